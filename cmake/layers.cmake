@@ -1,0 +1,33 @@
+# Compiler settings for all of hotrow's own code.
+add_library(hotrow_flags INTERFACE)
+target_include_directories(hotrow_flags INTERFACE ${PROJECT_SOURCE_DIR}/src)
+# errno and floating-point traps are never read, and honouring them stops loops from vectorising.
+set(host_flags -Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math)
+if(HOTROW_WERROR)
+  list(APPEND host_flags -Werror)
+endif()
+if(HOTROW_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  list(APPEND host_flags ${sanitizers} -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  target_link_options(hotrow_flags INTERFACE ${sanitizers})
+endif()
+target_compile_options(hotrow_flags INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
+
+# hotrow_layer(NAME SOURCES ... USES ...) makes the static library hotrow_NAME.
+function(hotrow_layer name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  add_library(hotrow_${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(hotrow_${name} PUBLIC hotrow_flags ${ARG_USES})
+endfunction()
+
+# hotrow_test(NAME SOURCES ... USES ...) makes the test program NAME_test.
+function(hotrow_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  add_executable(${name}_test ${ARG_SOURCES})
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name}_test PRIVATE ${ARG_USES} GTest::gmock GTest::gtest_main)
+  # Tests compile several times faster unoptimised; the code under test keeps its level.
+  target_compile_options(${name}_test PRIVATE -O0)
+  set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
+endfunction()

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+/// Marks arithmetic that is written once and compiled for both the host and a GPU.
+#ifdef __CUDACC__
+#define HOTROW_PORTABLE __host__ __device__ __forceinline__
+#else
+#define HOTROW_PORTABLE inline __attribute__((always_inline))
+#endif
+
+namespace hotrow {
+
+/// std::bit_cast, which device code cannot call.
+template <class To, class From>
+HOTROW_PORTABLE To copy_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+HOTROW_PORTABLE constexpr int64_t ceil_div(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+HOTROW_PORTABLE constexpr int64_t round_up(int64_t value, int64_t multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+}  // namespace hotrow

@@ -1,0 +1,25 @@
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+namespace hotrow {
+
+std::string format_bytes(double bytes) {
+  constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
+  size_t unit = 0;
+  for (; bytes >= 1024 && unit + 1 < kUnits.size(); ++unit) bytes /= 1024;
+  return fmt::format("{:.{}f} {}", bytes, unit == 0 ? 0 : 1, kUnits[unit]);
+}
+
+std::string format_count(int64_t count) {
+  return fmt::format("{}", fmt::group_digits(count));
+}
+
+std::string quote(std::string_view text) {
+  constexpr size_t kLongest = 100;
+  return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
+}
+
+}  // namespace hotrow

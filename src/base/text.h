@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace hotrow {
+
+/// "512 B", "1.5 MiB". Takes a double because a size that is refused may not fit an integer.
+std::string format_bytes(double bytes);
+
+/// "1,234,567".
+std::string format_count(int64_t count);
+
+/// Text from a user's file, made safe for a message: in quotes, shortened, and with control
+/// characters and invalid UTF-8 escaped.
+std::string quote(std::string_view text);
+
+}  // namespace hotrow

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+namespace hotrow {
+
+/// An id that the input left empty.
+constexpr int64_t kMissingId = std::numeric_limits<int64_t>::min();
+
+/// Rows of a data set in host memory. Refilling one allocates only when it grows.
+struct Batch {
+  int64_t rows = 0;
+  std::vector<float> dense;   ///< [rows, dense features], finite and already transformed.
+  std::vector<float> labels;  ///< [rows, labels], each 0 or 1.
+  /// Bags lie feature after feature: with k = feature * rows + row, a bag is
+  /// ids[offsets[k], offsets[k + 1]). A bag may be empty.
+  std::vector<uint32_t> offsets;
+  /// Ids as the input has them. An IdMap turns them into table rows, in place.
+  std::vector<int64_t> ids;
+
+  std::span<int64_t> ids_of(int64_t feature) {
+    return {ids.data() + offsets[feature * rows], ids.data() + offsets[(feature + 1) * rows]};
+  }
+};
+
+}  // namespace hotrow
