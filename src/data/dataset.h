@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -23,6 +24,10 @@ class Dataset {
 
   /// Fills `batch` with these rows, in this order. May be called from several threads at once.
   virtual void read(std::span<const int64_t> rows, Batch& batch) const = 0;
+};
+
+struct Splits {
+  std::unique_ptr<Dataset> train, val, test;
 };
 
 }  // namespace hotrow

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/file.h"
+#include "data/dataset.h"
+
+namespace hotrow {
+
+enum class CriteoLayout {
+  kTerabyte,  ///< day_0 to day_N. The last day is halved into val and test.
+  kKaggle,    ///< train. Its second half is also val and test.
+};
+
+/// Maps a directory of {stem}_dense.npy, {stem}_sparse.npy and {stem}_labels.npy, as TorchRec's
+/// preprocessing writes them. Headers and sizes are checked here; values are checked as they are
+/// read, so Dataset::read may throw a DataError.
+Splits open_criteo_npy(const Path& directory, CriteoLayout layout);
+
+}  // namespace hotrow

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "data/batch.h"
+#include "data/dataset.h"
+
+namespace hotrow {
+
+/// Turns the ids of each sparse feature into rows of its table, which has under 2^32 rows.
+class IdMap {
+ public:
+  /// The rows that every vocabulary starts with.
+  static constexpr int64_t kMissingRow = 0;
+  static constexpr int64_t kRareRow = 1;  ///< Ids that training saw too seldom, or never.
+  static constexpr int64_t kFirstIdRow = 2;
+
+  /// The id modulo the table's size, never negative. A missing id counts as 0, as in TorchRec.
+  static IdMap modulo(std::vector<int64_t> table_rows);
+  /// Gives a row to each id that `train` has at least `min_count` times: the commonest first, and
+  /// ties by id.
+  static IdMap fit(const Dataset& train, int64_t min_count);
+  /// The map whose vocabularies() are `ids`.
+  static IdMap from_vocabularies(std::vector<std::vector<int64_t>> ids);
+
+  bool has_vocabularies() const { return !vocabularies_.empty(); }
+  /// Each feature's ids in row order, from kFirstIdRow on.
+  const std::vector<std::vector<int64_t>>& vocabularies() const { return vocabularies_; }
+  const std::vector<int64_t>& table_rows() const { return table_rows_; }
+
+  /// Replaces the batch's ids with rows. Runs on the calling thread alone and does not allocate.
+  void apply(Batch& batch) const;
+
+ private:
+  IdMap() = default;
+
+  std::vector<int64_t> table_rows_;
+  std::vector<std::vector<int64_t>> vocabularies_;
+  std::vector<absl::flat_hash_map<int64_t, uint32_t>> rows_by_id_;
+};
+
+}  // namespace hotrow
