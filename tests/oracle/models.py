@@ -1,0 +1,70 @@
+"""TorchRec's own model classes, built from a case."""
+
+import copy
+
+import torch
+from cases import Batch, Case
+from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, KeyedJaggedTensor, PoolingType
+from torchrec.models.dlrm import DLRM, DLRM_DCN, DLRM_Projection
+
+
+def feature_names(case: Case) -> list[str]:
+    return [f"cat_{i}" for i in range(len(case.table_rows))]
+
+
+def table_configs(case: Case) -> list[EmbeddingBagConfig]:
+    return [
+        EmbeddingBagConfig(
+            name=f"t_{feature}",
+            feature_names=[feature],
+            num_embeddings=rows,
+            embedding_dim=case.embedding_dim,
+            pooling=PoolingType[pooling.upper()],
+        )
+        for feature, rows, pooling in zip(
+            feature_names(case), case.table_rows, case.pooling, strict=True
+        )
+    ]
+
+
+def sparse_features(case: Case, batch: Batch) -> KeyedJaggedTensor:
+    return KeyedJaggedTensor(keys=feature_names(case), values=batch.ids, offsets=batch.offsets)
+
+
+def build_model(case: Case, seed: int) -> DLRM:
+    torch.manual_seed(seed)
+    shared = (
+        EmbeddingBagCollection(table_configs(case)),
+        case.dense_features,
+        list(case.dense_layers),
+        list(case.over_layers),
+    )
+    match case.interaction:
+        case "original":
+            return DLRM(*shared)
+        case "dcn":
+            return DLRM_DCN(*shared, case.dcn_layers, case.dcn_rank)
+        case "projection":
+            return DLRM_Projection(*shared, list(case.branch1_layers), list(case.branch2_layers))
+    raise ValueError(f"unknown interaction '{case.interaction}'")
+
+
+def amplify_linear_layers(model: DLRM) -> None:
+    """At TorchRec's initial scale, gradients fade so fast that ten steps barely move a table."""
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.weight.data *= 2
+
+
+def in_float64(model: DLRM) -> DLRM:
+    twin = copy.deepcopy(model).double()
+    bags = twin.sparse_arch.embedding_bag_collection.embedding_bags.values()
+
+    # EmbeddingBagCollection rounds what it pools to float32, so call its bags directly.
+    def pool(features: KeyedJaggedTensor) -> torch.Tensor:
+        jagged = features.to_dict().values()
+        pooled = [bag(ids.values(), ids.offsets()) for bag, ids in zip(bags, jagged, strict=True)]
+        return torch.stack(pooled, dim=1)
+
+    twin.sparse_arch.forward = pool
+    return twin

@@ -1,0 +1,76 @@
+"""The reference training loop: PyTorch's autograd, clipping and optimisers."""
+
+from dataclasses import dataclass
+
+import torch
+from cases import Batch, Case
+from models import sparse_features
+from torchrec import KeyedJaggedTensor
+from torchrec.models.dlrm import DLRM
+from torchrec.optim import RowWiseAdagrad
+
+# For each name, the optimiser of the tables and that of the dense layers.
+OPTIMIZERS = {
+    "sgd": (torch.optim.SGD, torch.optim.SGD),
+    "adagrad": (torch.optim.Adagrad, torch.optim.Adagrad),
+    "rowwise_adagrad": (RowWiseAdagrad, torch.optim.Adagrad),
+    "adam": (torch.optim.Adam, torch.optim.Adam),
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    tensors: dict[str, torch.Tensor]  # Each step's logits and loss, and the final parameters.
+    gradient_norms: list[float]  # Before clipping; empty if the case does not clip.
+
+
+def optimizer_options(case: Case) -> dict[str, float]:
+    rate = {"lr": case.learning_rates[0]}
+    return rate if case.optimizer == "sgd" else rate | {"eps": case.eps}
+
+
+def step_batch_rows_only(adam: torch.optim.Adam, features: KeyedJaggedTensor) -> None:
+    """Lazy Adam: a full step, then rows outside the batch get their old values back."""
+    tables = adam.param_groups[0]["params"]
+    saved = []
+    for table, ids in zip(tables, features.to_dict().values(), strict=True):
+        absent = torch.ones(len(table), dtype=torch.bool)
+        absent[ids.values()] = False
+        # Before the first step there are no moments, and a zero gradient leaves them at zero.
+        moments = [value for key, value in adam.state[table].items() if key != "step"]
+        saved += [(tensor, absent, tensor[absent]) for tensor in (table.data, *moments)]
+    adam.step()
+    for tensor, absent, old in saved:
+        tensor[absent] = old
+
+
+def train(model: DLRM, case: Case, batches: list[Batch]) -> Run:
+    tables = list(model.sparse_arch.parameters())
+    dense = [p for name, p in model.named_parameters() if not name.startswith("sparse_arch.")]
+    table_type, dense_type = OPTIMIZERS[case.optimizer]
+    table_optimizer = table_type(tables, **optimizer_options(case))
+    dense_optimizer = dense_type(dense, **optimizer_options(case))
+    dtype = dense[0].dtype
+
+    run = Run({}, [])
+    for step, (batch, rate) in enumerate(zip(batches, case.learning_rates, strict=True)):
+        features = sparse_features(case, batch)
+        logits = model(batch.dense.to(dtype), features).squeeze(1)
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, batch.labels.to(dtype))
+        run.tensors[f"step{step}/logits"] = logits.detach()
+        run.tensors[f"step{step}/loss"] = loss.detach().reshape(1)
+
+        model.zero_grad()
+        loss.backward()
+        if case.clip_grad_norm:
+            norm = torch.nn.utils.clip_grad_norm_(model.parameters(), case.clip_grad_norm)
+            run.gradient_norms.append(norm.item())
+        table_optimizer.param_groups[0]["lr"] = dense_optimizer.param_groups[0]["lr"] = rate
+        dense_optimizer.step()
+        if case.optimizer == "adam":
+            step_batch_rows_only(table_optimizer, features)
+        else:
+            table_optimizer.step()
+
+    run.tensors.update({f"final/{name}": value for name, value in model.state_dict().items()})
+    return run
