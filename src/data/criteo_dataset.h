@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "data/criteo.h"
+#include "data/dataset.h"
+
+namespace hotrow {
+
+/// What all sources of Criteo rows share: the schema, and exactly one id in every bag.
+class CriteoDataset : public Dataset {
+ public:
+  const Schema& schema() const final { return criteo_schema(); }
+  int64_t rows() const final { return rows_; }
+  int64_t longest_bag(int64_t /*feature*/) const final { return 1; }
+  std::string describe() const final { return description_; }
+
+ protected:
+  /// Sources store a row's ids together and a Batch stores a feature's. Turning this many rows at
+  /// a time keeps both sides in the first-level cache.
+  static constexpr int64_t kTileRows = 32;
+
+  CriteoDataset(int64_t rows, std::string description)
+      : rows_(rows), description_(std::move(description)) {}
+
+  /// Sizes `batch` so that a row's id is ids[feature * rows + row].
+  static void shape_batch(int64_t rows, Batch& batch) {
+    batch.rows = rows;
+    batch.dense.resize(rows * kCriteoDense);
+    batch.labels.resize(rows);
+    batch.ids.resize(rows * kCriteoSparse);
+    batch.offsets.resize(rows * kCriteoSparse + 1);
+    std::iota(batch.offsets.begin(), batch.offsets.end(), 0U);
+  }
+
+ private:
+  int64_t rows_;
+  std::string description_;
+};
+
+}  // namespace hotrow
