@@ -1,0 +1,94 @@
+#include "data/id_map.h"
+
+#include <limits>
+#include <random>
+
+#include "support/scratch.h"
+
+namespace hotrow {
+namespace {
+
+using testing::ElementsAre;
+
+/// One sparse feature with these bags.
+class BagList final : public Dataset {
+ public:
+  explicit BagList(std::vector<std::vector<int64_t>> bags) : bags_(std::move(bags)) {}
+
+  const Schema& schema() const override { return schema_; }
+  int64_t rows() const override { return std::ssize(bags_); }
+  int64_t longest_bag(int64_t /*feature*/) const override { return 4; }
+  std::string describe() const override { return "bags"; }
+  void read(std::span<const int64_t> rows, Batch& batch) const override {
+    batch = {std::ssize(rows), {}, {}, {0}, {}};
+    for (const int64_t row : rows) {
+      batch.ids.insert(batch.ids.end(), bags_[row].begin(), bags_[row].end());
+      batch.offsets.push_back(batch.ids.size());
+    }
+  }
+
+ private:
+  Schema schema_{{}, {"item"}, {}};
+  std::vector<std::vector<int64_t>> bags_;
+};
+
+std::vector<int64_t> mapped_bag(const IdMap& map, const std::vector<int64_t>& ids) {
+  Batch batch{1, {}, {}, {0, static_cast<uint32_t>(ids.size())}, ids};
+  map.apply(batch);
+  return batch.ids;
+}
+
+TEST(IdMap, ModuloIsNeverNegativeAndTakesMissingAsZero) {
+  const IdMap map = IdMap::modulo({10});
+  EXPECT_FALSE(map.has_vocabularies());
+  EXPECT_THAT(mapped_bag(map, {-1, 10, 23, kMissingId, std::numeric_limits<int64_t>::max()}),
+              ElementsAre(9, 0, 3, 0, 7));
+}
+
+TEST(IdMap, ModuloMatchesDivision) {
+  std::mt19937_64 random(1);
+  for (const int64_t size : {1LL, 2LL, 3LL, 65536LL, 40'000'000LL, 0x80000001LL, 0xFFFFFFFFLL}) {
+    std::vector<int64_t> ids = {0, size - 1, size, size + 1, -size, 0xFFFFFFFF, 0x100000000};
+    for (int i = 0; i < 3000; ++i) {
+      ids.push_back(static_cast<int64_t>(random()) >> (i % 64));
+      ids.push_back(static_cast<uint32_t>(random()));
+    }
+    std::vector<int64_t> want = ids;
+    for (int64_t& id : want) id = (id % size + size) % size;
+    EXPECT_EQ(mapped_bag(IdMap::modulo({size}), ids), want) << size;
+  }
+}
+
+TEST(IdMap, EachFeatureHasItsOwnTable) {
+  Batch batch{2, {}, {}, {0, 2, 2, 2, 3}, {7, 8, 7}};
+  Batch copy = batch;
+  IdMap::modulo({5, 3}).apply(batch);
+  EXPECT_THAT(batch.ids, ElementsAre(2, 3, 1));
+  IdMap::from_vocabularies({{8, 7}, {7}}).apply(copy);
+  EXPECT_THAT(copy.ids, ElementsAre(3, 2, 2));
+}
+
+TEST(IdMap, FitRanksByCountThenIdAndKeepsMissingAndRareApart) {
+  const BagList train({{9, 9, 9}, {}, {5, -4, kMissingId}, {kMissingId, 5, -4, 0}});
+  const IdMap map = IdMap::fit(train, 2);
+  EXPECT_TRUE(map.has_vocabularies());
+  EXPECT_THAT(map.vocabularies(), ElementsAre(ElementsAre(9, -4, 5)));
+  EXPECT_THAT(map.table_rows(), ElementsAre(5));
+  EXPECT_THAT(mapped_bag(map, {kMissingId, 0, 77, 9, -4, 5}), ElementsAre(0, 1, 1, 2, 3, 4));
+  EXPECT_THAT(IdMap::fit(train, 4).table_rows(), ElementsAre(2));
+}
+
+TEST(IdMap, FitCountsEveryRowOnce) {
+  std::vector<std::vector<int64_t>> bags(40'001, {7});
+  EXPECT_THAT(IdMap::fit(BagList(bags), 40'001).table_rows(), ElementsAre(3));
+  EXPECT_THAT(IdMap::fit(BagList(bags), 40'002).table_rows(), ElementsAre(2));
+}
+
+TEST(IdMap, RefusesImpossibleTables) {
+  EXPECT_THAT([] { IdMap::modulo({3, 0}); }, throws_with<OptionError>("Table 1", "0 rows"));
+  EXPECT_THAT([] { IdMap::modulo({int64_t{1} << 32}); }, throws_with<OptionError>("4294967296"));
+  EXPECT_THAT([] { IdMap::from_vocabularies({{4, 5, 4}}); }, throws_with<DataError>("id 4"));
+}
+
+}  // namespace
+}  // namespace hotrow
