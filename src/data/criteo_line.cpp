@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <vector>
 
 #include "base/text.h"
@@ -20,18 +21,15 @@ std::string_view without_padding(std::string_view field) {
   return field;
 }
 
-/// An integer, perhaps written as a float: "260.0". An empty field is 0.
-std::optional<int64_t> parse_count(std::string_view field) {
-  int64_t value = 0;
+/// A whole number, perhaps written as a float: "260.0", "1e+05". An empty field is 0.
+std::optional<double> parse_count(std::string_view field) {
+  double value = 0;
   if (field.empty()) return value;
-  const auto [stop, error] = std::from_chars(field.data(), field.data() + field.size(), value);
-  if (error != std::errc{}) return std::nullopt;
-  const std::string_view rest = field.substr(stop - field.data());
-  if (rest.empty()) return value;
+  const char* end = field.data() + field.size();
+  const auto [stop, error] = std::from_chars(field.data(), end, value);
+  const bool whole = std::abs(value) <= 0x1p63 && value == std::trunc(value);
   // "1.000" is a thousand in much of the world.
-  if (rest[0] != '.' || rest.find_first_not_of('0', 1) != rest.npos || rest == ".000") {
-    return std::nullopt;
-  }
+  if (error != std::errc{} || stop != end || !whole || field.ends_with(".000")) return std::nullopt;
   return value;
 }
 
@@ -75,6 +73,22 @@ class FieldCursor {
     return without_padding({line_.data() + begin, at_++ - begin});
   }
 
+  /// Takes the next field if it is a few digits or none, as nearly all counts are, in one pass.
+  /// Returns -1 otherwise.
+  int32_t next_if_plain_count() {
+    const size_t limit = std::min(at_ + kCriteoIdDigits, line_.size());
+    int32_t count = 0;
+    for (size_t at = at_; at < limit; ++at) {
+      if (line_[at] == '\t') {
+        at_ = at + 1;
+        return count;
+      }
+      if (line_[at] < '0' || line_[at] > '9') break;
+      count = count * 10 + (line_[at] - '0');
+    }
+    return -1;
+  }
+
   /// Takes the next field if it is an id of full length, as nearly all are, without a search.
   std::optional<uint32_t> next_if_full_id() {
     const size_t end = at_ + kCriteoIdDigits;
@@ -90,13 +104,13 @@ class FieldCursor {
 };
 
 /// Most counts are small, and a logarithm costs more than parsing one.
-float transform_count(int64_t count) {
+float transform_count(int32_t count) {
   static const auto kSmall = [] {
     std::array<float, 1024> values{};
     for (size_t i = 0; i < values.size(); ++i) values[i] = criteo_dense_transform(i);
     return values;
   }();
-  return count >= 0 && count < std::ssize(kSmall) ? kSmall[count] : criteo_dense_transform(count);
+  return count < std::ssize(kSmall) ? kSmall[count] : criteo_dense_transform(count);
 }
 
 bool looks_like_id(std::string_view field) {
@@ -160,13 +174,15 @@ std::string explain_header(const std::vector<std::string_view>& fields) {
 
 /// What is wrong with a field, or nothing.
 std::string_view field_fault(int field, std::string_view text) {
+  if (text.starts_with('"')) return "is in quotes. Save the file without quoting.";
   if (field == 0) {
     return parse_label(text) ? "" : "is not 0 or 1. Correct the label, or remove the line.";
   }
   if (field < kFirstIdField) {
-    return parse_count(text) ? ""
-                             : "is not a plain 64-bit integer. Write the raw count as in 260 or "
-                               "260.0, and leave the field empty where it is missing.";
+    return parse_count(text)
+               ? ""
+               : "is not a plain whole number up to 2^63. Write the raw count as in 260 or "
+                 "260.0, and leave the field empty where it is missing.";
   }
   if (parse_id(text)) return "";
   if (text.find("E+") != text.npos || text.find("e+") != text.npos) {
@@ -182,19 +198,23 @@ std::string_view field_fault(int field, std::string_view text) {
 std::optional<LineShape> parse_criteo_line(std::string_view line, CriteoRecord& record) {
   if (std::ssize(line) > kLongestCriteoLine) return std::nullopt;
   FieldCursor cursor(line);
-  std::string_view field = cursor.next();
-  const auto label = parse_label(field);
+  const auto label = parse_label(cursor.next());
   if (!label) return std::nullopt;
   record.label = *label;
 
+  std::string_view last_count;  // Left empty where it is too short to be an id.
   for (float& value : record.dense) {
+    last_count = {};
+    if (const int32_t plain = cursor.next_if_plain_count(); plain >= 0) {
+      value = transform_count(plain);
+      continue;
+    }
     if (cursor.done()) return std::nullopt;
-    field = cursor.next();
-    const auto count = parse_count(field);
+    last_count = cursor.next();
+    const auto count = parse_count(last_count);
     if (!count) return std::nullopt;
-    value = transform_count(*count);
+    value = criteo_dense_transform(*count);
   }
-  const std::string_view last_count = field;
 
   LineShape shape;
   uint32_t has_id = 0;
@@ -203,7 +223,7 @@ std::optional<LineShape> parse_criteo_line(std::string_view line, CriteoRecord& 
     auto id = cursor.next_if_full_id();
     shape.last_digits = kCriteoIdDigits;
     if (!id) {
-      field = cursor.next();
+      const std::string_view field = cursor.next();
       id = parse_id(field);
       if (!id) return std::nullopt;
       shape.last_digits = field.size();
@@ -232,11 +252,15 @@ std::string explain_criteo_line(std::string_view line) {
     return fmt::format(
         "the line, which starts {}, is longer than the limit of {} bytes. {}. Check that this is "
         "the right file.",
-        quote(line), kLongestCriteoLine, kLineLayout);
+        quote(line.substr(0, 20)), kLongestCriteoLine, kLineLayout);
   }
   const auto fields = split_fields(line);
   const int count = std::ssize(fields);
   if (count == 1) return explain_untabbed(line);
+  if (count == kCriteoFields + 1 && fields.back().empty()) {
+    return fmt::format("the line has {} fields, the last empty. {}. Remove the extra tab.", count,
+                       kLineLayout);
+  }
   if (count > kCriteoFields) {
     return fmt::format("the line has {} fields, with {} after column cat_25. {}. Remove the rest.",
                        count, quote(fields[kCriteoFields]), kLineLayout);

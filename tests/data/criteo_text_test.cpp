@@ -125,9 +125,10 @@ TEST_F(CriteoText, ReadsRowsInAnyOrder) {
 }
 
 TEST_F(CriteoText, ExtremeValuesStayFiniteAndDistinctFromMissing) {
-  const Fields counts = {"-3", "-1000", "", "2147483648", "9223372036854775807", "12345678"};
+  const Fields counts = {"1e+05",   "-3", "-1000", "", "2147483648", "9223372036854775807",
+                         "12345678"};
   const Fields ids = {"00000000", "", "ffffffff", "80000000", "a", "1e5"};
-  std::ranges::copy(counts, table[0].begin() + 8);
+  std::ranges::copy(counts, table[0].begin() + 7);
   std::ranges::copy(ids, table[0].begin() + 34);
   EXPECT_TRUE(reads_as(table_text(table), table));
 }
@@ -190,6 +191,7 @@ TEST_F(CriteoText, SaysWhatAnotherKindOfFileIs) {
       {table_text(table, "\t", "\r"), "carriage return"},
       {table_text(table, "\t", "\t\n"), "41 fields"},
       {"\x1f\x8b\x08", "gzip"},
+      {"\"1\"" + clean.substr(1), "in quotes"},
       {"PAR1", "Parquet"},
       {"\xff\xfe" + clean, "UTF-16"},
       {std::string(5000, '1') + "\n", "limit of 4096 bytes"},
