@@ -2,7 +2,7 @@
 add_library(hotrow_flags INTERFACE)
 target_include_directories(hotrow_flags INTERFACE ${PROJECT_SOURCE_DIR}/src)
 # errno and floating-point traps are never read, and honouring them stops loops from vectorising.
-set(host_flags -Wall -Wextra -Wshadow -fno-math-errno -fno-trapping-math)
+set(host_flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
 if(HOTROW_WERROR)
   list(APPEND host_flags -Werror)
 endif()

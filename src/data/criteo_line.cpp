@@ -25,11 +25,11 @@ std::string_view without_padding(std::string_view field) {
 std::optional<double> parse_count(std::string_view field) {
   double value = 0;
   if (field.empty()) return value;
-  const char* end = field.data() + field.size();
-  const auto [stop, error] = std::from_chars(field.data(), end, value);
+  const auto [stop, error] = std::from_chars(field.data(), field.data() + field.size(), value);
+  if (error != std::errc{} || stop != field.data() + field.size()) return std::nullopt;
   const bool whole = std::abs(value) <= 0x1p63 && value == std::trunc(value);
   // "1.000" is a thousand in much of the world.
-  if (error != std::errc{} || stop != end || !whole || field.ends_with(".000")) return std::nullopt;
+  if (!whole || field.ends_with(".000")) return std::nullopt;
   return value;
 }
 

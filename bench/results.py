@@ -1,0 +1,58 @@
+"""What one repeat of the benchmark measures, and the ratios that follow from it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    hotrow_gflops: float
+    peer_gflops: float
+    hardware: str
+    native: bool  # Whether the machine has instructions for this precision.
+
+    @property
+    def gflops(self) -> float:
+        return max(self.hotrow_gflops, self.peer_gflops)
+
+
+@dataclass(frozen=True)
+class Training:
+    samples_per_second: float  # After the warm-up.
+    seconds_to_first_step: float
+    peak_bytes: int
+    loss: float
+
+
+@dataclass(frozen=True)
+class ModelCost:
+    flops_per_sample: float
+    needed_bytes: int  # Parameters, optimiser state and one batch's activations.
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Runs made back to back, so that their ratios survive a drift in the machine's speed."""
+
+    ceiling: Ceiling
+    cost: ModelCost
+    hotrow: Training
+    peer: Training
+
+    @property
+    def speedup(self) -> float:
+        return self.hotrow.samples_per_second / self.peer.samples_per_second
+
+    @property
+    def peak_over_needed(self) -> float:
+        return self.hotrow.peak_bytes / self.cost.needed_bytes
+
+    def share_of_ceiling(self, training: Training) -> float:
+        flops_per_second = training.samples_per_second * self.cost.flops_per_sample
+        return flops_per_second / (self.ceiling.gflops * 1e9)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    workload: str
+    precision: str
+    repeats: list[Repeat]

@@ -1,0 +1,53 @@
+"""The speed and memory that hotrow aims for on a CPU."""
+
+import operator
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from results import Comparison, Repeat
+
+RELATIONS = {">=": operator.ge, "<=": operator.le}
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    template: str
+    of_repeat: Callable[[Repeat], float]
+
+    def median(self, comparison: Comparison) -> float:
+        return statistics.median(map(self.of_repeat, comparison.repeats))
+
+
+@dataclass(frozen=True)
+class Target:
+    figure: Figure
+    relation: str
+    bound: float
+    workload: str | None = None  # None stands for all.
+    precision: str | None = None
+
+    def applies_to(self, comparison: Comparison) -> bool:
+        right_workload = self.workload in (None, comparison.workload)
+        return right_workload and self.precision in (None, comparison.precision)
+
+    def is_met_by(self, comparison: Comparison) -> bool:
+        return bool(RELATIONS[self.relation](self.figure.median(comparison), self.bound))
+
+
+SPEEDUP = Figure("hotrow / peer", "{:.2f}x", lambda r: r.speedup)
+SHARE_OF_CEILING = Figure(
+    "share of ceiling, hotrow", "{:.1%}", lambda r: r.share_of_ceiling(r.hotrow)
+)
+PEAK_OVER_NEEDED = Figure("peak / needed memory, hotrow", "{:.3f}", lambda r: r.peak_over_needed)
+FIRST_STEP = Figure("first step, hotrow", "{:.2f} s", lambda r: r.hotrow.seconds_to_first_step)
+
+TARGETS = (
+    Target(SHARE_OF_CEILING, ">=", 0.70, "mlperf"),
+    Target(SPEEDUP, ">=", 2.0, "mlperf", "fp32"),
+    Target(SPEEDUP, ">=", 1.3, "mlperf", "bf16"),
+    Target(SPEEDUP, ">=", 2.5, "small"),
+    Target(PEAK_OVER_NEEDED, "<=", 1.15),
+    Target(FIRST_STEP, "<=", 2.0, "small"),
+)

@@ -1,0 +1,135 @@
+"""The command lines of hotrow and of its peer, and how to read what each reports."""
+
+import json
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import process
+from results import Ceiling, ModelCost, Training
+from workloads import ADAGRAD_EPS, TRAIN_STEM, Workload
+
+BENCH_DIR = Path(__file__).parent
+VALIDATION_ROWS = 20_000
+
+# PyTorch frees and allocates its activations on every step. These keep that memory mapped, and
+# put large tensors on huge pages as hotrow does.
+PEER_ENVIRONMENT = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**40),
+    "THP_MEM_ALLOC_ENABLE": "1",
+}
+
+
+def flags(**values: object) -> list[str]:
+    return [f"--{name}={value}" for name, value in values.items()]
+
+
+def comma_separated(sizes: Iterable[int]) -> str:
+    return ",".join(map(str, sizes))
+
+
+def model_flags(workload: Workload) -> list[str]:
+    words = flags(
+        interaction_type="dcn",
+        dcn_num_layers=workload.dcn_layers,
+        dcn_low_rank_dim=workload.dcn_rank,
+        embedding_dim=workload.embedding_dim,
+        num_embeddings_per_feature=comma_separated(workload.table_rows),
+        dense_arch_layer_sizes=comma_separated(workload.dense_layers),
+        over_arch_layer_sizes=comma_separated(workload.over_layers),
+        batch_size=workload.batch_size,
+        learning_rate=workload.learning_rate,
+        eps=ADAGRAD_EPS,
+    )
+    if max(workload.bag_sizes) > 1:
+        words += flags(
+            multi_hot_distribution_type="uniform",
+            multi_hot_sizes=comma_separated(workload.bag_sizes),
+        )
+    return [*words, "--adagrad"]
+
+
+def read_training(summary: dict[str, Any], peak_bytes: int) -> Training:
+    return Training(
+        samples_per_second=summary["steady_samples_per_second"],
+        seconds_to_first_step=summary["seconds_to_first_step"],
+        peak_bytes=peak_bytes,
+        loss=summary["train_loss"],
+    )
+
+
+@dataclass(frozen=True)
+class Hotrow:
+    binary: Path
+    threads: int
+    output_dir: Path
+
+    def generate(self, data_dir: Path, rows: int) -> None:
+        # hotrow takes the last day for validation, so the training day needs a second one.
+        for stem, day_rows, seed in ((TRAIN_STEM, rows, 1), ("day_1", VALIDATION_ROWS, 2)):
+            options = flags(format="npy", stem=stem, rows=day_rows, seed=seed)
+            process.run([self.binary, "generate", data_dir, *options])
+
+    def ceiling(self, precision: str) -> dict[str, Any]:
+        options = flags(device="cpu", threads=self.threads, precision=precision)
+        finished = process.run([self.binary, "bench", "--ceiling", *options])
+        return dict(json.loads(finished.stdout))
+
+    def train(
+        self, workload: Workload, precision: str, data_dir: Path
+    ) -> tuple[Training, ModelCost]:
+        options = flags(
+            in_memory_binary_criteo_path=data_dir,
+            device="cpu",
+            threads=self.threads,
+            precision=precision,
+            limit_train_batches=workload.total_steps,
+            limit_val_batches=0,
+            limit_test_batches=0,
+            output_dir=self.output_dir,
+            save_model="false",
+        )
+        finished = process.run(
+            [self.binary, "train", *model_flags(workload), *options, "--overwrite"]
+        )
+        summary = json.loads((self.output_dir / "summary.json").read_text())
+        needed = ("parameter_bytes", "optimizer_state_bytes", "activation_bytes")
+        cost = ModelCost(summary["flops_per_sample"], sum(summary[key] for key in needed))
+        return read_training(summary, finished.peak_bytes), cost
+
+
+@dataclass(frozen=True)
+class TorchRec:
+    threads: int
+
+    def run_script(self, name: str, **values: object) -> process.Finished:
+        command = [sys.executable, BENCH_DIR / name, *flags(threads=self.threads, **values)]
+        return process.run(command, PEER_ENVIRONMENT | {"OMP_NUM_THREADS": str(self.threads)})
+
+    def versions(self) -> str:
+        return ", ".join(f"{p} {version(p)}" for p in ("torchrec", "fbgemm-gpu-cpu", "torch"))
+
+    def gflops(self, precision: str) -> float:
+        finished = self.run_script("peer_ceiling.py", precision=precision)
+        return float(json.loads(finished.stdout)["gflops"])
+
+    def train(self, workload: Workload, precision: str, data_dir: Path) -> Training:
+        finished = self.run_script(
+            "peer.py",
+            data_dir=data_dir,
+            workload=workload.name,
+            precision=precision,
+            steps=workload.steps,
+        )
+        summary = json.loads(finished.stdout)
+        return read_training(summary, finished.peak_bytes)
+
+
+def measure_ceiling(hotrow: Hotrow, peer: TorchRec, precision: str) -> Ceiling:
+    peer_gflops = peer.gflops(precision)
+    ours = hotrow.ceiling(precision)
+    return Ceiling(ours["gflops"], peer_gflops, ours["hardware"], ours["native"])

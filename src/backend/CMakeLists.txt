@@ -1,0 +1,15 @@
+find_package(hwy CONFIG REQUIRED)
+# oneDNN's own CMake package asks for OpenCL on Debian, which the CPU engine does not need.
+find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
+find_library(DNNL_LIBRARY dnnl REQUIRED)
+
+set(vector_kernels cpu/dense_kernels.cpp cpu/lookup_kernels.cpp cpu/update_kernels.cpp)
+hotrow_layer(backend
+  SOURCES ceiling.cpp memory_pool.cpp profile.cpp ${vector_kernels}
+          cpu/cpu_backend.cpp cpu/index_kernel.cpp cpu/parallel.cpp cpu/products.cpp
+          cpu/scalar_kernels.cpp
+  USES hotrow_base absl::function_ref hwy::hwy ${DNNL_LIBRARY})
+target_include_directories(hotrow_backend SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
+# Highway includes these files once per instruction set. x86 before AVX2 gets the portable one.
+set_source_files_properties(${vector_kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_definitions(hotrow_backend PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4)")

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backend/operations.h"
+
+// The seam between the model and a device. Nothing above it knows which device it runs on.
+
+namespace hotrow {
+
+/// Of the products and the activations. Master weights, their gradients and sums stay fp32.
+enum class Precision { kFp32, kTf32, kBf16, kFp16 };
+
+constexpr NumberType storage_type(Precision precision) {
+  if (precision == Precision::kBf16) return NumberType::kBFloat16;
+  return precision == Precision::kFp16 ? NumberType::kFloat16 : NumberType::kFloat32;
+}
+
+/// A point in a stream's work that another thread can wait for.
+class Fence {
+ public:
+  virtual ~Fence() = default;
+  /// Moves the fence to the end of what its stream has been given so far.
+  virtual void mark() = 0;
+  virtual void wait() = 0;
+};
+
+/// A queue of work, done in order and perhaps later: keep memory alive until it is done. One thread
+/// uses a stream at a time. It allocates only when it first meets a shape.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  virtual void run(const Operation& operation) = 0;
+  virtual void zero(void* device, int64_t bytes) = 0;
+  /// Staging memory must stay as it is until the copy is done; other memory is free on return.
+  virtual void upload_bytes(void* device, const void* host, int64_t bytes) = 0;
+  /// Returns when the bytes are there.
+  virtual void download_bytes(void* host, const void* device, int64_t bytes) = 0;
+  virtual void wait() = 0;
+  virtual std::unique_ptr<Fence> make_fence() = 0;
+
+  /// Queues what `work` queues. With the same key it must queue the same operations, and not wait,
+  /// so that a back end may record them once and replay them.
+  virtual void replay(uint64_t /*key*/, absl::FunctionRef<void()> work) { work(); }
+
+  template <class T>
+  void upload(T* device, const std::vector<T>& host) {
+    upload_bytes(device, host.data(), host.size() * sizeof(T));
+  }
+  template <class T>
+  std::vector<T> download(const T* device, int64_t count) {
+    std::vector<T> host(count);
+    download_bytes(host.data(), device, count * sizeof(T));
+    return host;
+  }
+};
+
+using Buffer = std::unique_ptr<void, void (*)(void*)>;
+
+enum class StreamRole {
+  kCompute,  ///< The step itself.
+  kLoader,   ///< Prepares the next batch beside it.
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// "cpu" or "cuda".
+  virtual std::string kind() const = 0;
+  /// The hardware, for the start of a run.
+  virtual std::string describe() const = 0;
+  /// Whether the hardware has instructions for products at this precision.
+  virtual bool is_native(Precision precision) const = 0;
+  /// Matrices whose stride is a multiple of this many elements get the fastest products.
+  virtual int64_t stride_multiple() const = 0;
+  virtual int64_t free_bytes() const = 0;
+
+  /// Device memory, uninitialised, aligned to at least 64 bytes.
+  virtual Buffer allocate(int64_t bytes) = 0;
+  /// Host memory that uploads fastest.
+  virtual Buffer allocate_staging(int64_t bytes) = 0;
+  virtual std::unique_ptr<Stream> make_stream(StreamRole role, Precision precision) = 0;
+};
+
+}  // namespace hotrow

@@ -1,0 +1,80 @@
+// Builds a batch's index on one thread, beside the step.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include "backend/cpu/kernels.h"
+
+namespace hotrow::cpu {
+namespace {
+
+struct Occurrence {
+  uint32_t row;
+  uint32_t bag;
+};
+
+/// A stable radix sort by row, with only as many passes as the table's size needs. Returns
+/// whichever of the two buffers holds the result.
+const Occurrence* sort_by_row(Occurrence* items, Occurrence* spare, int64_t count,
+                              uint32_t table_rows) {
+  constexpr int kWidestDigit = 11;
+  const auto bits = static_cast<int>(std::bit_width(table_rows - 1));
+  if (bits == 0) return items;
+  const auto digit = static_cast<int>(ceil_div(bits, ceil_div(bits, kWidestDigit)));
+  const uint32_t mask = (1U << digit) - 1;
+  std::array<uint32_t, 1 << kWidestDigit> next;
+  for (int shift = 0; shift < bits; shift += digit) {
+    std::fill_n(next.begin(), mask + 1, 0);
+    for (int64_t i = 0; i < count; ++i) ++next[items[i].row >> shift & mask];
+    std::exclusive_scan(next.begin(), next.begin() + mask + 1, next.begin(), 0U);
+    for (int64_t i = 0; i < count; ++i) spare[next[items[i].row >> shift & mask]++] = items[i];
+    std::swap(items, spare);
+  }
+  return items;
+}
+
+}  // namespace
+
+void run(const IndexBatch& op, Context& context) {
+  const BatchIndex index = op.index;
+  auto* items = context.scratch.array<Occurrence>(2 * index.capacity);
+  uint32_t ids = 0;
+  uint32_t distinct = 0;
+  for (int64_t feature = 0; feature < index.features; ++feature) {
+    const TableLayout table = index.tables[feature];
+    const uint32_t first = ids;
+    for (int64_t sample = 0; sample < index.samples; ++sample) {
+      const int64_t bag = feature * index.samples + sample;
+      index.offsets[bag] = ids;
+      for (uint32_t i = op.offsets[bag], end = op.offsets[bag + 1]; i < end; ++i) {
+        const uint32_t source = op.rows[i];
+        for (uint32_t k = 0; k < table.expansion; ++k, ++ids) {
+          const uint32_t row = bag_member(table, feature, op.distribution, source, k);
+          index.keys[ids] = table.first_key + row;
+          items[ids - first] = {row, index.bag_code(feature, sample)};
+        }
+      }
+    }
+    if (!op.by_row) continue;
+
+    const uint32_t count = ids - first;
+    const Occurrence* sorted = sort_by_row(items, items + count, count, table.rows);
+    uint32_t previous = table.rows;
+    for (uint32_t i = 0; i < count; ++i) {
+      // Whether a row repeats is unpredictable, so write always and advance without a branch.
+      const auto [row, bag] = sorted[i];
+      index.sorted_bags[first + i] = bag;
+      index.distinct[distinct] = table.first_key + row;
+      index.starts[distinct] = first + i;
+      distinct += static_cast<uint32_t>(row != std::exchange(previous, row));
+    }
+  }
+  index.offsets[index.features * index.samples] = ids;
+  index.starts[distinct] = ids;
+  *index.distinct_count = distinct;
+}
+
+}  // namespace hotrow::cpu

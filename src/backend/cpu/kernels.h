@@ -1,0 +1,43 @@
+#pragma once
+
+#include "backend/cpu/parallel.h"
+#include "backend/operations.h"
+#include "backend/scratch.h"
+
+// The CPU's loops for every operation but Product.
+
+namespace hotrow::cpu {
+
+struct Context {
+  Threads threads;
+  Scratch scratch;
+};
+
+// dense_kernels.cpp
+void run(const CopyMatrix& op, Context& context);
+void run(const BiasGradient& op, Context& context);
+void run(const CrossForward& op, Context& context);
+void run(const CrossBackward& op, Context& context);
+
+// update_kernels.cpp
+void run(const DecideUpdate& op, Context& context);
+void run(const UpdateDense& op, Context& context);
+void run(const UpdateRows& op, Context& context);
+
+// lookup_kernels.cpp
+void run(const InitRows& op, Context& context);
+void run(const PoolBags& op, Context& context);
+
+// scalar_kernels.cpp
+void run(const PackPairs& op, Context& context);
+void run(const UnpackPairs& op, Context& context);
+void run(const Loss& op, Context& context);
+void run(const BeginStep& op, Context& context);
+
+// index_kernel.cpp
+void run(const IndexBatch& op, Context& context);
+
+/// The vector instructions that the kernels use on this machine: "AVX2".
+const char* vector_instructions();
+
+}  // namespace hotrow::cpu

@@ -1,0 +1,77 @@
+// Making table rows, and reading them.
+
+#include <algorithm>
+
+#include "backend/cpu/kernels.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/lookup_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace hotrow::cpu::HWY_NAMESPACE {
+
+void init_rows(const InitRows& op, Context& context) {
+  context.threads.share(op.rows, 32768, [&](int64_t begin, int64_t end) HWY_ATTR {
+    const auto dim = static_cast<int32_t>(op.dim);
+    const float bound = op.bound;
+    for (int64_t row = begin; row < end; ++row) {
+      const RandomKey key = op.key.at(row);
+      float* weights = op.weights + row * dim;
+#pragma omp simd
+      for (int32_t i = 0; i < dim; ++i) weights[i] = bound * key.symmetric(i);
+    }
+  });
+}
+
+template <class T>
+void pool_samples(const PoolBags& op, int64_t first_sample, int64_t end_sample) {
+  const BatchIndex index = op.index;
+  const int64_t dim = op.store.dim;
+  const float* weights = op.store.weights;
+  const uint32_t* slots = op.slots;
+  const int64_t last_id = int64_t{index.offsets[index.features * index.samples]} - 1;
+  // Far enough to hide a miss to memory, near enough to stay in the first-level cache.
+  constexpr int64_t kAhead = 12;
+  for (int64_t feature = 0; feature < index.features; ++feature) {
+    const uint32_t* offsets = index.offsets + feature * index.samples;
+    for (int64_t sample = first_sample; sample < end_sample; ++sample) {
+      const float weight = index.bag_weight(feature, sample);
+      const auto term = [=](int64_t k) {
+        return Term<float>{weights + slots[k] * dim, weight,
+                           weights + slots[std::min(k + kAhead, last_id)] * dim};
+      };
+      sum_rows(offsets[sample], offsets[sample + 1], term, dim,
+               op.pooled.row<T>(sample) + feature * dim);
+    }
+  }
+}
+
+void pool_bags(const PoolBags& op, Context& context) {
+  with_type(op.pooled.type, [&]<class T>(T) {
+    context.threads.split(op.index.samples, 32,
+                          [&](int64_t begin, int64_t end) { pool_samples<T>(op, begin, end); });
+  });
+}
+
+}  // namespace hotrow::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace hotrow::cpu {
+
+HWY_EXPORT(init_rows);
+HWY_EXPORT(pool_bags);
+
+void run(const InitRows& op, Context& context) {
+  HWY_DYNAMIC_DISPATCH(init_rows)(op, context);
+}
+
+void run(const PoolBags& op, Context& context) {
+  HWY_DYNAMIC_DISPATCH(pool_bags)(op, context);
+}
+
+}  // namespace hotrow::cpu
+#endif

@@ -1,0 +1,199 @@
+#pragma once
+
+#include <cstdint>
+#include <variant>
+
+#include "backend/arithmetic.h"
+#include "backend/batch_index.h"
+#include "backend/step_state.h"
+#include "base/matrix.h"
+#include "base/random.h"
+
+// Everything that a back end computes. Pointers are to its memory. Arithmetic is in fp32 whatever
+// a matrix stores, and sums are taken in a fixed order, so that runs repeat bit for bit.
+
+namespace hotrow {
+
+/// c = a b, after the transpositions. a and b have one type; c has that type or is fp32.
+struct Product {
+  static constexpr const char* kName = "products";
+  Matrix a;
+  Matrix b;
+  Matrix c;
+  bool transpose_a = false;
+  bool transpose_b = false;
+  bool accumulate = false;     ///< Adds to c. Not with bias or relu.
+  const void* bias = nullptr;  ///< [c.cols] of c's type, added to every row.
+  bool relu = false;           ///< After the bias.
+  /// A batch of `count` products, each this many elements after the last. No bias or relu.
+  int64_t count = 1;
+  int64_t a_step = 0;
+  int64_t b_step = 0;
+  int64_t c_step = 0;
+
+  int64_t depth() const { return transpose_a ? a.rows : a.cols; }
+  double flops() const { return 2.0 * static_cast<double>(count * c.rows * c.cols) * depth(); }
+};
+
+/// to = from, or to += from. `from` is fp32 or has the type of `to`.
+struct CopyMatrix {
+  static constexpr const char* kName = "copies";
+  Matrix from;
+  Matrix to;
+  bool accumulate = false;
+};
+
+/// Zeroes `gradient` where a ReLU's `output` is not positive, then sums its columns.
+struct BiasGradient {
+  static constexpr const char* kName = "ReLU and bias gradients";
+  Matrix output;  ///< No data for a layer without a ReLU.
+  Matrix gradient;
+  float* bias_gradient = nullptr;
+};
+
+/// next = x0 * mixed + x, element by element.
+struct CrossForward {
+  static constexpr const char* kName = "cross layers, forward";
+  Matrix x0;
+  Matrix mixed;
+  Matrix x;
+  Matrix next;
+};
+
+/// From the gradient of CrossForward's `next`: adds gradient * mixed to x0_gradient, replaces
+/// `mixed` by its own gradient, gradient * x0, and sums the columns of that.
+struct CrossBackward {
+  static constexpr const char* kName = "cross layers, backward";
+  Matrix gradient;
+  Matrix x0;
+  Matrix mixed;
+  Matrix x0_gradient;
+  float* bias_gradient = nullptr;
+  bool overwrite = false;  ///< x0_gradient holds nothing yet.
+  bool x_is_x0 = false;    ///< The first layer: `gradient` itself is added too.
+};
+
+/// Each row of `squares` is a matrix of `vectors` rows. `pairs` gets its entries above the
+/// diagonal, in the order (0,1), (0,2), ..., (1,2), ...
+struct PackPairs {
+  static constexpr const char* kName = "dot pairs";
+  Matrix squares;
+  Matrix pairs;
+  int64_t vectors = 0;
+  int64_t square_stride = 0;
+
+  /// Where (i, j) is in `pairs`, for i < j.
+  HOTROW_PORTABLE int64_t position(int64_t i, int64_t j) const {
+    return i * (2 * vectors - i - 1) / 2 + j - i - 1;
+  }
+};
+
+/// The other way: fills `squares` symmetrically, with zeros on the diagonal.
+struct UnpackPairs : PackPairs {};
+
+/// Records the mean logistic loss in `state`, and gives its gradient times the loss scale.
+struct Loss {
+  static constexpr const char* kName = "loss";
+  Matrix logits;                  ///< fp32 [samples, labels].
+  const float* labels = nullptr;  ///< [samples, labels], with no gaps.
+  Matrix gradient;
+  StepState* state = nullptr;
+};
+
+struct BeginStep {
+  static constexpr const char* kName = "step control";
+  StepState* state = nullptr;
+  float learning_rate = 0;
+};
+
+/// StepState::decide(). The gradients are read only if the policy needs their norm.
+struct DecideUpdate {
+  static constexpr const char* kName = "step control";
+  StepState* state = nullptr;
+  UpdatePolicy policy;
+  const float* dense_gradients = nullptr;
+  int64_t dense_count = 0;
+  const float* row_gradients = nullptr;  ///< [*row_count, dim]
+  const uint32_t* row_count = nullptr;
+  int64_t dim = 0;
+};
+
+/// Updates all dense weights unless the step is skipped. A ReLU can hide a NaN from the loss, so a
+/// gradient that is not finite is noted in `state`.
+struct UpdateDense {
+  static constexpr const char* kName = "dense optimiser";
+  StepState* state = nullptr;
+  Optimizer optimizer;
+  int64_t count = 0;  ///< A multiple of 8.
+  const float* gradients = nullptr;
+  float* weights = nullptr;
+  float* moments = nullptr;
+  void* rounded = nullptr;  ///< Gets the weights in `type`, unless that is fp32.
+  NumberType type = NumberType::kFloat32;
+};
+
+/// The device's rows of all tables. Kernels address them by slot, and never know which row of
+/// which table a slot holds.
+struct RowStore {
+  int64_t dim = 0;
+  float* weights = nullptr;    ///< [slots, dim]
+  float* moments = nullptr;    ///< [slots, Optimizer::state_width(dim)]
+  uint8_t* touched = nullptr;  ///< [slots]: 1 once a row differs from its initial value.
+};
+
+/// weights[r][c] = bound * key.at(r).symmetric(c).
+struct InitRows {
+  static constexpr const char* kName = "initial rows";
+  float* weights = nullptr;
+  int64_t rows = 0;
+  int64_t dim = 0;
+  RandomKey key;
+  float bound = 0;
+};
+
+/// Expands each id to its multi-hot bag, and fills `index`.
+struct IndexBatch {
+  static constexpr const char* kName = "index";
+  const uint32_t* offsets = nullptr;  ///< As in BatchIndex, before the expansion.
+  const uint32_t* rows = nullptr;
+  MultiHotDistribution distribution = MultiHotDistribution::kUniform;
+  int64_t expanded_ids = 0;
+  int64_t key_count = 0;  ///< All keys are below this.
+  bool by_row = false;    ///< Evaluation needs only the order by bag.
+  BatchIndex index;
+};
+
+/// Pools each bag into columns [feature * dim, (feature + 1) * dim) of its sample's row. An empty
+/// bag gives zeros.
+struct PoolBags {
+  static constexpr const char* kName = "lookup and pooling";
+  BatchIndex index;
+  const uint32_t* slots = nullptr;  ///< One for each of index.keys.
+  RowStore store;
+  Matrix pooled;
+};
+
+/// For each distinct row, sums the gradients of the bags that hold it and updates it once.
+struct UpdateRows {
+  static constexpr const char* kName = "table gradients and optimiser";
+  /// Clipping and loss scaling come between the two halves, which then meet in `row_gradients`.
+  enum Phase : int32_t { kSumAndApply, kSum, kApply };
+
+  Phase phase = kSumAndApply;
+  BatchIndex index;
+  const uint32_t* slots = nullptr;  ///< One for each of index.distinct.
+  RowStore store;
+  Matrix pooled_gradient;
+  float* row_gradients = nullptr;  ///< [distinct rows, dim]
+  Optimizer optimizer;
+  const StepState* state = nullptr;
+};
+
+/// Kernels keep a row's gradient on the stack.
+constexpr int64_t kWidestRow = 4096;
+
+using Operation = std::variant<Product, CopyMatrix, BiasGradient, CrossForward, CrossBackward,
+                               PackPairs, UnpackPairs, Loss, BeginStep, DecideUpdate, UpdateDense,
+                               InitRows, IndexBatch, PoolBags, UpdateRows>;
+
+}  // namespace hotrow

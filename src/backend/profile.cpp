@@ -1,0 +1,80 @@
+#include "backend/profile.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/stopwatch.h"
+
+namespace hotrow {
+namespace {
+
+std::string_view product_role(const Product& product) {
+  if (product.count > 1) return "products, one per sample";
+  if (product.transpose_a) return "products, weight gradients";
+  return product.transpose_b ? "products, forward" : "products, input gradients";
+}
+
+class ProfiledStream final : public Stream {
+ public:
+  ProfiledStream(std::unique_ptr<Stream> stream, Profile& profile)
+      : stream_(std::move(stream)), profile_(profile) {}
+
+  void run(const Operation& operation) override {
+    if (!profile_.recording) return stream_->run(operation);
+    const Stopwatch watch;
+    stream_->run(operation);
+    stream_->wait();
+    if (const auto* product = std::get_if<Product>(&operation)) {
+      profile_.add(product_role(*product), watch.seconds(), product->flops());
+    } else {
+      profile_.add(std::visit([](const auto& op) { return op.kName; }, operation), watch.seconds());
+    }
+  }
+
+  void zero(void* device, int64_t bytes) override { stream_->zero(device, bytes); }
+  void upload_bytes(void* device, const void* host, int64_t bytes) override {
+    stream_->upload_bytes(device, host, bytes);
+  }
+  void download_bytes(void* host, const void* device, int64_t bytes) override {
+    stream_->download_bytes(host, device, bytes);
+  }
+  void wait() override { stream_->wait(); }
+  std::unique_ptr<Fence> make_fence() override { return stream_->make_fence(); }
+
+ private:
+  std::unique_ptr<Stream> stream_;
+  Profile& profile_;
+};
+
+}  // namespace
+
+void Profile::add(std::string_view name, double seconds, double flops) {
+  Cost& cost = costs_[name];
+  cost.seconds += seconds;
+  cost.flops += flops;
+}
+
+std::string Profile::table(int64_t steps, double seconds) const {
+  std::vector<std::pair<std::string_view, Cost>> lines(costs_.begin(), costs_.end());
+  std::ranges::sort(lines, std::greater(), [](const auto& line) { return line.second.seconds; });
+  double other = seconds;
+  for (const auto& [name, cost] : lines) other -= cost.seconds;
+  lines.emplace_back("other", Cost{other});
+  lines.emplace_back("whole step", Cost{seconds});
+
+  std::string text = fmt::format("{:<32}{:>10}{:>8}{:>10}", "Profile", "ms/step", "share", "GFLOP/s");
+  for (const auto& [name, cost] : lines) {
+    text += fmt::format("\n  {:<30}{:>10.3f}{:>7.1f}%", name, 1e3 * cost.seconds / steps,
+                        100 * cost.seconds / seconds);
+    if (cost.flops > 0) text += fmt::format("{:>10.0f}", cost.flops / cost.seconds / 1e9);
+  }
+  return text;
+}
+
+std::unique_ptr<Stream> make_profiled_stream(std::unique_ptr<Stream> stream, Profile& profile) {
+  return std::make_unique<ProfiledStream>(std::move(stream), profile);
+}
+
+}  // namespace hotrow

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "backend/backend.h"
+
+namespace hotrow {
+
+/// Where the time of training steps went.
+class Profile {
+ public:
+  void add(std::string_view name, double seconds, double flops = 0);
+  /// A line for each kind of work, largest first. What is left of `seconds` is "other".
+  std::string table(int64_t steps, double seconds) const;
+
+  bool recording = false;
+
+ private:
+  struct Cost {
+    double seconds = 0;
+    double flops = 0;
+  };
+  std::map<std::string_view, Cost> costs_;
+};
+
+/// A stream that waits for each operation and times it, while `profile` is recording.
+std::unique_ptr<Stream> make_profiled_stream(std::unique_ptr<Stream> stream, Profile& profile);
+
+}  // namespace hotrow

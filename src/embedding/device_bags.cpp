@@ -1,0 +1,67 @@
+#include "embedding/device_bags.h"
+
+#include <bit>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace hotrow {
+
+int64_t expanded_capacity(const EmbeddingConfig& config, const BatchCapacity& capacity) {
+  int64_t ids = 0;
+  for (size_t table = 0; table < config.tables.size(); ++table) {
+    ids += capacity.longest_bags[table] * config.tables[table].multi_hot_size;
+  }
+  return ids * capacity.samples;
+}
+
+DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
+                       const BatchCapacity& capacity)
+    : tables_(tables),
+      offsets_(pool, std::ssize(capacity.longest_bags) * capacity.samples + 1),
+      rows_(pool, capacity.samples *
+                      std::reduce(capacity.longest_bags.begin(), capacity.longest_bags.end())) {
+  const int64_t features = std::ssize(capacity.longest_bags);
+  const int64_t ids = expanded_capacity(tables.config(), capacity);
+  const auto feature_bits = static_cast<int32_t>(std::bit_width<uint64_t>(features - 1));
+  // Positions in a batch are 32-bit, which halves the cost of sorting it.
+  if (std::max(ids, capacity.samples << feature_bits) >= int64_t{1} << 31) {
+    throw OptionError(
+        "A batch of {} samples can have {} ids, and the limit is 2^31. Use a smaller --batch_size "
+        "or --test_batch_size.",
+        format_count(capacity.samples), format_count(ids));
+  }
+  const auto array = [&](int64_t count) { return pool.array<uint32_t>(&MemoryPlan::batches, count); };
+  index_ = {.features = features,
+            .capacity = ids,
+            .feature_bits = feature_bits,
+            .tables = tables.device_layouts(),
+            .offsets = array(features * capacity.samples + 1),
+            .keys = array(ids),
+            .distinct_count = array(1),
+            .distinct = array(ids),
+            .starts = array(ids + 1),
+            .sorted_bags = array(ids)};
+}
+
+void DeviceBags::load(Stream& stream, const Batch& batch, bool for_training) {
+  const EmbeddingConfig& config = tables_.config();
+  int64_t expanded_ids = 0;
+  for (int64_t feature = 0; feature < index_.features; ++feature) {
+    const int64_t ids =
+        batch.offsets[(feature + 1) * batch.rows] - batch.offsets[feature * batch.rows];
+    expanded_ids += ids * config.tables[feature].multi_hot_size;
+  }
+  index_.samples = batch.rows;
+  stream.run(IndexBatch{.offsets = offsets_.upload(stream, batch.offsets),
+                        .rows = rows_.upload(stream, batch.ids),
+                        .distribution = config.multi_hot_distribution,
+                        .expanded_ids = expanded_ids,
+                        .key_count = config.total_rows(),
+                        .by_row = for_training,
+                        .index = index_});
+  slots_ = tables_.slot_map().assign(index_);
+}
+
+}  // namespace hotrow

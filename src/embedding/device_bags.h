@@ -1,0 +1,31 @@
+#pragma once
+
+#include "backend/memory_pool.h"
+#include "data/batch.h"
+#include "embedding/tables.h"
+
+namespace hotrow {
+
+/// The most ids that a batch can have after the multi-hot expansion.
+int64_t expanded_capacity(const EmbeddingConfig& config, const BatchCapacity& capacity);
+
+/// One batch's bags on the device: uploaded, expanded, indexed and mapped to slots.
+class DeviceBags {
+ public:
+  DeviceBags(MemoryPool& pool, const EmbeddingTables& tables, const BatchCapacity& capacity);
+
+  /// The batch's ids must already be table rows. The last load must have finished.
+  void load(Stream& stream, const Batch& batch, bool for_training);
+
+  const BatchIndex& index() const { return index_; }
+  const BatchSlots& slots() const { return slots_; }
+
+ private:
+  const EmbeddingTables& tables_;
+  StagedArray<uint32_t> offsets_;
+  StagedArray<uint32_t> rows_;
+  BatchIndex index_;
+  BatchSlots slots_;
+};
+
+}  // namespace hotrow

@@ -1,0 +1,23 @@
+#include "embedding/reference_bags.h"
+
+#include <bit>
+#include <cmath>
+
+namespace hotrow {
+
+uint32_t ReferenceBagDraws::next(uint32_t rows) {
+  if (distribution_ == MultiHotDistribution::kPareto) {
+    const uint64_t high = engine_() >> 5;
+    const uint64_t low = engine_() >> 6;
+    const double unit = static_cast<double>(high << 26 | low) * 0x1p-53;
+    return pareto_row(std::exp(-std::log(1 - unit) / 0.25) - 1, rows);
+  }
+  if (rows == 1) return 0;  // NumPy draws nothing for a range of one.
+  const uint64_t mask = std::bit_ceil(uint64_t{rows}) - 1;
+  while (true) {
+    const uint64_t row = engine_() & mask;
+    if (row < rows) return static_cast<uint32_t>(row);
+  }
+}
+
+}  // namespace hotrow

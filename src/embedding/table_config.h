@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "backend/batch_index.h"
+
+namespace hotrow {
+
+struct TableConfig {
+  std::string feature;
+  int64_t rows = 0;
+  Pooling pooling = Pooling::kSum;
+  int64_t multi_hot_size = 1;  ///< Ids that each input id becomes, itself included.
+
+  /// TorchRec's name for the table's weights.
+  std::string tensor_name() const {
+    return "sparse_arch.embedding_bag_collection.embedding_bags.t_" + feature + ".weight";
+  }
+};
+
+struct EmbeddingConfig {
+  std::vector<TableConfig> tables;
+  int64_t dim = 0;
+  MultiHotDistribution multi_hot_distribution = MultiHotDistribution::kUniform;
+  bool exact_multi_hot = false;  ///< The reference's stored MT19937 bags, rather than hashed ones.
+
+  int64_t total_rows() const {
+    int64_t rows = 0;
+    for (const TableConfig& table : tables) rows += table.rows;
+    return rows;
+  }
+};
+
+/// The largest batch that buffers must hold.
+struct BatchCapacity {
+  int64_t samples = 0;
+  std::vector<int64_t> longest_bags;  ///< For each table, before the multi-hot expansion.
+};
+
+}  // namespace hotrow

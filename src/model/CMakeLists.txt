@@ -1,0 +1,3 @@
+hotrow_layer(model
+  SOURCES config.cpp interaction.cpp layers.cpp model.cpp parameters.cpp
+  USES hotrow_embedding)

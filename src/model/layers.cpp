@@ -1,0 +1,66 @@
+#include "model/layers.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+namespace hotrow {
+
+Linear Linear::make(DenseParameters& parameters, const std::string& name, int64_t inputs,
+                    int64_t outputs, bool relu) {
+  const Initializer uniform{Initializer::kUniform, 1 / std::sqrt(static_cast<double>(inputs))};
+  const Parameter& weight = parameters.declare(name + ".weight", {outputs, inputs}, uniform);
+  return {weight, &parameters.declare(name + ".bias", {outputs}, uniform), relu};
+}
+
+void Linear::forward(Stream& stream, const Matrix& x, const Matrix& y) const {
+  Product product{.a = x, .b = weight_->rounded, .c = y, .transpose_b = true, .relu = relu_};
+  if (bias_ != nullptr) {
+    product.bias = y.type == NumberType::kFloat32 ? bias_->master.data : bias_->rounded.data;
+  }
+  stream.run(product);
+}
+
+void Linear::backward(Stream& stream, const Activation& x, const Activation& y,
+                      bool accumulate) const {
+  stream.run(BiasGradient{relu_ ? y.value : Matrix{}, y.gradient, bias_gradient()});
+  backward_products(stream, x, y.gradient, accumulate);
+}
+
+void Linear::backward_products(Stream& stream, const Activation& x, const Matrix& y_gradient,
+                               bool accumulate) const {
+  stream.run(Product{.a = y_gradient, .b = x.value, .c = weight_->gradient, .transpose_a = true});
+  if (x.gradient.data == nullptr) return;
+  stream.run(
+      Product{.a = y_gradient, .b = weight_->rounded, .c = x.gradient, .accumulate = accumulate});
+}
+
+Mlp::Mlp(const LayerResources& resources, const std::string& name, int64_t inputs,
+         const LayerSizes& sizes, const std::string& head_name) {
+  for (size_t k = 0; k < sizes.size(); ++k) {
+    const bool last = k + 1 == sizes.size();
+    const bool head = last && !head_name.empty();
+    layers_.push_back(Linear::make(resources.parameters,
+                                   head ? head_name : fmt::format("{}._mlp.{}._linear", name, k),
+                                   k == 0 ? inputs : sizes[k - 1], sizes[k], !head));
+    if (!last) hidden_.push_back(Activation::make(resources, sizes[k]));
+  }
+}
+
+void Mlp::forward(Stream& stream, const Matrix& x, const Matrix& y) const {
+  for (size_t k = 0; k < layers_.size(); ++k) {
+    layers_[k].forward(stream, k == 0 ? x : hidden_[k - 1].value.top(x.rows),
+                       k == hidden_.size() ? y : hidden_[k].value.top(x.rows));
+  }
+}
+
+void Mlp::backward(Stream& stream, const Activation& x, const Activation& y,
+                   bool accumulate) const {
+  const int64_t rows = x.value.rows;
+  for (size_t k = layers_.size(); k-- > 0;) {
+    layers_[k].backward(stream, k == 0 ? x : hidden_[k - 1].top(rows),
+                        k == hidden_.size() ? y : hidden_[k].top(rows), accumulate && k == 0);
+  }
+}
+
+}  // namespace hotrow
