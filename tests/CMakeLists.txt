@@ -1,3 +1,4 @@
 find_package(GTest REQUIRED)
 
 add_subdirectory(data)
+add_subdirectory(model)

@@ -1,0 +1,153 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "base/safetensors.h"
+#include "model/model.h"
+
+namespace hotrow {
+
+using Tensors = std::map<std::string, std::vector<float>>;
+
+inline Path parity_directory() {
+  return Path(HOTROW_FIXTURES) / "parity";
+}
+
+inline std::vector<std::string> parity_case_names() {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(parity_directory())) {
+    names.push_back(entry.path().stem());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+/// Ten steps of TorchRec, as tests/oracle/make_fixtures.py recorded them.
+struct ParityCase {
+  explicit ParityCase(const std::string& name, Precision precision = Precision::kFp32)
+      : file(parity_directory() / (name + ".safetensors")) {
+    const auto json = nlohmann::json::parse(file.metadata().at("case"));
+    const std::map<std::string, InteractionType> interactions = {
+        {"original", InteractionType::kOriginal},
+        {"dcn", InteractionType::kDcn},
+        {"projection", InteractionType::kProjection}};
+    const std::map<std::string, OptimizerKind> optimizers = {
+        {"sgd", OptimizerKind::kSgd},
+        {"adagrad", OptimizerKind::kAdagrad},
+        {"rowwise_adagrad", OptimizerKind::kRowwiseAdagrad},
+        {"adam", OptimizerKind::kAdam}};
+    config = {.dense_features = json["dense_features"],
+              .embedding = {.dim = json["embedding_dim"]},
+              .dense_layers = json["dense_layers"],
+              .over_layers = json["over_layers"],
+              .interaction = interactions.at(json["interaction"]),
+              .dcn_layers = json["dcn_layers"],
+              .dcn_rank = json["dcn_rank"],
+              .branch1_layers = json["branch1_layers"],
+              .branch2_layers = json["branch2_layers"]};
+    for (size_t i = 0; i < json["table_rows"].size(); ++i) {
+      config.embedding.tables.push_back(
+          {fmt::format("cat_{}", i), json["table_rows"][i],
+           json["pooling"][i] == "mean" ? Pooling::kMean : Pooling::kSum});
+    }
+    training = {precision, {optimizers.at(json["optimizer"]), json["eps"]}, json["clip_grad_norm"]};
+    json["learning_rates"].get_to(rates);
+
+    for (size_t step = 0; step < rates.size(); ++step) {
+      const std::string prefix = fmt::format("step{}/", step);
+      const auto labels = file.floats(prefix + "labels");
+      const auto offsets = file.integers(prefix + "offsets");
+      batches.push_back({std::ssize(labels), file.floats(prefix + "dense"), labels,
+                         std::vector<uint32_t>(offsets.begin(), offsets.end()),
+                         file.integers(prefix + "ids")});
+    }
+    constexpr int64_t kLargestBag = 4;
+    capacity = {batches.front().rows, std::vector(config.embedding.tables.size(), kLargestBag)};
+  }
+
+  SafetensorsReader file;
+  ModelConfig config;
+  TrainingConfig training;
+  BatchCapacity capacity;
+  std::vector<float> rates;
+  std::vector<Batch> batches;
+};
+
+/// A model that starts from a case's initial weights.
+class CaseRun {
+ public:
+  CaseRun(Backend& backend, const ParityCase& source)
+      : case_(source),
+        pool_(backend, MemoryPool::kAllocate),
+        stream_(backend.make_stream(StreamRole::kCompute, source.training.precision)),
+        model_(pool_, source.config, source.training, source.capacity),
+        batch_(pool_, model_) {
+    model_.initialize(*stream_, 0);
+    for (const Parameter& tensor : model_.dense().tensors()) {
+      model_.dense().write(*stream_, tensor, source.file.floats("initial/" + tensor.name));
+    }
+    for (size_t i = 0; i < tables().size(); ++i) {
+      model_.tables().write_rows(*stream_, i, all_rows(i),
+                                 source.file.floats("initial/" + tables()[i].tensor_name()));
+    }
+  }
+
+  void train(const Batch& batch, float rate) {
+    batch_.load(*stream_, batch, true);
+    model_.train(*stream_, batch_, rate);
+    stream_->wait();
+  }
+  std::vector<float> predict(const Batch& batch) {
+    batch_.load(*stream_, batch, false);
+    model_.predict(*stream_, batch_);
+    return model_.logits(*stream_, batch.rows);
+  }
+  StepState state() { return model_.state(*stream_); }
+
+  /// Under the fixture's names for the final ones.
+  Tensors weights() {
+    Tensors weights;
+    for (const Parameter& tensor : model_.dense().tensors()) {
+      weights["final/" + tensor.name] = download_matrix(*stream_, tensor.master);
+    }
+    for (size_t i = 0; i < tables().size(); ++i) {
+      auto& values = weights["final/" + tables()[i].tensor_name()];
+      model_.tables().read_rows(*stream_, i, all_rows(i), [&](const std::vector<float>& block) {
+        values.insert(values.end(), block.begin(), block.end());
+      });
+    }
+    return weights;
+  }
+
+  /// Takes all of the case's steps. Returns their logits and losses, and the final weights.
+  Tensors train_all(absl::FunctionRef<void()> before_step = [] {}) {
+    Tensors results;
+    for (size_t step = 0; step < case_.batches.size(); ++step) {
+      before_step();
+      train(case_.batches[step], case_.rates[step]);
+      results[fmt::format("step{}/logits", step)] = model_.logits(*stream_, batch_.samples());
+      results[fmt::format("step{}/loss", step)] = {state().loss};
+    }
+    results.merge(weights());
+    return results;
+  }
+
+ private:
+  const std::vector<TableConfig>& tables() const { return case_.config.embedding.tables; }
+  std::vector<int64_t> all_rows(size_t table) const {
+    std::vector<int64_t> rows(tables()[table].rows);
+    std::iota(rows.begin(), rows.end(), 0);
+    return rows;
+  }
+
+  const ParityCase& case_;
+  MemoryPool pool_;
+  std::unique_ptr<Stream> stream_;
+  Model model_;
+  DeviceBatch batch_;
+};
+
+}  // namespace hotrow
