@@ -14,7 +14,9 @@ std::string format_bytes(double bytes) {
 }
 
 std::string format_count(int64_t count) {
-  return fmt::format("{}", fmt::group_digits(count));
+  // fmt 9 groups a negative number as if it were unsigned.
+  const auto bits = static_cast<uint64_t>(count);
+  return fmt::format("{}{}", count < 0 ? "-" : "", fmt::group_digits(count < 0 ? -bits : bits));
 }
 
 std::string quote(std::string_view text) {
