@@ -24,7 +24,8 @@ DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
                       std::reduce(capacity.longest_bags.begin(), capacity.longest_bags.end())) {
   const int64_t features = std::ssize(capacity.longest_bags);
   const int64_t ids = expanded_capacity(tables.config(), capacity);
-  const auto feature_bits = static_cast<int32_t>(std::bit_width<uint64_t>(features - 1));
+  const auto feature_bits =
+      static_cast<int32_t>(std::countr_zero(std::bit_ceil<uint64_t>(features)));
   // Positions in a batch are 32-bit, which halves the cost of sorting it.
   if (std::max(ids, capacity.samples << feature_bits) >= int64_t{1} << 31) {
     throw OptionError(
@@ -32,7 +33,9 @@ DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
         "or --test_batch_size.",
         format_count(capacity.samples), format_count(ids));
   }
-  const auto array = [&](int64_t count) { return pool.array<uint32_t>(&MemoryPlan::batches, count); };
+  const auto array = [&](int64_t count) {
+    return pool.array<uint32_t>(&MemoryPlan::batches, count);
+  };
   index_ = {.features = features,
             .capacity = ids,
             .feature_bits = feature_bits,

@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include <algorithm>
 #include <atomic>
 
 namespace hotrow {
@@ -8,6 +9,11 @@ namespace {
 uint64_t next_batch_serial() {
   static std::atomic<uint64_t> serial = 0;
   return serial++;
+}
+
+/// Data with no dense features gets one column of zeros, since a product needs some depth.
+int64_t dense_width(const ModelConfig& config) {
+  return std::max<int64_t>(config.dense_features, 1);
 }
 
 const ModelConfig& checked(const ModelConfig& config) {
@@ -22,14 +28,18 @@ DeviceBatch::DeviceBatch(MemoryPool& pool, const Model& model)
       raw_dense_(pool, model.capacity().samples * model.config().dense_features),
       staged_labels_(pool, model.capacity().samples * model.config().labels),
       dense_(pool.matrix(&MemoryPlan::batches, model.type(), model.capacity().samples,
-                         model.config().dense_features)),
+                         dense_width(model.config()))),
       bags_(pool, model.tables(), model.capacity()) {}
 
 void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training) {
   dense_.rows = batch.rows;
-  const Matrix raw{raw_dense_.upload(stream, batch.dense), NumberType::kFloat32, batch.rows,
-                   dense_.cols, dense_.cols};
-  stream.run(CopyMatrix{raw, dense_});
+  if (batch.dense.empty()) {
+    stream.zero(dense_.data, dense_.bytes());
+  } else {
+    const Matrix raw{raw_dense_.upload(stream, batch.dense), NumberType::kFloat32, batch.rows,
+                     dense_.cols, dense_.cols};
+    stream.run(CopyMatrix{raw, dense_});
+  }
   labels_ = staged_labels_.upload(stream, batch.labels);
   bags_.load(stream, batch, for_training);
 }
@@ -48,7 +58,7 @@ Model::Model(MemoryPool& pool, const ModelConfig& config, const TrainingConfig& 
       tables_(pool, config.embedding, optimizer_),
       dense_(storage_type(training.precision), optimizer_),
       resources_{pool, dense_, storage_type(training.precision), capacity.samples},
-      bottom_(resources_, "dense_arch.model", config.dense_features, config.dense_layers),
+      bottom_(resources_, "dense_arch.model", dense_width(config), config.dense_layers),
       interaction_(make_interaction(resources_, config)),
       top_(resources_, "over_arch.model.0", interaction_->output_width(), config.over_layers,
            "over_arch.model.1"),
