@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -11,6 +12,19 @@
 namespace hotrow {
 
 using Tensors = std::map<std::string, std::vector<float>>;
+
+/// max|got - want| / max|want|, and infinity if there is a NaN.
+inline double relative_error(const std::vector<float>& got, const std::vector<float>& want) {
+  if (got.size() != want.size()) return INFINITY;
+  double error = 0;
+  double largest = 0;
+  for (size_t i = 0; i < want.size(); ++i) {
+    if (std::isnan(got[i])) return INFINITY;
+    error = std::max(error, std::abs(double{got[i]} - want[i]));
+    largest = std::max<double>(largest, std::abs(want[i]));
+  }
+  return error / largest;
+}
 
 inline Path parity_directory() {
   return Path(HOTROW_FIXTURES) / "parity";
@@ -66,6 +80,25 @@ struct ParityCase {
     }
     constexpr int64_t kLargestBag = 4;
     capacity = {batches.front().rows, std::vector(config.embedding.tables.size(), kLargestBag)};
+  }
+
+  /// Makes each batch `times` copies of itself.
+  void repeat_samples(int64_t times) {
+    capacity.samples *= times;
+    for (Batch& batch : batches) {
+      Batch longer{.rows = batch.rows * times, .offsets = {0}};
+      for (int64_t copy = 0; copy < times; ++copy) {
+        longer.dense.insert(longer.dense.end(), batch.dense.begin(), batch.dense.end());
+        longer.labels.insert(longer.labels.end(), batch.labels.begin(), batch.labels.end());
+      }
+      for (int64_t i = 0; i < longer.rows * std::ssize(config.embedding.tables); ++i) {
+        const int64_t bag = i / longer.rows * batch.rows + i % batch.rows;
+        longer.ids.insert(longer.ids.end(), batch.ids.begin() + batch.offsets[bag],
+                          batch.ids.begin() + batch.offsets[bag + 1]);
+        longer.offsets.push_back(longer.ids.size());
+      }
+      batch = longer;
+    }
   }
 
   SafetensorsReader file;

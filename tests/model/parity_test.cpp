@@ -8,19 +8,6 @@
 namespace hotrow {
 namespace {
 
-/// max|got - want| / max|want|, and infinity if there is a NaN.
-double relative_error(const std::vector<float>& got, const std::vector<float>& want) {
-  if (got.size() != want.size()) return INFINITY;
-  double error = 0;
-  double largest = 0;
-  for (size_t i = 0; i < want.size(); ++i) {
-    if (std::isnan(got[i])) return INFINITY;
-    error = std::max(error, std::abs(double{got[i]} - want[i]));
-    largest = std::max<double>(largest, std::abs(want[i]));
-  }
-  return error / largest;
-}
-
 TEST_P(EveryBackend, Fp32MatchesTorchRec) {
   ASSERT_THAT(parity_case_names(), testing::SizeIs(testing::Ge(12)));
   double worst = 0;

@@ -1,0 +1,124 @@
+#include <cstring>
+
+#include "model/parity_case.h"
+#include "support/backends.h"
+
+namespace hotrow {
+namespace {
+
+bool same_bits(const Tensors& a, const Tensors& b) {
+  return std::ranges::equal(a, b, [](const auto& left, const auto& right) {
+    return std::ranges::equal(std::as_bytes(std::span(left.second)),
+                              std::as_bytes(std::span(right.second)));
+  });
+}
+
+TEST_P(EveryBackend, RunsRepeatBitForBit) {
+  for (const char* name : {"adam", "clip_adagrad", "projection_sgd"}) {
+    for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
+      ParityCase parity(name, precision);
+      parity.repeat_samples(9);
+      EXPECT_TRUE(
+          same_bits(CaseRun(backend(), parity).train_all(), CaseRun(backend(), parity).train_all()))
+          << name;
+    }
+  }
+}
+
+TEST_P(EveryBackend, RepeatingEverySampleChangesOnlyRounding) {
+  // The loss is a mean. This takes the fixtures to batches that are split between threads.
+  for (const char* name : {"mean_bags", "dcn_sgd", "projection_sgd"}) {
+    ParityCase parity(name);
+    parity.repeat_samples(9);
+    CaseRun run(backend(), parity);
+    run.train_all();
+    for (const auto& [tensor, values] : run.weights()) {
+      EXPECT_LE(relative_error(values, parity.file.floats(tensor)), 1e-5) << name << ": " << tensor;
+    }
+  }
+}
+
+TEST_P(EveryBackend, PredictingChangesNoBitOfTraining) {
+  for (const char* name : {"adam", "clip_adagrad", "projection_sgd"}) {
+    const ParityCase parity(name);
+    CaseRun interrupted(backend(), parity);
+    EXPECT_LE(
+        relative_error(interrupted.predict(parity.batches[0]), parity.file.floats("step0/logits")),
+        1e-5);
+    EXPECT_TRUE(
+        same_bits(interrupted.train_all([&] { interrupted.predict(parity.batches.back()); }),
+                  CaseRun(backend(), parity).train_all()))
+        << name;
+  }
+}
+
+TEST_P(EveryBackend, Fp16OverflowSkipsTheWholeStepAndHalvesTheScale) {
+  const ParityCase parity("adam", Precision::kFp16);
+  // A sample that is wrong enough has a logit gradient of the whole scale, 65536, beyond fp16.
+  Batch lone{1, std::vector(13, 3000.0F), {0}, {0, 1, 2, 3, 4, 5}, {0, 0, 0, 0, 0}};
+  CaseRun run(backend(), parity);
+  const float logit = run.predict(lone)[0];
+  ASSERT_GT(std::abs(logit), 10);
+  lone.labels[0] = logit < 0 ? 1 : 0;
+  const Tensors before = run.weights();
+
+  run.train(lone, 0.1F);
+
+  const StepState state = run.state();
+  EXPECT_EQ(state.step, 1);
+  EXPECT_EQ(state.updates, 0);
+  EXPECT_EQ(state.diverged_at, 0);
+  EXPECT_EQ(state.loss_scale, StepState::kFirstLossScale / 2);
+  EXPECT_TRUE(same_bits(run.weights(), before));
+
+  // Had the moments taken the infinities, the next step would put NaN in the weights.
+  run.train(parity.batches[0], 0.1F);
+  EXPECT_EQ(run.state().updates, 1);
+  for (const auto& [tensor, values] : run.weights()) {
+    EXPECT_TRUE(std::ranges::all_of(values, is_finite)) << tensor;
+    EXPECT_NE(values, before.at(tensor)) << tensor;
+  }
+}
+
+TEST_P(EveryBackend, ANanMarksTheStepAsDiverged) {
+  for (const char* name : {"original_sgd", "clip_adagrad"}) {
+    for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
+      ParityCase parity(name, precision);
+      parity.batches[2].dense[5] = NAN;
+      CaseRun run(backend(), parity);
+      run.train_all();
+      EXPECT_EQ(run.state().diverged_at, 3) << name;
+    }
+  }
+}
+
+TEST_P(EveryBackend, Fp16DivergesOnceNoScaleHelps) {
+  ParityCase parity("original_sgd", Precision::kFp16);
+  parity.batches[0].dense[5] = NAN;
+  CaseRun run(backend(), parity);
+  // 26 halvings lead from the first scale to the least.
+  for (int step = 0; step < 27; ++step) run.train(parity.batches[0], 0.1F);
+  EXPECT_GT(run.state().diverged_at, 0);
+  EXPECT_EQ(run.state().updates, 0);
+}
+
+TEST_P(EveryBackend, CountingGivesThePlanOfARealRun) {
+  for (const std::string& name : parity_case_names()) {
+    const ParityCase parity(name, Precision::kBf16);
+    const auto plan_of = [&](MemoryPool::Mode mode) {
+      MemoryPool memory(backend(), mode);
+      const Model model(memory, parity.config, parity.training, parity.capacity);
+      const DeviceBatch batch(memory, model);
+      return memory.plan();
+    };
+    const int64_t before = backend().allocated_bytes();
+    const MemoryPlan counted = plan_of(MemoryPool::kCountOnly);
+    EXPECT_EQ(backend().allocated_bytes(), before) << name;
+    const MemoryPlan real = plan_of(MemoryPool::kAllocate);
+    EXPECT_EQ(backend().allocated_bytes() - before, counted.total()) << name;
+    EXPECT_EQ(std::memcmp(&counted, &real, sizeof real), 0) << name;
+  }
+}
+
+}  // namespace
+}  // namespace hotrow
