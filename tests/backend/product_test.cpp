@@ -1,0 +1,118 @@
+#include "backend/operation_fixture.h"
+
+namespace hotrow {
+namespace {
+
+struct ProductShape {
+  int64_t rows;
+  int64_t cols;
+  int64_t depth;
+  int64_t margin;
+};
+
+// oneDNN picks other kernels for vectors, and for matrices with no gaps.
+constexpr ProductShape kProductShapes[] = {{1, 1, 1, 0},  {1, 33, 13, 3},  {19, 1, 33, 0},
+                                           {19, 1, 9, 3}, {33, 13, 1, 3},  {13, 33, 1, 0},
+                                           {1, 9, 19, 0}, {5, 130, 13, 3}, {35, 17, 33, 0}};
+
+/// Fills in the matrices of `product`, runs it, and checks it.
+void check_product(Stream& stream, Matrices& make, Product product, const ProductShape& shape,
+                   NumberType result_type, bool with_bias) {
+  const auto [m, n, depth, margin] = shape;
+  const auto a = product.transpose_a ? make.random(depth, m) : make.random(m, depth);
+  const auto b = product.transpose_b ? make.random(n, depth) : make.random(depth, n);
+  const auto c =
+      product.accumulate ? make.random(result_type, m, n) : make.blank(result_type, m, n);
+  const auto bias = make.random(result_type, 1, n);
+  product.a = a;
+  product.b = b;
+  product.c = c;
+  if (with_bias) product.bias = bias.data;
+
+  stream.run(product);
+
+  EXPECT_TRUE(c.holds([&](int64_t row, int64_t col) {
+    Sum sum;
+    for (int64_t k = 0; k < shape.depth; ++k) {
+      sum += (product.transpose_a ? a(k, row) : a(row, k)) *
+             (product.transpose_b ? b(col, k) : b(k, col));
+    }
+    if (product.accumulate) sum += c(row, col);
+    if (with_bias) sum += bias(0, col);
+    if (product.relu) sum.value = std::max(sum.value, 0.0);
+    return sum;
+  })) << fmt::format("depth {}, margin {}, transposed {} {}, accumulate {}, bias {}, relu {}",
+                     depth, margin, product.transpose_a, product.transpose_b, product.accumulate,
+                     with_bias, product.relu);
+}
+
+TEST_P(EveryBackend, ProductMatchesDoubleLoop) {
+  for (const NumberType type : kEveryType) {
+    for (const ProductShape& shape : kProductShapes) {
+      Matrices make(pool(), stream(), type, shape.margin);
+      const auto check = [&](const Product& product, NumberType result_type, bool with_bias) {
+        check_product(stream(), make, product, shape, result_type, with_bias);
+      };
+      check({}, type, false);
+      check({.accumulate = true}, type, false);
+      check({.transpose_b = true, .relu = true}, type, true);
+      check({.transpose_b = true}, NumberType::kFloat32, true);
+      check({.transpose_a = true}, NumberType::kFloat32, false);
+      check({.transpose_a = true, .transpose_b = true, .accumulate = true}, NumberType::kFloat32,
+            false);
+    }
+  }
+}
+
+TEST_P(EveryBackend, BatchOfProductsMatchesDoubleLoop) {
+  // Here `margin` is also the gap from one sample's matrix to the next.
+  constexpr ProductShape kShapes[] = {{6, 6, 13, 0}, {3, 2, 8, 3}, {1, 5, 4, 3},
+                                      {5, 1, 4, 3},  {3, 3, 1, 3}, {1, 1, 1, 3}};
+  for (const NumberType type : kEveryType) {
+    for (const ProductShape& shape : kShapes) {
+      for (const int variant : {0, 1, 2, 3}) {
+        const int64_t m = shape.rows;
+        const int64_t n = shape.cols;
+        const int64_t depth = shape.depth;
+        const bool flip_a = variant == 1;
+        const bool flip_b = variant == 2;
+        const bool accumulate = variant == 3;
+        const int64_t count = 35;
+        Matrices make(pool(), stream(), type, shape.margin);
+        const auto a = make.random(count, m * depth);
+        const auto b = make.random(count, depth * n);
+        const auto c = accumulate ? make.random(count, m * n) : make.blank(count, m * n);
+        const auto first = [&](const Matrix& all, int64_t rows, int64_t cols, bool flip) {
+          if (flip) std::swap(rows, cols);
+          return Matrix{all.data, type, rows, cols, cols};
+        };
+
+        stream().run(Product{.a = first(a, m, depth, flip_a),
+                             .b = first(b, depth, n, flip_b),
+                             .c = first(c, m, n, false),
+                             .transpose_a = flip_a,
+                             .transpose_b = flip_b,
+                             .accumulate = accumulate,
+                             .count = count,
+                             .a_step = a.stride,
+                             .b_step = b.stride,
+                             .c_step = c.stride});
+
+        EXPECT_TRUE(c.holds([&](int64_t sample, int64_t at) {
+          const int64_t row = at / n;
+          const int64_t col = at % n;
+          Sum sum;
+          for (int64_t k = 0; k < depth; ++k) {
+            sum += a(sample, flip_a ? k * m + row : row * depth + k) *
+                   b(sample, flip_b ? col * depth + k : k * n + col);
+          }
+          if (accumulate) sum += c(sample, at);
+          return sum;
+        })) << fmt::format("{} x {} x {}, variant {}", m, n, depth, variant);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hotrow

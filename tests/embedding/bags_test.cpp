@@ -1,0 +1,84 @@
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "embedding/reference_bags.h"
+#include "embedding/table_fixture.h"
+#include "support/scratch.h"
+
+namespace hotrow {
+namespace {
+
+struct NumPyMaps {
+  EmbeddingConfig config;
+  std::vector<std::vector<int64_t>> maps;
+};
+
+std::vector<NumPyMaps> numpy_maps() {
+  const auto reference = nlohmann::json::parse(std::ifstream(HOTROW_FIXTURES "/reference.json"));
+  std::vector<NumPyMaps> cases;
+  for (const auto& json : reference["multi_hot"]) {
+    EmbeddingConfig config{.dim = 1, .exact_multi_hot = true};
+    if (json["distribution"] == "pareto")
+      config.multi_hot_distribution = MultiHotDistribution::kPareto;
+    for (size_t i = 0; i < json["sizes"].size(); ++i) {
+      config.tables.push_back({.rows = json["table_rows"][i], .multi_hot_size = json["sizes"][i]});
+    }
+    cases.push_back({config, json["maps"]});
+  }
+  EXPECT_EQ(cases.size(), 3U);
+  return cases;
+}
+
+TEST(ReferenceBagDraws, AreNumPys) {
+  for (const auto& [config, maps] : numpy_maps()) {
+    ReferenceBagDraws draws(config.multi_hot_distribution);
+    for (size_t i = 0; i < maps.size(); ++i) {
+      const TableConfig& table = config.tables[i];
+      std::vector<int64_t> got;
+      for (int64_t row = 0; row < table.rows; ++row) {
+        got.push_back(row);
+        for (int64_t k = 1; k < table.multi_hot_size; ++k) got.push_back(draws.next(table.rows));
+      }
+      EXPECT_EQ(got, maps[i]) << "table " << i;
+    }
+  }
+}
+
+TEST_P(EveryBackend, ExactBagsAreTheReferencesMaps) {
+  for (const auto& [config, maps] : numpy_maps()) {
+    EmbeddingTables tables(pool(), config, {});
+    tables.initialize(stream(), 9);
+    for (size_t i = 0; i < maps.size(); ++i) {
+      EXPECT_EQ(looked_up(pool(), stream(), tables, i, first_rows(config.tables[i].rows)), maps[i])
+          << "table " << i;
+    }
+  }
+}
+
+TEST_P(EveryBackend, ExpandedCountsAreThoseOfTheLookups) {
+  for (const bool exact : {false, true}) {
+    EmbeddingTables tables(
+        pool(),
+        {.tables = {{"a", 3}, {"b", 5, Pooling::kSum, 4}}, .dim = 1, .exact_multi_hot = exact}, {});
+    tables.initialize(stream(), 0);
+    std::vector<double> want(5);
+    for (const int64_t row : looked_up(pool(), stream(), tables, 1, {4, 1, 4})) ++want.at(row);
+    EXPECT_EQ(tables.expand_counts(stream(), 1, {0, 1, 0, 0, 2}), want);
+  }
+}
+
+TEST_P(EveryBackend, BatchesBeyondThePlanAreRefused) {
+  EmbeddingTables tables(pool(), {.tables = {{"a", 3, Pooling::kSum, 1024}}, .dim = 1}, {});
+  tables.initialize(stream(), 0);
+  MemoryPool counting(backend(), MemoryPool::kCountOnly);
+  EXPECT_THAT([&] { DeviceBags(counting, tables, {1 << 20, {2}}); },
+              throws_with<OptionError>("2,147,483,648 ids", "--batch_size"));
+
+  DeviceBags bags(pool(), tables, {1, {2}});
+  const Batch batch{.rows = 1, .offsets = {0, 3}, .ids = {0, 1, 2}};
+  EXPECT_THAT([&] { bags.load(stream(), batch, true); },
+              throws_with<Error>("3 values where 2 were planned"));
+}
+
+}  // namespace
+}  // namespace hotrow
