@@ -28,6 +28,8 @@ add_subdirectory(src/backend)
 add_subdirectory(src/data)
 add_subdirectory(src/embedding)
 add_subdirectory(src/model)
+add_subdirectory(src/train)
+add_subdirectory(cli)
 
 if(HOTROW_TESTS)
   enable_testing()

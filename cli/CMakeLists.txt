@@ -1,0 +1,7 @@
+find_package(CLI11 REQUIRED)
+
+hotrow_layer(cli SOURCES arguments.cpp commands.cpp USES hotrow_train CLI11::CLI11)
+target_include_directories(hotrow_cli PUBLIC ${PROJECT_SOURCE_DIR})
+
+add_executable(hotrow main.cpp)
+target_link_libraries(hotrow PRIVATE hotrow_cli)

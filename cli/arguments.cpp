@@ -1,0 +1,97 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <sstream>
+
+namespace hotrow {
+namespace {
+
+std::string with_underscores(std::string name) {
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+/// "--batch-size=-1" becomes "--batch_size=-1". Throws for a name that the table lacks.
+std::string canonical_argument(const std::string& argument, const OptionTable& table) {
+  if (!argument.starts_with("--")) return argument;
+  const size_t end = std::min(argument.find('='), argument.size());
+  const std::string name = with_underscores(argument.substr(2, end - 2));
+  if (name != "help" && name != "config") table.find(name);
+  // The parser would take the next word for the value.
+  if (end + 1 == argument.size()) throw OptionError("--{}= has no value. Give one.", name);
+  return "--" + name + argument.substr(end);
+}
+
+void apply_config(const Path& path, const OptionTable& table) {
+  const MappedFile file(File::open(path));
+  std::string_view text = file.text();
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  std::istringstream lines{std::string(text)};
+  try {
+    for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(lines)) {
+      if (item.name == "++" || item.name == "--") continue;  // A section's start and end.
+      const Option& option = table.find(with_underscores(item.name));
+      option.set(option.arity == Option::kMany
+                     ? item.inputs
+                     : std::vector{fmt::format("{}", fmt::join(item.inputs, ","))});
+    }
+  } catch (const OptionError& error) {
+    throw OptionError("{}: {}", path.native(), error.what());
+  }
+}
+
+void declare(CLI::App& app, const Option& option, bool positional) {
+  const std::string name = "--" + option.name + (positional ? "," + option.name : "");
+  CLI::Option* declared = app.add_option(name, CLI::callback_t(), option.help);
+  declared->group(option.group)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  declared->type_name(option.value_name);
+  if (option.arity == Option::kSwitch) declared->expected(0);
+  if (option.arity == Option::kMany) declared->expected(1, -1)->allow_extra_args();
+}
+
+}  // namespace
+
+bool parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
+                     std::vector<std::string> arguments, Console& console) {
+  CLI::App app(syntax.description, "hotrow " + syntax.name);
+  app.allow_extras();
+  std::string config;
+  app.add_option("--config", config, "Options from a TOML file; the command line wins")
+      ->type_name("PATH");
+  for (const Option& option : table.options())
+    declare(app, option, option.name == syntax.positional);
+
+  // Launch lines have a bare "--" before the options, which not every launcher removes.
+  std::erase(arguments, "--");
+  for (std::string& argument : arguments) argument = canonical_argument(argument, table);
+  std::ranges::reverse(arguments);
+  try {
+    app.parse(arguments);
+  } catch (const CLI::CallForHelp&) {
+    console.say("{}", app.help());
+    return false;
+  } catch (const CLI::Error& error) {
+    throw OptionError("{}. --help lists the options.", error.what());
+  }
+  if (!app.remaining().empty()) {
+    throw OptionError(
+        "{} belongs to no option. Write a list without spaces (1,2,3), and turn a switch off with "
+        "--name=false.",
+        quote(app.remaining().front()));
+  }
+
+  if (app.count("--config") > 0) apply_config(config, table);
+  for (const Option& option : table.options()) {
+    const std::vector<std::string>& values = app.get_option("--" + option.name)->results();
+    if (values.empty()) continue;
+    if (values.back().starts_with("--")) {
+      throw OptionError("--{} has no value before {}. Give one.", option.name,
+                        quote(values.back()));
+    }
+    option.set(option.arity == Option::kMany ? values : std::vector{values.back()});
+  }
+  return true;
+}
+
+}  // namespace hotrow

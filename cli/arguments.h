@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "train/console.h"
+#include "train/option_table.h"
+
+namespace hotrow {
+
+struct CommandSyntax {
+  std::string name;
+  std::string description;
+  /// The option that may also be given as a bare word, if any.
+  std::string positional;
+};
+
+/// Sets the table's variables from --config, then from the other arguments. Returns false if they
+/// ask for help, which it prints. Throws an OptionError.
+bool parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
+                     std::vector<std::string> arguments, Console& console);
+
+}  // namespace hotrow

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+
+#include "base/stopwatch.h"
+
+namespace hotrow {
+
+/// Where a run talks to its user: lines on `out`, progress on `err`.
+class Console {
+ public:
+  /// `terminal_columns` is 0 where `err` is not a terminal.
+  Console(std::ostream& out, std::ostream& err, int terminal_columns)
+      : out_(out), err_(err), terminal_columns_(terminal_columns) {}
+
+  template <class... Args>
+  void say(fmt::format_string<Args...> format, Args&&... args) {
+    write_line(fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  bool shows_progress = true;
+
+ private:
+  friend class ProgressBar;
+
+  void write_line(const std::string& line);
+  void draw_bar(const std::string& line, bool keep);
+  void erase_bar();
+
+  std::ostream& out_;
+  std::ostream& err_;
+  int terminal_columns_;
+  bool bar_is_drawn_ = false;
+};
+
+/// "Epoch 0:  12%|#         | 12/100 [00:03<00:22, 4.00it/s, loss 0.4512]", as tqdm lays it out.
+/// `width` is the room for it; the graphic goes first. A `total` of 0 is unknown.
+std::string format_progress(const std::string& title, int64_t done, int64_t total, double seconds,
+                            const std::string& unit, const std::string& detail, size_t width);
+
+/// A terminal gets one line, redrawn in place. A log gets whole lines, at growing intervals.
+class ProgressBar {
+ public:
+  ProgressBar(Console& console, std::string title, std::string unit = "it");
+  ProgressBar(const ProgressBar&) = delete;
+  ~ProgressBar() { console_.erase_bar(); }
+
+  /// Whether it is time to call show().
+  bool is_due() const { return console_.shows_progress && watch_.seconds() >= next_draw_; }
+  void show(int64_t done, int64_t total, const std::string& detail = "");
+  /// Leaves the line standing.
+  void finish(int64_t done, int64_t total, const std::string& detail = "");
+  /// Leaves time that went to something else out of the rate.
+  void discount(double seconds) { discounted_ += seconds; }
+
+ private:
+  void draw(int64_t done, int64_t total, const std::string& detail, bool keep);
+
+  Console& console_;
+  std::string title_;
+  std::string unit_;
+  Stopwatch watch_;
+  double next_draw_;
+  double discounted_ = 0;
+};
+
+}  // namespace hotrow

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/backend.h"
+#include "train/options.h"
+
+namespace hotrow {
+
+struct Device {
+  std::unique_ptr<Backend> backend;
+  Precision precision = Precision::kFp32;
+  /// Why these were chosen, wherever that is not simply because they were asked for.
+  std::vector<std::string> notes;
+};
+
+/// Also sets the number of threads that this thread's parsing and counting will use.
+Device open_device(const DeviceOptions& options);
+
+/// The device for a back end that is already open.
+Device choose_precision(std::unique_ptr<Backend> backend, const DeviceOptions& options);
+
+}  // namespace hotrow

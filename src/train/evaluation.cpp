@@ -1,0 +1,54 @@
+#include "train/evaluation.h"
+
+#include <algorithm>
+
+namespace hotrow {
+namespace {
+
+std::string rounded_or_undefined(const std::optional<double>& figure) {
+  return figure ? fmt::format("{:.6f}", *figure) : "undefined";
+}
+
+void print_metrics(const Metrics& metrics, const std::string& split, Console& console) {
+  console.say("AUROC over {} set: {}.", split,
+              metrics.auroc ? fmt::format("{:#}", *metrics.auroc) : "undefined");
+  console.say("Number of {} samples: {}", split, metrics.samples);
+  console.say("Log loss over {} set: {}; normalised entropy: {}; calibration: {}", split,
+              rounded_or_undefined(metrics.logloss),
+              rounded_or_undefined(metrics.normalized_entropy),
+              rounded_or_undefined(metrics.calibration));
+  if (!metrics.auroc) {
+    console.say("Note: every {} label is {}. An AUROC needs rows of both labels.", split,
+                metrics.positives > 0 ? 1 : 0);
+  }
+}
+
+}  // namespace
+
+Metrics evaluate(Workspace& work, const IdMap& ids, const Pass& pass, const std::string& split,
+                 Console& console) {
+  Stream& stream = *work.stream;
+  Loader loader(work.evaluation_batches, stream, ids, pass,
+                RowOrder(pass.data->rows(), false, 0, 0), false);
+  ProgressBar bar(console, fmt::format("Evaluating {} set", split));
+  ScoreCollector scores;
+  int64_t done = 0;
+  while (const LoadedBatch* batch = loader.next()) {
+    work.model.predict(stream, batch->device);
+    const std::vector<float> logits = work.model.logits(stream, batch->host.rows);
+    if (const auto bad = std::ranges::find_if_not(logits, is_finite); bad != logits.end()) {
+      throw Error(
+          "The model scores row {} of the {} set as {}. Its weights or that row's dense values are "
+          "too large: lower --learning_rate, or check the row.",
+          done * pass.batch_size + (bad - logits.begin()) + 1, split, *bad);
+    }
+    scores.add(logits, batch->host.labels);
+    ++done;
+    if (bar.is_due()) bar.show(done, pass.batches());
+  }
+  const Metrics metrics = scores.metrics();
+  print_metrics(metrics, split, console);
+  return metrics;
+}
+
+}  // namespace hotrow

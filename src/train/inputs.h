@@ -1,0 +1,25 @@
+#pragma once
+
+#include "data/dataset.h"
+#include "train/console.h"
+#include "train/loader.h"
+#include "train/settings.h"
+
+namespace hotrow {
+
+/// A run's data. A pass over a split that is absent has no rows.
+struct Inputs {
+  Splits splits;
+  Pass train, val, test;
+
+  BatchCapacity capacity() const;
+};
+
+/// Opens the data, parsing it if it is text, and says what it is.
+Inputs open_inputs(const TrainOptions& options, const Settings& settings, Console& console);
+
+/// Counts the training data's ids, and sizes the tables in `settings` for those that get rows.
+IdMap fit_vocabularies(const TrainOptions& options, const Inputs& inputs, Settings& settings,
+                       Console& console);
+
+}  // namespace hotrow

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+#include "data/id_map.h"
+#include "data/row_order.h"
+#include "model/model.h"
+
+namespace hotrow {
+
+/// The batches of one pass over a data set.
+struct Pass {
+  const Dataset* data = nullptr;
+  int64_t batch_size = 1;
+  int64_t rows = 0;  ///< After the limits. The last batch may be short.
+
+  int64_t batches() const { return ceil_div(rows, batch_size); }
+};
+
+struct LoadedBatch {
+  LoadedBatch(MemoryPool& pool, const Model& model) : device(pool, model) {}
+
+  Batch host;  ///< Its ids are table rows.
+  DeviceBatch device;
+};
+
+/// What one loader at a time works in: a batch in use, and a batch ahead.
+struct LoaderBuffers {
+  LoaderBuffers(MemoryPool& pool, const Model& model) : slots{{{pool, model}, {pool, model}}} {}
+
+  std::array<LoadedBatch, 2> slots;
+  std::unique_ptr<Stream> stream;  ///< Of role kLoader.
+};
+
+/// Reads, maps, uploads and indexes the batches of a pass on a thread of its own.
+class Loader {
+ public:
+  /// The batches will be used on `compute`.
+  Loader(LoaderBuffers& buffers, Stream& compute, const IdMap& ids, const Pass& pass,
+         const RowOrder& order, bool for_training);
+  ~Loader();
+
+  /// The next batch, or null after the last. It is good for whatever is queued before the next
+  /// call. Throws what reading it threw.
+  const LoadedBatch* next();
+
+ private:
+  void load_all(const IdMap& ids, const RowOrder& order, bool for_training);
+
+  LoaderBuffers& buffers_;
+  Pass pass_;
+  std::array<std::unique_ptr<Fence>, 2> used_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  int64_t loaded_ = 0;
+  int64_t taken_ = 0;
+  int64_t released_ = 0;
+  bool stopping_ = false;
+  std::exception_ptr failure_;
+  std::thread thread_;
+};
+
+}  // namespace hotrow

@@ -1,0 +1,154 @@
+#include "train/manifest.h"
+
+#include <xxhash.h>
+
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "train/names.h"
+
+namespace hotrow {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kFormatName = "hotrow-model";
+
+template <Named T>
+T choice_at(const Json& object, const char* key) {
+  const std::string name = object.at(key);
+  if (const auto value = from_name<T>(name)) return *value;
+  throw Error("{} is {}", key, quote(name));
+}
+
+Json model_json(const ModelConfig& model) {
+  Json tables = Json::array();
+  for (const TableConfig& table : model.embedding.tables) {
+    tables.push_back({{"feature", table.feature},
+                      {"rows", table.rows},
+                      {"pooling", name_of(table.pooling)},
+                      {"multi_hot_size", table.multi_hot_size}});
+  }
+  return {{"embedding_dim", model.embedding.dim},
+          {"dense_arch_layer_sizes", model.dense_layers},
+          {"over_arch_layer_sizes", model.over_layers},
+          {"interaction_type", name_of(model.interaction)},
+          {"dcn_num_layers", model.dcn_layers},
+          {"dcn_low_rank_dim", model.dcn_rank},
+          {"interaction_branch1_layer_sizes", model.branch1_layers},
+          {"interaction_branch2_layer_sizes", model.branch2_layers},
+          {"multi_hot_distribution_type", name_of(model.embedding.multi_hot_distribution)},
+          {"exact_multi_hot", model.embedding.exact_multi_hot},
+          {"tables", tables}};
+}
+
+ModelConfig parse_model(const Json& json, const Schema& schema) {
+  ModelConfig model{.dense_features = std::ssize(schema.dense),
+                    .labels = std::ssize(schema.labels),
+                    .embedding = {.dim = json.at("embedding_dim"),
+                                  .multi_hot_distribution = choice_at<MultiHotDistribution>(
+                                      json, "multi_hot_distribution_type"),
+                                  .exact_multi_hot = json.at("exact_multi_hot")},
+                    .dense_layers = json.at("dense_arch_layer_sizes"),
+                    .over_layers = json.at("over_arch_layer_sizes"),
+                    .interaction = choice_at<InteractionType>(json, "interaction_type"),
+                    .dcn_layers = json.at("dcn_num_layers"),
+                    .dcn_rank = json.at("dcn_low_rank_dim"),
+                    .branch1_layers = json.at("interaction_branch1_layer_sizes"),
+                    .branch2_layers = json.at("interaction_branch2_layer_sizes")};
+  std::vector<std::string> features;
+  for (const Json& table : json.at("tables")) {
+    features.push_back(table.at("feature"));
+    model.embedding.tables.push_back({features.back(), table.at("rows"),
+                                      choice_at<Pooling>(table, "pooling"),
+                                      table.at("multi_hot_size")});
+  }
+  if (features != schema.sparse) throw Error("its tables are not its schema's sparse features");
+  check_model_config(model);
+  return model;
+}
+
+Manifest parse_manifest(const Json& json) {
+  const Json& schema = json.at("schema");
+  Manifest manifest{.schema = {schema.at("dense"), schema.at("sparse"), schema.at("labels")},
+                    .dense_transform = json.at("dense_transform"),
+                    .seed = json.at("seed"),
+                    .weight_files = json.at("weight_files"),
+                    .vocabulary_file = json.value("vocabulary_file", "")};
+  manifest.model = parse_model(json.at("model"), manifest.schema);
+  std::vector<std::string> names = manifest.weight_files;
+  if (!manifest.vocabulary_file.empty()) names.push_back(manifest.vocabulary_file);
+  for (const std::string& name : names) {
+    if (Path(name).has_parent_path()) throw Error("{} is outside the model", quote(name));
+    const Json& entry = json.at("files").at(name);
+    manifest.files[name] = {entry.at("bytes"), entry.at("xxh3")};
+  }
+  return manifest;
+}
+
+}  // namespace
+
+Manifest::FileEntry Manifest::FileEntry::of(const Path& path) {
+  File file = File::open(path);
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
+                                                                       XXH3_freeState);
+  XXH3_64bits_reset(state.get());
+  std::vector<char> block(size_t{1} << 20);
+  while (const size_t count = file.read(block))
+    XXH3_64bits_update(state.get(), block.data(), count);
+  return {file.size(), fmt::format("{:016x}", XXH3_64bits_digest(state.get()))};
+}
+
+Manifest Manifest::read(const Path& directory) {
+  const Path path = directory / kFileName;
+  const MappedFile text(File::open(path));
+  Manifest manifest;
+  int64_t version = 0;
+  try {
+    const Json json = Json::parse(text.text());
+    if (json.at("format") != kFormatName) throw Error("its format is not {}", kFormatName);
+    version = json.at("version");
+    if (version == kVersion) manifest = parse_manifest(json);
+  } catch (const std::exception& error) {
+    throw DataError("{}: not a valid hotrow manifest: {}. Copy the model again.", path.native(),
+                    error.what());
+  }
+  if (version != kVersion) {
+    throw DataError(
+        "{}: the model has format version {}, and this hotrow reads {}. Upgrade hotrow.",
+        path.native(), version, kVersion);
+  }
+
+  for (const auto& [name, saved] : manifest.files) {
+    const FileEntry found = FileEntry::of(directory / name);
+    if (found.bytes != saved.bytes || found.xxh3 != saved.xxh3) {
+      throw DataError(
+          "{}: the file has changed since it was saved: it has {} bytes with checksum {}, and had "
+          "{} with {}. Copy the model again.",
+          (directory / name).native(), found.bytes, found.xxh3, saved.bytes, saved.xxh3);
+    }
+  }
+  return manifest;
+}
+
+void Manifest::write(const Path& directory) const {
+  Json json = {
+      {"format", kFormatName},
+      {"version", kVersion},
+      {"written_by", "hotrow " HOTROW_VERSION},
+      {"schema", {{"dense", schema.dense}, {"sparse", schema.sparse}, {"labels", schema.labels}}},
+      {"dense_transform", dense_transform},
+      {"seed", seed},
+      {"model", model_json(model)},
+      {"training", training},
+      {"weight_files", weight_files}};
+  if (!vocabulary_file.empty()) json["vocabulary_file"] = vocabulary_file;
+  for (const auto& [name, entry] : files) {
+    json["files"][name] = {{"bytes", entry.bytes}, {"xxh3", entry.xxh3}};
+  }
+  write_file_atomically(directory / kFileName, json.dump(2) + "\n");
+}
+
+}  // namespace hotrow

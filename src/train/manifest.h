@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "data/schema.h"
+#include "model/config.h"
+
+namespace hotrow {
+
+/// manifest.json of a saved model. docs/model-format.md is its specification.
+struct Manifest {
+  static constexpr const char* kFileName = "manifest.json";
+  static constexpr int64_t kVersion = 1;
+
+  struct FileEntry {
+    int64_t bytes = 0;
+    std::string xxh3;
+
+    static FileEntry of(const Path& path);
+  };
+
+  Schema schema;
+  std::string dense_transform;
+  uint64_t seed = 0;  ///< Of the rows that no shard holds.
+  ModelConfig model;
+  /// How it was trained. For people: nothing reads it back.
+  std::map<std::string, std::string> training;
+  std::vector<std::string> weight_files;
+  std::string vocabulary_file;  ///< Empty where ids are taken modulo the table's size.
+  std::map<std::string, FileEntry> files;
+
+  /// Throws a DataError unless it is valid and every file in it has its size and checksum.
+  static Manifest read(const Path& directory);
+  void write(const Path& directory) const;
+};
+
+}  // namespace hotrow

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace hotrow {
+
+/// A figure that the labels do not define, such as the AUC of one class, is empty.
+struct Metrics {
+  int64_t samples = 0;
+  int64_t positives = 0;
+  std::optional<double> auroc;
+  std::optional<double> logloss;
+  std::optional<double> normalized_entropy;  ///< Log loss over that of predicting the click rate.
+  std::optional<double> calibration;         ///< Predicted clicks over real ones.
+};
+
+/// Keeps every score, four bytes each, so that the AUC is exact.
+class ScoreCollector {
+ public:
+  /// Logits must not be NaN.
+  void add(std::span<const float> logits, std::span<const float> labels);
+  /// The AUC ranks logits, which tie less often than probabilities. A tie counts half.
+  Metrics metrics();
+
+ private:
+  std::vector<float> positives_;
+  std::vector<float> negatives_;
+  double loss_sum_ = 0;
+  double probability_sum_ = 0;
+};
+
+}  // namespace hotrow

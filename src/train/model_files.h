@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/id_map.h"
+#include "model/model.h"
+#include "train/manifest.h"
+
+namespace hotrow {
+
+/// Writes the model as the directory `directory`, whole or not at all, in place of any that is
+/// there. `manifest` brings what the model does not know: the schema, the transform and `training`.
+void save_model(const Path& directory, const Model& model, Stream& stream, const IdMap& ids,
+                Manifest manifest);
+
+/// What --init_from names: a run's directory, a model's, or a file with some of a model's tensors.
+class StartingPoint {
+ public:
+  explicit StartingPoint(const Path& path);
+
+  const Path& path() const { return path_; }
+  /// Empty for a lone file.
+  const std::optional<Manifest>& manifest() const { return manifest_; }
+  /// The saved model's vocabularies, if it has any.
+  std::optional<IdMap> vocabularies() const;
+
+  /// Writes its tensors over those of a model that was initialised with the manifest's seed.
+  /// Returns the names of the model's tensors that it does not have.
+  std::vector<std::string> load_into(Model& model, Stream& stream) const;
+
+ private:
+  Path path_;
+  std::optional<Manifest> manifest_;
+};
+
+}  // namespace hotrow

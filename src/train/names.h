@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "data/criteo_npy.h"
+#include "model/config.h"
+
+// How options and saved models spell each choice. Names are in the order of the enumerators.
+
+namespace hotrow {
+
+enum class DeviceKind { kAuto, kCpu, kCuda };
+
+constexpr auto names_of(DeviceKind /*any*/) {
+  return std::array{"auto", "cpu", "cuda"};
+}
+constexpr auto names_of(Precision /*any*/) {
+  return std::array{"fp32", "tf32", "bf16", "fp16"};
+}
+constexpr auto names_of(OptimizerKind /*any*/) {
+  return std::array{"sgd", "adagrad", "rowwise_adagrad", "adam"};
+}
+constexpr auto names_of(InteractionType /*any*/) {
+  return std::array{"original", "dcn", "projection"};
+}
+constexpr auto names_of(Pooling /*any*/) {
+  return std::array{"sum", "mean"};
+}
+constexpr auto names_of(MultiHotDistribution /*any*/) {
+  return std::array{"uniform", "pareto"};
+}
+constexpr auto names_of(CriteoLayout /*any*/) {
+  return std::array{"criteo_1t", "criteo_kaggle"};
+}
+
+template <class T>
+concept Named = requires(T value) { names_of(value); };
+
+template <Named T>
+const char* name_of(T value) {
+  return names_of(value).at(static_cast<size_t>(value));
+}
+
+template <Named T>
+std::optional<T> from_name(std::string_view name) {
+  const auto names = names_of(T{});
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (name == names[i]) return static_cast<T>(i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace hotrow

@@ -1,0 +1,248 @@
+#include "train/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace hotrow {
+namespace {
+
+constexpr int64_t kRandomDataTableRows = 100'000;
+
+template <class T>
+std::string option_text(const T& value) {
+  if constexpr (Named<T>) {
+    return name_of(value);
+  } else if constexpr (std::ranges::range<T>) {
+    std::string text;
+    for (const auto& item : value) text += (text.empty() ? "" : ",") + option_text(item);
+    return text;
+  } else {
+    return fmt::format("{}", value);
+  }
+}
+
+template <class T>
+std::vector<T> column_of(const EmbeddingConfig& embedding, T TableConfig::* field) {
+  std::vector<T> values;
+  values.reserve(embedding.tables.size());
+  for (const TableConfig& table : embedding.tables) values.push_back(table.*field);
+  return values;
+}
+
+ModelConfig default_model(const ModelOptions& options, const Schema& schema) {
+  const int64_t dim =
+      options.embedding_dim.value_or(options.dense_layers ? options.dense_layers->back() : 64);
+  ModelConfig model{.dense_features = std::ssize(schema.dense),
+                    .labels = std::ssize(schema.labels),
+                    .embedding = {.dim = dim},
+                    .dense_layers = {512, 256, dim},
+                    .over_layers = {512, 512, 256, std::ssize(schema.labels)},
+                    .dcn_layers = 3,
+                    .dcn_rank = 512,
+                    .branch1_layers = {2048, 2048},
+                    .branch2_layers = {2048, 2048}};
+  for (const std::string& feature : schema.sparse) model.embedding.tables.push_back({feature, 1});
+  return model;
+}
+
+/// Lays the options that were given over a model's.
+class ModelOverlay {
+ public:
+  ModelOverlay(ModelConfig& model, bool is_saved) : model_(model), is_saved_(is_saved) {}
+
+  template <class T>
+  void set(const char* flag, const std::optional<T>& given, T& value) const {
+    if (!given) return;
+    if (is_saved_ && *given != value) {
+      throw OptionError(
+          "--{} is {}, but the model in --init_from has {}. Leave the option out to keep the "
+          "model's.",
+          flag, option_text(*given), option_text(value));
+    }
+    value = *given;
+  }
+
+  /// With `one_for_all`, a single value goes for every table.
+  template <class T>
+  void set_per_table(const char* flag, std::optional<std::vector<T>> given, T TableConfig::* field,
+                     bool one_for_all) const {
+    if (!given) return;
+    auto& tables = model_.embedding.tables;
+    if (one_for_all && given->size() == 1) given = std::vector(tables.size(), given->front());
+    if (given->size() != tables.size()) {
+      throw OptionError("--{} has {} values, but the data has {} sparse features. Give one each.",
+                        flag, given->size(), tables.size());
+    }
+    std::vector<T> values = column_of(model_.embedding, field);
+    set(flag, given, values);
+    for (size_t i = 0; i < tables.size(); ++i) tables[i].*field = values[i];
+  }
+
+ private:
+  ModelConfig& model_;
+  bool is_saved_;
+};
+
+void apply_model_options(const ModelOptions& given, ModelConfig& model, bool is_saved) {
+  const ModelOverlay overlay(model, is_saved);
+  EmbeddingConfig& embedding = model.embedding;
+  if (given.num_embeddings_per_feature) {
+    overlay.set_per_table("num_embeddings_per_feature", given.num_embeddings_per_feature,
+                          &TableConfig::rows, false);
+  } else if (given.num_embeddings) {
+    overlay.set_per_table<int64_t>("num_embeddings", LayerSizes{*given.num_embeddings},
+                                   &TableConfig::rows, true);
+  }
+  overlay.set_per_table("pooling", given.pooling, &TableConfig::pooling, true);
+  overlay.set_per_table("multi_hot_sizes", given.multi_hot_sizes, &TableConfig::multi_hot_size,
+                        false);
+  overlay.set("embedding_dim", given.embedding_dim, embedding.dim);
+  overlay.set("multi_hot_distribution_type", given.multi_hot_distribution,
+              embedding.multi_hot_distribution);
+  overlay.set("exact_multi_hot", given.exact_multi_hot, embedding.exact_multi_hot);
+  overlay.set("dense_arch_layer_sizes", given.dense_layers, model.dense_layers);
+  overlay.set("over_arch_layer_sizes", given.over_layers, model.over_layers);
+  overlay.set("interaction_type", given.interaction, model.interaction);
+  overlay.set("dcn_num_layers", given.dcn_layers, model.dcn_layers);
+  overlay.set("dcn_low_rank_dim", given.dcn_rank, model.dcn_rank);
+  overlay.set("interaction_branch1_layer_sizes", given.branch1_layers, model.branch1_layers);
+  overlay.set("interaction_branch2_layer_sizes", given.branch2_layers, model.branch2_layers);
+}
+
+void resolve_model(const TrainOptions& options, const Schema& schema, const Manifest* saved,
+                   Settings& settings) {
+  const bool sized = options.model.num_embeddings || options.model.num_embeddings_per_feature;
+  if (saved != nullptr && saved->schema != schema) {
+    throw OptionError("The model in --init_from has other columns than this data. Use its data.");
+  }
+  if (saved != nullptr && sized && !saved->vocabulary_file.empty()) {
+    throw OptionError(
+        "The model in --init_from gives ids their rows by vocabularies, which fix its table sizes. "
+        "Leave out --num_embeddings and --num_embeddings_per_feature.");
+  }
+  settings.model = saved != nullptr ? saved->model : default_model(options.model, schema);
+  apply_model_options(options.model, settings.model, saved != nullptr);
+  if (saved == nullptr && !sized) {
+    settings.fits_vocabularies = !options.data.is_random();
+    for (TableConfig& table : settings.model.embedding.tables) {
+      table.rows = settings.fits_vocabularies ? 1 : kRandomDataTableRows;
+    }
+  }
+  check_model_config(settings.model);
+}
+
+OptimizerKind optimizer_kind(const OptimizerOptions& given) {
+  if (given.adagrad && (given.kind == OptimizerKind::kSgd || given.kind == OptimizerKind::kAdam)) {
+    throw OptionError("--adagrad contradicts --optimizer {}. Give one.", name_of(*given.kind));
+  }
+  // In TorchRec's command lines, a rate without --adagrad is meant for SGD.
+  const bool sgd = given.learning_rate && !given.adagrad;
+  return given.kind.value_or(sgd ? OptimizerKind::kSgd : OptimizerKind::kAdagrad);
+}
+
+void resolve_optimizer(const OptimizerOptions& given, Settings& settings) {
+  const OptimizerKind kind = optimizer_kind(given);
+  settings.optimizer = {kind, static_cast<float>(given.epsilon.value_or(1e-8))};
+  double default_rate = kind == OptimizerKind::kSgd ? 1 : 0.01;
+  if (kind == OptimizerKind::kAdam) default_rate = 0.001;
+  settings.schedule = {given.learning_rate.value_or(default_rate), given.warmup_steps,
+                       given.decay_start, given.decay_steps};
+  if (given.decay_steps > 0 && given.decay_start < given.warmup_steps) {
+    throw OptionError(
+        "Learning rate warmup must finish before the decay starts: --lr_warmup_steps is {} and "
+        "--lr_decay_start is {}. Raise --lr_decay_start to {} or more.",
+        given.warmup_steps, given.decay_start, given.warmup_steps);
+  }
+}
+
+void check_sources(const TrainOptions& options, const Settings& settings) {
+  const DataOptions& data = options.data;
+  if (data.is_text() && data.npy_directory) {
+    throw OptionError(
+        "--in_memory_binary_criteo_path brings all three splits, so it does not go with "
+        "--train_data, --val_data or --test_data. Give one or the other.");
+  }
+  if (data.is_text() && data.train.empty() &&
+      (options.loop.epochs > 0 || settings.fits_vocabularies)) {
+    throw OptionError(
+        "There is data to evaluate but none to train on. Add --train_data, or score a saved model "
+        "with --init_from DIR --epochs 0.");
+  }
+  const LoopOptions& loop = options.loop;
+  const bool validates = !(data.is_text() && data.val.empty()) && loop.limit_val_batches != 0 &&
+                         (loop.evaluate_on_epoch_end || loop.validation_frequency > 0);
+  if (loop.validation_auroc && !validates) {
+    throw OptionError(
+        "--validation_auroc could never stop this run, which does not validate. Give --val_data, "
+        "and do not switch validation off.");
+  }
+}
+
+std::vector<std::string> options_without_effect(const TrainOptions& options,
+                                                const Settings& settings) {
+  std::vector<std::string> notes = options.without_effect;
+  const auto note = [&](bool given, const char* flag, bool applies, const char* reason) {
+    if (given && !applies) notes.push_back(fmt::format("--{} changes nothing: {}.", flag, reason));
+  };
+  const auto& [device, data, model, optimizer, loop, output, init_from, unused] = options;
+  const bool dcn = settings.model.interaction == InteractionType::kDcn;
+  const bool projection = settings.model.interaction == InteractionType::kProjection;
+  const bool multi_hot =
+      std::ranges::max(column_of(settings.model.embedding, &TableConfig::multi_hot_size)) > 1;
+  const bool has_val = !data.is_text() || !data.val.empty();
+  const bool has_test = !data.is_text() || !data.test.empty();
+  const char* const not_dcn = "--interaction_type is not dcn";
+  const char* const not_projection = "--interaction_type is not projection";
+  const char* const one_hot = "no --multi_hot_sizes is above 1";
+
+  note(model.dcn_layers.has_value(), "dcn_num_layers", dcn, not_dcn);
+  note(model.dcn_rank.has_value(), "dcn_low_rank_dim", dcn, not_dcn);
+  note(model.branch1_layers.has_value(), "interaction_branch1_layer_sizes", projection,
+       not_projection);
+  note(model.branch2_layers.has_value(), "interaction_branch2_layer_sizes", projection,
+       not_projection);
+  note(model.multi_hot_distribution.has_value(), "multi_hot_distribution_type", multi_hot, one_hot);
+  note(model.exact_multi_hot.has_value(), "exact_multi_hot", multi_hot, one_hot);
+  note(model.num_embeddings.has_value(), "num_embeddings", !model.num_embeddings_per_feature,
+       "--num_embeddings_per_feature is given too");
+  note(data.min_count.has_value(), "min_count", settings.fits_vocabularies,
+       "the tables' sizes are already fixed");
+  note(data.npy_layout.has_value(), "dataset_name", data.npy_directory.has_value(),
+       "it is the layout of --in_memory_binary_criteo_path");
+  note(data.cache_dir.has_value(), "cache_dir", data.is_text(), "only text is cached");
+  note(optimizer.epsilon.has_value(), "eps", settings.optimizer.kind != OptimizerKind::kSgd,
+       "the optimiser is SGD");
+  note(optimizer.decay_start > 0, "lr_decay_start", optimizer.decay_steps > 0,
+       "--lr_decay_steps is 0");
+  note(optimizer.change_point.has_value(), "lr_change_point", optimizer.change_lr,
+       "--change_lr is not given");
+  note(optimizer.rate_after_change.has_value(), "lr_after_change_point", optimizer.change_lr,
+       "--change_lr is not given");
+  note(loop.validation_frequency > 0, "validation_freq_within_epoch", has_val,
+       "there is no --val_data");
+  note(loop.limit_val_batches > 0, "limit_val_batches", has_val, "there is no --val_data");
+  note(loop.limit_test_batches > 0, "limit_test_batches", has_test, "there is no --test_data");
+  return notes;
+}
+
+}  // namespace
+
+std::vector<int64_t> Settings::table_rows() const {
+  return column_of(model.embedding, &TableConfig::rows);
+}
+
+Settings resolve_settings(const TrainOptions& options, const Schema& schema,
+                          const Manifest* saved) {
+  Settings settings;
+  resolve_model(options, schema, saved, settings);
+  resolve_optimizer(options.optimizer, settings);
+  check_sources(options, settings);
+  settings.shuffle = options.data.shuffle.value_or(options.data.is_text());
+  settings.notes = options_without_effect(options, settings);
+  return settings;
+}
+
+}  // namespace hotrow

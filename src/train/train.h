@@ -1,0 +1,18 @@
+#pragma once
+
+#include "train/console.h"
+#include "train/device.h"
+#include "train/options.h"
+#include "train/run_output.h"
+
+namespace hotrow {
+
+/// A whole run: checks the options, opens the data, trains, evaluates and saves.
+///
+/// Throws an OptionError for bad options, and another Error for bad data or a failed run.
+TrainSummary train(const TrainOptions& options, Console& console);
+
+/// The same, on a device that is already open.
+TrainSummary train(const TrainOptions& options, const Device& device, Console& console);
+
+}  // namespace hotrow
