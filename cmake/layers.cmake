@@ -3,6 +3,10 @@ add_library(hotrow_flags INTERFACE)
 target_include_directories(hotrow_flags INTERFACE ${PROJECT_SOURCE_DIR}/src)
 # errno and floating-point traps are never read, and honouring them stops loops from vectorising.
 set(host_flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 raises this on correct uses of std::string (its bug 105651).
+  list(APPEND host_flags -Wno-restrict)
+endif()
 if(HOTROW_WERROR)
   list(APPEND host_flags -Werror)
 endif()
@@ -26,6 +30,8 @@ function(hotrow_test name)
   add_executable(${name}_test ${ARG_SOURCES})
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE ${ARG_USES} GTest::gmock GTest::gtest_main)
+  target_compile_definitions(${name}_test PRIVATE
+    HOTROW_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
   # Tests compile several times faster unoptimised; the code under test keeps its level.
   target_compile_options(${name}_test PRIVATE -O0)
   set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

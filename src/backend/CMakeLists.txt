@@ -7,7 +7,7 @@ set(vector_kernels cpu/dense_kernels.cpp cpu/lookup_kernels.cpp cpu/update_kerne
 hotrow_layer(backend
   SOURCES ceiling.cpp memory_pool.cpp profile.cpp ${vector_kernels}
           cpu/cpu_backend.cpp cpu/index_kernel.cpp cpu/parallel.cpp cpu/products.cpp
-          cpu/scalar_kernels.cpp
+          cpu/scalar_kernels.cpp cpu/tiled_pass.cpp
   USES hotrow_base absl::function_ref hwy::hwy ${DNNL_LIBRARY})
 target_include_directories(hotrow_backend SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 # Highway includes these files once per instruction set. x86 before AVX2 gets the portable one.

@@ -22,6 +22,19 @@ constexpr NumberType storage_type(Precision precision) {
   return precision == Precision::kFp16 ? NumberType::kFloat16 : NumberType::kFloat32;
 }
 
+class Profile;
+
+/// Operations that treat each sample on its own, but for sums over samples that none of them reads:
+/// the loss, bias gradients, and products with `transpose_a` and a `count` of 1.
+struct SamplePass {
+  int64_t samples = 0;
+  std::span<const Operation> operations;
+  /// Those matrices with a row for each sample that are filled before the pass or read after it.
+  /// The others hold nothing useful afterwards.
+  std::span<const Matrix> kept;
+  Profile* profile = nullptr;  ///< Gets the time of each operation.
+};
+
 /// A point in a stream's work that another thread can wait for.
 class Fence {
  public:
@@ -38,6 +51,9 @@ class Stream {
   virtual ~Stream() = default;
 
   virtual void run(const Operation& operation) = 0;
+  /// Runs the whole pass on a few samples at a time, where that is faster. If it is not, does
+  /// nothing and returns false.
+  virtual bool run_in_tiles(const SamplePass& /*pass*/) { return false; }
   virtual void zero(void* device, int64_t bytes) = 0;
   /// Staging memory must stay as it is until the copy is done; other memory is free on return.
   virtual void upload_bytes(void* device, const void* host, int64_t bytes) = 0;

@@ -49,12 +49,11 @@ double best_product_rate(Backend& backend, Precision precision) {
   for (const auto& [rows, cols, depth] : shapes) {
     for (const bool transposed : {false, true}) {
       MemoryPool pool(backend, MemoryPool::kAllocate);
-      const Product product{
-          .a = random_operand(pool, *stream, type, rows, depth),
-          .b = random_operand(pool, *stream, type, transposed ? cols : depth,
-                              transposed ? depth : cols),
-          .c = pool.matrix(&MemoryPlan::activations, type, rows, cols),
-          .transpose_b = transposed};
+      const Product product{.a = random_operand(pool, *stream, type, rows, depth),
+                            .b = random_operand(pool, *stream, type, transposed ? cols : depth,
+                                                transposed ? depth : cols),
+                            .c = pool.matrix(&MemoryPlan::activations, type, rows, cols),
+                            .transpose_b = transposed};
       best = std::max(best, sustained_rate(*stream, product));
     }
   }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <variant>
+#include <vector>
 
 #include "backend/arithmetic.h"
 #include "backend/batch_index.h"
@@ -195,5 +196,6 @@ constexpr int64_t kWidestRow = 4096;
 using Operation = std::variant<Product, CopyMatrix, BiasGradient, CrossForward, CrossBackward,
                                PackPairs, UnpackPairs, Loss, BeginStep, DecideUpdate, UpdateDense,
                                InitRows, IndexBatch, PoolBags, UpdateRows>;
+using Operations = std::vector<Operation>;
 
 }  // namespace hotrow

@@ -26,11 +26,12 @@ class ProfiledStream final : public Stream {
     const Stopwatch watch;
     stream_->run(operation);
     stream_->wait();
-    if (const auto* product = std::get_if<Product>(&operation)) {
-      profile_.add(product_role(*product), watch.seconds(), product->flops());
-    } else {
-      profile_.add(std::visit([](const auto& op) { return op.kName; }, operation), watch.seconds());
-    }
+    profile_.add(operation, watch.seconds());
+  }
+
+  bool run_in_tiles(const SamplePass& pass) override {
+    return stream_->run_in_tiles(
+        {pass.samples, pass.operations, pass.kept, profile_.recording ? &profile_ : nullptr});
   }
 
   void zero(void* device, int64_t bytes) override { stream_->zero(device, bytes); }
@@ -56,6 +57,13 @@ void Profile::add(std::string_view name, double seconds, double flops) {
   cost.flops += flops;
 }
 
+void Profile::add(const Operation& operation, double seconds) {
+  if (const auto* product = std::get_if<Product>(&operation)) {
+    return add(product_role(*product), seconds, product->flops());
+  }
+  add(std::visit([](const auto& op) { return op.kName; }, operation), seconds);
+}
+
 std::string Profile::table(int64_t steps, double seconds) const {
   std::vector<std::pair<std::string_view, Cost>> lines(costs_.begin(), costs_.end());
   std::ranges::sort(lines, std::greater(), [](const auto& line) { return line.second.seconds; });
@@ -64,7 +72,8 @@ std::string Profile::table(int64_t steps, double seconds) const {
   lines.emplace_back("other", Cost{other});
   lines.emplace_back("whole step", Cost{seconds});
 
-  std::string text = fmt::format("{:<32}{:>10}{:>8}{:>10}", "Profile", "ms/step", "share", "GFLOP/s");
+  std::string text =
+      fmt::format("{:<32}{:>10}{:>8}{:>10}", "Profile", "ms/step", "share", "GFLOP/s");
   for (const auto& [name, cost] : lines) {
     text += fmt::format("\n  {:<30}{:>10.3f}{:>7.1f}%", name, 1e3 * cost.seconds / steps,
                         100 * cost.seconds / seconds);

@@ -13,6 +13,7 @@ namespace hotrow {
 class Profile {
  public:
   void add(std::string_view name, double seconds, double flops = 0);
+  void add(const Operation& operation, double seconds);
   /// A line for each kind of work, largest first. What is left of `seconds` is "other".
   std::string table(int64_t steps, double seconds) const;
 

@@ -57,7 +57,8 @@ void check_model_config(const ModelConfig& config) {
   check_layers("dense_arch_layer_sizes", config.dense_layers);
   if (config.dense_layers.back() != dim) {
     throw OptionError(
-        "--dense_arch_layer_sizes ends in {}, but --embedding_dim is {}. The dense features' vector "
+        "--dense_arch_layer_sizes ends in {}, but --embedding_dim is {}. The dense features' "
+        "vector "
         "joins the tables' vectors, so make the two equal.",
         config.dense_layers.back(), dim);
   }

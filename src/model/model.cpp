@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 namespace hotrow {
@@ -87,14 +88,13 @@ void Model::initialize(Stream& stream, uint64_t seed) {
 }
 
 void Model::predict(Stream& stream, const DeviceBatch& batch) {
-  stream.replay(batch.replay_key(false), [&] { forward(stream, batch); });
+  stream.replay(batch.replay_key(false), [&] { run_pass(stream, batch, false); });
 }
 
 void Model::train(Stream& stream, const DeviceBatch& batch, float learning_rate) {
   stream.run(BeginStep{state_, learning_rate});
   stream.replay(batch.replay_key(true), [&] {
-    forward(stream, batch);
-    backward(stream, batch);
+    run_pass(stream, batch, true);
     update(stream, batch);
   });
 }
@@ -107,22 +107,31 @@ Activation Model::pooled_vectors(int64_t samples) const {
   return x0_.top(samples).columns(config_.embedding.dim, x0_.value.cols - config_.embedding.dim);
 }
 
-void Model::forward(Stream& stream, const DeviceBatch& batch) {
-  const int64_t samples = batch.samples();
-  stream.run(PoolBags{batch.bags_.index(), batch.bags_.slots().by_id, tables_.store(),
-                      pooled_vectors(samples).value});
-  bottom_.forward(stream, batch.dense_, dense_vector(samples).value);
-  interaction_->forward(stream, x0_.value.top(samples), interacted_.value.top(samples));
-  top_.forward(stream, interacted_.value.top(samples), logits_.value.top(samples));
+void Model::run_pass(Stream& stream, const DeviceBatch& batch, bool with_backward) {
+  pass_.clear();
+  forward(batch);
+  if (with_backward) backward(batch);
+  const std::array kept = {batch.dense_, logits_.value, x0_.gradient};
+  if (stream.run_in_tiles({batch.samples(), pass_, kept})) return;
+  for (const Operation& operation : pass_) stream.run(operation);
 }
 
-void Model::backward(Stream& stream, const DeviceBatch& batch) {
+void Model::forward(const DeviceBatch& batch) {
+  const int64_t samples = batch.samples();
+  pass_.emplace_back(PoolBags{batch.bags_.index(), batch.bags_.slots().by_id, tables_.store(),
+                              pooled_vectors(samples).value});
+  bottom_.forward(pass_, batch.dense_, dense_vector(samples).value);
+  interaction_->forward(pass_, x0_.value.top(samples), interacted_.value.top(samples));
+  top_.forward(pass_, interacted_.value.top(samples), logits_.value.top(samples));
+}
+
+void Model::backward(const DeviceBatch& batch) {
   const int64_t samples = batch.samples();
   const Activation logits = logits_.top(samples);
-  stream.run(Loss{logits.value, batch.labels_, logits.gradient, state_});
-  top_.backward(stream, interacted_.top(samples), logits);
-  interaction_->backward(stream, x0_.top(samples), interacted_.top(samples));
-  bottom_.backward(stream, {batch.dense_, {}}, dense_vector(samples));
+  pass_.emplace_back(Loss{logits.value, batch.labels_, logits.gradient, state_});
+  top_.backward(pass_, interacted_.top(samples), logits);
+  interaction_->backward(pass_, x0_.top(samples), interacted_.top(samples));
+  bottom_.backward(pass_, {batch.dense_, {}}, dense_vector(samples));
 }
 
 void Model::update(Stream& stream, const DeviceBatch& batch) {

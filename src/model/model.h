@@ -64,8 +64,9 @@ class Model {
   int64_t flops_per_sample() const;
 
  private:
-  void forward(Stream& stream, const DeviceBatch& batch);
-  void backward(Stream& stream, const DeviceBatch& batch);
+  void run_pass(Stream& stream, const DeviceBatch& batch, bool with_backward);
+  void forward(const DeviceBatch& batch);
+  void backward(const DeviceBatch& batch);
   void update(Stream& stream, const DeviceBatch& batch);
   Activation dense_vector(int64_t samples) const;
   Activation pooled_vectors(int64_t samples) const;
@@ -86,6 +87,7 @@ class Model {
   Activation logits_;
   float* row_gradients_ = nullptr;
   StepState* state_;
+  Operations pass_;  ///< Kept for its capacity.
 };
 
 }  // namespace hotrow

@@ -47,7 +47,8 @@ void DenseParameters::allocate(MemoryPool& pool) {
   gradients_ = pool.array<float>(&MemoryPlan::gradients, floats_);
   moments_ = pool.array<float>(&MemoryPlan::dense_moments, optimizer_.state_width(floats_));
   rounded_ = weights_;
-  if (type_ != NumberType::kFloat32) rounded_ = pool.array<uint16_t>(&MemoryPlan::gradients, floats_);
+  if (type_ != NumberType::kFloat32)
+    rounded_ = pool.array<uint16_t>(&MemoryPlan::gradients, floats_);
 
   int64_t offset = 0;
   for (Parameter& tensor : tensors_) {

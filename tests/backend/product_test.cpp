@@ -64,6 +64,48 @@ TEST_P(EveryBackend, ProductMatchesDoubleLoop) {
   }
 }
 
+TEST(CpuProducts, WideOutputsMatchDoubleLoop) {
+  const auto backend = make_cpu_backend({.threads = 2});
+  const auto stream = backend->make_stream(StreamRole::kCompute, Precision::kFp32);
+  MemoryPool pool(*backend, MemoryPool::kAllocate);
+  // Large enough for the other GEMM. The result is checked through its product with one vector.
+  constexpr int64_t kRows = 257, kCols = 1027, kDepth = 259;
+  for (const int variant : {0, 1, 2}) {
+    const bool flip_a = variant == 1;
+    const bool flip_b = variant == 2;
+    const auto whole_numbers = [&](int64_t rows, int64_t cols, uint64_t seed) {
+      const Matrix wide =
+          pool.matrix(&MemoryPlan::activations, NumberType::kFloat32, rows, cols + 3);
+      for (int64_t i = 0; i < rows * wide.stride; ++i) {
+        wide.row<float>(0)[i] = static_cast<float>(RandomKey{seed}.at(i).below(9)) - 4;
+      }
+      return wide.columns(1, cols);
+    };
+    const Matrix a = flip_a ? whole_numbers(kDepth, kRows, 1) : whole_numbers(kRows, kDepth, 1);
+    const Matrix b = flip_b ? whole_numbers(kCols, kDepth, 2) : whole_numbers(kDepth, kCols, 2);
+    const Matrix c = whole_numbers(kRows, kCols, 3);
+    const auto times_ramp = [](const Matrix& matrix, bool flip, int64_t row) {
+      double sum = 0;
+      for (int64_t j = 0; j < kCols; ++j) {
+        sum += (j + 1.0) * (flip ? matrix.row<float>(j)[row] : matrix.row<float>(row)[j]);
+      }
+      return sum;
+    };
+    std::vector<double> want(kRows);
+    for (int64_t i = 0; i < kRows && variant == 0; ++i) want[i] = times_ramp(c, false, i);
+    for (int64_t k = 0; k < kDepth; ++k) {
+      const double b_row = times_ramp(b, flip_b, k);
+      for (int64_t i = 0; i < kRows; ++i) {
+        want[i] += (flip_a ? a.row<float>(k)[i] : a.row<float>(i)[k]) * b_row;
+      }
+    }
+
+    stream->run(Product{a, b, c, flip_a, flip_b, variant == 0});
+
+    for (int64_t i = 0; i < kRows; ++i) ASSERT_EQ(times_ramp(c, false, i), want[i]) << variant;
+  }
+}
+
 TEST_P(EveryBackend, BatchOfProductsMatchesDoubleLoop) {
   // Here `margin` is also the gap from one sample's matrix to the next.
   constexpr ProductShape kShapes[] = {{6, 6, 13, 0}, {3, 2, 8, 3}, {1, 5, 4, 3},

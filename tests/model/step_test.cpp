@@ -17,7 +17,7 @@ TEST_P(EveryBackend, RunsRepeatBitForBit) {
   for (const char* name : {"adam", "clip_adagrad", "projection_sgd"}) {
     for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
       ParityCase parity(name, precision);
-      parity.repeat_samples(9);
+      parity.repeat_samples(23);
       EXPECT_TRUE(
           same_bits(CaseRun(backend(), parity).train_all(), CaseRun(backend(), parity).train_all()))
           << name;
@@ -29,7 +29,7 @@ TEST_P(EveryBackend, RepeatingEverySampleChangesOnlyRounding) {
   // The loss is a mean. This takes the fixtures to batches that are split between threads.
   for (const char* name : {"mean_bags", "dcn_sgd", "projection_sgd"}) {
     ParityCase parity(name);
-    parity.repeat_samples(9);
+    parity.repeat_samples(23);
     CaseRun run(backend(), parity);
     run.train_all();
     for (const auto& [tensor, values] : run.weights()) {

@@ -77,15 +77,16 @@ inline bool onednn_takes_bf16() {
 }
 
 inline std::vector<BackendSetup> backend_setups() {
-  const auto cpu = [](int threads, bool bf16_in_onednn) {
-    return [=] { return make_cpu_backend({threads, bf16_in_onednn}); };
+  const auto cpu = [](int threads, bool bf16_in_onednn, bool tiles = true) {
+    return [=] { return make_cpu_backend({threads, bf16_in_onednn, tiles}); };
   };
   std::vector<BackendSetup> setups;
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     setups.push_back({std::string("cpu_") + hwy::TargetName(target), cpu(1, false), target});
   }
   setups.push_back({"cpu_3_threads", cpu(3, false)});
-  setups.push_back({.name = "cpu_padded_rows", .make = cpu(1, false), .stride_multiple = 8});
+  setups.push_back({"cpu_untiled", cpu(2, false, false)});
+  setups.push_back({.name = "cpu_padded_rows", .make = cpu(2, false), .stride_multiple = 8});
   if (onednn_takes_bf16()) setups.push_back({"cpu_onednn_bf16", cpu(1, true)});
   return setups;
 }

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <fstream>
 
-#include "backend/cpu/kernels.h"
-#include "backend/cpu/products.h"
+#include "backend/cpu/tiled_pass.h"
+#include "backend/cpu/worker.h"
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/text.h"
@@ -26,23 +26,18 @@ class CpuFence final : public Fence {
 
 class CpuStream final : public Stream {
  public:
-  CpuStream(Backend& backend, int threads, bool bf16_in_onednn)
-      : context_{cpu::Threads(threads), Scratch(backend)}, products_(backend, bf16_in_onednn) {}
-
-  void run(const Operation& operation) override {
-    std::visit(
-        [&]<class Op>(const Op& op) {
-          if constexpr (std::is_same_v<Op, Product>) {
-            products_.run(op, context_);
-          } else {
-            cpu::run(op, context_);
-          }
-        },
-        operation);
+  CpuStream(Backend& backend, int threads, bool bf16_in_onednn, bool tiles)
+      : all_(backend, threads, bf16_in_onednn) {
+    if (tiles) tiles_.emplace(backend, threads, bf16_in_onednn);
   }
 
+  void run(const Operation& operation) override {
+    std::visit([&](const auto& op) { all_.run(op); }, operation);
+  }
+  bool run_in_tiles(const SamplePass& pass) override { return tiles_ && tiles_->run(pass); }
+
   void zero(void* device, int64_t bytes) override {
-    context_.threads.share(bytes, kHugePage, [&](int64_t begin, int64_t end) {
+    all_.context.threads.share(bytes, kHugePage, [&](int64_t begin, int64_t end) {
       std::memset(static_cast<char*>(device) + begin, 0, end - begin);
     });
   }
@@ -57,8 +52,8 @@ class CpuStream final : public Stream {
   std::unique_ptr<Fence> make_fence() override { return std::make_unique<CpuFence>(); }
 
  private:
-  cpu::Context context_;
-  cpu::Products products_;
+  cpu::Worker all_;
+  std::optional<cpu::TiledPass> tiles_;
 };
 
 std::string processor_name() {
@@ -90,9 +85,10 @@ class CpuBackend final : public Backend {
     const bool huge = bytes >= kHugePage / 2;
     void* data = nullptr;
     if (posix_memalign(&data, huge ? kHugePage : 64, bytes) != 0) {
-      throw Error("The system refused {} of memory, with {} available. Use smaller tables or a "
-                  "smaller --batch_size, or raise `ulimit -v`.",
-                  format_bytes(bytes), format_bytes(free_bytes()));
+      throw Error(
+          "The system refused {} of memory, with {} available. Use smaller tables or a "
+          "smaller --batch_size, or raise `ulimit -v`.",
+          format_bytes(bytes), format_bytes(free_bytes()));
     }
     // Random rows cost a TLB miss each on small pages. A kernel without huge pages just declines.
     if (huge) madvise(data, round_up(bytes, kHugePage), MADV_HUGEPAGE);
@@ -103,7 +99,7 @@ class CpuBackend final : public Backend {
   std::unique_ptr<Stream> make_stream(StreamRole role, Precision /*precision*/) override {
     return std::make_unique<CpuStream>(
         *this, role == StreamRole::kCompute ? options_.threads : 1,
-        options_.bf16_in_onednn.value_or(cpu::has_bf16_instructions()));
+        options_.bf16_in_onednn.value_or(cpu::has_bf16_instructions()), options_.tiles);
   }
 
  private:

@@ -32,7 +32,11 @@ void sum_columns(Context& context, const Matrix& shape, float* total, const Body
   auto* partial = context.scratch.array<float>(pieces * stride);
   context.threads.split(shape.rows, kRowsPerPiece, [&](int64_t begin, int64_t end) HWY_ATTR {
     float* sums = partial + begin / kRowsPerPiece * stride;
-    std::fill_n(sums, cols, 0.0F);
+    if (begin == 0 && context.adds_to_sums) {
+      std::copy_n(total, cols, sums);
+    } else {
+      std::fill_n(sums, cols, 0.0F);
+    }
     for (int64_t row = begin; row < end; ++row) body(row, sums);
   });
   context.threads.split(cols, 512, [&](int64_t begin, int64_t end) HWY_ATTR {

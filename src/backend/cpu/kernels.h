@@ -11,6 +11,7 @@ namespace hotrow::cpu {
 struct Context {
   Threads threads;
   Scratch scratch;
+  bool adds_to_sums = false;  ///< Bias gradients already hold the sums of earlier samples.
 };
 
 // dense_kernels.cpp
@@ -26,12 +27,15 @@ void run(const UpdateRows& op, Context& context);
 
 // lookup_kernels.cpp
 void run(const InitRows& op, Context& context);
-void run(const PoolBags& op, Context& context);
+/// op.pooled has the samples from `first_sample` on.
+void run(const PoolBags& op, Context& context, int64_t first_sample = 0);
 
 // scalar_kernels.cpp
 void run(const PackPairs& op, Context& context);
 void run(const UnpackPairs& op, Context& context);
 void run(const Loss& op, Context& context);
+/// Loss for some of a batch's samples. Returns their sum, and does not record it.
+double partial_loss(const Loss& op, int64_t batch_samples);
 void run(const BeginStep& op, Context& context);
 
 // index_kernel.cpp

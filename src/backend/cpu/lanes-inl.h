@@ -46,7 +46,8 @@ HWY_INLINE void store(hn::Vec<D> values, D d, BFloat16* to) {
   const auto bits = hn::BitCast(words, hn::IfThenElse(hn::IsNaN(values), nan, values));
   const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(words, 1));
   const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, hn::Set(words, 0x7FFF)), odd));
-  hn::StoreU(hn::DemoteTo(halves, hn::BitCast(hn::RebindToSigned<D>(), rounded)), halves, &to->bits);
+  hn::StoreU(hn::DemoteTo(halves, hn::BitCast(hn::RebindToSigned<D>(), rounded)), halves,
+             &to->bits);
 }
 
 // fp16 goes lane by lane: loss scaling needs overflow to give infinity, which Highway's emulated

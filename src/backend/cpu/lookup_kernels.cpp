@@ -27,7 +27,8 @@ void init_rows(const InitRows& op, Context& context) {
 }
 
 template <class T>
-void pool_samples(const PoolBags& op, int64_t first_sample, int64_t end_sample) {
+void pool_samples(const PoolBags& op, int64_t first_sample, int64_t end_sample,
+                  const Matrix& pooled) {
   const BatchIndex index = op.index;
   const int64_t dim = op.store.dim;
   const float* weights = op.store.weights;
@@ -44,15 +45,19 @@ void pool_samples(const PoolBags& op, int64_t first_sample, int64_t end_sample) 
                            weights + slots[std::min(k + kAhead, last_id)] * dim};
       };
       sum_rows(offsets[sample], offsets[sample + 1], term, dim,
-               op.pooled.row<T>(sample) + feature * dim);
+               pooled.row<T>(sample - first_sample) + feature * dim);
     }
   }
 }
 
-void pool_bags(const PoolBags& op, Context& context) {
+void pool_bags(const PoolBags& op, Context& context, int64_t first_sample) {
   with_type(op.pooled.type, [&]<class T>(T) {
-    context.threads.split(op.index.samples, 32,
-                          [&](int64_t begin, int64_t end) { pool_samples<T>(op, begin, end); });
+    // Prefetching runs along one feature's ids, so long pieces waste less of it.
+    const int64_t piece = std::min<int64_t>(128, op.pooled.rows / context.threads.count() + 1);
+    context.threads.split(op.pooled.rows, piece, [&](int64_t begin, int64_t end) {
+      pool_samples<T>(op, first_sample + begin, first_sample + end,
+                      op.pooled.shifted(begin * op.pooled.stride));
+    });
   });
 }
 
@@ -69,8 +74,8 @@ void run(const InitRows& op, Context& context) {
   HWY_DYNAMIC_DISPATCH(init_rows)(op, context);
 }
 
-void run(const PoolBags& op, Context& context) {
-  HWY_DYNAMIC_DISPATCH(pool_bags)(op, context);
+void run(const PoolBags& op, Context& context, int64_t first_sample) {
+  HWY_DYNAMIC_DISPATCH(pool_bags)(op, context, first_sample);
 }
 
 }  // namespace hotrow::cpu

@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <array>
 #include <dnnl.hpp>
 #include <map>
@@ -44,8 +45,9 @@ dnnl::matmul::primitive_desc describe_matmul(const Product& p, const dnnl::engin
   const Layout a = layout_of(p.a, p.transpose_a, p.count, p.a_step);
   const Layout b = layout_of(p.b, p.transpose_b, p.count, p.b_step);
   const Layout c = layout_of(p.c, false, p.count, p.c_step);
-  const Layout bias =
-      p.bias != nullptr ? layout_of({nullptr, p.c.type, 1, p.c.cols, p.c.cols}, false, 1, 0) : Layout();
+  const Layout bias = p.bias != nullptr
+                          ? layout_of({nullptr, p.c.type, 1, p.c.cols, p.c.cols}, false, 1, 0)
+                          : Layout();
   dnnl::post_ops after;
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
@@ -100,6 +102,21 @@ class Matmul {
   int64_t scratch_bytes_ = 0;
 };
 
+/// oneDNN's older GEMM packs both operands. For wide outputs that is up to a quarter faster than
+/// its matmul primitive, which reads `b` in place; for narrow ones it is slower.
+bool suits_sgemm(const Product& p) {
+  return p.a.type == NumberType::kFloat32 && p.count == 1 && p.bias == nullptr && !p.relu &&
+         p.c.cols >= 1024 && std::min(p.c.rows, p.depth()) >= 256;
+}
+
+void run_sgemm(const Product& p) {
+  dnnl::error::wrap_c_api(
+      dnnl_sgemm(p.transpose_a ? 'T' : 'N', p.transpose_b ? 'T' : 'N', p.c.rows, p.c.cols,
+                 p.depth(), 1, p.a.row<float>(0), p.a.stride, p.b.row<float>(0), p.b.stride,
+                 p.accumulate ? 1 : 0, p.c.row<float>(0), p.c.stride),
+      "could not run");
+}
+
 /// Copies each of `count` matrices.
 void copy_batch(const CopyMatrix& first, int64_t count, int64_t from_step, int64_t to_step,
                 Backend& backend, Context& context) {
@@ -140,6 +157,7 @@ void Products::run(const Product& product, Context& context) {
   }
   omp_set_num_threads(context.threads.count());
   try {
+    if (suits_sgemm(product)) return run_sgemm(product);
     const Matmul& matmul =
         primitives_->by_signature.try_emplace(signature(product), product, primitives_->engine)
             .first->second;

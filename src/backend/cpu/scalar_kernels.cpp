@@ -38,9 +38,9 @@ void run(const UnpackPairs& op, Context& context) {
   });
 }
 
-void run(const Loss& op, Context& /*context*/) {
+double partial_loss(const Loss& op, int64_t batch_samples) {
   const int64_t labels = op.logits.cols;
-  const float scale = op.state->loss_scale / static_cast<float>(op.logits.rows * labels);
+  const float scale = op.state->loss_scale / static_cast<float>(batch_samples * labels);
   double sum = 0;
   with_type(op.gradient.type, [&]<class T>(T) {
     for (int64_t row = 0; row < op.logits.rows; ++row) {
@@ -52,7 +52,11 @@ void run(const Loss& op, Context& /*context*/) {
       }
     }
   });
-  op.state->record_loss(sum / static_cast<double>(labels), op.logits.rows);
+  return sum / static_cast<double>(labels);
+}
+
+void run(const Loss& op, Context& /*context*/) {
+  op.state->record_loss(partial_loss(op, op.logits.rows), op.logits.rows);
 }
 
 void run(const BeginStep& op, Context& /*context*/) {

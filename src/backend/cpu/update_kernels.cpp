@@ -125,7 +125,8 @@ void update_distinct_rows(const UpdateRows& op, int64_t begin, int64_t end) {
   HWY_ALIGN float local[kWidestRow];
   for (int64_t u = begin; u < end; ++u) {
     float* gradient = phase == UpdateRows::kSumAndApply ? local : op.row_gradients + u * dim;
-    if (phase != UpdateRows::kApply) sum_rows(index.starts[u], index.starts[u + 1], term, dim, gradient);
+    if (phase != UpdateRows::kApply)
+      sum_rows(index.starts[u], index.starts[u + 1], term, dim, gradient);
     if (phase == UpdateRows::kSum) continue;
 
     const int64_t upcoming = op.slots[std::min(u + rows_ahead, last_row)];
