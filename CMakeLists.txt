@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(hotrow VERSION 0.1.0 LANGUAGES CXX)
 
-option(HOTROW_TESTS "Build the tests" ON)
+option(HOTROW_TESTS "Build the tests" OFF)
 option(HOTROW_WERROR "Treat warnings as errors" OFF)
 option(HOTROW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 

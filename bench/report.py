@@ -79,5 +79,9 @@ def targets_table(comparisons: list[Comparison]) -> str:
 
 def render(comparisons: list[Comparison], threads: int, peer_versions: str) -> str:
     return "\n\n".join(
-        [figures_table(comparisons), conditions(comparisons, threads, peer_versions), targets_table(comparisons)]
+        [
+            figures_table(comparisons),
+            conditions(comparisons, threads, peer_versions),
+            targets_table(comparisons),
+        ]
     )

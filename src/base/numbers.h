@@ -83,7 +83,8 @@ HOTROW_PORTABLE T from_float(float value) {
 #else
     const uint32_t magnitude = copy_bits<uint32_t>(value) & 0x7FFFFFFF;
     uint32_t result = (magnitude - ((127U - 15) << 23) + 0xFFF + (magnitude >> 13 & 1)) >> 13;
-    // Near 0.5 a float's last place is worth 2^-24, so the addition rounds as a subnormal half does.
+    // Near 0.5 a float's last place is worth 2^-24, so the addition rounds as a subnormal half
+    // does.
     if (fabsf(value) < 0x1p-14F) result = copy_bits<uint32_t>(fabsf(value) + 0.5F) & 0x7FF;
     if (fabsf(value) >= 65520) result = 0x7C00;
     if (magnitude > 0x7F800000) result = 0x7E00;

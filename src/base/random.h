@@ -32,7 +32,8 @@ struct RandomKey {
   /// Uniform in [0, bound).
   HOTROW_PORTABLE uint32_t below(uint32_t bound) const {
     // The top of the 96-bit product: as even as a modulo, without the division.
-    return static_cast<uint32_t>(((value >> 32) * bound + ((value & 0xFFFFFFFF) * bound >> 32)) >> 32);
+    return static_cast<uint32_t>(((value >> 32) * bound + ((value & 0xFFFFFFFF) * bound >> 32)) >>
+                                 32);
   }
 
   /// Uniform in [-1, 1), one value per column. It needs only 32-bit products, so a loop over

@@ -1,0 +1,77 @@
+# Installs what is missing, then calls CMake. INSTALL=no leaves system packages alone.
+INSTALL ?= yes
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+BENCH_FLAGS ?=
+
+BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
+  libhwy-dev libxxhash-dev nlohmann-json3-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev
+LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
+install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
+
+.PHONY: all demo test test-release test-sanitize lint format bench clean
+.NOTPARALLEL:
+
+all:
+	$(call install,$(BUILD_PACKAGES))
+	cmake --preset release --log-level=WARNING $(CMAKE_FLAGS)
+	cmake --build build -j $(JOBS) --target hotrow
+
+demo: all
+	@mkdir -p build/demo
+	build/hotrow generate build/demo/train.tsv --rows 1000000 --seed 1 --overwrite
+	build/hotrow generate build/demo/val.tsv --rows 100000 --seed 2 --overwrite
+	build/hotrow train --config examples/small.toml --output_dir build/demo/run --overwrite \
+	  --train_data build/demo/train.tsv --val_data build/demo/val.tsv
+
+test: test-release test-sanitize
+
+test-release: .venv/requirements-dev.installed
+	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
+	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(CMAKE_FLAGS)
+	cmake --build build -j $(JOBS)
+	ctest --test-dir build --output-on-failure
+	.venv/bin/pytest -q
+
+test-sanitize:
+	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
+	cmake --preset sanitize --log-level=WARNING
+	cmake --build build/sanitize -j $(JOBS)
+	ctest --test-dir build/sanitize --output-on-failure
+
+SOURCES = $(shell find cli src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+
+lint: .venv/requirements-dev.installed
+	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES))
+	@clang-format-19 --dry-run --Werror $(SOURCES)
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	cmake --preset lint --log-level=WARNING
+	run-clang-tidy-19 -p build/lint -j $(JOBS) -quiet -config-file .clang-tidy
+
+format: .venv/requirements-dev.installed
+	@clang-format-19 -i $(SOURCES)
+	.venv/bin/ruff format
+
+bench: all .venv/bench.installed
+	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench $(BENCH_FLAGS)
+
+clean:
+	rm -rf build
+
+.venv/bin/pip:
+	$(call install,python3-venv)
+	python3 -m venv .venv
+
+.venv/requirements-dev.installed: requirements-dev.txt | .venv/bin/pip
+	@echo "Installing $< into .venv"
+	.venv/bin/pip install -q -r $<
+	@touch $@
+
+.venv/bench.installed: bench/requirements.txt bench/requirements-no-deps.txt | .venv/bin/pip
+	@echo "Installing PyTorch and TorchRec into .venv: several gigabytes"
+	.venv/bin/pip install -q -r bench/requirements.txt
+	.venv/bin/pip install -q --no-deps -r bench/requirements-no-deps.txt
+	@touch $@

@@ -1,0 +1,115 @@
+#include "cli/command_fixture.h"
+#include "train/option_table.h"
+#include "train/options.h"
+
+namespace hotrow {
+namespace {
+
+using Arguments = CommandTest;
+
+TEST_F(Arguments, TakeDashesEqualsSignsABareDashDashAndTheLastRepeat) {
+  EXPECT_THAT(train("-- --batch-size=7 --batch_size 100 --epochs=2 --shuffle_training_set=false"),
+              succeeds("batches of 100 in order, 2 epochs of 5 steps"));
+}
+
+TEST_F(Arguments, PathsAddUp) {
+  write("a,b=1.tsv", contents("val.tsv"));
+  EXPECT_THAT(train_on("--train_data train.tsv val.tsv --train_data a,b=1.tsv"),
+              succeeds("Train data: 900 rows"));
+}
+
+TEST_F(Arguments, BadOnesAreNamedWithARemedy) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"--batch_sise 4", "Did you mean --batch_size?"},
+      {"--learning 1", "Did you mean --learning_rate?"},
+      {"--frobnicate", "--help lists"},
+      {"--batch_size 0", "--batch_size has \"0\". Use a whole number from 1"},
+      {"--batch_size 1.5", "--batch_size has \"1.5\""},
+      {"--batch_size 99999999999999999999", "--batch_size has"},
+      {"--batch_size", "--batch_size"},
+      {"--batch_size= --adagrad", "--batch_size= has no value"},
+      {"--output_dir --adagrad", "--output_dir has no value"},
+      {"--learning_rate nan", "--learning_rate has \"nan\""},
+      {"--learning_rate -1", "--learning_rate has \"-1\""},
+      {"--over_arch_layer_sizes 8, 1", "\"1\" belongs to no option"},
+      {"--over_arch_layer_sizes 8,,1", "--over_arch_layer_sizes has \"\""},
+      {"--over_arch_layer_sizes 8,2", "one output for each label"},
+      {"--adagrad false", "--name=false"},
+      {"--adagrad=maybe", "Use true or false"},
+      {"--adagrad --optimizer adam", "contradicts"},
+      {"--interaction_type dot", "original, dcn, projection"},
+      {"--embedding_dim 8", "make the two equal"},
+      {"--num_embeddings_per_feature 5,5", "has 2 values, but the data has 26"},
+      {"--lr_warmup_steps 5 --lr_decay_steps 5", "warmup must finish before the decay starts"},
+      {"--in_memory_binary_criteo_path x", "one or the other"},
+      {"--binary_path x", "does not read"},
+      {"--validation_auroc 0.7 --limit_val_batches 0", "could never stop"},
+      {"--drop_last_training_batch --batch_size 501", "would drop all 500"}};
+  for (const auto& [options, message] : cases) {
+    EXPECT_THAT(train(options), fails(2, message)) << options;
+  }
+  EXPECT_THAT(train_on("--val_data val.tsv"), fails(2, "none to train on"));
+  EXPECT_THAT(run("fit"), fails(2, "\"fit\" is not a command"));
+  EXPECT_THAT(run(""), fails(2, "Usage"));
+}
+
+TEST_F(Arguments, ThoseThatChangeNothingAreMentioned) {
+  for (const std::string option :
+       {"mmap_mode", "pin_memory", "shuffle_batches", "undersampling_rate 0.5", "profile_dir x",
+        "dcn_num_layers 2", "interaction_branch1_layer_sizes 4", "exact_multi_hot",
+        "eps 0.1 --optimizer sgd", "lr_decay_start 3", "lr_change_point 0.5",
+        "min_count 2 --num_embeddings 9", "dataset_name criteo_1t", "limit_test_batches 1"}) {
+    EXPECT_THAT(train("--limit_train_batches 1 --" + option),
+                succeeds("--" + option.substr(0, option.find(' ')) + " changes nothing"));
+  }
+  EXPECT_THAT(train("--allow_tf32"), succeeds("fp32 on cpu", "no TF32"));
+  EXPECT_THAT(train("").out, Not(HasSubstr("changes nothing")));
+}
+
+TEST_F(Arguments, ARateAloneMeansSgdAsInTorchRec) {
+  EXPECT_THAT(train("--learning_rate 0.5"), succeeds("sgd at rate 0.5"));
+  EXPECT_THAT(train("--learning_rate 0.5 --adagrad"), succeeds("adagrad at rate 0.5"));
+  EXPECT_THAT(train(""), succeeds("adagrad at rate 0.01"));
+  EXPECT_THAT(train("--optimizer adam"), succeeds("adam at rate 0.001"));
+}
+
+TEST_F(Arguments, AConfigFileGivesWayToTheCommandLine) {
+  write("two words.tsv", contents("val.tsv"));
+  write("run.toml",
+        "\xEF\xBB\xBF# A comment\r\nepochs = 3  # Another\r\nbatch-size = 10\r\n"
+        "train_data = [\"train.tsv\",\r\n  \"two words.tsv\"]\r\n[model]\r\n"
+        "interaction_type = \"dcn\"\r\ndcn_low_rank_dim = 2\r\nshuffle_training_set = false\r\n");
+  EXPECT_THAT(train_on("--config run.toml"),
+              succeeds("700 rows", "dcn interaction", "batches of 64 in order, 3 epochs"));
+  write("bad.toml", "epoch = 3\n");
+  EXPECT_THAT(train("--config bad.toml"), fails(2, "bad.toml", "Did you mean --epochs?"));
+  EXPECT_THAT(train("--config absent.toml"), fails(1, "absent.toml"));
+}
+
+TEST_F(Arguments, HelpAndTheManualHaveEveryOption) {
+  TrainOptions options;
+  OptionTable table;
+  add_train_options(table, options);
+  const std::string help = run("train --help").out;
+  const std::string manual = contents(HOTROW_FIXTURES "/../../docs/options.md");
+  ASSERT_GT(table.options().size(), 60U);
+  for (const Option& option : table.options()) {
+    EXPECT_THAT(help, HasSubstr("--" + option.name));
+    EXPECT_TRUE(manual.find("`--" + option.name + "`") != std::string::npos) << option.name;
+  }
+}
+
+TEST_F(Arguments, SeveralRanksAreRefusedRatherThanRunApart) {
+  setenv("WORLD_SIZE", "2", 1);
+  EXPECT_THAT(train(""), fails(1, "WORLD_SIZE is 2"));
+  unsetenv("WORLD_SIZE");
+}
+
+TEST_F(Arguments, GenerateKeepsAnExistingFile) {
+  const std::string before = contents("val.tsv");
+  EXPECT_THAT(run("generate val.tsv --rows 5"), fails(2, "--overwrite"));
+  EXPECT_EQ(contents("val.tsv"), before);
+}
+
+}  // namespace
+}  // namespace hotrow
