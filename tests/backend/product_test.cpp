@@ -68,7 +68,7 @@ TEST(CpuProducts, WideOutputsMatchDoubleLoop) {
   const auto backend = make_cpu_backend({.threads = 2});
   const auto stream = backend->make_stream(StreamRole::kCompute, Precision::kFp32);
   MemoryPool pool(*backend, MemoryPool::kAllocate);
-  // Large enough for the other GEMM. The result is checked through its product with one vector.
+  // Large enough for blocks and threads. The result is checked through its product with one vector.
   constexpr int64_t kRows = 257, kCols = 1027, kDepth = 259;
   for (const int variant : {0, 1, 2}) {
     const bool flip_a = variant == 1;

@@ -107,7 +107,10 @@ void cross_backward(const CrossBackward& op, Context& context) {
       T* x0_gradient = op.x0_gradient.row<T>(row);
       const bool overwrite = op.overwrite;
       const bool x_is_x0 = op.x_is_x0;
+      // Its first writer finds x0_gradient in no cache.
+      const T* upcoming = op.x0_gradient.row<T>(std::min(row + 2, op.gradient.rows - 1));
       for_lanes(0, op.gradient.cols, [=](auto d, int64_t i) HWY_ATTR {
+        __builtin_prefetch(upcoming + i);
         const auto upstream = load(d, gradient + i);
         auto so_far = overwrite ? hn::Zero(d) : load(d, x0_gradient + i);
         if (x_is_x0) so_far = hn::Add(so_far, upstream);

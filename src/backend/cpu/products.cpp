@@ -102,11 +102,11 @@ class Matmul {
   int64_t scratch_bytes_ = 0;
 };
 
-/// oneDNN's older GEMM packs both operands. For wide outputs that is up to a quarter faster than
-/// its matmul primitive, which reads `b` in place; for narrow ones it is slower.
+/// For weight gradients and wide outputs, oneDNN's older GEMM is up to a quarter faster than its
+/// matmul primitive. For narrow outputs it is slower, and it fuses no bias.
 bool suits_sgemm(const Product& p) {
   return p.a.type == NumberType::kFloat32 && p.count == 1 && p.bias == nullptr && !p.relu &&
-         p.c.cols >= 1024 && std::min(p.c.rows, p.depth()) >= 256;
+         (p.transpose_a || p.c.cols >= p.depth());
 }
 
 void run_sgemm(const Product& p) {
