@@ -17,7 +17,7 @@ int64_t dense_width(const ModelConfig& config) {
   return std::max<int64_t>(config.dense_features, 1);
 }
 
-const ModelConfig& checked(const ModelConfig& config) {
+ModelConfig checked(const ModelConfig& config) {
   check_model_config(config);
   return config;
 }

@@ -22,6 +22,7 @@ constexpr StepState kThirdStep{.step = 3,
 
 inline std::vector<Sum> exactly(const TestMatrix& array) {
   std::vector<Sum> sums;
+  sums.reserve(array.cols);
   for (int64_t i = 0; i < array.cols; ++i) sums.push_back({array(0, i)});
   return sums;
 }

@@ -64,10 +64,10 @@ TEST_P(EveryBackend, ClippingUsesTheNormOfDenseAndRowGradients) {
   Matrices make(pool(), stream(), NumberType::kFloat32, 0);
   for (const uint32_t rows : {0, 1, 700}) {
     const auto dense = make.values(9000);
-    const auto sparse = make.values(701 * 13);
+    const auto sparse = make.values(int64_t{701} * 13);
     double squares = 0;
     for (const double value : dense) squares += value * value;
-    for (const double value : std::span(sparse).first(rows * 13)) squares += value * value;
+    for (const double value : std::span(sparse).first(size_t{rows} * 13)) squares += value * value;
     StepState* state = to_device<StepState>({{}});
 
     stream().run(DecideUpdate{state,

@@ -77,9 +77,9 @@ void operator delete(void* memory, size_t /*bytes*/) noexcept {
 }
 
 // The CPU's Backend::allocate, which its streams also call for their scratch memory.
-extern "C" int posix_memalign(void** memory, size_t alignment, size_t bytes) noexcept {
+extern "C" int posix_memalign(void** memptr, size_t alignment, size_t size) noexcept {
   hotrow::count_unless_from_onednn();
-  *memory = std::aligned_alloc(alignment, hotrow::round_up(bytes, alignment));
-  return *memory == nullptr ? ENOMEM : 0;
+  *memptr = std::aligned_alloc(alignment, hotrow::round_up(size, alignment));
+  return *memptr == nullptr ? ENOMEM : 0;
 }
 #endif
