@@ -4,4 +4,4 @@ hotrow_layer(cli SOURCES arguments.cpp commands.cpp USES hotrow_train CLI11::CLI
 target_include_directories(hotrow_cli PUBLIC ${PROJECT_SOURCE_DIR})
 
 add_executable(hotrow main.cpp)
-target_link_libraries(hotrow PRIVATE hotrow_cli)
+target_link_libraries(hotrow PRIVATE hotrow_cli hotrow_gpu)

@@ -23,17 +23,3 @@ function(hotrow_layer name)
   add_library(hotrow_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(hotrow_${name} PUBLIC hotrow_flags ${ARG_USES})
 endfunction()
-
-# hotrow_test(NAME SOURCES ... USES ...) makes the test program NAME_test.
-function(hotrow_test name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
-  add_executable(${name}_test ${ARG_SOURCES})
-  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${name}_test PRIVATE ${ARG_USES} GTest::gmock GTest::gtest_main)
-  target_compile_definitions(${name}_test PRIVATE
-    HOTROW_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
-  # Tests compile several times faster unoptimised; the code under test keeps its level.
-  target_compile_options(${name}_test PRIVATE -O0)
-  set_target_properties(${name}_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
-endfunction()

@@ -5,7 +5,7 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 
 set(vector_kernels cpu/dense_kernels.cpp cpu/lookup_kernels.cpp cpu/update_kernels.cpp)
 hotrow_layer(backend
-  SOURCES ceiling.cpp memory_pool.cpp profile.cpp ${vector_kernels}
+  SOURCES ceiling.cpp memory_pool.cpp pci_cards.cpp profile.cpp ${vector_kernels}
           cpu/cpu_backend.cpp cpu/index_kernel.cpp cpu/parallel.cpp cpu/products.cpp
           cpu/scalar_kernels.cpp cpu/tiled_pass.cpp
   USES hotrow_base absl::function_ref hwy::hwy ${DNNL_LIBRARY})
@@ -13,3 +13,5 @@ target_include_directories(hotrow_backend SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 # Highway includes these files once per instruction set. x86 before AVX2 gets the portable one.
 set_source_files_properties(${vector_kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(hotrow_backend PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4)")
+
+add_subdirectory(cuda)

@@ -3,6 +3,7 @@
 #include <absl/functional/function_ref.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -62,9 +63,11 @@ class Stream {
   virtual void wait() = 0;
   virtual std::unique_ptr<Fence> make_fence() = 0;
 
-  /// Queues what `work` queues. With the same key it must queue the same operations, and not wait,
-  /// so that a back end may record them once and replay them.
+  /// Queues what `work` queues. With the same key it must queue the same operations, not wait and
+  /// do nothing else, so that a back end may call it again to record them, and replay those.
   virtual void replay(uint64_t /*key*/, absl::FunctionRef<void()> work) { work(); }
+  /// What a user should know about how the work since the last call was done.
+  virtual std::vector<std::string> take_notes() { return {}; }
 
   template <class T>
   void upload(T* device, const std::vector<T>& host) {
@@ -78,7 +81,7 @@ class Stream {
   }
 };
 
-using Buffer = std::unique_ptr<void, void (*)(void*)>;
+using Buffer = std::unique_ptr<void, std::function<void(void*)>>;
 
 enum class StreamRole {
   kCompute,  ///< The step itself.

@@ -57,6 +57,17 @@ struct BatchIndex {
   uint32_t* distinct = nullptr;
   uint32_t* starts = nullptr;
   uint32_t* sorted_bags = nullptr;
+  uint32_t* sorted_keys = nullptr;  ///< The key of each of sorted_bags. Only a GPU fills it.
+
+  struct Bag {
+    int64_t feature;
+    int64_t sample;
+  };
+  /// Which bag b is. A GPU divides 32 bits several times faster than 64.
+  HOTROW_PORTABLE Bag split(int64_t b) const {
+    const int64_t feature = static_cast<uint32_t>(b) / static_cast<uint32_t>(samples);
+    return {feature, b - feature * samples};
+  }
 
   /// A bag's name in sorted_bags, which can be taken apart without a division.
   HOTROW_PORTABLE uint32_t bag_code(int64_t feature, int64_t sample) const {

@@ -117,6 +117,7 @@ struct DecideUpdate {
   const float* row_gradients = nullptr;  ///< [*row_count, dim]
   const uint32_t* row_count = nullptr;
   int64_t dim = 0;
+  int64_t most_rows = 0;  ///< What the host knows of *row_count. It only sizes the work.
 };
 
 /// Updates all dense weights unless the step is skipped. A ReLU can hide a NaN from the loss, so a
@@ -125,7 +126,7 @@ struct UpdateDense {
   static constexpr const char* kName = "dense optimiser";
   StepState* state = nullptr;
   Optimizer optimizer;
-  int64_t count = 0;  ///< A multiple of 8.
+  int64_t count = 0;  ///< A multiple of 8. The arrays start on 16 bytes.
   const float* gradients = nullptr;
   float* weights = nullptr;
   float* moments = nullptr;

@@ -21,6 +21,11 @@ HOTROW_PORTABLE To copy_bits(From from) {
   return to;
 }
 
+/// std::min, which device code cannot call.
+HOTROW_PORTABLE constexpr int64_t least(int64_t left, int64_t right) {
+  return left < right ? left : right;
+}
+
 HOTROW_PORTABLE constexpr int64_t ceil_div(int64_t value, int64_t divisor) {
   return (value + divisor - 1) / divisor;
 }

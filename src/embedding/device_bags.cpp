@@ -45,7 +45,8 @@ DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
             .distinct_count = array(1),
             .distinct = array(ids),
             .starts = array(ids + 1),
-            .sorted_bags = array(ids)};
+            .sorted_bags = array(ids),
+            .sorted_keys = array(ids)};
 }
 
 void DeviceBags::load(Stream& stream, const Batch& batch, bool for_training) {

@@ -148,7 +148,7 @@ void Model::update(Stream& stream, const DeviceBatch& batch) {
     rows.phase = UpdateRows::kApply;
   }
   stream.run(DecideUpdate{state_, policy_, dense_.gradients(), dense_.floats(), row_gradients_,
-                          rows.index.distinct_count, config_.embedding.dim});
+                          rows.index.distinct_count, config_.embedding.dim, rows.index.capacity});
   stream.run(rows);
   dense_.update(stream, state_);
 }

@@ -65,6 +65,7 @@ void DenseParameters::allocate(MemoryPool& pool) {
 
 void DenseParameters::initialize(Stream& stream, uint64_t seed) {
   stream.zero(weights_, floats_ * kFloatBytes);
+  if (rounded_ != weights_) stream.zero(rounded_, floats_ * size_of(type_));
   stream.zero(gradients_, floats_ * kFloatBytes);
   stream.zero(moments_, optimizer_.state_width(floats_) * kFloatBytes);
   const RandomKey key = RandomKey{seed}.at(kDenseWeights);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "backend/pci_cards.h"
 #include "train/options.h"
 
 namespace hotrow {
@@ -17,7 +18,8 @@ struct Device {
 };
 
 /// Also sets the number of threads that this thread's parsing and counting will use.
-Device open_device(const DeviceOptions& options);
+/// `pci_devices` is where to look for cards that CUDA does not show.
+Device open_device(const DeviceOptions& options, const Path& pci_devices = kPciDevices);
 
 /// The device for a back end that is already open.
 Device choose_precision(std::unique_ptr<Backend> backend, const DeviceOptions& options);

@@ -96,6 +96,7 @@ class TrainingLoop : private Run {
     if (profile.recording) profile.add("waiting for data", waiting.seconds());
     work.model.train(stream_, batch.device, static_cast<float>(rate));
     profile.recording = false;
+    for (const std::string& note : stream_.take_notes()) console.say("Note: {}", note);
     summary_.val.reset();
     if (row_counts_) row_counts_->add(batch.host);
   }

@@ -9,7 +9,7 @@ template <class Body>
 void for_dense_shapes(MemoryPool& pool, Stream& stream, const Body& body) {
   for (const NumberType type : kEveryType) {
     for (const auto& [rows, cols] :
-         {std::pair{1, 1}, {100, 1}, {67, 13}, {33, 33}, {3, 130}, {1, 530}}) {
+         {std::pair{1, 1}, {100, 1}, {67, 13}, {33, 33}, {3, 130}, {1, 530}, {530, 24}}) {
       Matrices make(pool, stream, type, cols % 3);
       body(make, rows, cols);
     }

@@ -11,9 +11,9 @@ struct ProductShape {
 };
 
 // oneDNN picks other kernels for vectors, and for matrices with no gaps.
-constexpr ProductShape kProductShapes[] = {{1, 1, 1, 0},  {1, 33, 13, 3},  {19, 1, 33, 0},
-                                           {19, 1, 9, 3}, {33, 13, 1, 3},  {13, 33, 1, 0},
-                                           {1, 9, 19, 0}, {5, 130, 13, 3}, {35, 17, 33, 0}};
+constexpr ProductShape kProductShapes[] = {
+    {1, 1, 1, 0},   {1, 33, 13, 3}, {19, 1, 33, 0},  {19, 1, 9, 3},   {33, 13, 1, 3},
+    {13, 33, 1, 0}, {1, 9, 19, 0},  {5, 130, 13, 3}, {35, 17, 33, 0}, {8, 16, 2100, 0}};
 
 /// Fills in the matrices of `product`, runs it, and checks it.
 void check_product(Stream& stream, Matrices& make, Product product, const ProductShape& shape,
@@ -104,6 +104,23 @@ TEST(CpuProducts, WideOutputsMatchDoubleLoop) {
 
     for (int64_t i = 0; i < kRows; ++i) ASSERT_EQ(times_ramp(c, false, i), want[i]) << variant;
   }
+}
+
+TEST_P(EveryBackend, BatchOfProductsMayPassAGpuGridsLimit) {
+  constexpr int64_t kCount = 66'000;
+  Matrices make(pool(), stream(), NumberType::kFloat32, 0);
+  const auto a = make.array(make.values(kCount));
+  const auto b = make.array(make.values(kCount));
+  const auto c = make.blank_array(kCount);
+  const auto first = [](const Matrix& all) { return Matrix{all.data, all.type, 1, 1, 1}; };
+  stream().run(Product{.a = first(a),
+                       .b = first(b),
+                       .c = first(c),
+                       .count = kCount,
+                       .a_step = 1,
+                       .b_step = 1,
+                       .c_step = 1});
+  EXPECT_TRUE(c.holds([&](auto, auto i) { return Sum::of({a(0, i) * b(0, i)}); }));
 }
 
 TEST_P(EveryBackend, BatchOfProductsMatchesDoubleLoop) {

@@ -1,78 +1,8 @@
-#include <bit>
-#include <map>
-
+#include "backend/indexed_bags.h"
 #include "backend/reference_update.h"
 
 namespace hotrow {
 namespace {
-
-using Words = std::vector<uint32_t>;
-
-/// Seeded bags of 0 to 3 ids, half of them a table's last row, with their index on the device.
-struct IndexedBags {
-  IndexedBags(MemoryPool& pool, Stream& stream, std::vector<TableLayout> layouts, int64_t samples,
-              MultiHotDistribution distribution = MultiHotDistribution::kUniform,
-              bool by_row = true)
-      : tables(std::move(layouts)) {
-    std::mt19937 engine(7);
-    Words offsets = {0};
-    Words rows;
-    int64_t ids = 0;
-    for (int64_t feature = 0; feature < std::ssize(tables); ++feature) {
-      TableLayout& table = tables[feature];
-      table.first_key = key_count;
-      key_count += table.rows;
-      for (int64_t sample = 0; sample < samples; ++sample) {
-        Words& bag = bags.emplace_back();
-        for (uint32_t length = engine() % 4; length > 0; --length) {
-          rows.push_back(engine() % 2 == 0 ? table.rows - 1 : engine() % table.rows);
-          for (uint32_t k = 0; k < table.expansion; ++k, ++ids) {
-            bag.push_back(table.first_key +
-                          bag_member(table, feature, distribution, rows.back(), k));
-            occurrences[bag.back()].emplace_back(feature, sample);
-          }
-        }
-        offsets.push_back(rows.size());
-      }
-    }
-    const auto words = [&](int64_t count) {
-      return pool.array<uint32_t>(&MemoryPlan::batches, count);
-    };
-    const auto upload = [&]<class T>(const std::vector<T>& values) {
-      T* array = pool.array<T>(&MemoryPlan::batches, std::ssize(values));
-      stream.upload(array, values);
-      return array;
-    };
-    index = {.samples = samples,
-             .features = std::ssize(tables),
-             .capacity = ids,
-             .feature_bits = static_cast<int32_t>(std::bit_width(tables.size() - 1)),
-             .tables = upload(tables),
-             .offsets = words(std::ssize(offsets)),
-             .keys = words(ids),
-             .distinct_count = words(1),
-             .distinct = words(ids),
-             .starts = words(ids + 1),
-             .sorted_bags = words(ids)};
-    stream.run(
-        IndexBatch{upload(offsets), upload(rows), distribution, ids, key_count, by_row, index});
-  }
-
-  const Words& bag(int64_t feature, int64_t sample) const {
-    return bags[feature * index.samples + sample];
-  }
-  double divisor(int64_t feature, int64_t sample) const {
-    return tables[feature].pooling == Pooling::kMean ? bag(feature, sample).size() : 1;
-  }
-  /// Not the identity, so that a kernel that confuses keys and slots fails.
-  uint32_t slot_of(uint32_t key) const { return key_count - 1 - key; }
-
-  std::vector<TableLayout> tables;
-  uint32_t key_count = 0;
-  std::vector<Words> bags;
-  std::map<uint32_t, std::vector<std::pair<int64_t, int64_t>>> occurrences;  ///< Feature, sample.
-  BatchIndex index;
-};
 
 void expect_order_by_bag(Stream& stream, const IndexedBags& batch) {
   Words offsets = {0};
@@ -124,10 +54,13 @@ struct SparseShape {
   int64_t samples;
   int64_t dim;
   uint32_t rows;
+
+  /// Rows that a GPU reads 16 bytes at a time need their alignment.
+  int64_t margin() const { return dim % 4 == 0 ? 4 : 3; }
 };
 
-constexpr SparseShape kSparseShapes[] = {
-    {1, 130, 5}, {35, 33, 50}, {35, 1, 50}, {9, 64, 5}, {40, 13, 50}};
+constexpr SparseShape kSparseShapes[] = {{1, 130, 5},  {35, 33, 50}, {35, 1, 50}, {3, 136, 5},
+                                         {35, 12, 50}, {9, 64, 5},   {40, 13, 50}};
 /// One row is in half of all places, and threads share the others.
 constexpr SparseShape kSkewedShape = {2000, 2, 900};
 
@@ -141,15 +74,16 @@ TEST_P(EveryBackend, PoolingMatchesDoubleLoop) {
   const auto check = [&](const SparseShape& shape, NumberType type) {
     const int64_t dim = shape.dim;
     const IndexedBags batch(pool(), stream(), sparse_tables(shape), shape.samples);
-    Matrices make(pool(), stream(), type, 3);
+    Matrices make(pool(), stream(), type, shape.margin());
     const auto weights = make.array(make.values(batch.key_count * dim));
     const auto pooled = make.blank(shape.samples, 3 * dim);
     Words slots;
     for (const Words& bag : batch.bags) {
-      for (const uint32_t key : bag) slots.push_back(batch.slot_of(key));
+      for (const uint32_t key : bag) slots.push_back(kFirstSlot + batch.slot_of(key));
     }
 
-    stream().run(PoolBags{batch.index, to_device(slots), {dim, weights.floats()}, pooled});
+    stream().run(PoolBags{batch.index, to_device(slots),
+                          from_first_slot({dim, weights.floats()}, 0), pooled});
 
     EXPECT_TRUE(pooled.holds([&](int64_t sample, int64_t col) {
       Sum sum;
@@ -175,7 +109,7 @@ class RowUpdate {
         dim_(shape.dim),
         optimizer_{kind, kTestEpsilon},
         batch_(pool, stream, sparse_tables(shape), shape.samples),
-        make_(pool, stream, type, 3),
+        make_(pool, stream, type, shape.margin()),
         upstream_(make_.random(shape.samples, 3 * dim_)),
         sums_(make_.blank_array(std::ssize(batch_.occurrences) * dim_)),
         weights_(make_.array(make_.values(batch_.key_count * dim_))),
@@ -185,14 +119,13 @@ class RowUpdate {
   }
 
   void run(UpdateRows::Phase phase, const StepState& state = kThirdStep) {
-    stream_.run(UpdateRows{phase,
-                           batch_.index,
-                           upload(slots_),
-                           {dim_, weights_.floats(), moments_.floats(), touched_},
-                           upstream_,
-                           phase == UpdateRows::kSumAndApply ? nullptr : sums_.floats(),
-                           optimizer_,
-                           upload<StepState>({state})});
+    Words slots = slots_;
+    for (uint32_t& slot : slots) slot += kFirstSlot;
+    stream_.run(UpdateRows{phase, batch_.index, upload(slots),
+                           from_first_slot({dim_, weights_.floats(), moments_.floats(), touched_},
+                                           optimizer_.state_width(dim_)),
+                           upstream_, phase == UpdateRows::kSumAndApply ? nullptr : sums_.floats(),
+                           optimizer_, upload<StepState>({state})});
   }
 
   void expect_sums() const {
@@ -275,17 +208,51 @@ TEST_P(EveryBackend, RowUpdateFollowsPyTorchsFormulasInOneVisitOrTwo) {
       update.expect_applied();
     };
     for (const OptimizerKind kind : kEveryOptimizer) {
-      for (const SparseShape& shape : std::span(kSparseShapes).first(3)) check(shape, kind);
+      for (const SparseShape& shape : std::span(kSparseShapes).first(5)) check(shape, kind);
     }
     check(kSkewedShape, OptimizerKind::kAdagrad);
   }
 }
 
+TEST_P(EveryBackend, RowsInThousandsOfBagsGetEveryGradientOnce) {
+  // Small whole numbers add exactly in any order, so one term too many or too few shows.
+  constexpr int64_t kSamples = 21'000;
+  const IndexedBags batch(pool(), stream(), {{.rows = 3}, {.rows = 90}, {.rows = 1}}, kSamples);
+  const auto value = [](int64_t sample, int64_t col) {
+    return static_cast<float>(1 + RandomKey{3}.at(sample).at(col).below(7));
+  };
+  for (const int64_t dim : {1, 4}) {
+    std::vector<float> upstream(kSamples * 3 * dim);
+    for (int64_t i = 0; i < std::ssize(upstream); ++i)
+      upstream[i] = value(i / (3 * dim), i % (3 * dim));
+    std::vector<float> want;
+    for (const auto& [key, places] : batch.occurrences) {
+      for (int64_t i = 0; i < dim; ++i) {
+        float& sum = want.emplace_back();
+        for (const auto& [feature, sample] : places) sum += value(sample, feature * dim + i);
+      }
+    }
+    auto* sums = device_array<float>(std::ssize(want));
+
+    stream().run(UpdateRows{
+        .phase = UpdateRows::kSum,
+        .index = batch.index,
+        .store = {dim},
+        .pooled_gradient = {to_device(upstream), NumberType::kFloat32, kSamples, 3 * dim, 3 * dim},
+        .row_gradients = sums,
+        .state = to_device<StepState>({{}})});
+
+    EXPECT_EQ(stream().download(sums, std::ssize(want)), want);
+  }
+}
+
 TEST_P(EveryBackend, SkippedStepLeavesRows) {
-  RowUpdate update(pool(), stream(), kSparseShapes[0], NumberType::kFloat16, OptimizerKind::kAdam);
-  update.run(UpdateRows::kSum);
-  update.run(UpdateRows::kApply, {.learning_rate = 1, .skip = 1});
-  update.expect_unchanged();
+  for (const OptimizerKind kind : kEveryOptimizer) {
+    RowUpdate update(pool(), stream(), kSparseShapes[0], NumberType::kFloat16, kind);
+    update.run(UpdateRows::kSum);
+    update.run(UpdateRows::kApply, {.learning_rate = 1, .skip = 1});
+    update.expect_unchanged();
+  }
 }
 
 TEST_P(EveryBackend, InitialRowsAreTheSameBitsOnEveryDevice) {

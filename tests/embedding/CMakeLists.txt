@@ -1,3 +1,3 @@
-hotrow_test(embedding
+hotrow_test(embedding ON_GPU
   SOURCES bags_test.cpp format_test.cpp tables_test.cpp
   USES hotrow_embedding)

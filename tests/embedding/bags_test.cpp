@@ -3,6 +3,7 @@
 
 #include "embedding/reference_bags.h"
 #include "embedding/table_fixture.h"
+#include "support/fixtures.h"
 #include "support/scratch.h"
 
 namespace hotrow {
@@ -14,7 +15,8 @@ struct NumPyMaps {
 };
 
 std::vector<NumPyMaps> numpy_maps() {
-  const auto reference = nlohmann::json::parse(std::ifstream(HOTROW_FIXTURES "/reference.json"));
+  const auto reference =
+      nlohmann::json::parse(std::ifstream(fixtures_directory() / "reference.json"));
   std::vector<NumPyMaps> cases;
   for (const auto& json : reference["multi_hot"]) {
     EmbeddingConfig config{.dim = 1, .exact_multi_hot = true};

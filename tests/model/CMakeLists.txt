@@ -1,3 +1,3 @@
-hotrow_test(model
+hotrow_test(model ON_GPU
   SOURCES allocation_test.cpp config_test.cpp gradient_test.cpp parity_test.cpp step_test.cpp
   USES hotrow_model ${CMAKE_DL_LIBS})

@@ -41,6 +41,7 @@ TEST_P(EveryBackend, StepsAfterTheFirstAllocateNothing) {
 #ifdef __SANITIZE_ADDRESS__
   GTEST_SKIP() << "AddressSanitizer needs its own allocator";
 #endif
+  if (backend().kind() != "cpu") GTEST_SKIP() << "CUDA's own libraries allocate on the host";
   ASSERT_GT(allocations_in([] { EXPECT_EQ(std::vector<int>(9).size(), 9U); }), 0);
   ASSERT_GT(allocations_in([] { make_cpu_backend({})->allocate(1); }),
             allocations_in([] { make_cpu_backend({}); }));

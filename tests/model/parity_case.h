@@ -8,6 +8,7 @@
 
 #include "base/safetensors.h"
 #include "model/model.h"
+#include "support/fixtures.h"
 
 namespace hotrow {
 
@@ -27,7 +28,7 @@ inline double relative_error(const std::vector<float>& got, const std::vector<fl
 }
 
 inline Path parity_directory() {
-  return Path(HOTROW_FIXTURES) / "parity";
+  return fixtures_directory() / "parity";
 }
 
 inline std::vector<std::string> parity_case_names() {

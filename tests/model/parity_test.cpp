@@ -72,6 +72,12 @@ TEST_P(EveryBackend, Bf16StaysNearTorchRec) {
   expect_near_torchrec(backend(), Precision::kBf16, 0x1p-8);
 }
 
+TEST_P(EveryBackend, Tf32StaysNearTorchRec) {
+  if (!backend().is_native(Precision::kTf32)) GTEST_SKIP() << "This device has no TF32";
+  // Tensor cores may cut an operand short and not round it, which costs a whole last place.
+  expect_near_torchrec(backend(), Precision::kTf32, 0x1p-10);
+}
+
 TEST_P(EveryBackend, Fp16StaysNearTorchRec) {
   expect_near_torchrec(backend(), Precision::kFp16, 0x1p-11);
 }

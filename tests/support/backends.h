@@ -3,28 +3,18 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
-#include <functional>
 #include <memory>
-#include <ostream>
 #include <string>
 #include <vector>
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/memory_pool.h"
+#include "support/backend_setup.h"
 
 // TEST_P(EveryBackend, ...) runs a test on each set-up in backend_setups(). Such a test uploads,
 // runs and downloads; it never reads through a device pointer.
 
 namespace hotrow {
-
-struct BackendSetup {
-  std::string name;
-  std::function<std::unique_ptr<Backend>()> make;
-  int64_t highway_target = 0;   ///< 0 for the best that the machine has.
-  int64_t stride_multiple = 0;  ///< 0 for the back end's own.
-
-  friend void PrintTo(const BackendSetup& setup, std::ostream* out) { *out << setup.name; }
-};
 
 /// Counts allocations, and fills new memory with NaN so that reading it before writing shows.
 class WatchedBackend final : public Backend {
@@ -88,6 +78,7 @@ inline std::vector<BackendSetup> backend_setups() {
   setups.push_back({"cpu_untiled", cpu(2, false, false)});
   setups.push_back({.name = "cpu_padded_rows", .make = cpu(2, false), .stride_multiple = 8});
   if (onednn_takes_bf16()) setups.push_back({"cpu_onednn_bf16", cpu(1, true)});
+  for (const BackendSetup& gpu : gpu_setups()) setups.push_back(gpu);
   return setups;
 }
 

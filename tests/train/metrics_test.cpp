@@ -6,6 +6,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "support/fixtures.h"
+
 namespace hotrow {
 namespace {
 
@@ -18,7 +20,7 @@ Metrics metrics_of(const std::vector<float>& logits, const std::vector<float>& l
 }
 
 TEST(Metrics, MatchScikitLearn) {
-  const auto cases = nlohmann::json::parse(std::ifstream(HOTROW_FIXTURES "/reference.json"));
+  const auto cases = nlohmann::json::parse(std::ifstream(fixtures_directory() / "reference.json"));
   ASSERT_GE(cases.at("metrics").size(), 8U);
   for (const auto& want : cases.at("metrics")) {
     const Metrics got = metrics_of(want["logits"], want["labels"]);

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/backend.h"
+
+namespace hotrow {
+
+/// What CUDA shows this process. Looking opens no context.
+struct CudaGpus {
+  int count = 0;
+  /// With a count of 0: the reason, and what would change it.
+  std::string why_none;
+  std::string remedy;
+};
+
+/// Throws if there is a driver that cannot be used.
+CudaGpus count_cuda_gpus();
+
+struct CudaOptions {
+  int ordinal = 0;
+  /// Smaller products take cuBLASLt's first algorithm untimed: they are a few microseconds each.
+  double least_flops_to_time = 1e9;
+};
+
+/// Throws, with the reason, if that GPU cannot run this build.
+std::unique_ptr<Backend> make_cuda_backend(const CudaOptions& options);
+
+}  // namespace hotrow

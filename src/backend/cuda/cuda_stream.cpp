@@ -1,0 +1,154 @@
+#include "backend/cuda/cuda_stream.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include "backend/cuda/products.h"
+
+namespace hotrow::cuda {
+namespace {
+
+class CudaFence final : public Fence {
+ public:
+  CudaFence(Card card, cudaStream_t stream)
+      : card_(card), stream_(stream), event_(card.make_event(cudaEventDisableTiming)) {}
+
+  void mark() override {
+    card_.select();
+    check(cudaEventRecord(event_.get(), stream_), "marking a step's end");
+  }
+  void wait() override {
+    card_.select();
+    check(cudaEventSynchronize(event_.get()), "running a step");
+  }
+
+ private:
+  Card card_;
+  cudaStream_t stream_;
+  Owned<cudaEvent_t> event_;
+};
+
+Owned<cudaStream_t> open_stream(const Card& card, StreamRole role) {
+  card.select();
+  int lowest = 0;
+  int highest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "creating a stream");
+  // The next batch's few kernels go first, so that it is ready when this step ends.
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
+                                     role == StreamRole::kLoader ? highest : lowest),
+        "creating a stream");
+  return card.own(stream, cudaStreamDestroy, "a stream");
+}
+
+class CudaStream final : public Stream {
+ public:
+  CudaStream(Backend& backend, Card card, StreamRole role, Precision precision,
+             double least_flops_to_time)
+      : card_(card),
+        role_(role),
+        stream_(open_stream(card, role)),
+        context_{stream_.get(), Scratch(backend)},
+        products_(backend, card, precision, least_flops_to_time) {}
+
+  ~CudaStream() override {
+    check_release(cudaSetDevice(card_.ordinal) == cudaSuccess &&
+                      cudaStreamSynchronize(stream_.get()) == cudaSuccess,
+                  "a stream with work on it");
+  }
+
+  void run(const Operation& operation) override {
+    card_.select();
+    if (const auto* product = std::get_if<Product>(&operation)) {
+      return products_.queue(*product, context_);
+    }
+    queue_kernels(operation, context_);
+  }
+
+  void zero(void* device, int64_t bytes) override {
+    if (bytes == 0) return;
+    card_.select();
+    check(cudaMemsetAsync(device, 0, bytes, context_.stream), "clearing memory");
+  }
+
+  void upload_bytes(void* device, const void* host, int64_t bytes) override {
+    if (bytes == 0) return;
+    card_.select();
+    cudaPointerAttributes source{};
+    check(cudaPointerGetAttributes(&source, host), "copying to the GPU");
+    check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, context_.stream),
+          "copying to the GPU");
+    // CUDA does not promise that it has read ordinary memory when the call returns.
+    if (source.type != cudaMemoryTypeHost) wait();
+  }
+
+  void download_bytes(void* host, const void* device, int64_t bytes) override {
+    if (bytes == 0) return;
+    card_.select();
+    check(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, context_.stream),
+          "copying from the GPU");
+    wait();
+  }
+
+  void wait() override {
+    card_.select();
+    check(cudaStreamSynchronize(context_.stream), "running queued work");
+  }
+
+  std::unique_ptr<Fence> make_fence() override {
+    card_.select();
+    return std::make_unique<CudaFence>(card_, stream_.get());
+  }
+
+  void replay(uint64_t key, absl::FunctionRef<void()> work) override {
+    card_.select();
+    if (const auto found = graphs_.find(key); found != graphs_.end()) {
+      return check(cudaGraphLaunch(found->second.get(), stream_.get()), "launching a step");
+    }
+    // The first run takes its scratch memory and times its products, which a capture may not do.
+    work();
+    graphs_.emplace(key, capture(work));
+  }
+
+  std::vector<std::string> take_notes() override { return products_.take_notes(); }
+
+ private:
+  /// On a stream of its own and for this thread only, so that the loader's thread may go on waiting
+  /// for this stream's fences, and allocating.
+  Owned<cudaGraphExec_t> capture(absl::FunctionRef<void()> work) {
+    const auto recorder = open_stream(card_, role_);
+    check(cudaStreamBeginCapture(recorder.get(), cudaStreamCaptureModeThreadLocal),
+          "recording a step");
+    cudaError_t status = cudaSuccess;
+    Owned<cudaGraph_t> graph;
+    {
+      const absl::Cleanup end_capture = [&] {
+        context_.stream = stream_.get();
+        cudaGraph_t recorded = nullptr;
+        status = cudaStreamEndCapture(recorder.get(), &recorded);
+        graph = card_.own(recorded, cudaGraphDestroy, "a recorded step");
+      };
+      context_.stream = recorder.get();
+      work();
+    }
+    check(status, "recording a step");
+    cudaGraphExec_t ready = nullptr;
+    check(cudaGraphInstantiateWithFlags(&ready, graph.get(), 0), "preparing a recorded step");
+    return card_.own(ready, cudaGraphExecDestroy, "a recorded step");
+  }
+
+  Card card_;
+  StreamRole role_;
+  Owned<cudaStream_t> stream_;
+  Context context_;
+  Products products_;
+  std::map<uint64_t, Owned<cudaGraphExec_t>> graphs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> make_cuda_stream(Backend& backend, Card card, StreamRole role,
+                                         Precision precision, double least_flops_to_time) {
+  return std::make_unique<CudaStream>(backend, card, role, precision, least_flops_to_time);
+}
+
+}  // namespace hotrow::cuda

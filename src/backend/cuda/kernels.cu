@@ -1,0 +1,53 @@
+// Runs the kernels' bodies on a GPU.
+
+#include "backend/cuda/kernels/all.h"
+#include "backend/cuda/status.h"
+
+namespace hotrow::cuda {
+namespace {
+
+/// On a multiprocessor. Left to choose, the assembler spills registers to fit one block more.
+constexpr int kLeastBlocks = 3;
+
+template <class Body>
+__global__ void __launch_bounds__(kBlockThreads, kLeastBlocks)
+    run_threads(const __grid_constant__ Grid grid, const __grid_constant__ Body body) {
+  const Grid::Place place = grid.place(blockIdx.x, threadIdx.x);
+  if (place.is_inside) body(place.item, place.lane);
+}
+
+template <class Body>
+__global__ void __launch_bounds__(kBlockThreads, kLeastBlocks)
+    run_with_lane_sum(const __grid_constant__ Grid grid, const __grid_constant__ Body body) {
+  const Grid::Place place = grid.place(blockIdx.x, threadIdx.x);
+  // Threads outside the grid add zeros: a shuffle needs the whole warp.
+  typename Body::Part part;
+  if (place.is_inside) part = body.measure(place.item, place.lane);
+  for (uint32_t distance = grid.block_lanes() / 2; distance > 0; distance /= 2) {
+    part.sum += __shfl_xor_sync(0xFFFFFFFF, part.sum, static_cast<int>(distance));
+  }
+  __syncwarp();  // A shuffle does not order the reads before it with the writes after it.
+  if (place.is_inside) body.finish(place.item, place.lane, part);
+}
+
+template <class Body>
+void start(void (*kernel)(Grid, Body), cudaStream_t stream, Grid grid, Body body) {
+  if (grid.blocks() == 0) return;
+  void* arguments[] = {&grid, &body};
+  check(cudaLaunchKernel(kernel, grid.blocks(), kBlockThreads, arguments, 0, stream),
+        "launching a kernel");
+}
+
+}  // namespace
+
+template <class Body>
+void launch(cudaStream_t stream, const Grid& grid, const Body& body) {
+  start(run_threads<Body>, stream, grid, body);
+}
+
+template <class Body>
+void launch_with_lane_sum(cudaStream_t stream, const Grid& grid, const Body& body) {
+  start(run_with_lane_sum<Body>, stream, grid, body);
+}
+
+}  // namespace hotrow::cuda

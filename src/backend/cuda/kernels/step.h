@@ -1,0 +1,161 @@
+#pragma once
+
+#include "backend/cuda/kernels/sum_tree.h"
+
+// The loss, the decision to clip or skip a step, and the dense optimisers.
+
+namespace hotrow::cuda {
+
+struct BeginStepKernel {
+  BeginStep op;
+  HOTROW_PORTABLE void operator()(int64_t /*item*/, int64_t /*lane*/) const {
+    op.state->begin(op.learning_rate);
+  }
+};
+
+inline void queue(const BeginStep& op, Context& context) {
+  launch(context.stream, {1, 1}, BeginStepKernel{op});
+}
+
+template <class T>
+struct LossKernel {
+  Loss op;
+  double* losses;
+
+  HOTROW_PORTABLE void operator()(int64_t row, int64_t /*lane*/) const {
+    const int64_t labels = op.logits.cols;
+    const float scale = op.state->loss_scale / static_cast<float>(op.logits.rows * labels);
+    double sum = 0;
+    for (int64_t i = 0; i < labels; ++i) {
+      const float logit = op.logits.row<float>(row)[i];
+      const float label = op.labels[row * labels + i];
+      sum += logistic_loss(logit, label);
+      op.gradient.row<T>(row)[i] = from_float<T>(logistic_loss_slope(logit, label) * scale);
+    }
+    losses[row] = sum;
+  }
+};
+
+struct RecordLoss {
+  Loss op;
+  HOTROW_PORTABLE void operator()(int64_t /*index*/, double sum) const {
+    op.state->record_loss(sum / static_cast<double>(op.logits.cols), op.logits.rows);
+  }
+};
+
+inline void queue(const Loss& op, Context& context) {
+  const SumTree<double> tree(context, op.logits.rows, 1);
+  with_type(op.gradient.type, [&]<class T>(T) {
+    launch(context.stream, {op.logits.rows, 1}, LossKernel<T>{op, tree.terms()});
+  });
+  tree.then(RecordLoss{op});
+}
+
+struct SquaresKernel {
+  DecideUpdate op;
+  int64_t threads;
+  double* sums;
+
+  HOTROW_PORTABLE float share_of(const float* values, int64_t count, int64_t thread) const {
+    float sum = 0;
+    add_terms(sum, int64_t{0}, ceil_div(count - thread, threads), [&](int64_t k) {
+      const float value = values[k * threads + thread];
+      return value * value;
+    });
+    return sum;
+  }
+  HOTROW_PORTABLE void operator()(int64_t thread, int64_t /*lane*/) const {
+    sums[thread] = double{share_of(op.dense_gradients, op.dense_count, thread)} +
+                   share_of(op.row_gradients, *op.row_count * op.dim, thread);
+  }
+};
+
+struct Decide {
+  DecideUpdate op;
+  HOTROW_PORTABLE void operator()(int64_t /*index*/, double squares) const {
+    op.state->decide(op.policy, squares);
+  }
+};
+
+struct DecideWithoutNormKernel {
+  Decide decide;
+  HOTROW_PORTABLE void operator()(int64_t /*item*/, int64_t /*lane*/) const { decide(0, 0); }
+};
+
+inline void queue(const DecideUpdate& op, Context& context) {
+  if (!op.policy.needs_norm()) return launch(context.stream, {1, 1}, DecideWithoutNormKernel{{op}});
+  const int64_t most_values = op.dense_count + op.most_rows * op.dim;
+  const int64_t threads = std::min(round_up(most_values / 16 + 1, kBlockThreads), kBusyThreads);
+  const SumTree<double> tree(context, threads, 1);
+  launch(context.stream, {threads, 1}, SquaresKernel{op, threads, tree.terms()});
+  tree.then(Decide{op});
+}
+
+/// N weights with their optimiser state, in registers. Not for row-wise Adagrad.
+template <int N>
+class HeldWeights {
+ public:
+  /// The state is at moments[offset], and Adam's squares are `adam_gap` floats after its means.
+  HOTROW_PORTABLE HeldWeights(OptimizerKind kind, float* weights, float* moments, int64_t offset,
+                              int64_t adam_gap)
+      : kind_(kind), weights_at_(weights), weights_(load<N>(weights)) {
+    if (kind == OptimizerKind::kSgd) return;
+    first_at_ = moments + offset;
+    first_ = load<N>(first_at_);
+    if (kind != OptimizerKind::kAdam) return;
+    second_at_ = first_at_ + adam_gap;
+    second_ = load<N>(second_at_);
+  }
+
+  /// Writes the weights and their state back, and returns the weights.
+  HOTROW_PORTABLE Floats<N> update(const UpdateRule& rule, const Floats<N>& gradient) {
+    if (kind_ == OptimizerKind::kSgd) {
+      for (int i = 0; i < N; ++i) rule.sgd(gradient[i], weights_[i]);
+    } else if (kind_ == OptimizerKind::kAdam) {
+      for (int i = 0; i < N; ++i) rule.adam(gradient[i], weights_[i], first_[i], second_[i]);
+      store(first_, first_at_);
+      store(second_, second_at_);
+    } else {
+      for (int i = 0; i < N; ++i) rule.adagrad(gradient[i], weights_[i], first_[i]);
+      store(first_, first_at_);
+    }
+    store(weights_, weights_at_);
+    return weights_;
+  }
+
+ private:
+  OptimizerKind kind_;
+  float* weights_at_;
+  float* first_at_ = nullptr;
+  float* second_at_ = nullptr;
+  Floats<N> weights_;
+  Floats<N> first_;
+  Floats<N> second_;
+};
+
+template <class T>
+struct DenseUpdateKernel {
+  static constexpr int kN = kWidestPack<float>;
+  UpdateDense op;
+
+  HOTROW_PORTABLE void operator()(int64_t pack, int64_t /*lane*/) const {
+    if (op.state->skip != 0) return;
+    const int64_t at = pack * kN;
+    const auto gradient = load<kN>(op.gradients + at);
+    HeldWeights<kN> held(op.optimizer.kind, op.weights + at, op.moments, at, op.count);
+    const auto weights = held.update(UpdateRule(op.optimizer, *op.state), gradient);
+    if constexpr (!std::is_same_v<T, float>) store(weights, static_cast<T*>(op.rounded) + at);
+    for (int i = 0; i < kN; ++i) {
+      // Threads that race here all write the same value.
+      if (!is_finite(gradient[i] * gradient[i])) op.state->note_divergence();
+    }
+  }
+};
+
+inline void queue(const UpdateDense& op, Context& context) {
+  with_type(op.type, [&]<class T>(T) {
+    launch(context.stream, {op.count / DenseUpdateKernel<T>::kN, 1}, DenseUpdateKernel<T>{op});
+  });
+}
+
+}  // namespace hotrow::cuda

@@ -1,0 +1,102 @@
+#include "simulated_gpu/simulated_gpu.h"
+#include "support/scratch.h"
+#include "train/device.h"
+
+namespace hotrow {
+namespace {
+
+class DeviceChoice : public testing::Test {
+ protected:
+  DeviceChoice() {
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    simulate_gpus(0).driver_version = 0;
+    add_card("0000:00:02.0", "0x8086", "0x030000");  // Intel's graphics.
+    add_card("0000:01:00.1", "0x10de", "0x040300");  // NVIDIA's audio.
+    add_card("0000:05:00.0", "0x1002", "0x030000");  // A Ryzen's graphics.
+    bus_.write("0000:05:00.0/mem_info_vram_total", "536870912\n");
+  }
+  ~DeviceChoice() override { unsetenv("CUDA_VISIBLE_DEVICES"); }
+
+  void add_card(const std::string& address, const std::string& vendor, const std::string& kind) {
+    bus_.write(address + "/vendor", vendor + "\n");
+    bus_.write(address + "/class", kind + "\n");
+  }
+  Device open(DeviceKind kind) const { return open_device({.kind = kind}, bus_.path()); }
+
+  /// Both `auto` and `cuda` stop with this message, and `cpu` still works.
+  template <class... Parts>
+  void expect_refusal(const Parts&... parts) const {
+    for (const DeviceKind kind : {DeviceKind::kAuto, DeviceKind::kCuda}) {
+      EXPECT_THAT([&] { open(kind); }, throws_with<Error>(parts..., "pass --device cpu"));
+    }
+    EXPECT_EQ(open(DeviceKind::kCpu).backend->kind(), "cpu");
+  }
+
+  ScratchDir bus_;
+};
+
+TEST_F(DeviceChoice, WithNoGpuAutoTakesTheCpuAndCudaSaysWhyNot) {
+  const Device device = open(DeviceKind::kAuto);
+  EXPECT_EQ(device.backend->kind(), "cpu");
+  EXPECT_EQ(device.notes.at(0),
+            "--device auto chose the CPU: the machine has no GPU, and there is no NVIDIA driver.");
+  EXPECT_THAT([&] { open(DeviceKind::kCuda); },
+              throws_with<Error>("--device cuda: No GPU can be used", "no NVIDIA driver"));
+}
+
+TEST_F(DeviceChoice, AutoTakesAGpuInItsBestPrecision) {
+  simulate_gpus(2);
+  const Device device = open(DeviceKind::kAuto);
+  EXPECT_EQ(device.backend->kind(), "cuda");
+  EXPECT_EQ(device.precision, Precision::kBf16);
+  EXPECT_THAT(device.notes,
+              testing::ElementsAre("--device auto chose this GPU: it is the first of 2."));
+
+  simulated_machine().compute_capability = 75;
+  EXPECT_EQ(open(DeviceKind::kAuto).precision, Precision::kFp32);
+}
+
+TEST_F(DeviceChoice, AskingForTheCpuOpensNoContext) {
+  simulate_gpus(1);
+  open(DeviceKind::kCpu);
+  EXPECT_THAT(simulated_machine().contexts, testing::IsEmpty());
+}
+
+TEST_F(DeviceChoice, StopsBesideACardWithNoDriver) {
+  add_card("0000:17:00.0", "0x10de", "0x030200");
+  expect_refusal("NVIDIA GPU at PCI address 0000:17:00.0", "no NVIDIA driver", "--gpus all");
+}
+
+TEST_F(DeviceChoice, StopsBesideACardThatTheDriverDoesNotShow) {
+  add_card("0000:17:00.0", "0x10de", "0x030200");
+  simulate_gpus(0);
+  setenv("CUDA_VISIBLE_DEVICES", "3", 1);
+  expect_refusal("CUDA_VISIBLE_DEVICES=", "3", "shows no GPU");
+}
+
+TEST_F(DeviceChoice, StopsBesideAnOldDriverUnlessGpusAreHidden) {
+  simulate_gpus(1).driver_version = 11040;
+  expect_refusal("supports CUDA 11.4", "Update the driver");
+  for (const char* none : {"", "-1"}) {
+    setenv("CUDA_VISIBLE_DEVICES", none, 1);
+    EXPECT_THAT(open(DeviceKind::kAuto).notes.at(0), testing::HasSubstr("hides every GPU"));
+  }
+}
+
+TEST_F(DeviceChoice, StopsBesideAnAmdCard) {
+  add_card("0000:c1:00.0", "0x1002", "0x120000");
+  expect_refusal("AMD GPU at PCI address 0000:c1:00.0", "ROCm");
+  add_card("0000:03:00.0", "0x1002", "0x030000");
+  bus_.write("0000:03:00.0/mem_info_vram_total", "25753026560\n");
+  expect_refusal("0000:03:00.0");
+}
+
+TEST_F(DeviceChoice, StopsBesideACardThatThisBuildCannotRunOn) {
+  simulate_gpus(1).compute_capability = 70;
+  expect_refusal("compute capability 7.0", "7.5");
+  simulate_gpus(1).has_code_for_gpu = false;
+  expect_refusal("CUDAARCHS=native");
+}
+
+}  // namespace
+}  // namespace hotrow

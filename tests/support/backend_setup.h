@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "backend/backend.h"
+
+namespace hotrow {
+
+struct BackendSetup {
+  std::string name;
+  std::function<std::unique_ptr<Backend>()> make;
+  int64_t highway_target = 0;   ///< 0 for the best that the machine has.
+  int64_t stride_multiple = 0;  ///< 0 for the back end's own.
+
+  friend void PrintTo(const BackendSetup& setup, std::ostream* out) { *out << setup.name; }
+};
+
+/// A test program is linked with the simulated GPU's, with the real one, or with none.
+std::vector<BackendSetup> gpu_setups();
+
+}  // namespace hotrow

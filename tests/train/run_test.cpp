@@ -1,0 +1,49 @@
+#include <sstream>
+
+#include "data/click_log.h"
+#include "support/backends.h"
+#include "support/scratch.h"
+#include "train/train.h"
+
+namespace hotrow {
+namespace {
+
+TrainSummary train_quietly(const TrainOptions& options, std::unique_ptr<Backend> backend) {
+  std::ostringstream log;
+  Console console(log, log, 0);
+  return train(options, {std::move(backend), Precision::kFp32}, console);
+}
+
+TEST_P(EveryBackend, WholeRunAgreesWithThePlainCpuAndSavesItsModel) {
+  // Batches load beside steps and evaluations, and both of the passes end in a short batch.
+  const ScratchDir scratch;
+  write_click_log_text(scratch.path() / "train.tsv", {.rows = 300, .seed = 1});
+  write_click_log_text(scratch.path() / "val.tsv", {.rows = 150, .seed = 2});
+  TrainOptions options{
+      .data = {.train = {scratch.path() / "train.tsv"}, .val = {scratch.path() / "val.tsv"}},
+      .model = {.num_embeddings = 50,
+                .embedding_dim = 4,
+                .multi_hot_sizes = LayerSizes(26, 2),
+                .exact_multi_hot = true,
+                .dense_layers = LayerSizes{4},
+                .over_layers = LayerSizes{8, 1}},
+      .optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1}};
+  options.loop.epochs = 2;
+  options.loop.batch_size = 32;
+  options.loop.validation_frequency = 7;
+  const TrainSummary want = train_quietly(options, make_cpu_backend({.tiles = false}));
+
+  options.output.directory = scratch.path() / "run";
+  const TrainSummary got = train_quietly(options, GetParam().make());
+  options.init_from = std::exchange(options.output.directory, std::nullopt);
+  options.loop.epochs = 0;
+  const TrainSummary reloaded = train_quietly(options, make_cpu_backend({}));
+
+  // The parity tests' bound. One batch out of place moves these by 1e-3.
+  EXPECT_NEAR(*got.train_loss, *want.train_loss, 1e-5);
+  EXPECT_NEAR(*got.val->logloss, *want.val->logloss, 1e-5);
+  EXPECT_NEAR(*reloaded.val->logloss, *want.val->logloss, 1e-5);
+}
+
+}  // namespace
+}  // namespace hotrow
