@@ -5,6 +5,7 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "data/id_map.h"
 #include "data/row_order.h"
@@ -34,9 +35,11 @@ struct LoaderBuffers {
 
   std::array<LoadedBatch, 2> slots;
   std::unique_ptr<Stream> stream;  ///< Of role kLoader.
+  /// Threads that each read a whole batch. One cannot keep a GPU fed, least of all with a shuffle.
+  int readers = 1;
 };
 
-/// Reads, maps, uploads and indexes the batches of a pass on a thread of its own.
+/// Reads, maps, uploads and indexes the batches of a pass on threads of its own, in order.
 class Loader {
  public:
   /// The batches will be used on `compute`.
@@ -49,7 +52,10 @@ class Loader {
   const LoadedBatch* next();
 
  private:
-  void load_all(const IdMap& ids, const RowOrder& order, bool for_training);
+  void load_share(int64_t first, const IdMap& ids, const RowOrder& order, bool for_training);
+  /// Until the batches before `number` are loaded and its slot is free. False if it never will be.
+  bool wait_for_turn(int64_t number);
+  void stop();
 
   LoaderBuffers& buffers_;
   Pass pass_;
@@ -61,7 +67,7 @@ class Loader {
   int64_t released_ = 0;
   bool stopping_ = false;
   std::exception_ptr failure_;
-  std::thread thread_;
+  std::vector<std::thread> threads_;
 };
 
 }  // namespace hotrow

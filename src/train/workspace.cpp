@@ -1,9 +1,13 @@
 #include "train/workspace.h"
 
+#include <omp.h>
+
 #include "base/text.h"
 
 namespace hotrow {
 namespace {
+
+constexpr int kMostReaders = 8;
 
 std::string remedy(const MemoryPlan& plan) {
   if (plan.activations + plan.batches > std::max(plan.tables(), plan.dense())) {
@@ -45,8 +49,11 @@ std::unique_ptr<Workspace> Workspace::make(Backend& backend, const ModelConfig& 
   auto work =
       std::make_unique<Workspace>(backend, MemoryPool::kAllocate, config, training, capacity);
   work->stream = backend.make_stream(StreamRole::kCompute, training.precision);
-  work->training_batches.stream = backend.make_stream(StreamRole::kLoader, training.precision);
-  work->evaluation_batches.stream = backend.make_stream(StreamRole::kLoader, training.precision);
+  for (LoaderBuffers* buffers : {&work->training_batches, &work->evaluation_batches}) {
+    buffers->stream = backend.make_stream(StreamRole::kLoader, training.precision);
+    // On a CPU the other threads are the step's.
+    if (backend.kind() != "cpu") buffers->readers = std::min(omp_get_max_threads(), kMostReaders);
+  }
   return work;
 }
 

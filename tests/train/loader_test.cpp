@@ -41,6 +41,7 @@ struct LoaderSetup {
                               .over_layers = {4, 1}},
                              {}, {10, {1}})) {
     work->model.initialize(*work->stream, 0);
+    work->training_batches.readers = 3;
   }
   Loader start(bool shuffle) {
     return {work->training_batches, *work->stream,        ids,
