@@ -5,12 +5,12 @@ CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 
 BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
-  libhwy-dev libxxhash-dev nlohmann-json3-dev
+  libhwy-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
-.PHONY: all demo test test-release test-sanitize lint format bench clean
+.PHONY: all demo test test-release test-sanitize lint format bench gpu-bundle clean
 .NOTPARALLEL:
 
 all:
@@ -57,6 +57,12 @@ format: .venv/requirements-dev.installed
 
 bench: all .venv/bench.installed
 	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench $(BENCH_FLAGS)
+
+gpu-bundle:
+	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
+	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(CMAKE_FLAGS)
+	cmake --build build -j $(JOBS) --target hotrow gpu_tests
+	scripts/gpu_bundle/pack build build/hotrow-gpu.tar.gz
 
 clean:
 	rm -rf build

@@ -75,7 +75,7 @@ def main() -> None:
     workloads = [WORKLOADS[name] for name in args.workloads]
     if args.steps:
         workloads = [replace(workload, steps=args.steps) for workload in workloads]
-    hotrow = Hotrow(args.hotrow.resolve(), args.threads, args.work_dir / "hotrow")
+    hotrow = Hotrow(args.hotrow.resolve(), args.work_dir / "hotrow", "cpu", args.threads)
     peer = TorchRec(args.threads)
 
     args.work_dir.mkdir(parents=True, exist_ok=True)

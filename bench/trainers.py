@@ -65,8 +65,13 @@ def read_training(summary: dict[str, Any], peak_bytes: int) -> Training:
 @dataclass(frozen=True)
 class Hotrow:
     binary: Path
-    threads: int
     output_dir: Path
+    device: str
+    threads: int | None = None  # None for all.
+
+    def device_flags(self, precision: str) -> list[str]:
+        threads = flags(threads=self.threads) if self.threads else []
+        return [*flags(device=self.device, precision=precision), *threads]
 
     def generate(self, data_dir: Path, rows: int) -> None:
         # hotrow takes the last day for validation, so the training day needs a second one.
@@ -75,27 +80,30 @@ class Hotrow:
             process.run([self.binary, "generate", data_dir, *options])
 
     def ceiling(self, precision: str) -> dict[str, Any]:
-        options = flags(device="cpu", threads=self.threads, precision=precision)
-        finished = process.run([self.binary, "bench", "--ceiling", *options])
+        finished = process.run([self.binary, "bench", "--ceiling", *self.device_flags(precision)])
         return dict(json.loads(finished.stdout))
 
-    def train(
-        self, workload: Workload, precision: str, data_dir: Path
-    ) -> tuple[Training, ModelCost]:
+    def train_command(self, workload: Workload, precision: str, data_dir: Path) -> list[object]:
         options = flags(
             in_memory_binary_criteo_path=data_dir,
-            device="cpu",
-            threads=self.threads,
-            precision=precision,
             limit_train_batches=workload.total_steps,
             limit_val_batches=0,
             limit_test_batches=0,
             output_dir=self.output_dir,
             save_model="false",
+            overwrite="true",
         )
-        finished = process.run(
-            [self.binary, "train", *model_flags(workload), *options, "--overwrite"]
-        )
+        device = self.device_flags(precision)
+        return [self.binary, "train", *model_flags(workload), *device, *options]
+
+    def profile(self, workload: Workload, precision: str, data_dir: Path) -> str:
+        """All that a profiled run prints, notes included."""
+        return process.run([*self.train_command(workload, precision, data_dir), "--profile"]).stdout
+
+    def train(
+        self, workload: Workload, precision: str, data_dir: Path
+    ) -> tuple[Training, ModelCost]:
+        finished = process.run(self.train_command(workload, precision, data_dir))
         summary = json.loads((self.output_dir / "summary.json").read_text())
         needed = ("parameter_bytes", "optimizer_state_bytes", "activation_bytes")
         cost = ModelCost(summary["flops_per_sample"], sum(summary[key] for key in needed))

@@ -1,6 +1,6 @@
 """The models that the benchmark trains. hotrow and its peer both take them from here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 PRECISIONS = ("fp32", "bf16")
 WARMUP_STEPS = 2  # As many as hotrow's steady_samples_per_second leaves out.
@@ -61,3 +61,7 @@ SMALL = Workload(
     dcn_rank=32,
 )
 WORKLOADS = {workload.name: workload for workload in (MLPERF, SMALL)}
+
+
+def gpu_mlperf(most_rows: int) -> Workload:
+    return replace(MLPERF, table_rows=tuple(min(rows, most_rows) for rows in CRITEO_TABLE_ROWS))

@@ -1,0 +1,121 @@
+"""Trains the `mlperf` workload on one GPU with hotrow and with PyTorch, and checks the targets.
+
+Each figure is printed as soon as it is known, and a failed run does not stop the others. A missed
+target is reported, and is not an error; a failed run is.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import process
+from trainers import BENCH_DIR, Hotrow, flags
+from workloads import WARMUP_STEPS, Workload, gpu_mlperf
+
+PEER_STEPS = 20
+PROFILED_STEPS = 10
+# For one H100, in bf16.
+LEAST_SAMPLES_PER_SECOND = 2_100_000
+LEAST_SPEEDUP = 3
+
+
+@dataclass
+class Failures:
+    names: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def noted(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except process.CommandError as error:
+            self.names.append(name)
+            print(f"{name} FAILED: {error}")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hotrow", type=Path, required=True, help="the hotrow binary")
+    parser.add_argument("--batch_sizes", type=int, nargs="+", default=[55_296, 8192])
+    parser.add_argument("--most_rows", type=int, default=10_000_000, help="of a table")
+    parser.add_argument("--samples", type=int, default=5_000_000, help="for each of hotrow's runs")
+    parser.add_argument("--device", default="cuda", help="cpu rehearses the benchmark itself")
+    return parser.parse_args()
+
+
+def measure_peer(workload: Workload, data_dir: Path, device: str) -> float:
+    """The faster of its two rates."""
+    options = flags(
+        data_dir=data_dir,
+        device=device,
+        most_rows=max(workload.table_rows),
+        batch_size=workload.batch_size,
+        steps=min(PEER_STEPS, workload.steps),
+    )
+    finished = process.run([sys.executable, BENCH_DIR / "gpu_peer.py", *options])
+    results = [json.loads(line) for line in finished.stdout.splitlines()]
+    for result in results:
+        name = f"PyTorch {result['version']} {result['mode']} bf16"
+        print(f"batch {workload.batch_size}, {name}: {result['samples_per_second']:,.0f} samples/s")
+    return float(max(result["samples_per_second"] for result in results))
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"
+
+
+def compare(hotrow: Hotrow, workloads: list[Workload], data_dir: Path, failures: Failures) -> None:
+    rates = {}
+    for workload in workloads:
+        size = workload.batch_size
+        for precision in ("bf16", "tf32"):
+            name = f"batch {size}, hotrow {precision}"
+            with failures.noted(name):
+                rate = hotrow.train(workload, precision, data_dir)[0].samples_per_second
+                rates[size, precision] = rate
+                print(f"{name}: {rate:,.0f} samples/s")
+        with failures.noted(f"batch {size}, profile"):
+            steps = min(PROFILED_STEPS, workload.steps)
+            print(hotrow.profile(replace(workload, steps=steps), "bf16", data_dir))
+
+    # The peer comes last, since compiling it takes most of the time.
+    for workload in workloads:
+        size = workload.batch_size
+        if (rate := rates.get((size, "bf16"), 0)) == 0:
+            continue
+        target = f"{LEAST_SAMPLES_PER_SECOND:,} samples/s on an H100"
+        print(f"batch {size}, target of {target}: {verdict(rate >= LEAST_SAMPLES_PER_SECOND)}")
+        with failures.noted(f"batch {size}, PyTorch"):
+            speedup = rate / measure_peer(workload, data_dir, hotrow.device)
+            met = verdict(speedup >= LEAST_SPEEDUP)
+            print(f"batch {size}, target of {LEAST_SPEEDUP}x PyTorch: {met}, {speedup:.2f}x")
+
+
+def main() -> None:
+    args = parse_arguments()
+    base = gpu_mlperf(args.most_rows)
+    workloads = [
+        replace(base, batch_size=size, steps=max(args.samples // size, 1))
+        for size in args.batch_sizes
+    ]
+    failures = Failures()
+    with tempfile.TemporaryDirectory() as scratch:
+        hotrow = Hotrow(args.hotrow.resolve(), Path(scratch) / "run", args.device)
+        ceiling = hotrow.ceiling("bf16")
+        print(f"{ceiling['hardware']}: best bf16 product {ceiling['gflops']:,.0f} GFLOP/s")
+        data_dir = Path(scratch) / "clicks"
+        hotrow.generate(data_dir, args.samples + (WARMUP_STEPS + 1) * max(args.batch_sizes))
+        compare(hotrow, workloads, data_dir, failures)
+    if failures.names:
+        sys.exit(f"error: these failed: {'; '.join(failures.names)}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (process.CommandError, OSError) as error:
+        sys.exit(f"error: {error}")
