@@ -2,7 +2,8 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <sstream>
+
+#include "cli/config_file.h"
 
 namespace hotrow {
 namespace {
@@ -23,21 +24,28 @@ std::string canonical_argument(const std::string& argument, const OptionTable& t
   return "--" + name + argument.substr(end);
 }
 
-void apply_config(const Path& path, const OptionTable& table) {
-  const MappedFile file(File::open(path));
-  std::string_view text = file.text();
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  std::istringstream lines{std::string(text)};
-  try {
-    for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(lines)) {
-      if (item.name == "++" || item.name == "--") continue;  // A section's start and end.
-      const Option& option = table.find(with_underscores(item.name));
-      option.set(option.arity == Option::kMany
-                     ? item.inputs
-                     : std::vector{fmt::format("{}", fmt::join(item.inputs, ","))});
+/// Whether the command line says the same thing as this option in other words.
+bool is_overruled(const std::string& name, const CLI::App& app) {
+  for (const auto& [one, other] :
+       {std::pair{"adagrad", "optimizer"}, {"num_embeddings", "num_embeddings_per_feature"}}) {
+    if (name == one || name == other) {
+      return app.count(std::string("--") + (name == one ? other : one)) > 0;
     }
-  } catch (const OptionError& error) {
-    throw OptionError("{}: {}", path.native(), error.what());
+  }
+  return false;
+}
+
+void apply_config(const Path& path, const OptionTable& table, const CLI::App& app) {
+  for (const ConfigEntry& entry : read_config_file(path)) {
+    try {
+      const Option& option = table.find(entry.name);
+      if (is_overruled(entry.name, app)) continue;
+      option.set(option.arity == Option::kMany
+                     ? entry.values
+                     : std::vector{fmt::format("{}", fmt::join(entry.values, ","))});
+    } catch (const OptionError& error) {
+      throw OptionError("{}: {}", entry.place, error.what());
+    }
   }
 }
 
@@ -56,8 +64,9 @@ bool parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
                      std::vector<std::string> arguments, Console& console) {
   CLI::App app(syntax.description, "hotrow " + syntax.name);
   app.allow_extras();
-  std::string config;
-  app.add_option("--config", config, "Options from a TOML file; the command line wins")
+  std::vector<std::string> configs;
+  app.add_option("--config", configs, "Options from a TOML file; the command line wins")
+      ->allow_extra_args(false)
       ->type_name("PATH");
   for (const Option& option : table.options())
     declare(app, option, option.name == syntax.positional);
@@ -81,7 +90,7 @@ bool parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
         quote(app.remaining().front()));
   }
 
-  if (app.count("--config") > 0) apply_config(config, table);
+  for (const std::string& config : configs) apply_config(config, table, app);
   for (const Option& option : table.options()) {
     const std::vector<std::string>& values = app.get_option("--" + option.name)->results();
     if (values.empty()) continue;

@@ -119,6 +119,7 @@ int run_command(const std::vector<std::string>& arguments, std::ostream& out, st
   try {
     Console console(out, err, terminal_columns);
     dispatch(arguments, console);
+    if (!out) throw Error("Standard output could not be written. Check that its disk has room.");
     return 0;
   } catch (const std::bad_alloc&) {
     err << "error: The host ran out of memory. Use a smaller --batch_size, or give "

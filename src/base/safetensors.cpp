@@ -45,6 +45,12 @@ SafetensorsReader::SafetensorsReader(const Path& path) : path_(path), file_(File
                      cause);
   };
   const auto bytes = file_.bytes();
+  if (file_.text().starts_with("PK\3\4")) {
+    throw DataError(
+        "{}: this is a zip file, as torch.save writes. Save the state_dict with "
+        "safetensors.torch.save_file instead.",
+        path.native());
+  }
   uint64_t header_size = 0;
   if (bytes.size() < sizeof header_size) throw damaged("it is too short to have a header");
   std::memcpy(&header_size, bytes.data(), sizeof header_size);

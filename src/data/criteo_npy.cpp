@@ -68,6 +68,14 @@ class NpyShard {
   const std::byte* ids(int64_t row) const { return sparse_.row(row); }
   bool has_wide_ids() const { return sparse_.row_bytes() == kCriteoSparse * sizeof(int64_t); }
 
+  /// TorchRec's older scripts cast ids to int32, which makes half of them negative.
+  std::string id_form() const {
+    for (int64_t i = 0; i < std::min<int64_t>(rows(), 256) * kCriteoSparse; ++i) {
+      if (load_integer(ids(0), i, has_wide_ids()) < 0) return "npy with wrapped ids";
+    }
+    return "npy";
+  }
+
   void prefetch(int64_t row) const {
     for (const MappedRows* part : {&dense_, &sparse_, &labels_}) part->prefetch(row);
   }
@@ -120,6 +128,8 @@ class NpySplit final : public CriteoDataset {
       : CriteoDataset(starts_of(ranges).back(), std::move(description)),
         ranges_(std::move(ranges)),
         starts_(starts_of(ranges_)) {}
+
+  std::string id_form() const override { return ranges_.front().shard->id_form(); }
 
   void read(std::span<const int64_t> rows, Batch& batch) const override {
     const int64_t count = std::ssize(rows);
@@ -242,10 +252,17 @@ Splits open_terabyte_days(const Path& directory) {
   const auto [val, test] = halve_shard(open_shard(stem(last)), stem(last));
 
   constexpr size_t kAllDays = 24;
-  const std::string note =
-      days.size() == kAllDays
-          ? ""
-          : fmt::format(" ({} days found; the full log has {})", days.size(), kAllDays);
+  std::string note = days.size() == kAllDays ? ""
+                                             : fmt::format(" ({} days found; the full log has {})",
+                                                           days.size(), kAllDays);
+  for (int64_t day = 0; day < last; ++day) {
+    if (train[day].shard->id_form() == val.shard->id_form()) continue;
+    note += fmt::format(
+        " (only one of days {} and {} has negative ids: if it was cast to int32, one id gets "
+        "different rows in them, so preprocess all days alike)",
+        day, last);
+    break;
+  }
   const auto split = [&](std::vector<ShardRange> ranges, const std::string& part) {
     return std::make_unique<NpySplit>(
         std::move(ranges), fmt::format("Criteo .npy in {}, {}{}", directory.native(), part, note));

@@ -21,6 +21,8 @@ class Dataset {
   virtual int64_t longest_bag(int64_t feature) const = 0;
   /// Where the rows come from, for the start of a run: "Criteo text train.tsv".
   virtual std::string describe() const = 0;
+  /// How ids are written. One value gets different rows in different forms, so a model records it.
+  virtual std::string id_form() const { return "text"; }
 
   /// Fills `batch` with these rows, in this order. May be called from several threads at once.
   virtual void read(std::span<const int64_t> rows, Batch& batch) const = 0;

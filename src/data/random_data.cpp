@@ -17,6 +17,8 @@ class RandomData final : public CriteoDataset {
         table_rows_(std::move(table_rows)),
         key_(RandomKey{seed}.at(kRandomData)) {}
 
+  std::string id_form() const override { return "random"; }
+
   void read(std::span<const int64_t> rows, Batch& batch) const override {
     const int64_t count = std::ssize(rows);
     shape_batch(count, batch);

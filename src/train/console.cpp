@@ -53,6 +53,11 @@ std::string format_progress(const std::string& title, int64_t done, int64_t tota
   const std::string tail =
       fmt::format(" {}/{} [{}<{}, {}]", done, total, format_duration(seconds), left, speed);
   const bool fits = head.size() + graphic.size() + tail.size() <= width;
+  if (!fits && !detail.empty() && head.size() + tail.size() > width) {
+    const size_t last = detail.rfind(", ");
+    return format_progress(title, done, total, seconds, unit,
+                           last == std::string::npos ? "" : detail.substr(0, last), width);
+  }
   return (head + (fits ? graphic : "") + tail).substr(0, width);
 }
 

@@ -17,6 +17,12 @@ void print_metrics(const Metrics& metrics, const std::string& split, Console& co
               rounded_or_undefined(metrics.logloss),
               rounded_or_undefined(metrics.normalized_entropy),
               rounded_or_undefined(metrics.calibration));
+  // Far enough above 1 that chance, on a model with nothing to learn, does not get there.
+  if (metrics.normalized_entropy > 1.5) {
+    console.say(
+        "Note: that is much worse than always predicting the click rate. If the model has been "
+        "trained, the usual cause is too high a learning rate.");
+  }
   if (!metrics.auroc) {
     console.say("Note: every {} label is {}. An AUROC needs rows of both labels.", split,
                 metrics.positives > 0 ? 1 : 0);
@@ -46,6 +52,7 @@ Metrics evaluate(Workspace& work, const IdMap& ids, const Pass& pass, const std:
     ++done;
     if (bar.is_due()) bar.show(done, pass.batches());
   }
+  for (const std::string& note : stream.take_notes()) console.say("Note: {}", note);
   const Metrics metrics = scores.metrics();
   print_metrics(metrics, split, console);
   return metrics;

@@ -13,15 +13,22 @@ namespace {
 constexpr int64_t kRandomBatches = 10;
 constexpr int64_t kDefaultMinCount = 5;
 
+Path cache_directory(const DataOptions& options) {
+  if (options.cache_dir) return *options.cache_dir;
+  std::error_code error;
+  Path directory = std::filesystem::temp_directory_path(error);
+  if (!error) return directory;
+  throw DataError("$TMPDIR or /tmp cannot hold the parsed text: {}. Give --cache_dir.",
+                  error.message());
+}
+
 std::unique_ptr<Dataset> parse_text(const std::vector<Path>& files, const DataOptions& options,
                                     const std::string& split, Console& console) {
   if (files.empty()) return nullptr;
   ProgressBar bar(console, fmt::format("Parsing {} set", split), "MiB");
-  return open_criteo_text(
-      files, options.cache_dir ? *options.cache_dir : std::filesystem::temp_directory_path(),
-      [&](int64_t done, int64_t total) {
-        if (bar.is_due()) bar.show(done >> 20, total >> 20);
-      });
+  return open_criteo_text(files, cache_directory(options), [&](int64_t done, int64_t total) {
+    if (bar.is_due()) bar.show(done >> 20, total >> 20);
+  });
 }
 
 Splits open_splits(const TrainOptions& options, const Settings& settings, Console& console) {
@@ -77,6 +84,13 @@ BatchCapacity Inputs::capacity() const {
   return capacity;
 }
 
+std::string Inputs::id_form() const {
+  for (const Pass* pass : {&train, &val, &test}) {
+    if (pass->data != nullptr) return pass->data->id_form();
+  }
+  return "";
+}
+
 Inputs open_inputs(const TrainOptions& options, const Settings& settings, Console& console) {
   const LoopOptions& loop = options.loop;
   const int64_t test_batch_size = loop.test_batch_size.value_or(loop.batch_size);
@@ -88,8 +102,7 @@ Inputs open_inputs(const TrainOptions& options, const Settings& settings, Consol
     if (inputs.train.rows > 0 && inputs.train.rows < loop.batch_size) {
       throw OptionError(
           "--drop_last_training_batch would drop all {} training rows, as --batch_size is {}. Use "
-          "a "
-          "smaller batch.",
+          "a smaller batch.",
           inputs.train.rows, loop.batch_size);
     }
     inputs.train.rows -= inputs.train.rows % loop.batch_size;

@@ -13,6 +13,8 @@ struct Inputs {
   Pass train, val, test;
 
   BatchCapacity capacity() const;
+  /// Of the first split that there is.
+  std::string id_form() const;
 };
 
 /// Opens the data, parsing it if it is text, and says what it is.

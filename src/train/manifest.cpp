@@ -74,7 +74,9 @@ Manifest parse_manifest(const Json& json) {
   const Json& schema = json.at("schema");
   Manifest manifest{.schema = {schema.at("dense"), schema.at("sparse"), schema.at("labels")},
                     .dense_transform = json.at("dense_transform"),
+                    .id_form = json.value("id_form", ""),
                     .seed = json.at("seed"),
+                    .training = json.value("training", std::map<std::string, std::string>()),
                     .weight_files = json.at("weight_files"),
                     .vocabulary_file = json.value("vocabulary_file", "")};
   manifest.model = parse_model(json.at("model"), manifest.schema);
@@ -112,8 +114,10 @@ Manifest Manifest::read(const Path& directory) {
     version = json.at("version");
     if (version == kVersion) manifest = parse_manifest(json);
   } catch (const std::exception& error) {
+    std::string_view cause = error.what();
+    if (cause.ends_with('.')) cause.remove_suffix(1);
     throw DataError("{}: not a valid hotrow manifest: {}. Copy the model again.", path.native(),
-                    error.what());
+                    cause);
   }
   if (version != kVersion) {
     throw DataError(
@@ -140,6 +144,7 @@ void Manifest::write(const Path& directory) const {
       {"written_by", "hotrow " HOTROW_VERSION},
       {"schema", {{"dense", schema.dense}, {"sparse", schema.sparse}, {"labels", schema.labels}}},
       {"dense_transform", dense_transform},
+      {"id_form", id_form},
       {"seed", seed},
       {"model", model_json(model)},
       {"training", training},

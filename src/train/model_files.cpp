@@ -81,6 +81,11 @@ void write_vocabularies(const Path& path, const Schema& schema, const IdMap& ids
 class AtomicDirectory {
  public:
   explicit AtomicDirectory(Path path) : path_(std::move(path)), partial_(beside("partial")) {
+    // A run that was killed while saving left its own, which is as large as the tables.
+    const std::string stale = path_.filename().native() + ".partial-";
+    for (const Path& entry : fs::directory_iterator(fs::absolute(path_).parent_path())) {
+      if (entry.filename().native().starts_with(stale)) fs::remove_all(entry);
+    }
     fs::create_directories(partial_);
   }
   AtomicDirectory(const AtomicDirectory&) = delete;
@@ -151,7 +156,7 @@ class WeightLoader {
     if (tensor.shape == shape) return;
     throw DataError(
         "{}: tensor {} has shape [{}], but the model needs [{}]. Give the sizes that the file was "
-        "trained with.",
+        "trained with; a table's rows are --num_embeddings or --num_embeddings_per_feature.",
         file_.path().native(), quote(tensor.name), fmt::join(tensor.shape, ", "),
         fmt::join(shape, ", "));
   }
@@ -211,6 +216,14 @@ class WeightLoader {
 };
 
 }  // namespace
+
+bool holds_only_a_model(const Path& directory) {
+  const std::set<Path> names = {Manifest::kFileName, kDenseFile, kTableFile, kVocabularyFile};
+  return fs::is_directory(directory) &&
+         std::ranges::all_of(fs::directory_iterator(directory),
+                             [&](const Path& file) { return names.contains(file.filename()); }) &&
+         (fs::exists(directory / kDenseFile) || fs::exists(directory / kTableFile));
+}
 
 void save_model(const Path& directory, const Model& model, Stream& stream, const IdMap& ids,
                 Manifest manifest) {

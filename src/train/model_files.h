@@ -10,8 +10,11 @@
 
 namespace hotrow {
 
+/// Whether `directory` holds nothing but the files of a saved model, whole or damaged.
+bool holds_only_a_model(const Path& directory);
+
 /// Writes the model as the directory `directory`, whole or not at all, in place of any that is
-/// there. `manifest` brings what the model does not know: the schema, the transform and `training`.
+/// there. `manifest` brings what the model does not know: its data and `training`.
 void save_model(const Path& directory, const Model& model, Stream& stream, const IdMap& ids,
                 Manifest manifest);
 

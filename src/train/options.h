@@ -53,7 +53,7 @@ struct ModelOptions {
 
 struct OptimizerOptions {
   std::optional<OptimizerKind> kind;
-  bool adagrad = false;
+  std::optional<bool> adagrad;
   std::optional<double> learning_rate;
   std::optional<double> epsilon;
   double clip_grad_norm = 0;

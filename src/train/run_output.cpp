@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/host_memory.h"
-#include "train/manifest.h"
+#include "train/model_files.h"
 
 namespace hotrow {
 namespace {
@@ -12,6 +12,7 @@ using Record = nlohmann::ordered_json;
 
 constexpr const char* kMetricsFile = "metrics.jsonl";
 constexpr const char* kSummaryFile = "summary.json";
+constexpr const char* kPrevious = ".previous";
 
 Record or_null(const std::optional<double>& figure) {
   return figure ? Record(*figure) : Record();
@@ -51,9 +52,10 @@ RunOutput::RunOutput(const OutputOptions& options, const std::vector<std::string
                       path_of(name).native());
   }
   if (directory_ && options.save_model && std::filesystem::exists(model_directory()) &&
-      !std::filesystem::exists(model_directory() / Manifest::kFileName)) {
+      !holds_only_a_model(model_directory())) {
     throw OptionError(
-        "{} is not a hotrow model, so --overwrite will not delete it. Move it, or choose another "
+        "{} is not a hotrow model alone, so --overwrite will not delete it. Move it, or choose "
+        "another "
         "--output_dir.",
         model_directory().native());
   }
@@ -62,7 +64,13 @@ RunOutput::RunOutput(const OutputOptions& options, const std::vector<std::string
 File& RunOutput::metrics_file() {
   // Not before there is a line for it, so that a run that is refused leaves all as it was.
   if (!metrics_) {
-    std::filesystem::remove(path_of(kSummaryFile));
+    // An earlier model stays until this run's is whole, so its results do too.
+    if (std::filesystem::exists(path_of(kSummaryFile))) {
+      for (const std::string name : {kMetricsFile, kSummaryFile}) {
+        if (!std::filesystem::exists(path_of(name))) continue;
+        std::filesystem::rename(path_of(name), path_of(name + kPrevious));
+      }
+    }
     metrics_.emplace(File::create(path_of(kMetricsFile)));
   }
   return *metrics_;
@@ -111,6 +119,9 @@ void RunOutput::write_summary(const TrainSummary& summary) {
                  {"planned_bytes", memory.total()},
                  {"peak_host_bytes", peak_host_memory()}});
   write_file_atomically(path_of(kSummaryFile), record.dump(2) + "\n");
+  for (const std::string name : {kMetricsFile, kSummaryFile}) {
+    std::filesystem::remove(path_of(name + kPrevious));
+  }
 }
 
 }  // namespace hotrow

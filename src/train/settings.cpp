@@ -16,6 +16,9 @@ std::string option_text(const T& value) {
   if constexpr (Named<T>) {
     return name_of(value);
   } else if constexpr (std::ranges::range<T>) {
+    if (value.size() > 4 && std::ranges::count(value, value.front()) == std::ssize(value)) {
+      return fmt::format("{} for all {}", option_text(value.front()), value.size());
+    }
     std::string text;
     for (const auto& item : value) text += (text.empty() ? "" : ",") + option_text(item);
     return text;
@@ -135,11 +138,12 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
 }
 
 OptimizerKind optimizer_kind(const OptimizerOptions& given) {
-  if (given.adagrad && (given.kind == OptimizerKind::kSgd || given.kind == OptimizerKind::kAdam)) {
+  if (given.adagrad == true &&
+      (given.kind == OptimizerKind::kSgd || given.kind == OptimizerKind::kAdam)) {
     throw OptionError("--adagrad contradicts --optimizer {}. Give one.", name_of(*given.kind));
   }
   // In TorchRec's command lines, a rate without --adagrad is meant for SGD.
-  const bool sgd = given.learning_rate && !given.adagrad;
+  const bool sgd = !given.adagrad.value_or(!given.learning_rate);
   return given.kind.value_or(sgd ? OptimizerKind::kSgd : OptimizerKind::kAdagrad);
 }
 
@@ -164,6 +168,12 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
     throw OptionError(
         "--in_memory_binary_criteo_path brings all three splits, so it does not go with "
         "--train_data, --val_data or --test_data. Give one or the other.");
+  }
+  if (data.train.empty() && data.is_text() && options.init_from && settings.fits_vocabularies) {
+    throw OptionError(
+        "A lone file in --init_from does not say how ids become rows. Give the --num_embeddings "
+        "or --num_embeddings_per_feature that it was trained with; dlrm_main.py's default is "
+        "100000.");
   }
   if (data.is_text() && data.train.empty() &&
       (options.loop.epochs > 0 || settings.fits_vocabularies)) {
@@ -206,6 +216,11 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
        not_projection);
   note(model.multi_hot_distribution.has_value(), "multi_hot_distribution_type", multi_hot, one_hot);
   note(model.exact_multi_hot.has_value(), "exact_multi_hot", multi_hot, one_hot);
+  note(model.pooling.has_value(), "pooling", multi_hot, one_hot);
+  note(optimizer.learning_rate.has_value(), "learning_rate", loop.epochs > 0, "--epochs is 0");
+  note(output.log_params, "log_params", loop.epochs > 0, "--epochs is 0");
+  note(!data.train.empty(), "train_data", loop.epochs > 0 || settings.fits_vocabularies,
+       "--epochs is 0, and only --val_data and --test_data are scored");
   note(model.num_embeddings.has_value(), "num_embeddings", !model.num_embeddings_per_feature,
        "--num_embeddings_per_feature is given too");
   note(data.min_count.has_value(), "min_count", settings.fits_vocabularies,

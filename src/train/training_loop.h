@@ -19,6 +19,7 @@ struct Run {
   Console& console;
   Profile& profile;
   const Stopwatch& since_start;
+  const Manifest* saved;  ///< Of the model in --init_from, or null.
 };
 
 /// Trains and validates, and fills in what `summary` says about those.

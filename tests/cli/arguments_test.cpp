@@ -58,7 +58,9 @@ TEST_F(Arguments, ThoseThatChangeNothingAreMentioned) {
        {"mmap_mode", "pin_memory", "shuffle_batches", "undersampling_rate 0.5", "profile_dir x",
         "dcn_num_layers 2", "interaction_branch1_layer_sizes 4", "exact_multi_hot",
         "eps 0.1 --optimizer sgd", "lr_decay_start 3", "lr_change_point 0.5",
-        "min_count 2 --num_embeddings 9", "dataset_name criteo_1t", "limit_test_batches 1"}) {
+        "min_count 2 --num_embeddings 9", "dataset_name criteo_1t", "limit_test_batches 1",
+        "pooling mean", "learning_rate 1 --epochs 0", "log_params --epochs 0",
+        "validation_freq_within_epoch 2", "change_lr --lr_change_point 1"}) {
     EXPECT_THAT(train("--limit_train_batches 1 --" + option),
                 succeeds("--" + option.substr(0, option.find(' ')) + " changes nothing"));
   }
@@ -70,6 +72,7 @@ TEST_F(Arguments, ARateAloneMeansSgdAsInTorchRec) {
   EXPECT_THAT(train("--learning_rate 0.5"), succeeds("sgd at rate 0.5"));
   EXPECT_THAT(train("--learning_rate 0.5 --adagrad"), succeeds("adagrad at rate 0.5"));
   EXPECT_THAT(train(""), succeeds("adagrad at rate 0.01"));
+  EXPECT_THAT(train("--adagrad=false"), succeeds("sgd at rate 1"));
   EXPECT_THAT(train("--optimizer adam"), succeeds("adam at rate 0.001"));
 }
 
@@ -84,6 +87,33 @@ TEST_F(Arguments, AConfigFileGivesWayToTheCommandLine) {
   write("bad.toml", "epoch = 3\n");
   EXPECT_THAT(train("--config bad.toml"), fails(2, "bad.toml", "Did you mean --epochs?"));
   EXPECT_THAT(train("--config absent.toml"), fails(1, "absent.toml"));
+}
+
+TEST_F(Arguments, AConfigFileIsRealToml) {
+  write("a.toml", "output_dir = \"run #1\"\nnum_embeddings = 1_000\nadagrad = true\nepochs = 9\n");
+  write("b.toml", "epochs = 2\nover_arch_layer_sizes = [\n  8,  # wide\n  1,\n]\neps = 1e-7\n");
+  EXPECT_THAT(train("--config a.toml --config b.toml --optimizer adam"),
+              succeeds("26,000 rows", "adam at", "2 epochs", "Saved the model to run #1/model"));
+
+  for (const auto& [text, message] :
+       {std::pair{"[quick]\nepochs = 1\n[long]\nepochs = 3\n", "set twice"},
+        {"\ninteraction_type = dcn\n", "bad.toml: line 2: not valid TOML"},
+        {"# Old Mac line ends\repochs = 3\r", "not valid TOML"},
+        {"\n\nepochs = 1.5\n", "bad.toml: line 3: --epochs has"},
+        {"epochs = [[1]]\n", "a value must be"}}) {
+    write("bad.toml", text);
+    EXPECT_THAT(train("--config bad.toml"), fails(2, message));
+  }
+  EXPECT_THAT(train("--config /dev/zero"), fails(2, "at most 1.0 MiB"));
+}
+
+TEST_F(Arguments, AConfigFileMayBeAPipe) {
+  int ends[2];
+  ASSERT_EQ(pipe(ends), 0);
+  std::ofstream(fmt::format("/dev/fd/{}", ends[1])) << "epochs = 3\n";
+  close(ends[1]);
+  EXPECT_THAT(train(fmt::format("--config /dev/fd/{}", ends[0])), succeeds("3 epochs"));
+  close(ends[0]);
 }
 
 TEST_F(Arguments, HelpAndTheManualHaveEveryOption) {

@@ -2,6 +2,7 @@
 
 #include "base/safetensors.h"
 #include "cli/command_fixture.h"
+#include "support/fixtures.h"
 
 namespace hotrow {
 namespace {
@@ -50,7 +51,7 @@ TEST_F(SavedModel, SgdGoesOnWhereItLeftOff) {
 
 TEST_F(SavedModel, Version1StillOpensAndScoresAlike) {
   for (const std::string name : {"vocabularies", "hashed_bags"}) {
-    const Path fixture = Path(HOTROW_FIXTURES) / "models" / "v1";
+    const Path fixture = fixtures_directory() / "models" / "v1";
     std::filesystem::copy(fixture / name, name, std::filesystem::copy_options::recursive);
     write("val.tsv", contents(fixture / "val.tsv"));
     ASSERT_THAT(score(name), succeeds());
@@ -96,12 +97,46 @@ TEST_F(SavedModel, ALoneFileMayHaveOneWholeTable) {
   EXPECT_EQ(SafetensorsReader("run/model/tables-00000.safetensors").floats(table + ".rows"),
             std::vector(36, 0.25F));
 
+  EXPECT_THAT(score("some.safetensors"), fails(2, "Give the --num_embeddings"));
+  write("model.pt", "PK\3\4 and so on");
+  EXPECT_THAT(score("model.pt"), fails(1, "torch.save", "save_file"));
+
   write_tensor(table, {8, 4}, 0);
   EXPECT_THAT(train(options), fails(1, "has shape [8, 4], but the model needs [9, 4]"));
   write_tensor(table, {9, 4}, NAN);
   EXPECT_THAT(train(options), fails(1, "holds NaN"));
   write_tensor("inter_arch.crossnet.V_kernels.0", {9, 4}, 0);
   EXPECT_THAT(train(options), fails(1, "this model has no tensor \"inter_arch"));
+}
+
+TEST_F(SavedModel, SavingClearsWhatAKilledSaveLeft) {
+  write("run/model.partial-1/dense.safetensors", "half");
+  ASSERT_THAT(train("--output_dir run"), succeeds());
+  EXPECT_FALSE(std::filesystem::exists("run/model.partial-1"));
+}
+
+TEST_F(SavedModel, SurvivesABadValueLateInTheData) {
+  run("generate npy --format npy --rows 500");
+  run("generate npy --format npy --rows 200 --stem day_1");
+  const std::string options = "--in_memory_binary_criteo_path npy --output_dir ";
+  train_on(options + "clean");
+  std::string dense = contents("npy/day_1_dense.npy");
+  write("npy/day_1_dense.npy", dense.replace(256, 4, "\xFF\xFF\xFF\xFF"));
+  EXPECT_THAT(train_on(options + "run"), fails(1, "day_1_dense.npy: row 2", "after step 8"));
+  std::filesystem::rename("run/unfinished-model", "run/model");
+  EXPECT_TRUE(weights("run") == weights("clean"));
+}
+
+TEST_F(SavedModel, IdsInAnotherFormGetANote) {
+  run("generate npy --format npy --rows 50");
+  run("generate npy --format npy --rows 50 --stem day_1");
+  train("--output_dir run");
+  EXPECT_THAT(score("run").out, Not(HasSubstr("ids came from")));
+  const std::string options = "--init_from scored --in_memory_binary_criteo_path npy";
+  EXPECT_THAT(train_on(options), succeeds("came from text data, and these come from npy."));
+  std::string ids = contents("npy/day_0_sparse.npy");
+  write("npy/day_0_sparse.npy", ids.replace(256, 8, 8, '\xFF'));
+  EXPECT_THAT(train_on(options), succeeds("npy with wrapped ids", "only one of days 0 and 1"));
 }
 
 TEST_F(SavedModel, IsNeverReplacedUnaskedOrByAFailedRun) {
@@ -111,8 +146,12 @@ TEST_F(SavedModel, IsNeverReplacedUnaskedOrByAFailedRun) {
   EXPECT_THAT(train("--output_dir run --overwrite --test_data absent"), fails(1, "absent"));
   EXPECT_EQ(summary("run")["steps"], 8);
   EXPECT_THAT(train("--output_dir run --overwrite --learning_rate 1e30"), fails(1, "diverged"));
+  EXPECT_EQ(nlohmann::json::parse(contents("run/summary.json.previous"))["steps"], 8);
+  EXPECT_THAT(train("--output_dir run --overwrite --epochs 0"), succeeds("RANDOM", "earlier run"));
   EXPECT_TRUE(weights("run") == before);
+  EXPECT_FALSE(std::filesystem::exists("run/summary.json.previous"));
 
+  write("other/model/manifest.json", "{}");
   write("other/model/notes.txt", "mine");
   EXPECT_THAT(train("--output_dir other --overwrite"), fails(2, "not a hotrow model"));
   EXPECT_THAT(train("--output_dir val.tsv/run"), fails(1, "cannot create this directory"));

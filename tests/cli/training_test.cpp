@@ -118,6 +118,19 @@ TEST_F(Training, DivergenceStopsTheRunAndSavesNothing) {
   EXPECT_FALSE(std::filesystem::exists("run/model"));
 }
 
+TEST_F(Training, ARuinedModelGetsANote) {
+  EXPECT_THAT(train("--adagrad --learning_rate 15 --limit_train_batches 1"),
+              succeeds("too high a learning rate"));
+  EXPECT_THAT(train("").out, Not(HasSubstr("much worse")));
+}
+
+TEST_F(Training, FailsIfItsResultsCannotBePrinted) {
+  std::ofstream full("/dev/full");
+  std::ostringstream err;
+  EXPECT_EQ(run_command({"--version"}, full, err, 0), 1);
+  EXPECT_THAT(err.str(), HasSubstr("Standard output"));
+}
+
 TEST_F(Training, AModelTooLargeIsRefusedBeforeTheDataIsRead) {
   EXPECT_THAT(train_on("--train_data absent.tsv --num_embeddings 100000000 --embedding_dim 4096 "
                        "--dense_arch_layer_sizes 4096"),

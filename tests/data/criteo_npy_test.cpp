@@ -79,7 +79,8 @@ TEST_F(CriteoNpy, TakesAllTwentyFourDaysInNumericOrder) {
   for (int day = 0; day < 24; ++day) write_stem(fmt::format("day_{}", day), 2 * day, 2);
   const Splits splits = open_days();
   expect_samples(read_all_rows(*splits.train), row_range(0, 46));
-  EXPECT_THAT(splits.train->describe(), testing::EndsWith("days 0 to 22"));
+  EXPECT_THAT(splits.train->describe(), HasSubstr("days 0 to 22"));
+  EXPECT_THAT(splits.train->describe(), testing::Not(HasSubstr("days found")));
 }
 
 TEST_F(CriteoNpy, KaggleEvaluatesOnTrainingRowsAndSaysSo) {

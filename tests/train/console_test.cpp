@@ -19,6 +19,8 @@ TEST(Progress, HasTheShareTheTimeLeftAndTheRate) {
 TEST(Progress, GivesUpItsGraphicFirstInANarrowTerminal) {
   EXPECT_EQ(format_progress("Epoch 0", 12, 100, 3, "it", "", 50),
             "Epoch 0:  12% 12/100 [00:03<00:22, 4.00it/s]");
+  EXPECT_EQ(format_progress("Epoch 0", 12, 100, 3, "it", "loss 0.5, 90 samples/s", 60),
+            "Epoch 0:  12% 12/100 [00:03<00:22, 4.00it/s, loss 0.5]");
   EXPECT_EQ(format_progress("Epoch 0", 12, 100, 3, "it", "", 9), "Epoch 0: ");
 }
 
