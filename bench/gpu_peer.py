@@ -18,6 +18,7 @@ from peer_batches import read_batches
 from workloads import ADAGRAD_EPS, DENSE_FEATURES, WARMUP_STEPS, Workload, gpu_mlperf
 
 Tensors = Sequence[torch.Tensor]
+DeviceBatch = tuple[torch.Tensor, Tensors, torch.Tensor]  # Dense values, ids, labels.
 LossFunction = Callable[[torch.Tensor, Tensors, torch.Tensor], torch.Tensor]
 
 
@@ -58,20 +59,22 @@ def build_tables(workload: Workload) -> torch.nn.ModuleList:
     return tables
 
 
+def load_batches(workload: Workload, data_dir: Path, device: str) -> list[DeviceBatch]:
+    ids_per_table = [workload.batch_size * bag for bag in workload.bag_sizes]
+    return [
+        (batch.dense.to(device), batch.ids.to(device).split(ids_per_table), batch.labels.to(device))
+        for batch in read_batches(data_dir, workload)
+    ]
+
+
 def samples_per_second(
     workload: Workload,
-    data_dir: Path,
-    device: str,
+    batches: list[DeviceBatch],
     tables: torch.nn.ModuleList,
     loss_function: LossFunction,
     optimizers: Sequence[torch.optim.Optimizer],
 ) -> float:
     size = workload.batch_size
-    ids_per_table = [size * bag for bag in workload.bag_sizes]
-    batches = [
-        (batch.dense.to(device), batch.ids.to(device).split(ids_per_table), batch.labels.to(device))
-        for batch in read_batches(data_dir, workload)
-    ]
     for step, (dense, ids, clicks) in enumerate(batches, start=1):
         pooled = [table(bags.view(size, -1)) for table, bags in zip(tables, ids, strict=True)]
         loss = loss_function(dense, pooled, clicks)
@@ -105,9 +108,10 @@ def main() -> None:
         torch.optim.Adagrad(part.parameters(), lr=workload.learning_rate, eps=ADAGRAD_EPS)
         for part in (tables, dense)
     ]
+    batches = load_batches(workload, args.data_dir, args.device)
     for mode, function in (("eager", loss), ("compiled", torch.compile(loss))):
         rate = samples_per_second(
-            workload, args.data_dir, args.device, tables, function, optimizers
+            workload, batches, tables, function, optimizers
         )
         result = {"mode": mode, "samples_per_second": rate, "version": torch.__version__}
         print(json.dumps(result), flush=True)

@@ -6,6 +6,9 @@ target is reported, and is not an error; a failed run is.
 
 import argparse
 import json
+import math
+import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -56,12 +59,18 @@ def measure_peer(workload: Workload, data_dir: Path, device: str) -> float:
         batch_size=workload.batch_size,
         steps=min(PEER_STEPS, workload.steps),
     )
-    finished = process.run([sys.executable, BENCH_DIR / "gpu_peer.py", *options])
-    results = [json.loads(line) for line in finished.stdout.splitlines()]
-    for result in results:
-        name = f"PyTorch {result['version']} {result['mode']} bf16"
-        print(f"batch {workload.batch_size}, {name}: {result['samples_per_second']:,.0f} samples/s")
-    return float(max(result["samples_per_second"] for result in results))
+    command = [sys.executable, str(BENCH_DIR / "gpu_peer.py"), *options]
+    # At the larger batch the peer all but fills 80 GB.
+    environment = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True", **os.environ}
+    rates = []
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as peer:
+        for result in map(json.loads, peer.stdout or []):
+            rates.append(float(result["samples_per_second"]))
+            name = f"PyTorch {result['version']} {result['mode']} bf16"
+            print(f"batch {workload.batch_size}, {name}: {rates[-1]:,.0f} samples/s")
+    if peer.returncode != 0:
+        raise process.CommandError(f"it ended with status {peer.returncode}")
+    return max(rates)
 
 
 def verdict(is_met: bool) -> str:
@@ -70,14 +79,18 @@ def verdict(is_met: bool) -> str:
 
 def compare(hotrow: Hotrow, workloads: list[Workload], data_dir: Path, failures: Failures) -> None:
     rates = {}
+    losses: dict[int, float] = {}
     for workload in workloads:
         size = workload.batch_size
         for precision in ("bf16", "tf32"):
             name = f"batch {size}, hotrow {precision}"
             with failures.noted(name):
-                rate = hotrow.train(workload, precision, data_dir)[0].samples_per_second
-                rates[size, precision] = rate
-                print(f"{name}: {rate:,.0f} samples/s")
+                run = hotrow.train(workload, precision, data_dir)[0]
+                rates[size, precision] = run.samples_per_second
+                print(f"{name}: {run.samples_per_second:,.0f} samples/s, loss {run.loss:.4f}")
+                # The precisions use different kernels, so each checks the other.
+                if not math.isclose(run.loss, losses.setdefault(size, run.loss), rel_tol=0.1):
+                    raise process.CommandError("the two precisions' losses are far apart")
         with failures.noted(f"batch {size}, profile"):
             steps = min(PROFILED_STEPS, workload.steps)
             print(hotrow.profile(replace(workload, steps=steps), "bf16", data_dir))

@@ -64,6 +64,39 @@ TEST_P(EveryBackend, ProductMatchesDoubleLoop) {
   }
 }
 
+TEST_P(EveryBackend, ProductsOfAModelsSizeAreExactOnWholeNumbers) {
+  if (GetParam().name != "cuda") GTEST_SKIP() << "For the kernels that a real GPU picks and times";
+  // A batch of 4,097 or 8,193 is a depth that no usual split divides.
+  const auto value = [](int64_t i, int64_t j) {
+    return (i * 5 + j * 3) % 7 == 0 ? (i + j) % 3 - 1 : 0;
+  };
+  constexpr int64_t kPeriod = 21;
+  const auto operand = [&](int64_t rows, int64_t cols) {
+    const Matrix m = pool().matrix(&MemoryPlan::activations, NumberType::kBFloat16, rows, cols);
+    std::vector<BFloat16> values(rows * m.stride);
+    for (int64_t i = 0; i < std::ssize(values); ++i)
+      values[i] = from_float<BFloat16>(value(i / m.stride, i % m.stride));
+    stream().upload(m.row<BFloat16>(0), values);
+    return m;
+  };
+  for (const int64_t batch : {4097, 8192, 8193}) {
+    const Matrix c = pool().matrix(&MemoryPlan::activations, NumberType::kFloat32, 512, 1024);
+    stream().run(
+        Product{.a = operand(batch, 512), .b = operand(batch, 1024), .c = c, .transpose_a = true});
+
+    float want[kPeriod][kPeriod] = {};
+    for (int64_t i = 0; i < kPeriod * kPeriod; ++i) {
+      for (int64_t k = 0; k < batch; ++k)
+        want[i / kPeriod][i % kPeriod] += value(k, i / kPeriod) * value(k, i % kPeriod);
+    }
+    const auto got = stream().download(c.row<float>(0), c.rows * c.stride);
+    for (int64_t i = 0; i < std::ssize(got); ++i) {
+      ASSERT_EQ(got[i], want[i / c.stride % kPeriod][i % c.stride % kPeriod])
+          << batch << " at " << i;
+    }
+  }
+}
+
 TEST(CpuProducts, WideOutputsMatchDoubleLoop) {
   const auto backend = make_cpu_backend({.threads = 2});
   const auto stream = backend->make_stream(StreamRole::kCompute, Precision::kFp32);

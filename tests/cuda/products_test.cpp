@@ -53,6 +53,15 @@ TEST_F(CudaProducts, WithNoRoomToTimeTheFirstAlgorithmStays) {
   EXPECT_EQ(machine_.products_by_algorithm[kSlowAlgorithm], 1);
 }
 
+TEST_F(CudaProducts, AnUnevenSplitByAlgorithm66IsPassedOver) {
+  backend_ = make_cuda_backend({});
+  for (const auto& [splits, uses] : {std::pair{4, 1}, {3, 0}}) {
+    machine_.first_algorithm_splits = splits;
+    EXPECT_EQ(multiply(Precision::kTf32), 1 + kSize);
+    EXPECT_EQ(machine_.products_by_algorithm[kSlowAlgorithm], uses);
+  }
+}
+
 TEST_F(CudaProducts, ADeclinedShapeIsComputedAndMentionedOnce) {
   machine_.cublas_lt_declines = true;
   EXPECT_FLOAT_EQ(multiply(Precision::kFp32, 2), 1 + 2 * kSize * (1 + 0x1p-11F));

@@ -186,6 +186,17 @@ void simulate_cublas_lt() {
   lt.destroy = [](cublasLtHandle_t handle) {
     return cudaFree(handle) == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INTERNAL_ERROR;
   };
+  lt.version = [] { return simulated_machine().cublas_lt_version; };
+  lt.read_algorithm = [](const cublasLtMatmulAlgo_t* algorithm,
+                         cublasLtMatmulAlgoConfigAttributes_t attribute, void* value, size_t bytes,
+                         size_t* written) {
+    if (bytes != sizeof(int32_t)) return CUBLAS_STATUS_INVALID_VALUE;
+    *static_cast<int32_t*>(value) = attribute == CUBLASLT_ALGO_CONFIG_ID
+                                        ? 66 + static_cast<int32_t>(algorithm->data[0])
+                                        : simulated_machine().first_algorithm_splits;
+    *written = bytes;
+    return CUBLAS_STATUS_SUCCESS;
+  };
   lt.list_algorithms = list_algorithms;
   lt.multiply = multiply;
 }

@@ -33,13 +33,15 @@ TEST_P(EveryBackend, WholeRunAgreesWithThePlainCpuAndSavesItsModel) {
   options.loop.validation_frequency = 7;
   const TrainSummary want = train_quietly(options, make_cpu_backend({.tiles = false}));
 
-  options.output.directory = scratch.path() / "run";
+  // With no metrics to write, steps are queued ahead of the device.
   const TrainSummary got = train_quietly(options, GetParam().make());
+  options.output.directory = scratch.path() / "run";
+  train_quietly(options, GetParam().make());
   options.init_from = std::exchange(options.output.directory, std::nullopt);
   options.loop.epochs = 0;
   const TrainSummary reloaded = train_quietly(options, make_cpu_backend({}));
 
-  // The parity tests' bound. One batch out of place moves these by 1e-3.
+  // The parity tests' bound.
   EXPECT_NEAR(*got.train_loss, *want.train_loss, 1e-5);
   EXPECT_NEAR(*got.val->logloss, *want.val->logloss, 1e-5);
   EXPECT_NEAR(*reloaded.val->logloss, *want.val->logloss, 1e-5);

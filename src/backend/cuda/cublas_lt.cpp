@@ -18,7 +18,8 @@ CublasLt load_cublas_lt() {
   };
   void* library = require(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL));
 #define HOTROW_FIND(name) reinterpret_cast<decltype(&(name))>(require(dlsym(library, #name)))
-  return {HOTROW_FIND(cublasLtCreate),
+  return {HOTROW_FIND(cublasLtGetVersion),
+          HOTROW_FIND(cublasLtCreate),
           HOTROW_FIND(cublasLtDestroy),
           HOTROW_FIND(cublasLtGetStatusName),
           HOTROW_FIND(cublasLtMatmulDescCreate),
@@ -31,6 +32,7 @@ CublasLt load_cublas_lt() {
           HOTROW_FIND(cublasLtMatmulPreferenceDestroy),
           HOTROW_FIND(cublasLtMatmulPreferenceSetAttribute),
           HOTROW_FIND(cublasLtMatmulAlgoGetHeuristic),
+          HOTROW_FIND(cublasLtMatmulAlgoConfigGetAttribute),
           HOTROW_FIND(cublasLtMatmul)};
 #undef HOTROW_FIND
 }

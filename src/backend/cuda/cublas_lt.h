@@ -6,6 +6,7 @@ namespace hotrow::cuda {
 
 /// cuBLASLt's functions. It is loaded on first use, so that hotrow starts on machines without it.
 struct CublasLt {
+  decltype(&cublasLtGetVersion) version;
   decltype(&cublasLtCreate) create;
   decltype(&cublasLtDestroy) destroy;
   decltype(&cublasLtGetStatusName) status_name;
@@ -19,6 +20,7 @@ struct CublasLt {
   decltype(&cublasLtMatmulPreferenceDestroy) destroy_preference;
   decltype(&cublasLtMatmulPreferenceSetAttribute) set_preference;
   decltype(&cublasLtMatmulAlgoGetHeuristic) list_algorithms;
+  decltype(&cublasLtMatmulAlgoConfigGetAttribute) read_algorithm;
   decltype(&cublasLtMatmul) multiply;
 };
 

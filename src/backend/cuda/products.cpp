@@ -81,6 +81,28 @@ uint32_t epilogue_of(const Product& product) {
   return product.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
 }
 
+bool has_unsafe_bias(const Product& p) {
+  if (p.bias == nullptr) return false;
+  // Before cuBLAS 12.8.4, a bias on a single row or column could be wrong (NVIDIA's issue 5104822).
+  const bool is_vector = p.c.rows == 1 || p.c.cols == 1;
+  // Some algorithms fault on a bias that is not aligned. A model's all are.
+  return (is_vector && cublas_lt().version() < 120804) || alignment_of(p.bias) < 16;
+}
+
+/// On Hopper, algorithm 66 can be silently wrong if it splits the depth unevenly, as it would for
+/// the weight gradients of a short last batch (NVIDIA's issue 6580689).
+bool splits_unsafely(const cublasLtMatmulAlgo_t& algorithm, int64_t depth) {
+  const auto read = [&](cublasLtMatmulAlgoConfigAttributes_t attribute) {
+    int32_t value = 0;
+    size_t written = 0;
+    check(cublas_lt().read_algorithm(&algorithm, attribute, &value, sizeof value, &written),
+          "choosing an algorithm");
+    return value;
+  };
+  return read(CUBLASLT_ALGO_CONFIG_ID) == 66 &&
+         depth % std::max(read(CUBLASLT_ALGO_CONFIG_SPLITK_NUM), 1) != 0;
+}
+
 }  // namespace
 
 Products::Products(Backend& backend, Card card, Precision precision, double least_flops_to_time)
@@ -121,7 +143,9 @@ Products::Plan Products::make_plan(const Product& product, Context& context) {
     handle_ = card_.own(raw, cublas_lt().destroy, "cuBLASLt");
   }
   Plan plan = describe(product);
-  const std::vector<cublasLtMatmulAlgo_t> algorithms = candidates(plan, product);
+  // The other ways to split the depth round their partial sums to c's type.
+  auto algorithms = candidates(plan, product, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+  if (algorithms.empty()) algorithms = candidates(plan, product, CUBLASLT_REDUCTION_SCHEME_NONE);
   if (algorithms.empty()) {
     note_declined(product);
     return plan;
@@ -158,9 +182,9 @@ Products::Plan Products::describe(const Product& p) const {
           transposed_layout(card_, p.c, p.count, p.c_step)};
 }
 
-std::vector<cublasLtMatmulAlgo_t> Products::candidates(const Plan& plan, const Product& p) const {
-  // Some releases offer algorithms that then fault on such a bias. A model's are all aligned.
-  if (alignment_of(p.bias) < 16) return {};
+std::vector<cublasLtMatmulAlgo_t> Products::candidates(const Plan& plan, const Product& p,
+                                                       uint32_t reduction_schemes) const {
+  if (has_unsafe_bias(p)) return {};
   const CublasLt& lt = cublas_lt();
   cublasLtMatmulPreference_t raw = nullptr;
   check(lt.create_preference(&raw), "choosing an algorithm");
@@ -169,9 +193,7 @@ std::vector<cublasLtMatmulAlgo_t> Products::candidates(const Plan& plan, const P
     set(lt.set_preference, preference, attribute, value);
   };
   prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{kWorkspaceBytes});
-  // The other ways to split the depth round their partial sums to c's type.
-  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-         uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, reduction_schemes);
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(p.b.data));
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(p.a.data));
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(p.c.data));
@@ -186,7 +208,8 @@ std::vector<cublasLtMatmulAlgo_t> Products::candidates(const Plan& plan, const P
   check(status, "choosing an algorithm");
   std::vector<cublasLtMatmulAlgo_t> algorithms;
   for (const auto& result : std::span(results).first(count)) {
-    if (result.state == CUBLAS_STATUS_SUCCESS) algorithms.push_back(result.algo);
+    if (result.state != CUBLAS_STATUS_SUCCESS || splits_unsafely(result.algo, p.depth())) continue;
+    algorithms.push_back(result.algo);
   }
   return algorithms;
 }

@@ -31,7 +31,8 @@ class Products {
 
   void queue_whole(const Product& product, Context& context);
   Plan describe(const Product& product) const;
-  std::vector<cublasLtMatmulAlgo_t> candidates(const Plan& plan, const Product& product) const;
+  std::vector<cublasLtMatmulAlgo_t> candidates(const Plan& plan, const Product& product,
+                                               uint32_t reduction_schemes) const;
   Plan make_plan(const Product& product, Context& context);
   /// False if cuBLASLt declines.
   bool multiply(const Plan& plan, const cublasLtMatmulAlgo_t& algorithm, const Product& product,
