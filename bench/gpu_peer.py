@@ -110,9 +110,7 @@ def main() -> None:
     ]
     batches = load_batches(workload, args.data_dir, args.device)
     for mode, function in (("eager", loss), ("compiled", torch.compile(loss))):
-        rate = samples_per_second(
-            workload, batches, tables, function, optimizers
-        )
+        rate = samples_per_second(workload, batches, tables, function, optimizers)
         result = {"mode": mode, "samples_per_second": rate, "version": torch.__version__}
         print(json.dumps(result), flush=True)
 

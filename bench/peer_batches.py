@@ -34,18 +34,21 @@ def make_bags(raw_ids: NDArray[np.int64], rows: int, size: int) -> NDArray[np.in
     return np.hstack([own_rows.astype(np.int32), other_rows.astype(np.int32)])
 
 
-def read_batches(data_dir: Path, workload: Workload) -> Iterator[Batch]:
+def read_batches(
+    data_dir: Path, workload: Workload, rank: int = 0, ranks: int = 1
+) -> Iterator[Batch]:
+    """One rank's part of each global batch, which has `ranks` times the workload's batch size."""
     dense, sparse, labels = (
         np.load(data_dir / f"{TRAIN_STEM}_{part}.npy", mmap_mode="r")
         for part in ("dense", "sparse", "labels")
     )
     size = workload.batch_size
-    needed_rows = workload.total_steps * size
+    needed_rows = workload.total_steps * size * ranks
     if len(labels) < needed_rows:
         raise ValueError(f"{data_dir} has {len(labels)} rows, but the run needs {needed_rows}")
 
     lengths = torch.tensor(workload.bag_sizes, dtype=torch.int32).repeat_interleave(size)
-    for start in range(0, needed_rows, size):
+    for start in range(rank * size, needed_rows, size * ranks):
         samples = slice(start, start + size)
         columns = sparse[samples].astype(np.int64).T
         features = zip(columns, workload.table_rows, workload.bag_sizes, strict=True)

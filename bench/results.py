@@ -1,6 +1,7 @@
 """What one repeat of the benchmark measures, and the ratios that follow from it."""
 
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,35 @@ class Repeat:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Rate:
+    samples_per_second: float  # After the warm-up, over all ranks.
+    loss: float
+
+
+@dataclass(frozen=True)
+class RanksRepeat:
+    """Back to back too. Every rank has one thread and a batch of the same size."""
+
+    ranks: int
+    one_rank: Rate
+    hotrow: Rate
+    peer: Rate
+    exchanged_bytes_per_sample: float  # Sent by all of hotrow's ranks.
+
+    @property
+    def scaling(self) -> float:
+        return self.hotrow.samples_per_second / (self.ranks * self.one_rank.samples_per_second)
+
+    @property
+    def speedup(self) -> float:
+        return self.hotrow.samples_per_second / self.peer.samples_per_second
+
+
+AnyRepeat = TypeVar("AnyRepeat", bound=Repeat | RanksRepeat)
+
+
+@dataclass(frozen=True)
+class Comparison(Generic[AnyRepeat]):
     workload: str
     precision: str
-    repeats: list[Repeat]
+    repeats: list[AnyRepeat]

@@ -1,5 +1,6 @@
 """Trains the same models with hotrow and with TorchRec, side by side, and checks the targets.
 
+They are compared first in one process, then on several ranks of one thread each.
 Progress goes to standard error, the report to standard output, and every repeat's figures to
 WORK_DIR/results.json. A missed target is reported, and is not an error.
 """
@@ -14,11 +15,20 @@ from pathlib import Path
 
 import report
 from process import CommandError
-from results import Comparison, Repeat
+from results import Comparison, RanksRepeat, Rate, Repeat
 from trainers import Hotrow, TorchRec, measure_ceiling
-from workloads import PRECISIONS, WARMUP_STEPS, WORKLOADS, Workload
+from workloads import (
+    PRECISIONS,
+    RANKS,
+    RANKS_PRECISION,
+    RANKS_WORKLOAD,
+    WARMUP_STEPS,
+    WORKLOADS,
+    Workload,
+)
 
 MIN_DATA_ROWS = 2_000_000
+CORES = len(os.sched_getaffinity(0))
 
 
 def positive(text: str) -> int:
@@ -35,15 +45,28 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
     parser.add_argument(
-        "--threads", type=positive, default=len(os.sched_getaffinity(0)), help="default: all"
+        "--threads",
+        type=positive,
+        default=CORES,
+        help="of the comparison in one process; default: all",
     )
     parser.add_argument("--repeats", type=positive, default=3, help="default: %(default)s")
     parser.add_argument(
         "--steps",
         type=positive,
-        help=f"timed steps after {WARMUP_STEPS} of warm-up; default: {default_steps}",
+        help=f"timed steps after {WARMUP_STEPS} of warm-up; default: {default_steps}, "
+        f"{RANKS_WORKLOAD.steps} on several ranks",
     )
-    return parser.parse_args()
+    ranks = f"the comparison on {RANKS} ranks, of {RANKS_WORKLOAD.name} in {RANKS_PRECISION}"
+    parts = parser.add_mutually_exclusive_group()
+    parts.add_argument("--only_ranks", action="store_true", help=f"run only {ranks}")
+    parts.add_argument("--skip_ranks", action="store_true", help=f"skip {ranks}")
+    args = parser.parse_args()
+    if RANKS_WORKLOAD.name not in args.workloads or RANKS_PRECISION not in args.precisions:
+        if args.only_ranks:
+            parser.error(f"--workloads or --precisions leaves out {ranks}")
+        args.skip_ranks = True
+    return args
 
 
 def compare(
@@ -53,9 +76,9 @@ def compare(
     precision: str,
     repeats: int,
     data_dir: Path,
-) -> list[Comparison]:
+) -> list[Comparison[Repeat]]:
     """Alternates ceiling, hotrow and peer, because the machine's speed drifts between runs."""
-    comparisons = [Comparison(workload.name, precision, []) for workload in workloads]
+    comparisons = [Comparison[Repeat](workload.name, precision, []) for workload in workloads]
     for repeat in range(1, repeats + 1):
         ceiling = measure_ceiling(hotrow, peer, precision)
         for workload, comparison in zip(workloads, comparisons, strict=True):
@@ -70,27 +93,67 @@ def compare(
     return comparisons
 
 
+def compare_ranks(
+    hotrow: Hotrow, peer: TorchRec, workload: Workload, repeats: int, data_dir: Path
+) -> Comparison[RanksRepeat]:
+    """hotrow's ranks run in the middle, next to both runs that they are compared with."""
+    hotrow, peer = replace(hotrow, threads=1), replace(peer, threads=1)
+    comparison = Comparison[RanksRepeat](workload.name, RANKS_PRECISION, [])
+    for repeat in range(1, repeats + 1):
+        alone, _ = hotrow.train(workload, RANKS_PRECISION, data_dir)
+        ours, exchanged = hotrow.train_ranks(workload, RANKS_PRECISION, data_dir, RANKS)
+        theirs = peer.train_ranks(workload, RANKS_PRECISION, data_dir, RANKS)
+        one_rank = Rate(alone.samples_per_second, alone.loss)
+        comparison.repeats.append(RanksRepeat(RANKS, one_rank, ours, theirs, exchanged))
+        print(
+            f"{report.title(comparison)} on {RANKS} ranks, repeat {repeat} of {repeats}: hotrow "
+            f"{ours.samples_per_second:,.0f} (1 rank: {one_rank.samples_per_second:,.0f}), "
+            f"peer {theirs.samples_per_second:,.0f} samples/s",
+            file=sys.stderr,
+        )
+    return comparison
+
+
+def publish(work_dir: Path, results: dict[str, object], text: str) -> None:
+    """Called after each part, so that a failure in the next one loses nothing."""
+    (work_dir / "results.json").write_text(json.dumps(results, indent=2) + "\n")
+    print(text, end="\n\n", flush=True)
+
+
 def main() -> None:
     args = parse_arguments()
     workloads = [WORKLOADS[name] for name in args.workloads]
+    ranks_workload = RANKS_WORKLOAD
     if args.steps:
         workloads = [replace(workload, steps=args.steps) for workload in workloads]
+        ranks_workload = replace(ranks_workload, steps=args.steps)
     hotrow = Hotrow(args.hotrow.resolve(), args.work_dir / "hotrow", "cpu", args.threads)
     peer = TorchRec(args.threads)
 
     args.work_dir.mkdir(parents=True, exist_ok=True)
-    comparisons = []
+    results: dict[str, object] = {}
     with tempfile.TemporaryDirectory(dir=args.work_dir) as scratch:
         data_dir = Path(scratch) / "clicks"
         rows = max(MIN_DATA_ROWS, *(w.total_steps * w.batch_size for w in workloads))
-        hotrow.generate(data_dir, rows)
-        for precision in args.precisions:
-            comparisons += compare(hotrow, peer, workloads, precision, args.repeats, data_dir)
+        ranks_rows = ranks_workload.total_steps * ranks_workload.batch_size * RANKS
+        hotrow.generate(data_dir, rows if args.skip_ranks else max(rows, ranks_rows))
 
-    comparisons.sort(key=lambda comparison: comparison.workload)
-    results = json.dumps([asdict(comparison) for comparison in comparisons], indent=2)
-    (args.work_dir / "results.json").write_text(results + "\n")
-    print(report.render(comparisons, args.threads, peer.versions()))
+        if not args.only_ranks:
+            comparisons = []
+            for precision in args.precisions:
+                comparisons += compare(hotrow, peer, workloads, precision, args.repeats, data_dir)
+            comparisons.sort(key=lambda comparison: comparison.workload)
+            results["one_process"] = [asdict(comparison) for comparison in comparisons]
+            text = report.render(comparisons, args.threads, peer.versions())
+            publish(args.work_dir, results, text)
+
+        if not args.skip_ranks:
+            on_ranks = compare_ranks(hotrow, peer, ranks_workload, args.repeats, data_dir)
+            results["ranks"] = asdict(on_ranks)
+            text = report.render_ranks(
+                on_ranks, hotrow.summary()["hardware"], CORES, peer.versions()
+            )
+            publish(args.work_dir, results, text)
 
 
 if __name__ == "__main__":

@@ -4,44 +4,50 @@ import operator
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Generic
 
-from results import Comparison, Repeat
+from results import AnyRepeat, Comparison, RanksRepeat, Repeat
+from workloads import RANKS
 
 RELATIONS = {">=": operator.ge, "<=": operator.le}
 
 
 @dataclass(frozen=True)
-class Figure:
+class Figure(Generic[AnyRepeat]):
     name: str
     template: str
-    of_repeat: Callable[[Repeat], float]
+    of_repeat: Callable[[AnyRepeat], float]
 
-    def median(self, comparison: Comparison) -> float:
+    def median(self, comparison: Comparison[AnyRepeat]) -> float:
         return statistics.median(map(self.of_repeat, comparison.repeats))
 
 
 @dataclass(frozen=True)
-class Target:
-    figure: Figure
+class Target(Generic[AnyRepeat]):
+    figure: Figure[AnyRepeat]
     relation: str
     bound: float
     workload: str | None = None  # None stands for all.
     precision: str | None = None
 
-    def applies_to(self, comparison: Comparison) -> bool:
+    def applies_to(self, comparison: Comparison[AnyRepeat]) -> bool:
         right_workload = self.workload in (None, comparison.workload)
         return right_workload and self.precision in (None, comparison.precision)
 
-    def is_met_by(self, comparison: Comparison) -> bool:
+    def is_met_by(self, comparison: Comparison[AnyRepeat]) -> bool:
         return bool(RELATIONS[self.relation](self.figure.median(comparison), self.bound))
 
 
-SPEEDUP = Figure("hotrow / peer", "{:.2f}x", lambda r: r.speedup)
-SHARE_OF_CEILING = Figure(
+SPEEDUP = Figure[Repeat]("hotrow / peer", "{:.2f}x", lambda r: r.speedup)
+SHARE_OF_CEILING = Figure[Repeat](
     "share of ceiling, hotrow", "{:.1%}", lambda r: r.share_of_ceiling(r.hotrow)
 )
-PEAK_OVER_NEEDED = Figure("peak / needed memory, hotrow", "{:.3f}", lambda r: r.peak_over_needed)
-FIRST_STEP = Figure("first step, hotrow", "{:.2f} s", lambda r: r.hotrow.seconds_to_first_step)
+PEAK_OVER_NEEDED = Figure[Repeat](
+    "peak / needed memory, hotrow", "{:.3f}", lambda r: r.peak_over_needed
+)
+FIRST_STEP = Figure[Repeat](
+    "first step, hotrow", "{:.2f} s", lambda r: r.hotrow.seconds_to_first_step
+)
 
 TARGETS = (
     Target(SHARE_OF_CEILING, ">=", 0.70, "mlperf"),
@@ -51,3 +57,10 @@ TARGETS = (
     Target(PEAK_OVER_NEEDED, "<=", 1.15),
     Target(FIRST_STEP, "<=", 2.0, "small"),
 )
+
+SCALING = Figure[RanksRepeat](
+    f"{RANKS} ranks / ({RANKS} x 1 rank), hotrow", "{:.1%}", lambda r: r.scaling
+)
+RANKS_SPEEDUP = Figure[RanksRepeat](f"hotrow / peer, {RANKS} ranks", "{:.2f}x", lambda r: r.speedup)
+
+RANKS_TARGETS = (Target(SCALING, ">=", 0.85), Target(RANKS_SPEEDUP, ">=", 1.5))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import process
-from results import Ceiling, ModelCost, Training
+from results import Ceiling, ModelCost, Rate, Training
 from workloads import ADAGRAD_EPS, TRAIN_STEM, Workload
 
 BENCH_DIR = Path(__file__).parent
@@ -62,6 +62,10 @@ def read_training(summary: dict[str, Any], peak_bytes: int) -> Training:
     )
 
 
+def read_rate(summary: dict[str, Any]) -> Rate:
+    return Rate(summary["steady_samples_per_second"], summary["train_loss"])
+
+
 @dataclass(frozen=True)
 class Hotrow:
     binary: Path
@@ -100,14 +104,26 @@ class Hotrow:
         """All that a profiled run prints, notes included."""
         return process.run([*self.train_command(workload, precision, data_dir), "--profile"]).stdout
 
+    def summary(self) -> dict[str, Any]:
+        return dict(json.loads((self.output_dir / "summary.json").read_text()))
+
     def train(
         self, workload: Workload, precision: str, data_dir: Path
     ) -> tuple[Training, ModelCost]:
         finished = process.run(self.train_command(workload, precision, data_dir))
-        summary = json.loads((self.output_dir / "summary.json").read_text())
+        summary = self.summary()
         needed = ("parameter_bytes", "optimizer_state_bytes", "activation_bytes")
         cost = ModelCost(summary["flops_per_sample"], sum(summary[key] for key in needed))
         return read_training(summary, finished.peak_bytes), cost
+
+    def train_ranks(
+        self, workload: Workload, precision: str, data_dir: Path, ranks: int
+    ) -> tuple[Rate, float]:
+        """Also returns the bytes exchanged per sample."""
+        command = self.train_command(workload, precision, data_dir)
+        process.run([*command, *flags(nproc_per_node=ranks)])
+        summary = self.summary()
+        return read_rate(summary), summary["exchanged_bytes_per_sample"]
 
 
 @dataclass(frozen=True)
@@ -135,6 +151,17 @@ class TorchRec:
         )
         summary = json.loads(finished.stdout)
         return read_training(summary, finished.peak_bytes)
+
+    def train_ranks(self, workload: Workload, precision: str, data_dir: Path, ranks: int) -> Rate:
+        finished = self.run_script(
+            "peer_ranks.py",
+            data_dir=data_dir,
+            workload=workload.name,
+            precision=precision,
+            steps=workload.steps,
+            ranks=ranks,
+        )
+        return read_rate(json.loads(finished.stdout))
 
 
 def measure_ceiling(hotrow: Hotrow, peer: TorchRec, precision: str) -> Ceiling:

@@ -62,6 +62,11 @@ SMALL = Workload(
 )
 WORKLOADS = {workload.name: workload for workload in (MLPERF, SMALL)}
 
+# The comparison on several ranks of one thread each. The batch size is one rank's.
+RANKS = 2
+RANKS_WORKLOAD = replace(MLPERF, steps=4)
+RANKS_PRECISION = "fp32"
+
 
 def gpu_mlperf(most_rows: int) -> Workload:
     return replace(MLPERF, table_rows=tuple(min(rows, most_rows) for rows in CRITEO_TABLE_ROWS))
