@@ -26,6 +26,7 @@ include(cmake/layers.cmake)
 # Each layer uses only those before it.
 add_subdirectory(src/base)
 add_subdirectory(src/backend)
+add_subdirectory(src/dist)
 add_subdirectory(src/data)
 add_subdirectory(src/embedding)
 add_subdirectory(src/model)

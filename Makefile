@@ -5,12 +5,13 @@ CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 
 BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
-  libhwy-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev
+  libgloo-dev libhwy-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
+LAUNCHER_PACKAGES := hostname iproute2 munge openmpi-bin slurm-client slurmctld slurmd util-linux
 LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
-.PHONY: all demo test test-release test-sanitize lint format bench gpu-bundle clean
+.PHONY: all demo test test-release test-sanitize test-launchers soak lint format bench gpu-bundle clean
 .NOTPARALLEL:
 
 all:
@@ -32,13 +33,21 @@ test-release: .venv/requirements-dev.installed
 	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build --output-on-failure
-	.venv/bin/pytest -q
+	.venv/bin/pytest -q -rs -m "not launchers"
 
 test-sanitize:
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build build/sanitize -j $(JOBS)
 	ctest --test-dir build/sanitize --output-on-failure
+
+# Needs root, for network namespaces. Nothing here may be skipped.
+test-launchers: all .venv/requirements-dev.installed .venv/launchers.installed
+	$(call install,$(LAUNCHER_PACKAGES))
+	HOTROW_LAUNCHERS=1 .venv/bin/pytest -q -m launchers
+
+soak: all .venv/requirements-dev.installed
+	HOTROW_SOAK_KILLS=100 .venv/bin/pytest -q -k kills_at_random_moments
 
 SOURCES = $(shell find cli src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
@@ -80,4 +89,9 @@ clean:
 	@echo "Installing PyTorch and TorchRec into .venv: several gigabytes"
 	.venv/bin/pip install -q -r bench/requirements.txt
 	.venv/bin/pip install -q --no-deps -r bench/requirements-no-deps.txt
+	@touch $@
+
+.venv/launchers.installed: tests/ranks/requirements.txt | .venv/bin/pip
+	@echo "Installing PyTorch and torchx into .venv: several gigabytes"
+	.venv/bin/pip install -q -r $<
 	@touch $@

@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 hotrow_layer(cli
-  SOURCES arguments.cpp commands.cpp config_file.cpp
+  SOURCES arguments.cpp commands.cpp config_file.cpp local_ranks.cpp process.cpp
   USES hotrow_train CLI11::CLI11 tomlplusplus::tomlplusplus)
 target_include_directories(hotrow_cli PUBLIC ${PROJECT_SOURCE_DIR})
 

@@ -35,14 +35,16 @@ bool is_overruled(const std::string& name, const CLI::App& app) {
   return false;
 }
 
-void apply_config(const Path& path, const OptionTable& table, const CLI::App& app) {
+void apply_config(const Path& path, const OptionTable& table, const CLI::App& app,
+                  GivenOptions& given) {
   for (const ConfigEntry& entry : read_config_file(path)) {
     try {
       const Option& option = table.find(entry.name);
       if (is_overruled(entry.name, app)) continue;
-      option.set(option.arity == Option::kMany
-                     ? entry.values
-                     : std::vector{fmt::format("{}", fmt::join(entry.values, ","))});
+      option.set(given[option.name] =
+                     option.arity == Option::kMany
+                         ? entry.values
+                         : std::vector{fmt::format("{}", fmt::join(entry.values, ","))});
     } catch (const OptionError& error) {
       throw OptionError("{}: {}", entry.place, error.what());
     }
@@ -60,8 +62,8 @@ void declare(CLI::App& app, const Option& option, bool positional) {
 
 }  // namespace
 
-bool parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
-                     std::vector<std::string> arguments, Console& console) {
+std::optional<GivenOptions> parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
+                                            std::vector<std::string> arguments, Console& console) {
   CLI::App app(syntax.description, "hotrow " + syntax.name);
   app.allow_extras();
   std::vector<std::string> configs;
@@ -79,7 +81,7 @@ bool parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
     app.parse(arguments);
   } catch (const CLI::CallForHelp&) {
     console.say("{}", app.help());
-    return false;
+    return std::nullopt;
   } catch (const CLI::Error& error) {
     throw OptionError("{}. --help lists the options.", error.what());
   }
@@ -90,7 +92,8 @@ bool parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
         quote(app.remaining().front()));
   }
 
-  for (const std::string& config : configs) apply_config(config, table, app);
+  GivenOptions given;
+  for (const std::string& config : configs) apply_config(config, table, app, given);
   for (const Option& option : table.options()) {
     const std::vector<std::string>& values = app.get_option("--" + option.name)->results();
     if (values.empty()) continue;
@@ -98,9 +101,10 @@ bool parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
       throw OptionError("--{} has no value before {}. Give one.", option.name,
                         quote(values.back()));
     }
-    option.set(option.arity == Option::kMany ? values : std::vector{values.back()});
+    option.set(given[option.name] =
+                   option.arity == Option::kMany ? values : std::vector{values.back()});
   }
-  return true;
+  return given;
 }
 
 }  // namespace hotrow

@@ -5,6 +5,7 @@
 
 #include "train/console.h"
 #include "train/option_table.h"
+#include "train/options.h"
 
 namespace hotrow {
 
@@ -15,9 +16,9 @@ struct CommandSyntax {
   std::string positional;
 };
 
-/// Sets the table's variables from --config, then from the other arguments. Returns false if they
-/// ask for help, which it prints. Throws an OptionError.
-bool parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
-                     std::vector<std::string> arguments, Console& console);
+/// Sets the table's variables from --config, then from the other arguments. Returns what was given,
+/// or nothing if they ask for help, which it prints. Throws an OptionError.
+std::optional<GivenOptions> parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
+                                            std::vector<std::string> arguments, Console& console);
 
 }  // namespace hotrow

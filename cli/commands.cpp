@@ -1,14 +1,16 @@
 #include "cli/commands.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <ostream>
 
 #include "backend/ceiling.h"
 #include "cli/arguments.h"
+#include "cli/local_ranks.h"
+#include "cli/process.h"
 #include "data/click_log.h"
+#include "train/doctor.h"
 #include "train/train.h"
 
 namespace hotrow {
@@ -16,21 +18,70 @@ namespace {
 
 using Arguments = std::vector<std::string>;
 
-void run_train(const CommandSyntax& syntax, const Arguments& arguments, Console& console) {
+/// A command's arguments, and where it talks.
+struct Call {
+  CommandSyntax syntax;
+  Arguments arguments;
+  Console& console;
+  JobHooks hooks;
+};
+
+/// Runs `work` as this process's rank of its job, or starts the ranks that will.
+int run_in_job(const Call& call, const LaunchOptions& options, const GivenOptions& given,
+               absl::FunctionRef<int(Job&)> work) {
+  const Launch launch = read_launch();
+  end_with_launcher(launch);
+  if (options.local_ranks && launch.ranks > 1) {
+    throw OptionError(
+        "--nproc_per_node starts ranks, and {} has started {} already. Use one or the other.",
+        launcher_name(launch.launcher), launch.ranks);
+  }
+  if (options.local_ranks > 1) {
+    // What was given, and not the arguments themselves: --config may have been a pipe.
+    Arguments arguments = {call.syntax.name};
+    for (const auto& [name, values] : given) {
+      if (name == "nproc_per_node") continue;
+      for (const std::string& value : values)
+        arguments.push_back(fmt::format("--{}={}", name, value));
+    }
+    return run_local_ranks(*options.local_ranks, arguments);
+  }
+  if (launch.ranks > 1 && launch.local_rank == 0) {
+    call.hooks.notify(
+        fmt::format("hotrow: rank {} of {}; meeting the others.", launch.rank, describe(launch)));
+  }
+  Job job(launch, options.timeout, call.hooks);
+  return work(job);
+}
+
+int run_train(const Call& call) {
   TrainOptions options;
   OptionTable table;
   add_train_options(table, options);
-  if (!parse_arguments(syntax, table, arguments, console)) return;
-  for (const char* variable : {"WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE"}) {
-    const char* ranks = std::getenv(variable);
-    if (ranks == nullptr || std::strtol(ranks, nullptr, 10) <= 1) continue;
-    throw Error("{} is {}, but this version trains on one rank. Start a single process.", variable,
-                ranks);
-  }
-  train(options, console);
+  const auto given = parse_arguments(call.syntax, table, call.arguments, call.console);
+  if (!given) return 0;
+  options.given = *given;
+  return run_in_job(call, options.launch, *given, [&](Job& job) {
+    const int signal = train(options, job, call.console).stop_signal;
+    return signal == 0 ? 0 : 128 + signal;
+  });
 }
 
-void run_generate(const CommandSyntax& syntax, const Arguments& arguments, Console& console) {
+int run_doctor(const Call& call) {
+  DeviceOptions device;
+  LaunchOptions launch;
+  OptionTable table;
+  add_device_options(table, device);
+  add_launch_options(table, launch);
+  const auto given = parse_arguments(call.syntax, table, call.arguments, call.console);
+  if (!given) return 0;
+  return run_in_job(call, launch, *given, [&](Job& job) {
+    diagnose(device, job, call.console);
+    return 0;
+  });
+}
+
+int run_generate(const Call& call) {
   constexpr Range<int64_t> kSeeds{0, std::numeric_limits<int64_t>::max()};
   ClickLogOptions options{.rows = 1'000'000};
   std::optional<Path> output;
@@ -49,7 +100,7 @@ void run_generate(const CommandSyntax& syntax, const Arguments& arguments, Conso
   table.integer("seed", options.seed, kSeeds, "Picks the rows [0]");
   table.integer("world", options.world, kSeeds, "Picks the hidden model of the clicks [0]");
   table.flag("overwrite", overwrite, "Replace what is there");
-  if (!parse_arguments(syntax, table, arguments, console)) return;
+  if (!parse_arguments(call.syntax, table, call.arguments, call.console)) return 0;
   if (!output) throw OptionError("There is no output. Try: hotrow generate clicks.tsv");
 
   for (const char* part : {"dense", "sparse", "labels"}) {
@@ -62,52 +113,59 @@ void run_generate(const CommandSyntax& syntax, const Arguments& arguments, Conso
   ScoreCollector best;
   best.add(log.logits, log.labels);
   const std::optional<double> auroc = best.metrics().auroc;
-  console.say("Wrote {} synthetic rows to {}: click rate {:.3f}, best possible AUC {}.",
-              format_count(options.rows), output->native(), log.click_rate,
-              auroc ? fmt::format("{:.3f}", *auroc) : "undefined");
+  call.console.say("Wrote {} synthetic rows to {}: click rate {:.3f}, best possible AUC {}.",
+                   format_count(options.rows), output->native(), log.click_rate,
+                   auroc ? fmt::format("{:.3f}", *auroc) : "undefined");
+  return 0;
 }
 
-void run_bench(const CommandSyntax& syntax, const Arguments& arguments, Console& console) {
+int run_bench(const Call& call) {
   DeviceOptions options;
   bool ceiling = false;
   OptionTable table;
   table.flag("ceiling", ceiling, "Print the best matrix-product rate, as JSON");
   add_device_options(table, options);
-  if (!parse_arguments(syntax, table, arguments, console)) return;
+  if (!parse_arguments(call.syntax, table, call.arguments, call.console)) return 0;
   if (!ceiling) throw OptionError("There is nothing to measure. Add --ceiling.");
 
-  const Device device = open_device(options);
+  Job alone;
+  const Device device = open_device(options, alone);
   const nlohmann::ordered_json result = {
       {"gflops", best_product_rate(*device.backend, device.precision)},
       {"precision", name_of(device.precision)},
       {"native", device.backend->is_native(device.precision)},
       {"hardware", device.backend->describe()}};
-  console.say("{}", result.dump());
+  call.console.say("{}", result.dump());
+  return 0;
 }
 
 struct Command {
   CommandSyntax syntax;
-  void (*run)(const CommandSyntax&, const Arguments&, Console&);
+  int (*run)(const Call&);
 };
 
-void dispatch(const Arguments& arguments, Console& console) {
+int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks) {
   const std::vector<Command> commands = {
       {{"train", "Train a DLRM or DCNv2 click model"}, run_train},
       {{"generate", "Write a synthetic click log that a model can learn", "output"}, run_generate},
+      {{"doctor", "Show each rank's device and memory, and time the links between them"},
+       run_doctor},
       {{"bench", "Measure this machine"}, run_bench}};
   const std::string name = arguments.empty() ? "" : arguments.front();
   for (const Command& command : commands) {
     if (name != command.syntax.name) continue;
-    return command.run(command.syntax, {arguments.begin() + 1, arguments.end()}, console);
+    return command.run({command.syntax, {arguments.begin() + 1, arguments.end()}, console, hooks});
   }
-  if (name == "--version") return console.say("hotrow {}", HOTROW_VERSION);
 
   std::string usage = "Usage: hotrow COMMAND [OPTIONS]\n\n";
   for (const Command& command : commands) {
     usage += fmt::format("  {:<10}{}\n", command.syntax.name, command.syntax.description);
   }
   usage += "\nhotrow COMMAND --help lists a command's options.";
-  if (name == "--help" || name == "-h") return console.say("{}", usage);
+  if (name == "--help" || name == "-h" || name == "--version") {
+    console.say("{}", name == "--version" ? "hotrow " HOTROW_VERSION : usage);
+    return 0;
+  }
   throw OptionError(
       "{}\n{}", name.empty() ? "No command was given." : quote(name) + " is not a command.", usage);
 }
@@ -118,16 +176,14 @@ int run_command(const std::vector<std::string>& arguments, std::ostream& out, st
                 int terminal_columns) {
   try {
     Console console(out, err, terminal_columns);
-    dispatch(arguments, console);
+    const int status = dispatch(arguments, console, make_job_hooks(err, terminal_columns > 0));
     if (!out) throw Error("Standard output could not be written. Check that its disk has room.");
-    return 0;
-  } catch (const std::bad_alloc&) {
-    err << "error: The host ran out of memory. Use a smaller --batch_size, or give "
-           "--num_embeddings so that ids need not be counted.\n";
-    return 1;
-  } catch (const std::exception& error) {
-    err << "error: " << error.what() << '\n';
-    return dynamic_cast<const OptionError*>(&error) != nullptr ? 2 : 1;
+    return status;
+  } catch (...) {
+    const Failure failure = failure_of(std::current_exception());
+    err << "error: " + failure.message + "\n";
+    report_to_launcher(failure);
+    return failure.status;
   }
 }
 

@@ -7,7 +7,7 @@
 namespace hotrow {
 
 /// Runs `hotrow ARGUMENTS` and returns its exit status: 0 done, 1 bad data or a failed run, 2 bad
-/// options. `terminal_columns` is 0 where `err` is not a terminal.
+/// options, 128 + N after signal N. `terminal_columns` is 0 where `err` is not a terminal.
 int run_command(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& err,
                 int terminal_columns);
 

@@ -4,8 +4,10 @@
 #include <iostream>
 
 #include "cli/commands.h"
+#include "cli/process.h"
 
 int main(int argc, char** argv) {
+  hotrow::handle_signals();
   winsize window{};
   int columns = 0;
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0)

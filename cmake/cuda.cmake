@@ -12,6 +12,13 @@ if(NOT HOTROW_CUDA OR NOT CUDAToolkit_FOUND)
   message(NOTICE "Building for the CPU only. With CUDA 12 or later, nvcc on PATH adds GPUs.")
 endif()
 
+if(HOTROW_CUDA)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS $ENV{NCCL_HOME}/include ${CUDAToolkit_INCLUDE_DIRS})
+  if(NOT NCCL_INCLUDE_DIR)
+    message(NOTICE "Building without NCCL, so for one GPU a run. NCCL_HOME says where it is.")
+  endif()
+endif()
+
 if(HOTROW_NVCC)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     # Code for x.0 runs on all of x.*, and the driver compiles the last entry's PTX for newer cards.

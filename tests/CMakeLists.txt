@@ -44,6 +44,7 @@ endif()
 
 add_subdirectory(base)
 add_subdirectory(backend)
+add_subdirectory(dist)
 add_subdirectory(data)
 add_subdirectory(embedding)
 add_subdirectory(model)

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/collectives.h"
 #include "backend/operations.h"
 
 // The seam between the model and a device. Nothing above it knows which device it runs on.
@@ -62,6 +63,8 @@ class Stream {
   virtual void download_bytes(void* host, const void* device, int64_t bytes) = 0;
   virtual void wait() = 0;
   virtual std::unique_ptr<Fence> make_fence() = 0;
+  /// The cudaStream_t, for a library that must order its work with this stream's.
+  virtual void* native_handle() { return nullptr; }
 
   /// Queues what `work` queues. With the same key it must queue the same operations, not wait and
   /// do nothing else, so that a back end may call it again to record them, and replay those.
@@ -88,6 +91,9 @@ enum class StreamRole {
   kLoader,   ///< Prepares the next batch beside it.
 };
 
+/// Gives every rank the text that rank 0 passes.
+using Broadcast = absl::FunctionRef<std::string(const std::string&)>;
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -107,6 +113,14 @@ class Backend {
   /// Host memory that uploads fastest.
   virtual Buffer allocate_staging(int64_t bytes) = 0;
   virtual std::unique_ptr<Stream> make_stream(StreamRole role, Precision precision) = 0;
+
+  /// Tells this device from any other. Empty for one that ranks can share.
+  virtual std::string identity() const { return ""; }
+  /// The device's own library for several ranks. Null where Gloo's, on host memory, will do.
+  virtual std::unique_ptr<Collectives> make_collectives(int /*rank*/, int /*ranks*/,
+                                                        Broadcast /*broadcast*/) {
+    return nullptr;
+  }
 };
 
 }  // namespace hotrow

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "backend/row_share.h"
 #include "base/portable.h"
 #include "base/random.h"
 
@@ -10,13 +11,16 @@ namespace hotrow {
 enum class Pooling : int32_t { kSum, kMean };
 enum class MultiHotDistribution : int32_t { kUniform, kPareto };
 
-/// What kernels know of a table. A row's key, first_key + row, is unique over all tables.
+/// What kernels know of a table. A held row's key, first_key + its local number, is unique over the
+/// tables of an index.
 struct TableLayout {
   uint32_t first_key = 0;
   uint32_t rows = 0;
   uint32_t expansion = 1;  ///< Ids that each input id becomes, itself included.
   Pooling pooling = Pooling::kSum;
   const uint32_t* stored_bags = nullptr;  ///< [rows, expansion - 1], or null to hash.
+  uint32_t table = 0;                     ///< Its number in the model.
+  RowShare share;
 };
 
 /// The reference's heavy-tailed row for a Pareto(0.25) draw. It casts to int32, so the half percent
@@ -27,13 +31,13 @@ HOTROW_PORTABLE uint32_t pareto_row(double draw, uint32_t rows) {
 }
 
 /// Member `k` of the multi-hot bag of `row`. Member 0 is the row itself.
-HOTROW_PORTABLE uint32_t bag_member(const TableLayout& table, int64_t feature,
-                                    MultiHotDistribution distribution, uint32_t row, uint32_t k) {
+HOTROW_PORTABLE uint32_t bag_member(const TableLayout& table, MultiHotDistribution distribution,
+                                    uint32_t row, uint32_t k) {
   if (k == 0) return row;
   if (table.stored_bags != nullptr) {
     return table.stored_bags[int64_t{row} * (table.expansion - 1) + k - 1];
   }
-  const RandomKey key = RandomKey{0}.at(kMultiHot).at(feature).at(row).at(k);
+  const RandomKey key = RandomKey{0}.at(kMultiHot).at(table.table).at(row).at(k);
   if (distribution == MultiHotDistribution::kUniform) return key.below(table.rows);
   const double square = key.unit() * key.unit();
   return pareto_row(1 / (square * square) - 1, table.rows);
@@ -50,6 +54,8 @@ struct BatchIndex {
   /// With b = feature * samples + sample, a bag is keys[offsets[b], offsets[b + 1]).
   uint32_t* offsets = nullptr;
   uint32_t* keys = nullptr;
+  /// The same before the expansion, and before rows that other ranks hold are left out.
+  const uint32_t* input_offsets = nullptr;
 
   /// distinct[0, *distinct_count) are the batch's keys, ascending. Row u is in the bags
   /// sorted_bags[starts[u], starts[u + 1]), in sample order, once for each time it occurs.
@@ -82,7 +88,8 @@ struct BatchIndex {
   HOTROW_PORTABLE float bag_weight(int64_t feature, int64_t sample) const {
     if (tables[feature].pooling == Pooling::kSum) return 1;
     const int64_t bag = feature * samples + sample;
-    const uint32_t length = offsets[bag + 1] - offsets[bag];
+    const uint32_t length =
+        (input_offsets[bag + 1] - input_offsets[bag]) * tables[feature].expansion;
     return length == 0 ? 0 : 1 / static_cast<float>(length);
   }
 };

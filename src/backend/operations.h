@@ -92,32 +92,53 @@ struct PackPairs {
 /// The other way: fills `squares` symmetrically, with zeros on the diagonal.
 struct UnpackPairs : PackPairs {};
 
-/// Records the mean logistic loss in `state`, and gives its gradient times the loss scale.
+/// Sets state->batch_loss, and gives the gradient of the mean logistic loss times the loss scale.
 struct Loss {
   static constexpr const char* kName = "loss";
   Matrix logits;                  ///< fp32 [samples, labels].
   const float* labels = nullptr;  ///< [samples, labels], with no gaps.
   Matrix gradient;
   StepState* state = nullptr;
+  int64_t global_samples = 0;  ///< That the mean is over.
 };
 
 struct BeginStep {
   static constexpr const char* kName = "step control";
   StepState* state = nullptr;
   float learning_rate = 0;
+
+  HOTROW_PORTABLE void operator()() const { state->begin(learning_rate); }
 };
 
-/// StepState::decide(). The gradients are read only if the policy needs their norm.
+/// Adds the squares of `count` gradients to state->squares.
+struct AddSquares {
+  static constexpr const char* kName = "gradient norm";
+  StepState* state = nullptr;
+  const float* values = nullptr;
+  int64_t count = 0;
+  /// If not null, there are *rows x width of them, and `count` is only a bound.
+  const uint32_t* rows = nullptr;
+  int64_t width = 0;
+
+  HOTROW_PORTABLE int64_t true_count() const { return rows == nullptr ? count : *rows * width; }
+};
+
 struct DecideUpdate {
   static constexpr const char* kName = "step control";
   StepState* state = nullptr;
   UpdatePolicy policy;
-  const float* dense_gradients = nullptr;
-  int64_t dense_count = 0;
-  const float* row_gradients = nullptr;  ///< [*row_count, dim]
-  const uint32_t* row_count = nullptr;
-  int64_t dim = 0;
-  int64_t most_rows = 0;  ///< What the host knows of *row_count. It only sizes the work.
+
+  HOTROW_PORTABLE void operator()() const {
+    state->decide(policy, policy.needs_norm() ? state->squares : 0);
+  }
+};
+
+struct EndStep {
+  static constexpr const char* kName = "step control";
+  StepState* state = nullptr;
+  int64_t global_samples = 0;
+
+  HOTROW_PORTABLE void operator()() const { state->record_loss(state->batch_loss, global_samples); }
 };
 
 /// Updates all dense weights unless the step is skipped. A ReLU can hide a NaN from the loss, so a
@@ -143,7 +164,7 @@ struct RowStore {
   uint8_t* touched = nullptr;  ///< [slots]: 1 once a row differs from its initial value.
 };
 
-/// weights[r][c] = bound * key.at(r).symmetric(c).
+/// weights[r][c] = bound * key.at(share.row_of(r)).symmetric(c).
 struct InitRows {
   static constexpr const char* kName = "initial rows";
   float* weights = nullptr;
@@ -151,18 +172,20 @@ struct InitRows {
   int64_t dim = 0;
   RandomKey key;
   float bound = 0;
+  RowShare share;
 };
 
 /// Expands each id to its multi-hot bag, and fills `index`.
 struct IndexBatch {
   static constexpr const char* kName = "index";
-  const uint32_t* offsets = nullptr;  ///< As in BatchIndex, before the expansion.
-  const uint32_t* rows = nullptr;
+  const uint32_t* rows = nullptr;  ///< By index.input_offsets.
   MultiHotDistribution distribution = MultiHotDistribution::kUniform;
   int64_t expanded_ids = 0;
   int64_t key_count = 0;  ///< All keys are below this.
   bool by_row = false;    ///< Evaluation needs only the order by bag.
   BatchIndex index;
+  /// Rows that other ranks hold are left out, so expanded_ids is only a bound. This may wait.
+  bool has_split_table = false;
 };
 
 /// Pools each bag into columns [feature * dim, (feature + 1) * dim) of its sample's row. An empty
@@ -189,14 +212,55 @@ struct UpdateRows {
   float* row_gradients = nullptr;  ///< [distinct rows, dim]
   Optimizer optimizer;
   const StepState* state = nullptr;
+  /// For gradients that ranks add up between the halves. If not null, kSum puts a row's gradient at
+  /// its slot and sets hits[slot] to 1, and kApply passes over the u whose hits[u] is 0.
+  float* hits = nullptr;
+
+  HOTROW_PORTABLE float* gradient_of(int64_t u) const {
+    return row_gradients + (hits == nullptr ? u : slots[u]) * store.dim;
+  }
+  HOTROW_PORTABLE bool passes_over(int64_t u) const {
+    return phase == kApply && hits != nullptr && hits[u] == 0;
+  }
+};
+
+/// Where one rank's part of a table's pooled vectors is, in RouteVectors::blocks.
+struct VectorSource {
+  uint32_t before = 0;  ///< Vectors of one sample in all earlier blocks.
+  uint32_t width = 0;   ///< And in its block.
+  uint32_t place = 0;   ///< Among those.
+};
+
+/// Forward, table t's vector is the sum of sources[starts[t], starts[t + 1]). Backward, each of
+/// those gets a copy of it.
+struct RouteVectors {
+  static constexpr const char* kName = "vectors to and from other ranks";
+  Matrix vectors;          ///< [samples, tables * dim]
+  void* blocks = nullptr;  ///< Of the same type, each [samples, width * dim], end to end.
+  const uint32_t* starts = nullptr;
+  const VectorSource* sources = nullptr;
+  int64_t dim = 0;
+  bool backward = false;
+
+  template <class T>
+  HOTROW_PORTABLE T* source(int64_t k, int64_t sample) const {
+    const VectorSource at = sources[k];
+    return static_cast<T*>(blocks) +
+           (at.before * vectors.rows + sample * at.width + at.place) * dim;
+  }
 };
 
 /// Kernels keep a row's gradient on the stack.
 constexpr int64_t kWidestRow = 4096;
 
-using Operation = std::variant<Product, CopyMatrix, BiasGradient, CrossForward, CrossBackward,
-                               PackPairs, UnpackPairs, Loss, BeginStep, DecideUpdate, UpdateDense,
-                               InitRows, IndexBatch, PoolBags, UpdateRows>;
+using Operation =
+    std::variant<Product, CopyMatrix, BiasGradient, CrossForward, CrossBackward, PackPairs,
+                 UnpackPairs, Loss, BeginStep, AddSquares, DecideUpdate, EndStep, UpdateDense,
+                 InitRows, IndexBatch, PoolBags, UpdateRows, RouteVectors>;
 using Operations = std::vector<Operation>;
+
+/// An operation on the step's scalars, which one thread does.
+template <class Op>
+concept ScalarOperation = std::is_invocable_v<const Op>;
 
 }  // namespace hotrow

@@ -43,6 +43,7 @@ class ProfiledStream final : public Stream {
   }
   void wait() override { stream_->wait(); }
   std::unique_ptr<Fence> make_fence() override { return stream_->make_fence(); }
+  void* native_handle() override { return stream_->native_handle(); }
   std::vector<std::string> take_notes() override { return stream_->take_notes(); }
 
  private:

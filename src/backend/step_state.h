@@ -32,6 +32,9 @@ struct StepState {
   int64_t diverged_at = 0;  ///< The first step whose loss or gradient was not finite, or 0.
   int64_t samples = 0;
   double loss_sum = 0;  ///< Over all samples so far.
+  /// Sums over this step's batch. They are neighbours, so that one all-reduce adds them over ranks.
+  double batch_loss = 0;
+  double squares = 0;
   double adam_decay1 = 1;
   double adam_decay2 = 1;
   float loss = 0;  ///< The mean over the latest batch.
@@ -44,6 +47,8 @@ struct StepState {
   HOTROW_PORTABLE void begin(float rate) {
     ++step;
     learning_rate = rate;
+    batch_loss = 0;
+    squares = 0;
   }
 
   HOTROW_PORTABLE void note_divergence() {

@@ -47,6 +47,15 @@ File File::create(const Path& path) {
   return {descriptor, path.string()};
 }
 
+File File::extend(const Path& path, int64_t bytes) {
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (descriptor < 0) throw_file_error(path.native(), "write");
+  File file(descriptor, path);
+  if (file.size() > bytes && ftruncate(descriptor, bytes) != 0)
+    throw_file_error(path.native(), "write");
+  return file;
+}
+
 File File::temporary(const Path& directory) {
   std::string path = directory / "hotrow-XXXXXX";
   const int descriptor = mkostemp(path.data(), O_CLOEXEC);

@@ -91,9 +91,12 @@ std::string describe_text(const std::vector<Path>& files, int64_t headers, int64
 
 }  // namespace
 
-std::unique_ptr<Dataset> open_criteo_text(
-    const std::vector<Path>& files, const Path& cache_dir,
-    const std::function<void(int64_t bytes_done, int64_t bytes_total)>& progress) {
+std::unique_ptr<Dataset> open_parsed_text(const ParsedText& text) {
+  return std::make_unique<CachedCriteoText>(text.cache, text.description);
+}
+
+ParsedText parse_criteo_text(const std::vector<Path>& files, const Path& cache_dir,
+                             const ParseProgress& progress) {
   if (files.empty()) throw DataError("No Criteo text files were given. Name at least one.");
   std::error_code reported_below;
   std::filesystem::create_directories(cache_dir, reported_below);
@@ -115,7 +118,7 @@ std::unique_ptr<Dataset> open_criteo_text(
     headers += parser.has_header();
     short_lines += parser.short_lines();
   }
-  return std::make_unique<CachedCriteoText>(cache, describe_text(files, headers, short_lines));
+  return {std::move(cache), describe_text(files, headers, short_lines)};
 }
 
 }  // namespace hotrow

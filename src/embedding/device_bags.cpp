@@ -1,17 +1,26 @@
 #include "embedding/device_bags.h"
 
 #include <bit>
-#include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
 
 namespace hotrow {
 
-int64_t expanded_capacity(const EmbeddingConfig& config, const BatchCapacity& capacity) {
+namespace {
+
+int64_t input_capacity(const EmbeddingTables& tables, const BatchCapacity& capacity) {
   int64_t ids = 0;
-  for (size_t table = 0; table < config.tables.size(); ++table) {
-    ids += capacity.longest_bags[table] * config.tables[table].multi_hot_size;
+  for (const Shard& shard : tables.shards()) ids += capacity.longest_bags[shard.table];
+  return ids * capacity.samples;
+}
+
+}  // namespace
+
+int64_t expanded_capacity(const EmbeddingTables& tables, const BatchCapacity& capacity) {
+  int64_t ids = 0;
+  for (const Shard& shard : tables.shards()) {
+    ids += capacity.longest_bags[shard.table] * tables.config().tables[shard.table].multi_hot_size;
   }
   return ids * capacity.samples;
 }
@@ -19,11 +28,10 @@ int64_t expanded_capacity(const EmbeddingConfig& config, const BatchCapacity& ca
 DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
                        const BatchCapacity& capacity)
     : tables_(tables),
-      offsets_(pool, std::ssize(capacity.longest_bags) * capacity.samples + 1),
-      rows_(pool, capacity.samples *
-                      std::reduce(capacity.longest_bags.begin(), capacity.longest_bags.end())) {
-  const int64_t features = std::ssize(capacity.longest_bags);
-  const int64_t ids = expanded_capacity(tables.config(), capacity);
+      offsets_(pool, std::ssize(tables.shards()) * capacity.samples + 1),
+      rows_(pool, input_capacity(tables, capacity)) {
+  const int64_t features = std::ssize(tables.shards());
+  const int64_t ids = expanded_capacity(tables, capacity);
   const auto feature_bits =
       static_cast<int32_t>(std::countr_zero(std::bit_ceil<uint64_t>(features)));
   // Positions in a batch are 32-bit, which halves the cost of sorting it.
@@ -52,19 +60,23 @@ DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
 void DeviceBags::load(Stream& stream, const Batch& batch, bool for_training) {
   const EmbeddingConfig& config = tables_.config();
   int64_t expanded_ids = 0;
+  bool has_split_table = false;
   for (int64_t feature = 0; feature < index_.features; ++feature) {
     const int64_t ids =
         batch.offsets[(feature + 1) * batch.rows] - batch.offsets[feature * batch.rows];
-    expanded_ids += ids * config.tables[feature].multi_hot_size;
+    const Shard& shard = tables_.shards()[feature];
+    expanded_ids += ids * config.tables[shard.table].multi_hot_size;
+    has_split_table |= !shard.share.is_whole();
   }
   index_.samples = batch.rows;
-  stream.run(IndexBatch{.offsets = offsets_.upload(stream, batch.offsets),
-                        .rows = rows_.upload(stream, batch.ids),
+  index_.input_offsets = offsets_.upload(stream, batch.offsets);
+  stream.run(IndexBatch{.rows = rows_.upload(stream, batch.ids),
                         .distribution = config.multi_hot_distribution,
                         .expanded_ids = expanded_ids,
-                        .key_count = config.total_rows(),
+                        .key_count = tables_.slot_map().slots(),
                         .by_row = for_training,
-                        .index = index_});
+                        .index = index_,
+                        .has_split_table = has_split_table});
   slots_ = tables_.slot_map().assign(index_);
 }
 

@@ -6,15 +6,16 @@
 
 namespace hotrow {
 
-/// The most ids that a batch can have after the multi-hot expansion.
-int64_t expanded_capacity(const EmbeddingConfig& config, const BatchCapacity& capacity);
+/// The most ids that a batch can have in these tables after the multi-hot expansion.
+int64_t expanded_capacity(const EmbeddingTables& tables, const BatchCapacity& capacity);
 
 /// One batch's bags on the device: uploaded, expanded, indexed and mapped to slots.
 class DeviceBags {
  public:
   DeviceBags(MemoryPool& pool, const EmbeddingTables& tables, const BatchCapacity& capacity);
 
-  /// The batch's ids must already be table rows. The last load must have finished.
+  /// The batch has a feature for each of the tables' shards. Its ids must already be table rows.
+  /// The last load must have finished.
   void load(Stream& stream, const Batch& batch, bool for_training);
 
   const BatchIndex& index() const { return index_; }

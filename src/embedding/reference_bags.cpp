@@ -20,4 +20,20 @@ uint32_t ReferenceBagDraws::next(uint32_t rows) {
   }
 }
 
+std::vector<double> expand_counts(const EmbeddingConfig& config, int64_t table,
+                                  const std::vector<double>& counts, ReferenceBagDraws& draws) {
+  const TableLayout layout{.rows = static_cast<uint32_t>(counts.size()),
+                           .table = static_cast<uint32_t>(table)};
+  std::vector<double> expanded = counts;
+  for (uint32_t row = 0; row < layout.rows; ++row) {
+    if (counts[row] == 0 && !config.exact_multi_hot) continue;
+    for (uint32_t k = 1; k < config.tables[table].multi_hot_size; ++k) {
+      expanded[config.exact_multi_hot
+                   ? draws.next(layout.rows)
+                   : bag_member(layout, config.multi_hot_distribution, row, k)] += counts[row];
+    }
+  }
+  return expanded;
+}
+
 }  // namespace hotrow

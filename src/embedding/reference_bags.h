@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <random>
+#include <vector>
 
 #include "backend/batch_index.h"
+#include "embedding/table_config.h"
 
 namespace hotrow {
 
@@ -20,5 +22,10 @@ class ReferenceBagDraws {
   MultiHotDistribution distribution_;
   std::mt19937 engine_{0};
 };
+
+/// From how often each input row of a table occurred: how often each row was looked up. `draws`
+/// must have been through the tables before it.
+std::vector<double> expand_counts(const EmbeddingConfig& config, int64_t table,
+                                  const std::vector<double>& counts, ReferenceBagDraws& draws);
 
 }  // namespace hotrow

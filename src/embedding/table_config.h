@@ -33,6 +33,12 @@ struct EmbeddingConfig {
   }
 };
 
+/// Some or all rows of a table.
+struct Shard {
+  int64_t table = 0;
+  RowShare share;
+};
+
 /// The largest batch that buffers must hold.
 struct BatchCapacity {
   int64_t samples = 0;

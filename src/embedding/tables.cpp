@@ -2,129 +2,164 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "embedding/reference_bags.h"
 
 namespace hotrow {
+namespace {
+
+std::vector<Shard> whole_tables(const EmbeddingConfig& config) {
+  std::vector<Shard> shards(config.tables.size());
+  for (int64_t table = 0; Shard & shard : shards) shard.table = table++;
+  return shards;
+}
+
+int64_t held_rows(const EmbeddingConfig& config, const std::vector<Shard>& shards) {
+  int64_t rows = 0;
+  for (const Shard& shard : shards) rows += shard.share.local_rows(config.tables[shard.table].rows);
+  return rows;
+}
+
+}  // namespace
+
+EmbeddingTables::EmbeddingTables(MemoryPool& pool, const EmbeddingConfig& config,
+                                 const Optimizer& optimizer)
+    : EmbeddingTables(pool, config, optimizer, whole_tables(config)) {}
 
 EmbeddingTables::EmbeddingTables(MemoryPool& pool, EmbeddingConfig config,
-                                 const Optimizer& optimizer)
+                                 const Optimizer& optimizer, std::vector<Shard> shards)
     : config_(std::move(config)),
-      slot_map_(config_.total_rows()),
+      shards_(std::move(shards)),
+      slot_map_(held_rows(config_, shards_)),
       state_width_(optimizer.state_width(config_.dim)),
       store_{config_.dim,
              pool.array<float>(&MemoryPlan::table_rows, slot_map_.slots() * config_.dim),
              pool.array<float>(&MemoryPlan::table_moments, slot_map_.slots() * state_width_),
              pool.array<uint8_t>(&MemoryPlan::table_bookkeeping, slot_map_.slots())},
       device_layouts_(
-          pool.array<TableLayout>(&MemoryPlan::table_bookkeeping, std::ssize(config_.tables))) {
+          pool.array<TableLayout>(&MemoryPlan::table_bookkeeping, std::ssize(shards_))) {
   uint32_t first_key = 0;
-  for (const TableConfig& table : config_.tables) {
-    TableLayout layout{first_key, static_cast<uint32_t>(table.rows),
-                       static_cast<uint32_t>(table.multi_hot_size), table.pooling};
+  for (const auto& [number, share] : shards_) {
+    const TableConfig& table = config_.tables[number];
+    TableLayout layout{.first_key = first_key,
+                       .rows = static_cast<uint32_t>(table.rows),
+                       .expansion = static_cast<uint32_t>(table.multi_hot_size),
+                       .pooling = table.pooling,
+                       .table = static_cast<uint32_t>(number),
+                       .share = share};
     if (config_.exact_multi_hot && table.multi_hot_size > 1) {
       layout.stored_bags = pool.array<uint32_t>(&MemoryPlan::table_bookkeeping,
                                                 table.rows * (table.multi_hot_size - 1));
     }
     layouts_.push_back(layout);
-    first_key += layout.rows;
+    first_key += share.local_rows(table.rows);
   }
 }
 
 void EmbeddingTables::initialize(Stream& stream, uint64_t seed) {
-  for (int64_t table = 0; table < std::ssize(layouts_); ++table) {
-    const int64_t rows = layouts_[table].rows;
-    stream.run(InitRows{store_.weights + slot_of(table, 0) * store_.dim, rows, store_.dim,
-                        RandomKey{seed}.at(kTableRows).at(table),
-                        static_cast<float>(1 / std::sqrt(static_cast<double>(rows)))});
+  for (const TableLayout& layout : layouts_) {
+    stream.run(InitRows{store_.weights + slot_map_.slot_of(layout.first_key) * store_.dim,
+                        layout.share.local_rows(layout.rows), store_.dim,
+                        RandomKey{seed}.at(kTableRows).at(layout.table),
+                        static_cast<float>(1 / std::sqrt(static_cast<double>(layout.rows))),
+                        layout.share});
   }
   stream.zero(store_.moments, slot_map_.slots() * state_width_ * size_of(NumberType::kFloat32));
   stream.zero(store_.touched, slot_map_.slots());
   stream.upload(device_layouts_, layouts_);
-  if (config_.exact_multi_hot) store_reference_bags(stream);
+  if (config_.exact_multi_hot && !layouts_.empty()) store_reference_bags(stream);
 }
 
 void EmbeddingTables::store_reference_bags(Stream& stream) {
   constexpr int64_t kBlock = 1 << 20;
   ReferenceBagDraws draws(config_.multi_hot_distribution);
   std::vector<uint32_t> members;
-  for (const TableLayout& table : layouts_) {
-    const int64_t count = int64_t{table.rows} * (table.expansion - 1);
+  // All tables draw from one sequence, those that are held elsewhere too.
+  for (int64_t number = 0; number <= layouts_.back().table; ++number) {
+    const TableConfig& table = config_.tables[number];
+    const TableLayout* layout = layout_of(number);
+    const int64_t count = table.rows * (table.multi_hot_size - 1);
     for (int64_t done = 0; done < count; done += kBlock) {
       members.resize(std::min(kBlock, count - done));
       for (uint32_t& member : members) member = draws.next(table.rows);
-      stream.upload(const_cast<uint32_t*>(table.stored_bags) + done, members);
+      if (layout != nullptr)
+        stream.upload(const_cast<uint32_t*>(layout->stored_bags) + done, members);
     }
   }
 }
 
+const TableLayout* EmbeddingTables::layout_of(int64_t table) const {
+  const auto found = std::ranges::find(layouts_, table, &TableLayout::table);
+  return found == layouts_.end() ? nullptr : &*found;
+}
+
 std::vector<int64_t> EmbeddingTables::touched_rows(Stream& stream, int64_t table) const {
-  const auto touched = stream.download(store_.touched + slot_of(table, 0), layouts_[table].rows);
+  const TableLayout* layout = layout_of(table);
+  if (layout == nullptr) return {};
+  const auto touched = stream.download(store_.touched + slot_map_.slot_of(layout->first_key),
+                                       layout->share.local_rows(layout->rows));
   std::vector<int64_t> rows;
-  for (int64_t row = 0; row < std::ssize(touched); ++row) {
-    if (touched[row] != 0) rows.push_back(row);
+  for (int64_t row = 0; row < layout->rows; ++row) {
+    if (layout->share.holds(row) && touched[layout->share.local_of(row)] != 0) rows.push_back(row);
   }
   return rows;
 }
 
-size_t EmbeddingTables::block_length(std::span<const int64_t> rows) const {
+EmbeddingTables::Block EmbeddingTables::first_block(const TableLayout& layout,
+                                                    std::span<const int64_t> rows) const {
   constexpr int64_t kBlockFloats = 1 << 20;
-  return std::ranges::lower_bound(rows, rows.front() + kBlockFloats / store_.dim) - rows.begin();
+  const auto end = std::ranges::lower_bound(rows, rows.front() + kBlockFloats / store_.dim);
+  Block block{{rows.begin(), end}, slot_map_.slots(), 0};
+  int64_t last_slot = -1;
+  for (const int64_t row : block.rows) {
+    if (!layout.share.holds(row)) continue;
+    block.first_slot = std::min(block.first_slot, slot_of(layout, row));
+    last_slot = std::max(last_slot, slot_of(layout, row));
+  }
+  block.slots = std::max<int64_t>(last_slot + 1 - block.first_slot, 0);
+  return block;
 }
 
 void EmbeddingTables::read_rows(Stream& stream, int64_t table, std::span<const int64_t> rows,
-                                absl::FunctionRef<void(const std::vector<float>&)> use) const {
-  const int64_t dim = store_.dim;
+                                absl::FunctionRef<void(const std::vector<float>&)> use,
+                                RowPart part) const {
+  const int64_t width = width_of(part);
+  std::vector<float> values;
   while (!rows.empty()) {
-    const auto wanted = rows.first(block_length(rows));
-    const int64_t first = wanted.front();
-    auto block = stream.download(store_.weights + slot_of(table, first) * dim,
-                                 (wanted.back() + 1 - first) * dim);
-    for (int64_t i = 0; i < std::ssize(wanted); ++i) {
-      const int64_t offset = wanted[i] - first;
-      if (offset != i) std::copy_n(&block[offset * dim], dim, &block[i * dim]);
+    const TableLayout& layout = *layout_of(table);
+    const Block block = first_block(layout, rows);
+    const auto stored =
+        stream.download(array_of(part) + block.first_slot * width, block.slots * width);
+    values.clear();
+    for (const int64_t row : block.rows) {
+      const auto first = stored.begin() + (slot_of(layout, row) - block.first_slot) * width;
+      values.insert(values.end(), first, first + width);
     }
-    block.resize(wanted.size() * dim);
-    use(block);
-    rows = rows.subspan(wanted.size());
+    use(values);
+    rows = rows.subspan(block.rows.size());
   }
 }
 
 void EmbeddingTables::write_rows(Stream& stream, int64_t table, std::span<const int64_t> rows,
-                                 std::span<const float> weights) {
-  const int64_t dim = store_.dim;
-  while (!rows.empty()) {
-    const auto given = rows.first(block_length(rows));
-    const int64_t first = given.front();
-    const int64_t slot = slot_of(table, first);
-    auto touched = stream.download(store_.touched + slot, given.back() + 1 - first);
-    auto block = stream.download(store_.weights + slot * dim, std::ssize(touched) * dim);
-    for (const int64_t row : given) {
-      touched[row - first] = 1;
-      std::copy_n(weights.begin(), dim, &block[(row - first) * dim]);
-      weights = weights.subspan(dim);
+                                 std::span<const float> values, RowPart part) {
+  const int64_t width = width_of(part);
+  for (const TableLayout* layout = layout_of(table); layout != nullptr && !rows.empty();) {
+    const Block block = first_block(*layout, rows);
+    float* array = array_of(part) + block.first_slot * width;
+    auto touched = stream.download(store_.touched + block.first_slot, block.slots);
+    auto stored = stream.download(array, block.slots * width);
+    for (const int64_t row : block.rows) {
+      const auto given = std::exchange(values, values.subspan(width)).first(width);
+      if (!layout->share.holds(row)) continue;
+      const int64_t place = slot_of(*layout, row) - block.first_slot;
+      touched[place] = 1;
+      std::ranges::copy(given, stored.begin() + place * width);
     }
-    stream.upload(store_.touched + slot, touched);
-    stream.upload(store_.weights + slot * dim, block);
-    rows = rows.subspan(given.size());
+    stream.upload(store_.touched + block.first_slot, touched);
+    stream.upload(array, stored);
+    rows = rows.subspan(block.rows.size());
   }
-}
-
-std::vector<double> EmbeddingTables::expand_counts(Stream& stream, int64_t table,
-                                                   const std::vector<double>& counts) const {
-  TableLayout layout = layouts_[table];
-  std::vector<uint32_t> stored;
-  if (layout.stored_bags != nullptr) {
-    stored = stream.download(layout.stored_bags, int64_t{layout.rows} * (layout.expansion - 1));
-    layout.stored_bags = stored.data();
-  }
-  std::vector<double> expanded(layout.rows);
-  for (uint32_t row = 0; row < layout.rows; ++row) {
-    for (uint32_t k = 0; k < layout.expansion && counts[row] > 0; ++k) {
-      expanded[bag_member(layout, table, config_.multi_hot_distribution, row, k)] += counts[row];
-    }
-  }
-  return expanded;
 }
 
 }  // namespace hotrow

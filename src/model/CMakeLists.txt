@@ -1,3 +1,3 @@
 hotrow_layer(model
-  SOURCES config.cpp interaction.cpp layers.cpp model.cpp parameters.cpp
+  SOURCES config.cpp dense_pass.cpp interaction.cpp layers.cpp model.cpp parameters.cpp
   USES hotrow_embedding)

@@ -48,18 +48,18 @@ class DotInteraction final : public Interaction {
 
   int64_t output_width() const override { return dim_ + vectors_ * (vectors_ - 1) / 2; }
 
-  void forward(Operations& pass, const Matrix& x0, const Matrix& y) const override {
+  void forward(DensePass& pass, const Matrix& x0, const Matrix& y) const override {
     const PerSample vectors(x0, vectors_, dim_);
-    pass.emplace_back(per_sample_product(vectors, vectors.transpose(), squares(x0.rows)));
-    pass.emplace_back(pairs_in(y));
-    pass.emplace_back(CopyMatrix{x0.columns(0, dim_), y.columns(0, dim_)});
+    pass.add(per_sample_product(vectors, vectors.transpose(), squares(x0.rows)));
+    pass.add(pairs_in(y));
+    pass.add(CopyMatrix{x0.columns(0, dim_), y.columns(0, dim_)});
   }
 
-  void backward(Operations& pass, const Activation& x0, const Activation& y) const override {
-    pass.emplace_back(UnpackPairs{pairs_in(y.gradient)});
-    pass.emplace_back(per_sample_product(squares(y.value.rows), {x0.value, vectors_, dim_},
-                                         {x0.gradient, vectors_, dim_}));
-    pass.emplace_back(CopyMatrix{y.gradient.columns(0, dim_), x0.gradient.columns(0, dim_), true});
+  void backward(DensePass& pass, const Activation& x0, const Activation& y) const override {
+    pass.add(UnpackPairs{pairs_in(y.gradient)});
+    pass.add(per_sample_product(squares(y.value.rows), {x0.value, vectors_, dim_},
+                                {x0.gradient, vectors_, dim_}));
+    pass.add(CopyMatrix{y.gradient.columns(0, dim_), x0.gradient.columns(0, dim_), true});
   }
 
  private:
@@ -99,7 +99,7 @@ class CrossInteraction final : public Interaction {
 
   int64_t output_width() const override { return width_; }
 
-  void forward(Operations& pass, const Matrix& x0, const Matrix& y) const override {
+  void forward(DensePass& pass, const Matrix& x0, const Matrix& y) const override {
     const int64_t rows = x0.rows;
     Matrix x = x0;
     for (size_t k = 0; k < layers_.size(); ++k) {
@@ -107,24 +107,24 @@ class CrossInteraction final : public Interaction {
       const Matrix next = k + 1 == layers_.size() ? y : layers_[k + 1].input.top(rows);
       layer.down.forward(pass, x, layer.narrow.top(rows));
       layer.up.forward(pass, layer.narrow.top(rows), layer.mixed.top(rows));
-      pass.emplace_back(CrossForward{x0, layer.mixed.top(rows), x, next});
+      pass.add(CrossForward{x0, layer.mixed.top(rows), x, next});
       x = next;
     }
   }
 
   /// The residual path needs no copy: y.gradient becomes each layer's input gradient in turn.
-  void backward(Operations& pass, const Activation& x0, const Activation& y) const override {
+  void backward(DensePass& pass, const Activation& x0, const Activation& y) const override {
     const int64_t rows = x0.value.rows;
     for (size_t k = layers_.size(); k-- > 0;) {
       const Layer& layer = layers_[k];
       const Activation narrow = Activation{layer.narrow, narrow_gradient_}.top(rows);
-      pass.emplace_back(CrossBackward{.gradient = y.gradient,
-                                      .x0 = x0.value,
-                                      .mixed = layer.mixed.top(rows),
-                                      .x0_gradient = x0.gradient,
-                                      .bias_gradient = layer.up.bias_gradient(),
-                                      .overwrite = k + 1 == layers_.size(),
-                                      .x_is_x0 = k == 0});
+      pass.add(CrossBackward{.gradient = y.gradient,
+                             .x0 = x0.value,
+                             .mixed = layer.mixed.top(rows),
+                             .x0_gradient = x0.gradient,
+                             .bias_gradient = layer.up.bias_gradient(),
+                             .overwrite = k + 1 == layers_.size(),
+                             .x_is_x0 = k == 0});
       layer.up.backward_products(pass, narrow, layer.mixed.top(rows), false);
       const Activation x = k == 0 ? x0 : Activation{layer.input.top(rows), y.gradient};
       layer.down.backward_products(pass, x, narrow.gradient, true);
@@ -161,26 +161,26 @@ class ProjectionInteraction final : public Interaction {
 
   int64_t output_width() const override { return dim_ + p_ * q_; }
 
-  void forward(Operations& pass, const Matrix& x0, const Matrix& y) const override {
+  void forward(DensePass& pass, const Matrix& x0, const Matrix& y) const override {
     const Matrix left = left_.value.top(x0.rows);
     const Matrix right = right_.value.top(x0.rows);
     left_mlp_.forward(pass, x0, left);
     right_mlp_.forward(pass, x0, right);
-    pass.emplace_back(per_sample_product({left, p_, dim_}, {right, dim_, q_}, projected(y)));
-    pass.emplace_back(CopyMatrix{x0.columns(0, dim_), y.columns(0, dim_)});
+    pass.add(per_sample_product({left, p_, dim_}, {right, dim_, q_}, projected(y)));
+    pass.add(CopyMatrix{x0.columns(0, dim_), y.columns(0, dim_)});
   }
 
-  void backward(Operations& pass, const Activation& x0, const Activation& y) const override {
+  void backward(DensePass& pass, const Activation& x0, const Activation& y) const override {
     const Activation left = left_.top(y.value.rows);
     const Activation right = right_.top(y.value.rows);
     const PerSample gradient = projected(y.gradient);
-    pass.emplace_back(per_sample_product(gradient, PerSample(right.value, dim_, q_).transpose(),
-                                         {left.gradient, p_, dim_}));
-    pass.emplace_back(per_sample_product(PerSample(left.value, p_, dim_).transpose(), gradient,
-                                         {right.gradient, dim_, q_}));
+    pass.add(per_sample_product(gradient, PerSample(right.value, dim_, q_).transpose(),
+                                {left.gradient, p_, dim_}));
+    pass.add(per_sample_product(PerSample(left.value, p_, dim_).transpose(), gradient,
+                                {right.gradient, dim_, q_}));
     left_mlp_.backward(pass, x0, left);
     right_mlp_.backward(pass, x0, right, true);
-    pass.emplace_back(CopyMatrix{y.gradient.columns(0, dim_), x0.gradient.columns(0, dim_), true});
+    pass.add(CopyMatrix{y.gradient.columns(0, dim_), x0.gradient.columns(0, dim_), true});
   }
 
  private:

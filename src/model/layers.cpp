@@ -13,27 +13,25 @@ Linear Linear::make(DenseParameters& parameters, const std::string& name, int64_
   return {weight, &parameters.declare(name + ".bias", {outputs}, uniform), relu};
 }
 
-void Linear::forward(Operations& pass, const Matrix& x, const Matrix& y) const {
-  Product product{.a = x, .b = weight_->rounded, .c = y, .transpose_b = true, .relu = relu_};
+void Linear::forward(DensePass& pass, const Matrix& x, const Matrix& y) const {
+  Product product{.a = x, .c = y, .transpose_b = true, .relu = relu_};
   if (bias_ != nullptr) {
     product.bias = y.type == NumberType::kFloat32 ? bias_->master.data : bias_->rounded.data;
   }
-  pass.emplace_back(product);
+  pass.add_reading(*weight_, product);
 }
 
-void Linear::backward(Operations& pass, const Activation& x, const Activation& y,
+void Linear::backward(DensePass& pass, const Activation& x, const Activation& y,
                       bool accumulate) const {
-  pass.emplace_back(BiasGradient{relu_ ? y.value : Matrix{}, y.gradient, bias_gradient()});
+  pass.add(BiasGradient{relu_ ? y.value : Matrix{}, y.gradient, bias_gradient()});
   backward_products(pass, x, y.gradient, accumulate);
 }
 
-void Linear::backward_products(Operations& pass, const Activation& x, const Matrix& y_gradient,
+void Linear::backward_products(DensePass& pass, const Activation& x, const Matrix& y_gradient,
                                bool accumulate) const {
-  pass.emplace_back(
-      Product{.a = y_gradient, .b = x.value, .c = weight_->gradient, .transpose_a = true});
+  pass.add_gradient(*weight_, {.a = y_gradient, .b = x.value, .transpose_a = true});
   if (x.gradient.data == nullptr) return;
-  pass.emplace_back(
-      Product{.a = y_gradient, .b = weight_->rounded, .c = x.gradient, .accumulate = accumulate});
+  pass.add_reading(*weight_, {.a = y_gradient, .c = x.gradient, .accumulate = accumulate});
 }
 
 Mlp::Mlp(const LayerResources& resources, const std::string& name, int64_t inputs,
@@ -48,14 +46,14 @@ Mlp::Mlp(const LayerResources& resources, const std::string& name, int64_t input
   }
 }
 
-void Mlp::forward(Operations& pass, const Matrix& x, const Matrix& y) const {
+void Mlp::forward(DensePass& pass, const Matrix& x, const Matrix& y) const {
   for (size_t k = 0; k < layers_.size(); ++k) {
     layers_[k].forward(pass, k == 0 ? x : hidden_[k - 1].value.top(x.rows),
                        k == hidden_.size() ? y : hidden_[k].value.top(x.rows));
   }
 }
 
-void Mlp::backward(Operations& pass, const Activation& x, const Activation& y,
+void Mlp::backward(DensePass& pass, const Activation& x, const Activation& y,
                    bool accumulate) const {
   const int64_t rows = x.value.rows;
   for (size_t k = layers_.size(); k-- > 0;) {

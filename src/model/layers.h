@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "model/config.h"
-#include "model/parameters.h"
+#include "model/dense_pass.h"
 
 // Layers compute nothing: they append their operations to a pass. They get their inputs and outputs
 // as views, so that one can write straight into part of the next one's input. A batch is as many
@@ -47,11 +47,11 @@ class Linear {
   Linear(const Parameter& weight, const Parameter* bias, bool relu)
       : weight_(&weight), bias_(bias), relu_(relu) {}
 
-  void forward(Operations& pass, const Matrix& x, const Matrix& y) const;
+  void forward(DensePass& pass, const Matrix& x, const Matrix& y) const;
   /// Changes y.gradient. With `accumulate`, adds to x.gradient.
-  void backward(Operations& pass, const Activation& x, const Activation& y, bool accumulate) const;
+  void backward(DensePass& pass, const Activation& x, const Activation& y, bool accumulate) const;
   /// backward() for a caller whose own pass over y's gradient has done the ReLU and the bias.
-  void backward_products(Operations& pass, const Activation& x, const Matrix& y_gradient,
+  void backward_products(DensePass& pass, const Activation& x, const Matrix& y_gradient,
                          bool accumulate) const;
 
   float* bias_gradient() const { return bias_->gradient.row<float>(0); }
@@ -69,8 +69,8 @@ class Mlp {
   Mlp(const LayerResources& resources, const std::string& name, int64_t inputs,
       const LayerSizes& sizes, const std::string& head_name = "");
 
-  void forward(Operations& pass, const Matrix& x, const Matrix& y) const;
-  void backward(Operations& pass, const Activation& x, const Activation& y,
+  void forward(DensePass& pass, const Matrix& x, const Matrix& y) const;
+  void backward(DensePass& pass, const Activation& x, const Activation& y,
                 bool accumulate = false) const;
 
  private:

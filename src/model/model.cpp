@@ -30,9 +30,13 @@ DeviceBatch::DeviceBatch(MemoryPool& pool, const Model& model)
       staged_labels_(pool, model.capacity().samples * model.config().labels),
       dense_(pool.matrix(&MemoryPlan::batches, model.type(), model.capacity().samples,
                          dense_width(model.config()))),
-      bags_(pool, model.tables(), model.capacity()) {}
+      bags_(pool, model.tables(), model.capacity()) {
+  if (const TableExchange* exchange = model.exchange())
+    owned_bags_.emplace(pool, exchange->owned(), exchange->owned_capacity());
+}
 
-void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training) {
+void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training,
+                       const RankBags* exchanged) {
   dense_.rows = batch.rows;
   if (batch.dense.empty()) {
     stream.zero(dense_.data, dense_.bytes());
@@ -42,7 +46,8 @@ void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training) {
     stream.run(CopyMatrix{raw, dense_});
   }
   labels_ = staged_labels_.upload(stream, batch.labels);
-  bags_.load(stream, batch, for_training);
+  bags_.load(stream, owned_bags_ ? exchanged->replicated : batch, for_training);
+  if (owned_bags_) owned_bags_->load(stream, exchanged->owned, for_training);
 }
 
 uint64_t DeviceBatch::replay_key(bool training) const {
@@ -51,13 +56,16 @@ uint64_t DeviceBatch::replay_key(bool training) const {
 }
 
 Model::Model(MemoryPool& pool, const ModelConfig& config, const TrainingConfig& training,
-             const BatchCapacity& capacity)
+             const BatchCapacity& capacity, const Placement& placement)
     : config_(checked(config)),
       optimizer_(training.optimizer),
       policy_{training.clip_grad_norm, training.precision == Precision::kFp16},
       capacity_(capacity),
-      tables_(pool, config.embedding, optimizer_),
-      dense_(storage_type(training.precision), optimizer_),
+      placement_(placement),
+      tables_(placement.is_shared
+                  ? EmbeddingTables(pool, config.embedding, optimizer_, placement.plan.replicated())
+                  : EmbeddingTables(pool, config.embedding, optimizer_)),
+      dense_(storage_type(training.precision), optimizer_, placement),
       resources_{pool, dense_, storage_type(training.precision), capacity.samples},
       bottom_(resources_, "dense_arch.model", dense_width(config), config.dense_layers),
       interaction_(make_interaction(resources_, config)),
@@ -71,9 +79,15 @@ Model::Model(MemoryPool& pool, const ModelConfig& config, const TrainingConfig& 
               resources_.activations(config.labels)},
       state_(pool.array<StepState>(&MemoryPlan::dense_moments, 1)) {
   dense_.allocate(pool);
+  if (placement.is_shared) {
+    exchange_ =
+        std::make_unique<TableExchange>(pool, tables_, optimizer_, type(), capacity, placement);
+  }
   if (policy_.needs_norm()) {
+    const EmbeddingTables& own = exchange_ ? exchange_->owned() : tables_;
     const int64_t rows =
-        std::min(expanded_capacity(config.embedding, capacity), config.embedding.total_rows());
+        std::min(expanded_capacity(own, exchange_ ? exchange_->owned_capacity() : capacity),
+                 own.slot_map().slots());
     row_gradients_ = pool.array<float>(&MemoryPlan::gradients, rows * config.embedding.dim);
   }
 }
@@ -81,21 +95,37 @@ Model::Model(MemoryPool& pool, const ModelConfig& config, const TrainingConfig& 
 void Model::initialize(Stream& stream, uint64_t seed) {
   seed_ = seed;
   tables_.initialize(stream, seed);
+  if (exchange_) exchange_->initialize(stream, seed);
   dense_.initialize(stream, seed);
-  const StepState state{.loss_scale = policy_.scales_loss ? StepState::kFirstLossScale : 1};
+  set_state(stream, {});
+}
+
+void Model::set_state(Stream& stream, StepState state) {
+  if (!policy_.scales_loss) state.loss_scale = 1;
+  // A scaler can come down to 1 only by skipping steps.
+  const bool was_unscaled = state.loss_scale == 1 && state.step == state.updates;
+  if (policy_.scales_loss && was_unscaled) state.loss_scale = StepState::kFirstLossScale;
   stream.upload_bytes(state_, &state, sizeof state);
   stream.wait();
 }
 
+void Model::queue(Stream& stream, const DeviceBatch& batch, bool training,
+                  absl::FunctionRef<void()> work) {
+  if (exchange_) return work();
+  stream.replay(batch.replay_key(training), work);
+}
+
 void Model::predict(Stream& stream, const DeviceBatch& batch) {
-  stream.replay(batch.replay_key(false), [&] { run_pass(stream, batch, false); });
+  queue(stream, batch, false, [&] { run_pass(stream, batch, false); });
 }
 
 void Model::train(Stream& stream, const DeviceBatch& batch, float learning_rate) {
   stream.run(BeginStep{state_, learning_rate});
-  stream.replay(batch.replay_key(true), [&] {
+  queue(stream, batch, true, [&] {
     run_pass(stream, batch, true);
-    update(stream, batch);
+    exchange_ ? update_shared(stream, batch) : update(stream, batch);
+    dense_.update(stream, state_);
+    stream.run(EndStep{state_, batch.global_samples()});
   });
 }
 
@@ -111,15 +141,18 @@ void Model::run_pass(Stream& stream, const DeviceBatch& batch, bool with_backwar
   pass_.clear();
   forward(batch);
   if (with_backward) backward(batch);
-  const std::array kept = {batch.dense_, logits_.value, x0_.gradient};
-  if (stream.run_in_tiles({batch.samples(), pass_, kept})) return;
-  for (const Operation& operation : pass_) stream.run(operation);
+  const Matrix pooled = pooled_vectors(batch.samples()).value;
+  if (exchange_) exchange_->pool(stream, batch.bags_, *batch.owned_bags_, pooled);
+  const std::array kept = {batch.dense_, logits_.value, x0_.gradient, x0_.value};
+  pass_.run(stream, batch.samples(), std::span(kept).first(exchange_ ? 4 : 3));
 }
 
 void Model::forward(const DeviceBatch& batch) {
   const int64_t samples = batch.samples();
-  pass_.emplace_back(PoolBags{batch.bags_.index(), batch.bags_.slots().by_id, tables_.store(),
-                              pooled_vectors(samples).value});
+  if (!exchange_) {
+    pass_.add(PoolBags{batch.bags_.index(), batch.bags_.slots().by_id, tables_.store(),
+                       pooled_vectors(samples).value});
+  }
   bottom_.forward(pass_, batch.dense_, dense_vector(samples).value);
   interaction_->forward(pass_, x0_.value.top(samples), interacted_.value.top(samples));
   top_.forward(pass_, interacted_.value.top(samples), logits_.value.top(samples));
@@ -128,29 +161,66 @@ void Model::forward(const DeviceBatch& batch) {
 void Model::backward(const DeviceBatch& batch) {
   const int64_t samples = batch.samples();
   const Activation logits = logits_.top(samples);
-  pass_.emplace_back(Loss{logits.value, batch.labels_, logits.gradient, state_});
+  pass_.add(Loss{logits.value, batch.labels_, logits.gradient, state_, batch.global_samples()});
   top_.backward(pass_, interacted_.top(samples), logits);
   interaction_->backward(pass_, x0_.top(samples), interacted_.top(samples));
   bottom_.backward(pass_, {batch.dense_, {}}, dense_vector(samples));
 }
 
-void Model::update(Stream& stream, const DeviceBatch& batch) {
-  UpdateRows rows{.index = batch.bags_.index(),
-                  .slots = batch.bags_.slots().by_distinct,
-                  .store = tables_.store(),
-                  .pooled_gradient = pooled_vectors(batch.samples()).gradient,
-                  .row_gradients = row_gradients_,
-                  .optimizer = optimizer_,
-                  .state = state_};
-  if (policy_.needs_norm()) {
-    rows.phase = UpdateRows::kSum;
-    stream.run(rows);
-    rows.phase = UpdateRows::kApply;
-  }
-  stream.run(DecideUpdate{state_, policy_, dense_.gradients(), dense_.floats(), row_gradients_,
-                          rows.index.distinct_count, config_.embedding.dim, rows.index.capacity});
+UpdateRows Model::row_update(const DeviceBags& bags, const EmbeddingTables& tables,
+                             const Matrix& gradient) const {
+  return {.index = bags.index(),
+          .slots = bags.slots().by_distinct,
+          .store = tables.store(),
+          .pooled_gradient = gradient,
+          .row_gradients = row_gradients_,
+          .optimizer = optimizer_,
+          .state = state_};
+}
+
+void Model::measure_rows(Stream& stream, UpdateRows& rows) {
+  rows.phase = UpdateRows::kSum;
   stream.run(rows);
-  dense_.update(stream, state_);
+  rows.phase = UpdateRows::kApply;
+  const int64_t dim = rows.store.dim;
+  stream.run(AddSquares{state_, row_gradients_, rows.index.capacity * dim,
+                        rows.index.distinct_count, dim});
+}
+
+void Model::update(Stream& stream, const DeviceBatch& batch) {
+  UpdateRows rows = row_update(batch.bags_, tables_, pooled_vectors(batch.samples()).gradient);
+  if (policy_.needs_norm()) {
+    measure_rows(stream, rows);
+    stream.run(dense_.squares(state_));
+  }
+  stream.run(DecideUpdate{state_, policy_});
+  stream.run(rows);
+}
+
+void Model::update_shared(Stream& stream, const DeviceBatch& batch) {
+  Collectives& collectives = *placement_.collectives;
+  const int64_t samples = batch.global_samples();
+  const auto returned =
+      exchange_->return_gradients(stream, pooled_vectors(batch.samples()).gradient, samples);
+  exchange_->sum_replicated(stream, batch.bags_, state_);
+  const auto summed = dense_.sum_small_gradients(stream);
+  collectives.join(stream, returned);
+
+  UpdateRows rows =
+      row_update(*batch.owned_bags_, exchange_->owned(), exchange_->owned_gradient(samples));
+  if (policy_.needs_norm()) {
+    measure_rows(stream, rows);
+    collectives.join(stream, summed);
+    stream.run(dense_.squares(state_));
+    if (placement_.rank == 0) stream.run(exchange_->replicated_squares(state_));
+  }
+  // Every rank sees one loss and one norm, and so makes the same decision.
+  const auto totals = collectives.queue(stream, AllReduce<double>{&state_->batch_loss, 2});
+  if (policy_.needs_norm()) collectives.join(stream, totals);
+  stream.run(DecideUpdate{state_, policy_});
+  stream.run(rows);
+  collectives.join(stream, totals);
+  stream.run(exchange_->replicated_update(state_));
 }
 
 std::vector<float> Model::logits(Stream& stream, int64_t samples) const {

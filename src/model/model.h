@@ -1,10 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "embedding/device_bags.h"
-#include "embedding/tables.h"
+#include "embedding/id_exchange.h"
+#include "embedding/table_exchange.h"
 #include "model/interaction.h"
 
 namespace hotrow {
@@ -17,9 +18,12 @@ class DeviceBatch {
   DeviceBatch(MemoryPool& pool, const Model& model);
 
   /// The batch's ids must already be table rows. The last load must have finished.
-  void load(Stream& stream, const Batch& batch, bool for_training);
+  /// A shared model takes this rank's slice, and the bags that the id exchange made of it.
+  void load(Stream& stream, const Batch& batch, bool for_training,
+            const RankBags* exchanged = nullptr);
 
   int64_t samples() const { return bags_.index().samples; }
+  int64_t global_samples() const { return owned_bags_ ? owned_bags_->index().samples : samples(); }
 
  private:
   friend class Model;
@@ -32,13 +36,15 @@ class DeviceBatch {
   Matrix dense_;
   const float* labels_ = nullptr;
   DeviceBags bags_;
+  std::optional<DeviceBags> owned_bags_;
 };
 
-/// A DLRM: tables and a bottom MLP, an interaction, a top MLP.
+/// A DLRM: tables and a bottom MLP, an interaction, a top MLP. Ranks that share one must all
+/// predict and train together.
 class Model {
  public:
   Model(MemoryPool& pool, const ModelConfig& config, const TrainingConfig& training,
-        const BatchCapacity& capacity);
+        const BatchCapacity& capacity, const Placement& placement = {});
 
   void initialize(Stream& stream, uint64_t seed);
 
@@ -51,23 +57,39 @@ class Model {
   std::vector<float> logits(Stream& stream, int64_t samples) const;
   /// Waits for the steps queued so far.
   StepState state(Stream& stream) const;
+  /// Goes on from a checkpoint's, which may have been made at another precision.
+  void set_state(Stream& stream, StepState state);
 
   const ModelConfig& config() const { return config_; }
   const BatchCapacity& capacity() const { return capacity_; }
   NumberType type() const { return resources_.type; }
   uint64_t seed() const { return seed_; }
+  const Placement& placement() const { return placement_; }
+  /// The tables that this rank has in full: all of them, or in a shared model the replicated ones.
   EmbeddingTables& tables() { return tables_; }
   const EmbeddingTables& tables() const { return tables_; }
+  /// Null unless the model is shared.
+  TableExchange* exchange() { return exchange_.get(); }
+  const TableExchange* exchange() const { return exchange_.get(); }
   DenseParameters& dense() { return dense_; }
   const DenseParameters& dense() const { return dense_; }
   /// Two for each matrix weight, forward, and four backward.
   int64_t flops_per_sample() const;
 
  private:
+  /// Collectives are kept out of graphs.
+  void queue(Stream& stream, const DeviceBatch& batch, bool training,
+             absl::FunctionRef<void()> work);
   void run_pass(Stream& stream, const DeviceBatch& batch, bool with_backward);
   void forward(const DeviceBatch& batch);
   void backward(const DeviceBatch& batch);
   void update(Stream& stream, const DeviceBatch& batch);
+  void update_shared(Stream& stream, const DeviceBatch& batch);
+  /// Of the rows that only this rank updates.
+  UpdateRows row_update(const DeviceBags& bags, const EmbeddingTables& tables,
+                        const Matrix& gradient) const;
+  /// Sums the rows' gradients and adds their squares to the state, leaving `rows` to apply them.
+  void measure_rows(Stream& stream, UpdateRows& rows);
   Activation dense_vector(int64_t samples) const;
   Activation pooled_vectors(int64_t samples) const;
 
@@ -76,7 +98,9 @@ class Model {
   UpdatePolicy policy_;
   BatchCapacity capacity_;
   uint64_t seed_ = 0;
+  Placement placement_;
   EmbeddingTables tables_;
+  std::unique_ptr<TableExchange> exchange_;
   DenseParameters dense_;
   LayerResources resources_;
   Mlp bottom_;
@@ -87,7 +111,7 @@ class Model {
   Activation logits_;
   float* row_gradients_ = nullptr;
   StepState* state_;
-  Operations pass_;  ///< Kept for its capacity.
+  DensePass pass_{dense_};
 };
 
 }  // namespace hotrow

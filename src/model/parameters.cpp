@@ -1,6 +1,7 @@
 #include "model/parameters.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/normal.h"
 
@@ -10,8 +11,12 @@ namespace {
 constexpr int64_t kFloatBytes = sizeof(float);
 
 /// Tensors start 256 bytes apart even in 16 bits, which suits every device's products.
-int64_t padded_size(const Matrix& matrix) {
-  return round_up(matrix.rows * matrix.stride, 128);
+constexpr int64_t kTensorAlignment = 128;
+/// A sum over ranks of fewer floats is mostly latency, so such tensors share one.
+constexpr int64_t kFewestSummedAlone = 1 << 16;
+
+Matrix view_in(void* array, NumberType type, const Matrix& shape) {
+  return {array, type, shape.rows, shape.cols, shape.stride};
 }
 
 std::vector<float> initial_values(const Parameter& tensor, RandomKey key) {
@@ -36,37 +41,49 @@ const Parameter& DenseParameters::declare(std::string name, std::vector<int64_t>
   return tensors_.emplace_back(Parameter{std::move(name), std::move(shape), initializer});
 }
 
+bool DenseParameters::is_summed_alone(const Parameter& tensor) const {
+  return is_sharded(tensor) || (tensor.shape.size() == 2 && tensor.floats >= kFewestSummedAlone);
+}
+
 void DenseParameters::allocate(MemoryPool& pool) {
+  int64_t largest_sharded = 0;
   for (Parameter& tensor : tensors_) {
     const int64_t cols = tensor.shape.back();
     const int64_t rows = tensor.shape.size() == 2 ? tensor.shape.front() : 1;
     tensor.master = {nullptr, NumberType::kFloat32, rows, cols, pool.stride_for(cols)};
-    floats_ += padded_size(tensor.master);
+    const int64_t parts = is_sharded(tensor) ? placement_.ranks : 1;
+    tensor.floats = round_up(ceil_div(rows * tensor.master.stride, parts), kTensorAlignment);
+    if (is_sharded(tensor)) largest_sharded = std::max(largest_sharded, tensor.floats * parts);
+  }
+  for (const bool alone : {true, false}) {
+    first_small_ = floats_;
+    for (Parameter& tensor : tensors_) {
+      if (is_summed_alone(tensor) == alone)
+        tensor.offset = std::exchange(floats_, floats_ + tensor.floats);
+    }
   }
   weights_ = pool.array<float>(&MemoryPlan::dense_weights, floats_);
   gradients_ = pool.array<float>(&MemoryPlan::gradients, floats_);
   moments_ = pool.array<float>(&MemoryPlan::dense_moments, optimizer_.state_width(floats_));
-  rounded_ = weights_;
-  if (type_ != NumberType::kFloat32)
-    rounded_ = pool.array<uint16_t>(&MemoryPlan::gradients, floats_);
+  rounded_ = type_ == NumberType::kFloat32 ? static_cast<void*>(weights_)
+                                           : pool.array<uint16_t>(&MemoryPlan::gradients, floats_);
+  for (size_t i = 0; i < kBuffers; ++i) {
+    weight_buffers_[i] =
+        pool.array<std::byte>(&MemoryPlan::gradients, largest_sharded * size_of(type_));
+    gradient_buffers_[i] = pool.array<float>(&MemoryPlan::gradients, largest_sharded);
+  }
 
-  int64_t offset = 0;
   for (Parameter& tensor : tensors_) {
+    if (is_sharded(tensor)) continue;
     const Matrix shape = tensor.master;
-    const auto view = [&](void* array, NumberType type) {
-      return Matrix{array, type, shape.rows, shape.cols, shape.stride}.shifted(offset);
-    };
-    tensor.master = view(weights_, NumberType::kFloat32);
-    tensor.gradient = view(gradients_, NumberType::kFloat32);
-    tensor.rounded = view(rounded_, type_);
-    offset += padded_size(shape);
+    tensor.master = view_in(weights_, NumberType::kFloat32, shape).shifted(tensor.offset);
+    tensor.gradient = view_in(gradients_, NumberType::kFloat32, shape).shifted(tensor.offset);
+    tensor.rounded = view_in(rounded_, type_, shape).shifted(tensor.offset);
   }
 }
 
 void DenseParameters::initialize(Stream& stream, uint64_t seed) {
-  stream.zero(weights_, floats_ * kFloatBytes);
-  if (rounded_ != weights_) stream.zero(rounded_, floats_ * size_of(type_));
-  stream.zero(gradients_, floats_ * kFloatBytes);
+  zero_gradients(stream);
   stream.zero(moments_, optimizer_.state_width(floats_) * kFloatBytes);
   const RandomKey key = RandomKey{seed}.at(kDenseWeights);
   for (size_t i = 0; i < tensors_.size(); ++i) {
@@ -74,15 +91,89 @@ void DenseParameters::initialize(Stream& stream, uint64_t seed) {
   }
 }
 
-void DenseParameters::write(Stream& stream, const Parameter& tensor,
-                            const std::vector<float>& values) {
-  const Matrix& master = tensor.master;
-  std::vector<float> padded(master.rows * master.stride);
-  for (int64_t row = 0; row < master.rows; ++row) {
-    std::copy_n(&values[row * master.cols], master.cols, &padded[row * master.stride]);
+std::vector<TensorPart> DenseParameters::moments() const {
+  std::vector parts = {TensorPart::kFirstMoment, TensorPart::kSecondMoment};
+  parts.resize(optimizer_.state_width(1));
+  return parts;
+}
+
+float* DenseParameters::array_of(TensorPart part) const {
+  if (part == TensorPart::kWeights) return weights_;
+  if (part == TensorPart::kGradient) return gradients_;
+  return part == TensorPart::kFirstMoment ? moments_ : moments_ + floats_;
+}
+
+std::vector<float> DenseParameters::read(Stream& stream, const Parameter& tensor,
+                                         TensorPart part) const {
+  float* values = array_of(part) + tensor.offset;
+  if (is_sharded(tensor)) {
+    collectives().run(stream, AllGather{values, gradient_buffers_[0], tensor.floats * kFloatBytes});
+    values = gradient_buffers_[0];
   }
-  stream.upload(master.row<float>(0), padded);
-  if (type_ != NumberType::kFloat32) stream.run(CopyMatrix{master, tensor.rounded});
+  return download_matrix(stream, view_in(values, NumberType::kFloat32, tensor.master));
+}
+
+void DenseParameters::write(Stream& stream, const Parameter& tensor,
+                            const std::vector<float>& values, TensorPart part) {
+  const Matrix& shape = tensor.master;
+  std::vector<float> padded(tensor.floats * (is_sharded(tensor) ? placement_.ranks : 1));
+  for (int64_t row = 0; row < shape.rows; ++row) {
+    std::copy_n(&values[row * shape.cols], shape.cols, &padded[row * shape.stride]);
+  }
+  const Matrix own{array_of(part) + tensor.offset, NumberType::kFloat32, 1, tensor.floats,
+                   tensor.floats};
+  stream.upload_bytes(own.data, &padded[is_sharded(tensor) ? placement_.rank * tensor.floats : 0],
+                      own.bytes());
+  if (part != TensorPart::kWeights || type_ == NumberType::kFloat32) return;
+  stream.run(CopyMatrix{own, view_in(rounded_, type_, own).shifted(tensor.offset)});
+}
+
+Matrix DenseParameters::weights_for_use(const Parameter& tensor, size_t use) const {
+  return is_sharded(tensor) ? view_in(weight_buffers_[use % kBuffers], type_, tensor.master)
+                            : tensor.rounded;
+}
+
+Matrix DenseParameters::gradient_for_use(const Parameter& tensor, size_t use) const {
+  if (!is_sharded(tensor)) return tensor.gradient;
+  return view_in(gradient_buffers_[use % kBuffers], NumberType::kFloat32, tensor.master);
+}
+
+DenseParameters::Ticket DenseParameters::gather(Stream& stream, const Parameter& tensor,
+                                                size_t use) {
+  const void* own = view_in(rounded_, type_, tensor.master).shifted(tensor.offset).data;
+  return collectives().queue(
+      stream, AllGather{own, weight_buffers_[use % kBuffers], tensor.floats * size_of(type_)});
+}
+
+void DenseParameters::clear_gradient_buffer(Stream& stream, const Parameter& tensor, size_t use,
+                                            bool wholly) {
+  const Matrix& shape = tensor.master;
+  const int64_t kept = wholly || shape.stride != shape.cols ? 0 : shape.rows * shape.cols;
+  stream.zero(gradient_buffers_[use % kBuffers] + kept,
+              (tensor.floats * placement_.ranks - kept) * kFloatBytes);
+}
+
+DenseParameters::Ticket DenseParameters::sum_gradient(Stream& stream, const Parameter& tensor,
+                                                      size_t use) {
+  if (!placement_.is_shared || !is_summed_alone(tensor)) return 0;
+  float* own = gradients_ + tensor.offset;
+  if (!is_sharded(tensor)) return collectives().queue(stream, AllReduce<float>{own, tensor.floats});
+  return collectives().queue(stream,
+                             ReduceScatter{gradient_buffers_[use % kBuffers], own, tensor.floats});
+}
+
+void DenseParameters::zero_gradients(Stream& stream) {
+  stream.zero(gradients_, floats_ * kFloatBytes);
+}
+
+DenseParameters::Ticket DenseParameters::sum_small_gradients(Stream& stream) {
+  return collectives().queue(stream,
+                             AllReduce<float>{gradients_ + first_small_, floats_ - first_small_});
+}
+
+AddSquares DenseParameters::squares(StepState* state) const {
+  if (placement_.rank == 0) return {state, gradients_, floats_};
+  return {state, gradients_, is_sharded() ? first_small_ : 0};
 }
 
 void DenseParameters::update(Stream& stream, StepState* state) {

@@ -1,10 +1,12 @@
+find_package(hwy CONFIG REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 hotrow_layer(train
-  SOURCES console.cpp device.cpp diagnostics.cpp evaluation.cpp inputs.cpp loader.cpp manifest.cpp
-          metrics.cpp model_files.cpp option_table.cpp options.cpp run_output.cpp schedule.cpp
-          settings.cpp train.cpp training_loop.cpp workspace.cpp
-  USES hotrow_model ${XXHASH_LIBRARY})
+  SOURCES agreement.cpp atomic_directory.cpp checkpoints.cpp console.cpp device.cpp diagnostics.cpp
+          doctor.cpp evaluation.cpp inputs.cpp loader.cpp manifest.cpp metrics.cpp model_files.cpp
+          option_table.cpp options.cpp presets.cpp run.cpp run_output.cpp schedule.cpp settings.cpp
+          sharding.cpp tensor_files.cpp train.cpp training_loop.cpp workspace.cpp
+  USES hotrow_model hwy::hwy_contrib ${XXHASH_LIBRARY})
 target_include_directories(hotrow_train SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(hotrow_train PUBLIC HOTROW_VERSION="${PROJECT_VERSION}")

@@ -20,11 +20,13 @@ std::string format_duration(double seconds) {
 }  // namespace
 
 void Console::write_line(const std::string& line) {
+  if (is_muted) return;
   erase_bar();
   out_ << line << '\n' << std::flush;
 }
 
 void Console::draw_bar(const std::string& line, bool keep) {
+  if (is_muted) return;
   const bool terminal = terminal_columns_ > 0;
   bar_is_drawn_ = terminal && !keep;
   err_ << (terminal ? "\r" + line + "\x1b[K" : line) + (bar_is_drawn_ ? "" : "\n") << std::flush;
@@ -36,8 +38,9 @@ void Console::erase_bar() {
 }
 
 std::string format_progress(const std::string& title, int64_t done, int64_t total, double seconds,
-                            const std::string& unit, const std::string& detail, size_t width) {
-  const double rate = static_cast<double>(done) / std::max(seconds, 1e-9);
+                            const std::string& unit, const std::string& detail, size_t width,
+                            int64_t done_before) {
+  const double rate = static_cast<double>(done - done_before) / std::max(seconds, 1e-9);
   std::string speed = fmt::format("{:.2f}{}/s", rate, unit);
   if (rate > 0 && rate < 1) speed = fmt::format("{:.2f}s/{}", 1 / rate, unit);
   if (!detail.empty()) speed += ", " + detail;
@@ -47,7 +50,7 @@ std::string format_progress(const std::string& title, int64_t done, int64_t tota
   }
 
   const int64_t percent = std::min<int64_t>(100, 100 * done / total);
-  const std::string left = done == 0 ? "?" : format_duration((total - done) / rate);
+  const std::string left = done == done_before ? "?" : format_duration((total - done) / rate);
   const std::string head = fmt::format("{}: {:3}%", title, percent);
   const std::string graphic = fmt::format("|{:10}|", std::string(percent / 10, '#'));
   const std::string tail =
@@ -56,7 +59,8 @@ std::string format_progress(const std::string& title, int64_t done, int64_t tota
   if (!fits && !detail.empty() && head.size() + tail.size() > width) {
     const size_t last = detail.rfind(", ");
     return format_progress(title, done, total, seconds, unit,
-                           last == std::string::npos ? "" : detail.substr(0, last), width);
+                           last == std::string::npos ? "" : detail.substr(0, last), width,
+                           done_before);
   }
   return (head + (fits ? graphic : "") + tail).substr(0, width);
 }
@@ -82,9 +86,9 @@ void ProgressBar::draw(int64_t done, int64_t total, const std::string& detail, b
   // A line that wraps cannot be redrawn.
   const bool redrawn = console_.terminal_columns_ > 0 && !keep;
   const size_t width = redrawn ? console_.terminal_columns_ - 1 : std::string::npos;
-  console_.draw_bar(
-      format_progress(title_, done, total, watch_.seconds() - discounted_, unit_, detail, width),
-      keep);
+  console_.draw_bar(format_progress(title_, done, total, watch_.seconds() - discounted_, unit_,
+                                    detail, width, done_before_),
+                    keep);
 }
 
 }  // namespace hotrow

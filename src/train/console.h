@@ -23,6 +23,7 @@ class Console {
   }
 
   bool shows_progress = true;
+  bool is_muted = false;  ///< Rank 0 speaks for a job.
 
  private:
   friend class ProgressBar;
@@ -40,7 +41,8 @@ class Console {
 /// "Epoch 0:  12%|#         | 12/100 [00:03<00:22, 4.00it/s, loss 0.4512]", as tqdm lays it out.
 /// `width` is the room for it; the graphic goes first. A `total` of 0 is unknown.
 std::string format_progress(const std::string& title, int64_t done, int64_t total, double seconds,
-                            const std::string& unit, const std::string& detail, size_t width);
+                            const std::string& unit, const std::string& detail, size_t width,
+                            int64_t done_before = 0);
 
 /// A terminal gets one line, redrawn in place. A log gets whole lines, at growing intervals.
 class ProgressBar {
@@ -54,6 +56,8 @@ class ProgressBar {
   void show(int64_t done, int64_t total, const std::string& detail = "");
   /// Leaves the line standing.
   void finish(int64_t done, int64_t total, const std::string& detail = "");
+  /// Leaves the first `done`, which an earlier run did, out of the rate.
+  void start_at(int64_t done) { done_before_ = done; }
   /// Leaves time that went to something else out of the rate.
   void discount(double seconds) { discounted_ += seconds; }
 
@@ -66,6 +70,7 @@ class ProgressBar {
   Stopwatch watch_;
   double next_draw_;
   double discounted_ = 0;
+  int64_t done_before_ = 0;
 };
 
 }  // namespace hotrow

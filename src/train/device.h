@@ -6,6 +6,7 @@
 
 #include "backend/backend.h"
 #include "backend/pci_cards.h"
+#include "dist/job.h"
 #include "train/options.h"
 
 namespace hotrow {
@@ -17,9 +18,9 @@ struct Device {
   std::vector<std::string> notes;
 };
 
-/// Also sets the number of threads that this thread's parsing and counting will use.
-/// `pci_devices` is where to look for cards that CUDA does not show.
-Device open_device(const DeviceOptions& options, const Path& pci_devices = kPciDevices);
+/// Also sets the number of threads that this thread's parsing and counting will use. All ranks call
+/// it. `pci_devices` is where to look for cards that CUDA does not show.
+Device open_device(const DeviceOptions& options, Job& job, const Path& pci_devices = kPciDevices);
 
 /// The device for a back end that is already open.
 Device choose_precision(std::unique_ptr<Backend> backend, const DeviceOptions& options);

@@ -6,14 +6,16 @@
 
 #include "base/safetensors.h"
 #include "base/text.h"
+#include "embedding/reference_bags.h"
 
 namespace hotrow {
 namespace {
 
 constexpr const char* kParameterFile = "model_param_data.safetensors";
 
-std::string counts_file(const char* stage, const EmbeddingConfig& embedding) {
-  return fmt::format("stats_{}_hash_0_{}.npy", stage, name_of(embedding.multi_hot_distribution));
+std::string counts_file(const char* stage, const EmbeddingConfig& embedding, int rank) {
+  return fmt::format("stats_{}_hash_{}_{}.npy", stage, rank,
+                     name_of(embedding.multi_hot_distribution));
 }
 
 std::string statistics(const std::vector<float>& values) {
@@ -58,24 +60,13 @@ void save_array_dict(const Path& path, int64_t size,
 }  // namespace
 
 std::vector<std::string> diagnostic_files(const OutputOptions& options,
-                                          const EmbeddingConfig& embedding) {
+                                          const EmbeddingConfig& embedding, int rank) {
   std::vector<std::string> names;
   if (options.collect_multi_hot_stats) {
-    names = {counts_file("pre", embedding), counts_file("post", embedding)};
+    names = {counts_file("pre", embedding, rank), counts_file("post", embedding, rank)};
   }
   if (options.log_params) names.emplace_back(kParameterFile);
   return names;
-}
-
-void print_tables(const EmbeddingConfig& embedding, const Optimizer& optimizer,
-                  const std::string& device, Console& console) {
-  console.say("model.sparse_arch.embedding_bag_collection");
-  const double row_bytes = 4.0 * (embedding.dim + optimizer.state_width(embedding.dim));
-  for (const TableConfig& table : embedding.tables) {
-    console.say("t_{}: {} x {}, {} with its state, {} of {}, whole on the {}", table.feature,
-                format_count(table.rows), embedding.dim, format_bytes(table.rows * row_bytes),
-                name_of(table.pooling), table.multi_hot_size, device);
-  }
 }
 
 void log_parameters(const Model& model, Stream& stream, float gradient_scale,
@@ -85,17 +76,19 @@ void log_parameters(const Model& model, Stream& stream, float gradient_scale,
     tensors.push_back({tensor.name, "F32", tensor.shape});
     tensors.push_back({tensor.name + ".grad", "F32", tensor.shape});
   }
-  SafetensorsWriter writer(output.path_of(kParameterFile), tensors);
+  std::optional<SafetensorsWriter> writer;
+  if (model.placement().rank == 0) writer.emplace(output.path_of(kParameterFile), tensors);
   for (const Parameter& tensor : model.dense().tensors()) {
-    const std::vector<float> weights = download_matrix(stream, tensor.master);
-    std::vector<float> gradient = download_matrix(stream, tensor.gradient);
+    const std::vector<float> weights = model.dense().read(stream, tensor);
+    std::vector<float> gradient = model.dense().read(stream, tensor, TensorPart::kGradient);
+    if (!writer) continue;
     for (float& value : gradient) value *= gradient_scale;
     console.say("{}: {}", tensor.name, statistics(weights));
     console.say("{}.grad: {}", tensor.name, statistics(gradient));
-    writer.append(weights);
-    writer.append(gradient);
+    writer->append(weights);
+    writer->append(gradient);
   }
-  writer.commit();
+  if (writer) writer->commit();
   console.say("Saved them to {}", output.path_of(kParameterFile).native());
 }
 
@@ -111,12 +104,13 @@ void RowCounts::add(const Batch& batch) {
   }
 }
 
-void RowCounts::save(const EmbeddingTables& tables, Stream& stream, const RunOutput& output) const {
-  save_array_dict(output.path_of(counts_file("pre", tables.config())), std::ssize(counts_),
+void RowCounts::save(const EmbeddingConfig& embedding, int rank, const RunOutput& output) const {
+  save_array_dict(output.path_of(counts_file("pre", embedding, rank)), std::ssize(counts_),
                   [&](int64_t table) { return counts_[table]; });
+  ReferenceBagDraws draws(embedding.multi_hot_distribution);
   save_array_dict(
-      output.path_of(counts_file("post", tables.config())), std::ssize(counts_),
-      [&](int64_t table) { return tables.expand_counts(stream, table, counts_[table]); });
+      output.path_of(counts_file("post", embedding, rank)), std::ssize(counts_),
+      [&](int64_t table) { return expand_counts(embedding, table, counts_[table], draws); });
 }
 
 }  // namespace hotrow

@@ -1,15 +1,17 @@
 #pragma once
 
-#include <string>
-
-#include "train/console.h"
 #include "train/metrics.h"
-#include "train/workspace.h"
+#include "train/run.h"
 
 namespace hotrow {
 
-/// Scores a pass in file order, and prints its metrics. `split` is "val" or "test".
-Metrics evaluate(Workspace& work, const IdMap& ids, const Pass& pass, const std::string& split,
-                 Console& console);
+struct Evaluation {
+  std::optional<Metrics> metrics;  ///< Empty if a signal cut it short.
+  int stop_signal = 0;
+};
+
+/// Scores each row of the pass once, on one of the ranks, and prints the metrics. `split` is "val"
+/// or "test". It changes nothing that training depends on.
+Evaluation evaluate(const Run& run, const Pass& pass, const std::string& split);
 
 }  // namespace hotrow

@@ -12,16 +12,19 @@ struct Inputs {
   Splits splits;
   Pass train, val, test;
 
-  BatchCapacity capacity() const;
+  /// Of one rank's slice.
+  BatchCapacity capacity(int ranks) const;
   /// Of the first split that there is.
   std::string id_form() const;
 };
 
-/// Opens the data, parsing it if it is text, and says what it is.
-Inputs open_inputs(const TrainOptions& options, const Settings& settings, Console& console);
+/// Opens the data, parsing it if it is text, and says what it is. One rank on each host
+/// parses, and the others map its cache.
+Inputs open_inputs(const TrainOptions& options, const Settings& settings, Job& job,
+                   Console& console);
 
 /// Counts the training data's ids, and sizes the tables in `settings` for those that get rows.
 IdMap fit_vocabularies(const TrainOptions& options, const Inputs& inputs, Settings& settings,
-                       Console& console);
+                       Job& job, Console& console);
 
 }  // namespace hotrow

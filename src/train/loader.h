@@ -9,15 +9,17 @@
 
 #include "data/id_map.h"
 #include "data/row_order.h"
+#include "dist/job.h"
 #include "model/model.h"
 
 namespace hotrow {
 
-/// The batches of one pass over a data set.
+/// The global batches of one pass over a data set.
 struct Pass {
   const Dataset* data = nullptr;
   int64_t batch_size = 1;
-  int64_t rows = 0;  ///< After the limits. The last batch may be short.
+  int64_t rows = 0;         ///< After the limits. The last batch may be short.
+  int64_t first_batch = 0;  ///< An earlier run did those before it.
 
   int64_t batches() const { return ceil_div(rows, batch_size); }
 };
@@ -25,8 +27,10 @@ struct Pass {
 struct LoadedBatch {
   LoadedBatch(MemoryPool& pool, const Model& model) : device(pool, model) {}
 
-  Batch host;  ///< Its ids are table rows.
+  Batch host;  ///< This rank's slice. Its ids are table rows.
   DeviceBatch device;
+  /// A signal that some rank has had. It comes with the same batch on all, so they stop together.
+  int stop_signal = 0;
 };
 
 /// What one loader at a time works in: a batch in use, and a batch ahead.
@@ -37,13 +41,15 @@ struct LoaderBuffers {
   std::unique_ptr<Stream> stream;  ///< Of role kLoader.
   /// Threads that each read a whole batch. One cannot keep a GPU fed, least of all with a shuffle.
   int readers = 1;
+  std::optional<IdExchange> exchange;  ///< For a shared model.
+  RankBags exchanged;
 };
 
 /// Reads, maps, uploads and indexes the batches of a pass on threads of its own, in order.
 class Loader {
  public:
   /// The batches will be used on `compute`.
-  Loader(LoaderBuffers& buffers, Stream& compute, const IdMap& ids, const Pass& pass,
+  Loader(Job& job, LoaderBuffers& buffers, Stream& compute, const IdMap& ids, const Pass& pass,
          const RowOrder& order, bool for_training);
   ~Loader();
 
@@ -56,7 +62,10 @@ class Loader {
   /// Until the batches before `number` are loaded and its slot is free. False if it never will be.
   bool wait_for_turn(int64_t number);
   void stop();
+  void load(int64_t number, Batch& batch, bool for_training);
+  int64_t batches() const { return pass_.batches() - pass_.first_batch; }
 
+  Job& job_;
   LoaderBuffers& buffers_;
   Pass pass_;
   std::array<std::unique_ptr<Fence>, 2> used_;

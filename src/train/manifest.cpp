@@ -78,10 +78,14 @@ Manifest parse_manifest(const Json& json) {
                     .seed = json.at("seed"),
                     .training = json.value("training", std::map<std::string, std::string>()),
                     .weight_files = json.at("weight_files"),
-                    .vocabulary_file = json.value("vocabulary_file", "")};
+                    .vocabulary_file = json.value("vocabulary_file", ""),
+                    .optimizer_files = json.value("optimizer_files", std::vector<std::string>()),
+                    .checkpoint_file = json.value("checkpoint_file", "")};
   manifest.model = parse_model(json.at("model"), manifest.schema);
   std::vector<std::string> names = manifest.weight_files;
   if (!manifest.vocabulary_file.empty()) names.push_back(manifest.vocabulary_file);
+  if (!manifest.checkpoint_file.empty()) names.push_back(manifest.checkpoint_file);
+  names.insert(names.end(), manifest.optimizer_files.begin(), manifest.optimizer_files.end());
   for (const std::string& name : names) {
     if (Path(name).has_parent_path()) throw Error("{} is outside the model", quote(name));
     const Json& entry = json.at("files").at(name);
@@ -103,7 +107,7 @@ Manifest::FileEntry Manifest::FileEntry::of(const Path& path) {
   return {file.size(), fmt::format("{:016x}", XXH3_64bits_digest(state.get()))};
 }
 
-Manifest Manifest::read(const Path& directory) {
+Manifest Manifest::read(const Path& directory, int part, int parts) {
   const Path path = directory / kFileName;
   const MappedFile text(File::open(path));
   Manifest manifest;
@@ -125,7 +129,8 @@ Manifest Manifest::read(const Path& directory) {
         path.native(), version, kVersion);
   }
 
-  for (const auto& [name, saved] : manifest.files) {
+  for (int number = 0; const auto& [name, saved] : manifest.files) {
+    if (number++ % parts != part) continue;
     const FileEntry found = FileEntry::of(directory / name);
     if (found.bytes != saved.bytes || found.xxh3 != saved.xxh3) {
       throw DataError(
@@ -150,6 +155,8 @@ void Manifest::write(const Path& directory) const {
       {"training", training},
       {"weight_files", weight_files}};
   if (!vocabulary_file.empty()) json["vocabulary_file"] = vocabulary_file;
+  if (!checkpoint_file.empty())
+    json.update({{"optimizer_files", optimizer_files}, {"checkpoint_file", checkpoint_file}});
   for (const auto& [name, entry] : files) {
     json["files"][name] = {{"bytes", entry.bytes}, {"xxh3", entry.xxh3}};
   }

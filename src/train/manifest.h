@@ -32,10 +32,14 @@ struct Manifest {
   std::map<std::string, std::string> training;
   std::vector<std::string> weight_files;
   std::string vocabulary_file;  ///< Empty where ids are taken modulo the table's size.
+  /// These two are a checkpoint's.
+  std::vector<std::string> optimizer_files;
+  std::string checkpoint_file;
   std::map<std::string, FileEntry> files;
 
   /// Throws a DataError unless it is valid and every file in it has its size and checksum.
-  static Manifest read(const Path& directory);
+  /// Ranks can each check a part of the files.
+  static Manifest read(const Path& directory, int part = 0, int parts = 1);
   void write(const Path& directory) const;
 };
 

@@ -7,6 +7,8 @@
 
 namespace hotrow {
 
+class Job;
+
 /// A figure that the labels do not define, such as the AUC of one class, is empty.
 struct Metrics {
   int64_t samples = 0;
@@ -24,6 +26,8 @@ class ScoreCollector {
   void add(std::span<const float> logits, std::span<const float> labels);
   /// The AUC ranks logits, which tie less often than probabilities. A tie counts half.
   Metrics metrics();
+  /// The same over all ranks' scores. They all call it, and all get the result.
+  Metrics metrics(Job& job);
 
  private:
   std::vector<float> positives_;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "data/criteo_npy.h"
+#include "embedding/sharding_plan.h"
 #include "model/config.h"
 
 // How options and saved models spell each choice. Names are in the order of the enumerators.
@@ -12,6 +13,7 @@
 namespace hotrow {
 
 enum class DeviceKind { kAuto, kCpu, kCuda };
+enum class Preset { kMlperf, kNvt };
 
 constexpr auto names_of(DeviceKind /*any*/) {
   return std::array{"auto", "cpu", "cuda"};
@@ -33,6 +35,12 @@ constexpr auto names_of(MultiHotDistribution /*any*/) {
 }
 constexpr auto names_of(CriteoLayout /*any*/) {
   return std::array{"criteo_1t", "criteo_kaggle"};
+}
+constexpr auto names_of(Preset /*any*/) {
+  return std::array{"mlperf", "nvt"};
+}
+constexpr auto names_of(Sharding /*any*/) {
+  return std::array{"auto", "table", "row", "replicate"};
 }
 
 template <class T>

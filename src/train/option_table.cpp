@@ -5,8 +5,10 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
+#include <regex>
 #include <utility>
 
 namespace hotrow {
@@ -53,6 +55,17 @@ double parse_number(const std::string& option, std::string_view text, Range<doub
   }
   throw OptionError("--{} has {}. Use a number from {} to {}.", option, quote(text), range.least,
                     range.most);
+}
+
+int64_t parse_size(const std::string& option, std::string_view text) {
+  static const std::regex form(R"((\d{1,18}(?:\.\d{1,9})?) ?(?:([kmgt])(ib|b)?|b)?)");
+  const std::string lower = absl::AsciiStrToLower(std::string(text));
+  if (std::smatch parts; std::regex_match(lower, parts, form)) {
+    const auto power = parts[2].matched ? 1 + std::string_view("kmgt").find(parts[2].str()) : 0;
+    const double bytes = std::stod(parts[1]) * std::pow(parts[3] == "b" ? 1000 : 1024, power);
+    if (bytes >= 1 && bytes < 0x1p56) return static_cast<int64_t>(bytes);
+  }
+  throw OptionError("--{} has {}. Use a size such as 512MiB or 16GiB.", option, quote(text));
 }
 
 std::vector<std::string> split_list(std::string_view text) {

@@ -39,6 +39,8 @@ struct Range {
 bool parse_switch(const std::string& option, std::string_view text);
 int64_t parse_number(const std::string& option, std::string_view text, Range<int64_t> range);
 double parse_number(const std::string& option, std::string_view text, Range<double> range);
+/// "16GiB", "24 GB", "1.5g" or a number of bytes. A lone letter is binary, as in Docker and SLURM.
+int64_t parse_size(const std::string& option, std::string_view text);
 
 template <Named T>
 T parse_choice(const std::string& option, std::string_view text) {

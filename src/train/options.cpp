@@ -78,7 +78,7 @@ void add_optimizer_options(OptionTable& table, OptimizerOptions& optimizer) {
 void add_loop_options(OptionTable& table, LoopOptions& loop) {
   table.group("Loop");
   table.integer("epochs", loop.epochs, {0, 1'000'000}, "0 only evaluates [1]");
-  table.integer("batch_size", loop.batch_size, kBatchSizes, "[256]");
+  table.integer("batch_size", loop.batch_size, kBatchSizes, "For each rank [256]");
   table.integer("test_batch_size", loop.test_batch_size, kBatchSizes, "[batch_size]");
   table.flag("drop_last_training_batch", loop.drop_last_training_batch, "If it is short");
   table.integer("limit_train_batches", loop.limit_train_batches, kStepCounts, "Per epoch");
@@ -97,6 +97,10 @@ void add_output_options(OptionTable& table, OutputOptions& output) {
   table.path("output_dir", output.directory, "Gets model/, metrics.jsonl and summary.json");
   table.flag("overwrite", output.overwrite, "Replace the results that are there");
   table.flag("save_model", output.save_model, "[on]");
+  table.integer("checkpoint_every", output.checkpoint_every, kStepCounts,
+                "Steps between checkpoints [0: only on SIGTERM or SIGINT]");
+  table.integer("keep_checkpoints", output.checkpoints_kept, {1, 1'000'000}, "The latest few [3]");
+  table.flag("resume", output.resume, "Go on from the latest checkpoint, if there is one");
   table.flag("print_progress", output.print_progress, "Progress bars [on]");
   table.flag("print_lr", output.print_lr, "The rate before each step");
   table.flag("print_sharding_plan", output.print_sharding_plan, "Each table's size and place");
@@ -110,6 +114,8 @@ void add_output_options(OptionTable& table, OutputOptions& output) {
 
 void add_accepted_options(OptionTable& table, TrainOptions& options) {
   table.group("Accepted for TorchRec's command lines");
+  table.choice<Preset>("preset", options.preset,
+                       "The defaults of dlrm_main.py or train_torchrec.py");
   const auto note = [&options](const char* name, const char* reason) {
     options.without_effect.push_back(fmt::format("--{} changes nothing: {}.", name, reason));
   };
@@ -134,10 +140,8 @@ void add_accepted_options(OptionTable& table, TrainOptions& options) {
               [name](const std::string& /*text*/) {
                 throw OptionError(
                     "--{} names a layout that this version does not read. Give the raw text to "
-                    "--train_data "
-                    "or the one-hot .npy files to --in_memory_binary_criteo_path; "
-                    "--multi_hot_sizes expands "
-                    "either.",
+                    "--train_data or the one-hot .npy files to --in_memory_binary_criteo_path; "
+                    "--multi_hot_sizes expands either.",
                     name);
               });
   }
@@ -158,6 +162,14 @@ void add_device_options(OptionTable& table, DeviceOptions& options) {
   table.flag("allow_tf32", options.allow_tf32, "TF32 products on a GPU, in place of auto or fp32");
 }
 
+void add_launch_options(OptionTable& table, LaunchOptions& options) {
+  table.group("Ranks");
+  table.integer("nproc_per_node", options.local_ranks, {1, 1024},
+                "Start this many ranks, with no launcher");
+  table.real("dist_timeout", options.timeout, {2, 1e6},
+             "Seconds to wait for a rank that is silent [300]");
+}
+
 void add_train_options(OptionTable& table, TrainOptions& options) {
   add_data_options(table, options.data);
   add_table_options(table, options.model);
@@ -165,6 +177,14 @@ void add_train_options(OptionTable& table, TrainOptions& options) {
   add_optimizer_options(table, options.optimizer);
   add_loop_options(table, options.loop);
   add_device_options(table, options.device);
+  add_launch_options(table, options.launch);
+  table.choice<Sharding>("sharding", options.ranks.sharding, "How ranks share the tables [auto]");
+  table.flag("fsdp", options.ranks.fsdp, "Shard dense weights, gradients and optimiser state too");
+  table.add("memory_budget", "SIZE",
+            "Most memory of this rank for tables, such as 16GiB [all that is free]",
+            [&options](const std::string& text) {
+              options.ranks.memory_budget = parse_size("memory_budget", text);
+            });
   table.group("Saving and output");
   table.path("init_from", options.init_from, "A run, a model directory or a .safetensors file");
   add_output_options(table, options.output);

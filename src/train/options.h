@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,21 @@
 namespace hotrow {
 
 class OptionTable;
+
+/// The options that the user wrote, with their values as text.
+using GivenOptions = std::map<std::string, std::vector<std::string>>;
+
+/// For the front end, which makes the Job.
+struct LaunchOptions {
+  std::optional<int64_t> local_ranks;
+  double timeout = 300;
+};
+
+struct RankOptions {
+  Sharding sharding = Sharding::kAuto;
+  bool fsdp = false;
+  std::optional<int64_t> memory_budget;
+};
 
 struct DeviceOptions {
   DeviceKind kind = DeviceKind::kAuto;
@@ -89,6 +105,9 @@ struct OutputOptions {
   bool profile = false;
   bool log_params = false;
   bool collect_multi_hot_stats = false;
+  int64_t checkpoint_every = 0;
+  int64_t checkpoints_kept = 3;
+  bool resume = false;
 };
 
 struct TrainOptions {
@@ -101,9 +120,14 @@ struct TrainOptions {
   std::optional<Path> init_from;
   /// A sentence for each option that was given and changes nothing.
   std::vector<std::string> without_effect;
+  LaunchOptions launch;
+  RankOptions ranks;
+  std::optional<Preset> preset;
+  GivenOptions given;
 };
 
 void add_device_options(OptionTable& table, DeviceOptions& options);
+void add_launch_options(OptionTable& table, LaunchOptions& options);
 void add_train_options(OptionTable& table, TrainOptions& options);
 
 }  // namespace hotrow

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/host_memory.h"
-#include "train/model_files.h"
+#include "train/checkpoints.h"
 
 namespace hotrow {
 namespace {
@@ -32,9 +32,36 @@ Record record_at(const Position& position, const std::string& split) {
 
 }  // namespace
 
-RunOutput::RunOutput(const OutputOptions& options, const std::vector<std::string>& extra_files)
-    : directory_(options.directory) {
-  std::vector<std::string> names = extra_files;
+RunOutput::RunOutput(const OutputOptions& options, const std::vector<std::string>& extra_files,
+                     Job& job, std::optional<int64_t> metrics_bytes)
+    : directory_(options.directory),
+      writes_(directory_ && job.is_leader()),
+      resumed_bytes_(metrics_bytes) {
+  if (job.is_leader()) check_directory(options, extra_files);
+  if (directory_ && !job.is_alone()) require_shared_directory(job);
+}
+
+void RunOutput::require_shared_directory(Job& job) const {
+  const Path mark = path_of(".hotrow-" + job.broadcast(random_token(), "--output_dir"));
+  if (job.is_leader()) File::create(mark).sync();
+  job.barrier("--output_dir");
+  std::vector<int> apart;
+  for (int rank = 0; const std::string& sees :
+                     job.all_gather(std::filesystem::exists(mark) ? "yes" : "", "--output_dir")) {
+    if (sees.empty()) apart.push_back(rank);
+    ++rank;
+  }
+  if (!job.is_leader()) return;
+  std::filesystem::remove(mark);
+  if (apart.empty()) return;
+  throw OptionError(
+      "{} on rank 0 is not the --output_dir of {}. Every rank saves its own rows, so use a "
+      "directory that all hosts share.",
+      directory_->native(), list_ranks(apart));
+}
+
+void RunOutput::check_directory(const OutputOptions& options,
+                                std::vector<std::string> names) const {
   if (directory_) {
     std::error_code error;
     std::filesystem::create_directories(*directory_, error);
@@ -42,14 +69,21 @@ RunOutput::RunOutput(const OutputOptions& options, const std::vector<std::string
       throw DataError("{}: cannot create this directory: {}. Choose another --output_dir.",
                       directory_->native(), error.message());
     }
-    names.insert(names.end(), {"model", kSummaryFile, kMetricsFile});
+    // A run that was killed before its first checkpoint leaves a log, which --resume starts anew.
+    if (options.resume) names.clear();
+    if (!options.resume) names.insert(names.end(), {kMetricsFile, Checkpoints::kDirectoryName});
+    names.insert(names.begin(), {"model", kSummaryFile});
   }
   if (!names.empty()) File::temporary(directory_.value_or("."));
 
   for (const std::string& name : names) {
-    if (options.overwrite || !std::filesystem::exists(path_of(name))) continue;
-    throw OptionError("{} already exists. Choose another --output_dir, or add --overwrite.",
-                      path_of(name).native());
+    if (options.overwrite || resumed_bytes_ || !std::filesystem::exists(path_of(name))) continue;
+    throw OptionError(
+        "{} already exists. Choose another --output_dir, or add {}--overwrite.",
+        path_of(name).native(),
+        std::filesystem::exists(path_of(Checkpoints::kDirectoryName)) && !options.resume
+            ? "--resume or "
+            : "");
   }
   if (directory_ && options.save_model && std::filesystem::exists(model_directory()) &&
       !holds_only_a_model(model_directory())) {
@@ -67,17 +101,18 @@ File& RunOutput::metrics_file() {
     // An earlier model stays until this run's is whole, so its results do too.
     if (std::filesystem::exists(path_of(kSummaryFile))) {
       for (const std::string name : {kMetricsFile, kSummaryFile}) {
-        if (!std::filesystem::exists(path_of(name))) continue;
+        if (!std::filesystem::exists(path_of(name)) || (resumed_bytes_ && name == kMetricsFile))
+          continue;
         std::filesystem::rename(path_of(name), path_of(name + kPrevious));
       }
     }
-    metrics_.emplace(File::create(path_of(kMetricsFile)));
+    metrics_.emplace(File::extend(path_of(kMetricsFile), resumed_bytes_.value_or(0)));
   }
   return *metrics_;
 }
 
 void RunOutput::log(const Position& position, const TrainingRecord& record) {
-  if (!directory_) return;
+  if (!writes_) return;
   Record line = record_at(position, "train");
   line["loss"] = record.loss;
   line["learning_rate"] = record.learning_rate;
@@ -86,20 +121,27 @@ void RunOutput::log(const Position& position, const TrainingRecord& record) {
 }
 
 void RunOutput::log(const Position& position, const std::string& split, const Metrics& metrics) {
-  if (!directory_) return;
+  if (!writes_) return;
   Record line = record_at(position, split);
   add_metrics(line, "", metrics);
   metrics_file().append(line.dump() + "\n");
 }
 
+int64_t RunOutput::settle_metrics() {
+  if (!writes_) return 0;
+  metrics_file().sync();
+  return metrics_file().size();
+}
+
 void RunOutput::write_summary(const TrainSummary& summary) {
-  if (!directory_) return;
+  if (!writes_) return;
   metrics_file().sync();
   const MemoryPlan& memory = summary.memory;
   Record record = {{"version", 1},
                    {"device", summary.device},
                    {"hardware", summary.hardware},
                    {"precision", summary.precision},
+                   {"ranks", summary.ranks},
                    {"steps", summary.steps},
                    {"skipped_steps", summary.skipped_steps},
                    {"stopped_early", summary.stopped_early},
@@ -111,10 +153,12 @@ void RunOutput::write_summary(const TrainSummary& summary) {
                  {"steady_samples_per_second", or_null(summary.steady_samples_per_second)},
                  {"seconds_preparing_data", summary.seconds_preparing_data},
                  {"seconds_to_first_step", or_null(summary.seconds_to_first_step)},
+                 {"exchanged_bytes_per_sample", or_null(summary.exchanged_bytes_per_sample)},
                  {"flops_per_sample", summary.flops_per_sample},
                  {"embedding_bytes", memory.table_rows + memory.table_moments},
                  {"parameter_bytes", memory.table_rows + memory.dense_weights},
                  {"optimizer_state_bytes", memory.table_moments + memory.dense_moments},
+                 {"dense_bytes_per_rank", memory.dense() / summary.ranks},
                  {"activation_bytes", memory.activations},
                  {"planned_bytes", memory.total()},
                  {"peak_host_bytes", peak_host_memory()}});

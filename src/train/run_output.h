@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/memory_pool.h"
+#include "dist/job.h"
 #include "train/metrics.h"
 #include "train/options.h"
 
@@ -29,7 +30,10 @@ struct TrainSummary {
   double seconds_preparing_data = 0;
   std::optional<double> seconds_to_first_step;  ///< To its end, without the above.
   int64_t flops_per_sample = 0;
-  MemoryPlan memory;
+  MemoryPlan memory;  ///< Of all ranks together.
+  int ranks = 1;
+  std::optional<double> exchanged_bytes_per_sample;  ///< That ranks send each other in training.
+  int stop_signal = 0;                               ///< That ended it early, if one did.
 };
 
 /// A point of the training curve: means since the last one.
@@ -50,7 +54,9 @@ struct Position {
 class RunOutput {
  public:
   /// Refuses at once what could not be written at the end, or would replace earlier results.
-  RunOutput(const OutputOptions& options, const std::vector<std::string>& extra_files);
+  /// All ranks make one, and only rank 0's writes. A resumed run keeps `metrics_bytes` of its log.
+  RunOutput(const OutputOptions& options, const std::vector<std::string>& extra_files, Job& job,
+            std::optional<int64_t> metrics_bytes);
 
   Path path_of(const std::string& name) const { return directory_.value_or("") / name; }
   Path model_directory() const { return path_of("model"); }
@@ -58,11 +64,17 @@ class RunOutput {
   void log(const Position& position, const TrainingRecord& record);
   void log(const Position& position, const std::string& split, const Metrics& metrics);
   void write_summary(const TrainSummary& summary);
+  /// The log's length, once that much is on the disk.
+  int64_t settle_metrics();
 
  private:
+  void check_directory(const OutputOptions& options, std::vector<std::string> names) const;
+  void require_shared_directory(Job& job) const;
   File& metrics_file();
 
   std::optional<Path> directory_;
+  bool writes_;
+  std::optional<int64_t> resumed_bytes_;
   std::optional<File> metrics_;
 };
 

@@ -61,7 +61,7 @@ class ModelOverlay {
     if (!given) return;
     if (is_saved_ && *given != value) {
       throw OptionError(
-          "--{} is {}, but the model in --init_from has {}. Leave the option out to keep the "
+          "--{} is {}, but the saved model has {}. Leave the option out to keep the "
           "model's.",
           flag, option_text(*given), option_text(value));
     }
@@ -119,11 +119,11 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
                    Settings& settings) {
   const bool sized = options.model.num_embeddings || options.model.num_embeddings_per_feature;
   if (saved != nullptr && saved->schema != schema) {
-    throw OptionError("The model in --init_from has other columns than this data. Use its data.");
+    throw OptionError("The saved model has other columns than this data. Use its data.");
   }
   if (saved != nullptr && sized && !saved->vocabulary_file.empty()) {
     throw OptionError(
-        "The model in --init_from gives ids their rows by vocabularies, which fix its table sizes. "
+        "The saved model gives ids their rows by vocabularies, which fix its table sizes. "
         "Leave out --num_embeddings and --num_embeddings_per_feature.");
   }
   settings.model = saved != nullptr ? saved->model : default_model(options.model, schema);
@@ -181,6 +181,10 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
         "There is data to evaluate but none to train on. Add --train_data, or score a saved model "
         "with --init_from DIR --epochs 0.");
   }
+  if ((options.output.resume || options.output.checkpoint_every > 0) && !options.output.directory) {
+    throw OptionError(
+        "--checkpoint_every and --resume keep checkpoints in --output_dir. Give one.");
+  }
   const LoopOptions& loop = options.loop;
   const bool validates = !(data.is_text() && data.val.empty()) && loop.limit_val_batches != 0 &&
                          (loop.evaluate_on_epoch_end || loop.validation_frequency > 0);
@@ -192,12 +196,15 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
 }
 
 std::vector<std::string> options_without_effect(const TrainOptions& options,
-                                                const Settings& settings) {
+                                                const Settings& settings, int ranks) {
   std::vector<std::string> notes = options.without_effect;
   const auto note = [&](bool given, const char* flag, bool applies, const char* reason) {
     if (given && !applies) notes.push_back(fmt::format("--{} changes nothing: {}.", flag, reason));
   };
-  const auto& [device, data, model, optimizer, loop, output, init_from, unused] = options;
+  const DataOptions& data = options.data;
+  const ModelOptions& model = options.model;
+  const OptimizerOptions& optimizer = options.optimizer;
+  const LoopOptions& loop = options.loop;
   const bool dcn = settings.model.interaction == InteractionType::kDcn;
   const bool projection = settings.model.interaction == InteractionType::kProjection;
   const bool multi_hot =
@@ -218,7 +225,9 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
   note(model.exact_multi_hot.has_value(), "exact_multi_hot", multi_hot, one_hot);
   note(model.pooling.has_value(), "pooling", multi_hot, one_hot);
   note(optimizer.learning_rate.has_value(), "learning_rate", loop.epochs > 0, "--epochs is 0");
-  note(output.log_params, "log_params", loop.epochs > 0, "--epochs is 0");
+  note(options.ranks.fsdp, "fsdp", ranks > 1, "there is one rank");
+  note(options.ranks.sharding != Sharding::kAuto, "sharding", ranks > 1, "there is one rank");
+  note(options.output.log_params, "log_params", loop.epochs > 0, "--epochs is 0");
   note(!data.train.empty(), "train_data", loop.epochs > 0 || settings.fits_vocabularies,
        "--epochs is 0, and only --val_data and --test_data are scored");
   note(model.num_embeddings.has_value(), "num_embeddings", !model.num_embeddings_per_feature,
@@ -249,14 +258,17 @@ std::vector<int64_t> Settings::table_rows() const {
   return column_of(model.embedding, &TableConfig::rows);
 }
 
-Settings resolve_settings(const TrainOptions& options, const Schema& schema,
-                          const Manifest* saved) {
+Settings resolve_settings(const TrainOptions& options, const Schema& schema, const Manifest* saved,
+                          int ranks) {
   Settings settings;
   resolve_model(options, schema, saved, settings);
   resolve_optimizer(options.optimizer, settings);
   check_sources(options, settings);
   settings.shuffle = options.data.shuffle.value_or(options.data.is_text());
-  settings.notes = options_without_effect(options, settings);
+  settings.notes = options_without_effect(options, settings, ranks);
+  settings.global_batch = options.loop.batch_size * ranks;
+  settings.global_test_batch =
+      options.loop.test_batch_size.value_or(options.loop.batch_size) * ranks;
   return settings;
 }
 

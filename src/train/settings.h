@@ -19,6 +19,8 @@ struct Settings {
   Optimizer optimizer;
   RateSchedule schedule;  ///< Without the change, whose step depends on the data.
   bool shuffle = false;
+  int64_t global_batch = 0;  ///< Over all ranks.
+  int64_t global_test_batch = 0;
   /// A sentence for each option that was given and changes nothing.
   std::vector<std::string> notes;
 
@@ -27,6 +29,7 @@ struct Settings {
 
 /// Needs no data, so that a bad option is refused before any is parsed. A saved model gives the
 /// model's options; giving others is an error.
-Settings resolve_settings(const TrainOptions& options, const Schema& schema, const Manifest* saved);
+Settings resolve_settings(const TrainOptions& options, const Schema& schema, const Manifest* saved,
+                          int ranks);
 
 }  // namespace hotrow

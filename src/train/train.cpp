@@ -2,13 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
+#include <csignal>
 
 #include "base/text.h"
 #include "data/criteo.h"
+#include "train/agreement.h"
 #include "train/diagnostics.h"
 #include "train/evaluation.h"
 #include "train/model_files.h"
+#include "train/presets.h"
+#include "train/sharding.h"
 #include "train/training_loop.h"
 
 namespace hotrow {
@@ -23,108 +28,42 @@ void schedule_rate_change(const OptimizerOptions& options, const Pass& pass,
   schedule.changed_rate = options.rate_after_change.value_or(3.0);
 }
 
-void announce_model(const Run& run) {
-  const ModelConfig& model = run.settings.model;
-  const MemoryPlan& plan = run.work.pool.plan();
-  int64_t dense = 0;
-  for (const Parameter& tensor : run.work.model.dense().tensors()) {
-    dense += tensor.master.rows * tensor.master.cols;
-  }
-  run.console.say("Model: {} interaction, {} dense weights, {} tables with {} rows of width {}",
-                  name_of(model.interaction), format_count(dense), model.embedding.tables.size(),
-                  format_count(model.embedding.total_rows()), model.embedding.dim);
-  run.console.say("Memory: {}", describe(plan));
-  if (run.options.loop.epochs == 0) {
-    return run.console.say(
-        "Training: none{}",
-        run.options.init_from ? "" : ", and no --init_from, so the weights are RANDOM");
-  }
-  run.console.say("Training: {} at rate {}, batches of {} {}, {} epoch{} of {} step{}",
-                  name_of(run.settings.optimizer.kind), run.settings.schedule.rate,
-                  format_count(run.options.loop.batch_size),
-                  run.settings.shuffle ? "shuffled" : "in order", run.options.loop.epochs,
-                  run.options.loop.epochs == 1 ? "" : "s", format_count(run.inputs.train.batches()),
-                  run.inputs.train.batches() == 1 ? "" : "s");
-}
-
-/// Options that the size of the data leaves without effect.
-void note_unreached_steps(const Run& run) {
-  const int64_t batches = run.inputs.train.batches();
-  if (run.options.loop.validation_frequency > batches && run.inputs.val.rows > 0) {
-    run.console.say(
-        "Note: --validation_freq_within_epoch changes nothing: an epoch has only {} steps.",
-        batches);
-  }
-  if (run.options.optimizer.change_lr &&
-      run.settings.schedule.change_step > batches * run.options.loop.epochs) {
-    run.console.say("Note: --change_lr changes nothing: the run ends before step {}.",
-                    run.settings.schedule.change_step);
-  }
-}
-
-std::string dense_transform(const DataOptions& data) {
-  return data.is_random() ? "none" : "ln(max(x+3,1))";
-}
-
-void note_other_inputs(const Run& run, const Manifest& saved) {
-  if (!saved.id_form.empty() && saved.id_form != run.inputs.id_form()) {
-    run.console.say(
-        "Note: the model's ids came from {} data, and these come from {}. One value may get "
-        "another row now, which lowers the AUC. Give data in the model's form.",
-        saved.id_form, run.inputs.id_form());
-  }
-  if (saved.dense_transform != dense_transform(run.options.data)) {
-    run.console.say("Note: the model's dense transform was {}, and this data's is {}.",
-                    quote(saved.dense_transform), quote(dense_transform(run.options.data)));
-  }
-}
-
 void set_weights(const Run& run, const std::optional<StartingPoint>& start) {
+  run.job.now_doing("setting the first weights");
   Model& model = run.work.model;
   // A saved model leaves out the rows that still have the values its own seed gave them.
   model.initialize(*run.work.stream,
                    start && start->manifest() ? start->manifest()->seed : run.options.loop.seed);
   if (!start) return;
   const std::vector<std::string> missing = start->load_into(model, *run.work.stream);
+  if (run.resumed != nullptr) {
+    start->load_optimizer_into(model, *run.work.stream);
+    model.set_state(*run.work.stream, run.resumed->step);
+    return run.console.say("Resuming after step {}, from {}", run.resumed->step.step,
+                           start->path().native());
+  }
   run.console.say("Loaded the weights{} in {}. The optimiser starts afresh.",
                   run.ids.has_vocabularies() && start->manifest() ? " and vocabularies" : "",
                   start->path().native());
-  if (start->manifest()) note_other_inputs(run, *start->manifest());
   if (!missing.empty()) {
     run.console.say("Note: it lacks {} of the model's tensors, which start at random: {}{}",
                     missing.size(), missing.front(), missing.size() > 1 ? " and others" : "");
   }
 }
 
-Manifest describe_training(const Run& run, const TrainSummary& summary) {
-  if (summary.steps == 0 && run.saved != nullptr) {
-    return {.schema = run.saved->schema,
-            .dense_transform = run.saved->dense_transform,
-            .id_form = run.saved->id_form,
-            .training = run.saved->training};
-  }
-  return {.schema = criteo_schema(),
-          .dense_transform = dense_transform(run.options.data),
-          .id_form = run.inputs.id_form(),
-          .training = {{"optimizer", name_of(run.settings.optimizer.kind)},
-                       {"learning_rate", fmt::to_string(run.settings.schedule.rate)},
-                       {"batch_size", fmt::to_string(run.options.loop.batch_size)},
-                       {"steps", fmt::to_string(summary.steps)},
-                       {"seed", fmt::to_string(run.options.loop.seed)},
-                       {"precision", summary.precision}}};
-}
-
 void save(const Run& run, const TrainSummary& summary) {
   const OutputOptions& options = run.options.output;
   if (!options.directory) return run.console.say("No model was saved: --output_dir keeps one.");
   const Path directory = run.output.model_directory();
-  const bool exists = std::filesystem::exists(directory);
+  const bool exists =
+      !run.job.broadcast(std::filesystem::exists(directory) ? "yes" : "", "--output_dir").empty();
   const bool is_untrained = summary.steps == 0 && !run.options.init_from;
   if (!options.save_model || (exists && is_untrained)) {
     if (exists) run.console.say("Note: {} is from an earlier run.", directory.native());
     return;
   }
-  save_model(directory, run.work.model, *run.work.stream, run.ids, describe_training(run, summary));
+  save_model(directory, run.work.model, *run.work.stream, run.ids, describe_training(run, summary),
+             run.job);
   run.console.say("Saved the model to {}", directory.native());
 }
 
@@ -133,6 +72,7 @@ void train_or_keep_progress(const Run& run, TrainSummary& summary) {
   try {
     run_epochs(run, summary);
   } catch (const DataError& error) {
+    if (!run.job.is_alone()) throw;
     const StepState state = run.work.model.state(*run.work.stream);
     const Path directory = run.output.path_of("unfinished-model");
     const OutputOptions& options = run.options.output;
@@ -143,7 +83,7 @@ void train_or_keep_progress(const Run& run, TrainSummary& summary) {
     }
     summary.steps = state.step;
     save_model(directory, run.work.model, *run.work.stream, run.ids,
-               describe_training(run, summary));
+               describe_training(run, summary), run.job);
     throw DataError("{} The weights after step {} are in {}, which --init_from takes.",
                     error.what(), state.step, directory.native());
   }
@@ -154,6 +94,13 @@ void finish(const Run& run, TrainSummary& summary) {
     run.console.say("Trained on {} samples at {} samples/s.", format_count(summary.train_samples),
                     format_count(std::llround(*summary.samples_per_second)));
   }
+  if (summary.stop_signal != 0) {
+    return run.console.say("Stopped by {} after step {}. {}",
+                           summary.stop_signal == SIGINT ? "SIGINT" : "SIGTERM", summary.steps,
+                           run.options.output.directory
+                               ? "Add --resume to go on."
+                               : "Nothing was saved: --output_dir would have got a checkpoint.");
+  }
   if (summary.skipped_steps > 0) {
     run.console.say("Note: loss scaling skipped {} of {} steps, whose gradients overflowed fp16.",
                     summary.skipped_steps, summary.steps);
@@ -162,71 +109,139 @@ void finish(const Run& run, TrainSummary& summary) {
   save(run, summary);
   const Inputs& inputs = run.inputs;
   if (run.options.loop.evaluate_on_training_end && inputs.test.rows > 0) {
-    summary.test = evaluate(run.work, run.ids, inputs.test, "test", run.console);
+    summary.test = evaluate(run, inputs.test, "test").metrics;
     const double epochs = summary.steps == 0 ? 0 : 1.0 * summary.steps / inputs.train.batches();
     run.output.log({summary.steps, epochs}, "test", *summary.test);
   }
   run.output.write_summary(summary);
 }
 
+struct Start {
+  std::optional<StartingPoint> model;
+  std::optional<TrainingState> state;
+
+  const Manifest* manifest() const {
+    return model && model->manifest() ? &*model->manifest() : nullptr;
+  }
+};
+
+Start find_start(const TrainOptions& options, Job& job, Console& console) {
+  const OutputOptions& output = options.output;
+  if (output.resume && output.directory) {
+    const Checkpoints checkpoints(*output.directory, output.checkpoints_kept, job);
+    if (auto latest = checkpoints.find_latest(console))
+      return {std::move(latest->model), latest->state};
+    console.say("There is no checkpoint in {} yet, so --resume starts afresh.",
+                output.directory->native());
+  }
+  if (!options.init_from) return {};
+  job.now_doing("checking --init_from");
+  return {StartingPoint(*options.init_from, job.rank(), job.ranks())};
+}
+
+MemoryPlan memory_of_all_ranks(Job& job, const MemoryPlan& own) {
+  using Figures = std::array<int64_t, sizeof(MemoryPlan) / sizeof(int64_t)>;
+  Figures total{};
+  for (const std::string& bytes :
+       job.all_gather({reinterpret_cast<const char*>(&own), sizeof own}, "the ranks' figures")) {
+    Figures figures{};
+    std::ranges::copy(bytes, reinterpret_cast<char*>(figures.data()));
+    std::ranges::transform(total, figures, total.begin(), std::plus());
+  }
+  return std::bit_cast<MemoryPlan>(total);
+}
+
+void train_workspace(const Run& run, const Start& start, TrainSummary& summary) {
+  summary.memory = memory_of_all_ranks(run.job, run.work.pool.plan());
+  summary.flops_per_sample = run.work.model.flops_per_sample();
+  announce(run);
+  if (run.options.output.print_sharding_plan)
+    print_plan(run.job, run.work, run.settings.optimizer, summary.device, run.console);
+  set_weights(run, start.model);
+  // Ranks with more rows take longer to set them, which is no part of the first step.
+  run.job.barrier("the first weights");
+  train_or_keep_progress(run, summary);
+  finish(run, summary);
+  run.job.finish();
+}
+
 TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& options,
-                         const Device& device, Console& console) {
-  std::optional<StartingPoint> start;
-  if (options.init_from) start.emplace(*options.init_from);
-  const Manifest* saved = start && start->manifest() ? &*start->manifest() : nullptr;
-  Settings settings = resolve_settings(options, criteo_schema(), saved);
-  RunOutput output(options.output, diagnostic_files(options.output, settings.model.embedding));
-
+                         const Device& device, Job& job, Console& console) {
   Backend& backend = *device.backend;
-  TrainSummary summary{backend.kind(), backend.describe(), name_of(device.precision)};
+  TrainSummary summary{.device = backend.kind(),
+                       .hardware = backend.describe(),
+                       .precision = name_of(device.precision),
+                       .ranks = job.ranks()};
   console.shows_progress = options.output.print_progress;
-  console.say("hotrow {}, 1 rank, {} on {}: {}", HOTROW_VERSION, summary.precision, summary.device,
-              summary.hardware);
+  console.is_muted = !job.is_leader();
+  require_same_options(job, options.given);
+  require_agreement(job, {{"the device", summary.device}, {"the precision", summary.precision}},
+                    "Give --device and --precision.");
+  console.say("hotrow {}, {}, {} on {}: {}", HOTROW_VERSION, describe(job.launch()),
+              summary.precision, summary.device, summary.hardware);
   for (const std::string& note : device.notes) console.say("Note: {}", note);
-  for (const std::string& note : settings.notes) console.say("Note: {}", note);
 
-  const TrainingConfig training{device.precision, settings.optimizer,
-                                static_cast<float>(options.optimizer.clip_grad_norm)};
+  const Start start = find_start(options, job, console);
+  Settings settings = resolve_settings(options, criteo_schema(), start.manifest(), job.ranks());
+  for (const std::string& note : settings.notes) console.say("Note: {}", note);
+  if (start.state && start.state->global_batch != settings.global_batch) {
+    console.say("Note: the checkpoint's batches of {} over all ranks stay, in place of {} x {}.",
+                format_count(start.state->global_batch), job.ranks(),
+                format_count(options.loop.batch_size));
+    settings.global_batch = start.state->global_batch;
+  }
+  RunOutput output(options.output,
+                   diagnostic_files(options.output, settings.model.embedding, job.rank()), job,
+                   start.state ? std::optional(start.state->metrics_bytes) : std::nullopt);
+
   // Parsing can take long, so weights that cannot fit are refused before it.
-  Workspace::require_fit(backend, settings.model, training,
-                         {1, std::vector<int64_t>(settings.model.embedding.tables.size(), 1)});
+  WorkspaceShape shape{
+      settings.model,
+      {device.precision, settings.optimizer, static_cast<float>(options.optimizer.clip_grad_norm)},
+      {1, std::vector<int64_t>(settings.model.embedding.tables.size(), 1)}};
+  place_model(job, backend, shape, options.ranks, memory_of_rank(backend, job));
 
   const Stopwatch preparing;
-  const Inputs inputs = open_inputs(options, settings, console);
-  std::optional<IdMap> ids = start ? start->vocabularies() : std::nullopt;
-  if (settings.fits_vocabularies) ids = fit_vocabularies(options, inputs, settings, console);
+  const Inputs inputs = open_inputs(options, settings, job, console);
+  std::optional<IdMap> ids = start.model ? start.model->vocabularies() : std::nullopt;
+  if (settings.fits_vocabularies) ids = fit_vocabularies(options, inputs, settings, job, console);
   if (!ids) ids = IdMap::modulo(settings.table_rows());
   summary.seconds_preparing_data = preparing.seconds();
   schedule_rate_change(options.optimizer, inputs.train, settings.schedule);
 
+  job.now_doing("setting up its device");
+  shape.config = settings.model;
+  shape.capacity = inputs.capacity(job.ranks());
+  // First, so that the plan knows what memory they have left.
+  const auto collectives = job.is_alone() ? nullptr : job.open_collectives(backend);
+  const auto work = job.guard([&] {
+    Placement placement =
+        place_model(job, backend, shape, options.ranks, memory_of_rank(backend, job));
+    placement.collectives = collectives.get();
+    return Workspace::make(job, backend, shape, placement);
+  });
   Profile profile;
-  const auto work = Workspace::make(backend, settings.model, training, inputs.capacity());
   if (options.output.profile) work->stream = make_profiled_stream(std::move(work->stream), profile);
-  summary.memory = work->pool.plan();
-  summary.flops_per_sample = work->model.flops_per_sample();
-
-  const Run run{options, settings, inputs,  *ids,        *work,
-                output,  console,  profile, since_start, saved};
-  announce_model(run);
-  note_unreached_steps(run);
-  if (options.output.print_sharding_plan) {
-    print_tables(settings.model.embedding, settings.optimizer, summary.device, console);
-  }
-  set_weights(run, start);
-  train_or_keep_progress(run, summary);
-  finish(run, summary);
+  const Run run{options, settings,    inputs,           *ids,
+                job,     *work,       output,           console,
+                profile, since_start, start.manifest(), start.state ? &*start.state : nullptr};
+  job.guard([&] { train_workspace(run, start, summary); });
   return summary;
 }
 
 }  // namespace
 
-TrainSummary train(const TrainOptions& options, Console& console) {
+TrainSummary train(const TrainOptions& given, Job& job, Console& console) {
   const Stopwatch since_start;
-  return train_since(since_start, options, open_device(options.device), console);
+  const TrainOptions options = with_preset(given);
+  return job.guard([&] {
+    return train_since(since_start, options, open_device(options.device, job), job, console);
+  });
 }
 
-TrainSummary train(const TrainOptions& options, const Device& device, Console& console) {
-  return train_since(Stopwatch(), options, device, console);
+TrainSummary train(const TrainOptions& options, const Device& device, Job& job, Console& console) {
+  return job.guard(
+      [&] { return train_since(Stopwatch(), with_preset(options), device, job, console); });
 }
 
 }  // namespace hotrow

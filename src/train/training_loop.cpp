@@ -37,47 +37,122 @@ bool is_multiple(int64_t count, int64_t interval) {
   return interval > 0 && count % interval == 0;
 }
 
+/// While it lives, SIGINT and SIGTERM reach the loop and do not end the process.
+struct SignalsTaken {
+  SignalsTaken() { Job::takes_signals = true; }
+  SignalsTaken(const SignalsTaken&) = delete;
+  ~SignalsTaken() { Job::takes_signals = false; }
+};
+
 class TrainingLoop : private Run {
  public:
   TrainingLoop(const Run& run, TrainSummary& summary)
       : Run(run), summary_(summary), stream_(*work.stream), batches_(inputs.train.batches()) {
     if (options.output.collect_multi_hot_stats) row_counts_.emplace(settings.model.embedding);
+    if (options.output.directory)
+      checkpoints_.emplace(*options.output.directory, options.output.checkpoints_kept, job);
+    job.now_doing("training");
   }
 
   void run() {
-    for (int64_t epoch = 0; epoch < options.loop.epochs && batches_ > 0; ++epoch) {
-      run_epoch(epoch);
-      if (options.loop.evaluate_on_epoch_end) validate();
-      if (summary_.stopped_early) break;
+    if (resumed != nullptr) {
+      state_ = resumed->step;
+      step_ = first_step_ = state_.step;
+      latest_ = origin_ = recorded_ = printed_ = {0, state_.samples, state_.loss_sum};
+    } else if (checkpoints_) {
+      checkpoints_->remove_all();
     }
-    if (step_ == 0) validate();
-    if (row_counts_) row_counts_->save(work.model.tables(), stream_, output);
+    const SignalsTaken signals;
+    for (epoch_ = resumed != nullptr ? resumed->epoch : 0;
+         epoch_ < options.loop.epochs && batches_ > 0; ++epoch_) {
+      run_epoch();
+      if (options.loop.evaluate_on_epoch_end && summary_.stop_signal == 0) validate();
+      if (is_stopping() || epoch_ + 1 == options.loop.epochs) break;
+    }
+    if (step_ == first_step_ && summary_.stop_signal == 0 &&
+        (step_ == 0 || options.loop.evaluate_on_epoch_end))
+      validate();
+    if (summary_.stop_signal != 0 || options.output.checkpoint_every > 0) save_checkpoint();
+    if (row_counts_) row_counts_->save(settings.model.embedding, job.rank(), output);
     summarize();
   }
 
  private:
-  void run_epoch(int64_t epoch) {
-    Loader loader(work.training_batches, stream_, ids, inputs.train,
-                  RowOrder(inputs.train.data->rows(), settings.shuffle, options.loop.seed, epoch),
-                  true);
-    ProgressBar bar(console, fmt::format("Epoch {}", epoch));
+  bool is_stopping() const { return summary_.stopped_early || summary_.stop_signal != 0; }
+  int64_t steps_taken() const { return step_ - first_step_; }
+
+  void run_epoch() {
+    const bool goes_on = resumed != nullptr && resumed->epoch == epoch_;
+    Pass pass = inputs.train;
+    pass.first_batch = done_ = goes_on ? resumed->steps_in_epoch : 0;
+    epoch_start_ =
+        goes_on ? Reading{0, resumed->samples_before_epoch, resumed->loss_before_epoch} : latest_;
+    Loader loader(job, work.training_batches, stream_, ids, pass,
+                  RowOrder(pass.data->rows(), settings.shuffle, options.loop.seed, epoch_), true);
+    job.guard([&] { take_steps(loader); });
+    summary_.train_loss = latest_.loss_since(epoch_start_);
+  }
+
+  void take_steps(Loader& loader) {
+    ProgressBar bar(console, fmt::format("Epoch {}", epoch_));
+    bar.start_at(done_);
     const Reading start = latest_;
     Reading shown = start;
-    int64_t done = 0;
-    while (done < batches_ && !summary_.stopped_early) {
-      take_step(loader, done++);
-      report(done);
+    // A checkpoint comes before its step's validation, so a resumed run starts with that.
+    if (done_ > 0 && is_multiple(done_, options.loop.validation_frequency))
+      bar.discount(validate());
+    while (done_ < batches_ && !is_stopping()) {
+      take_step(loader, done_++);
+      report(done_);
       if (bar.is_due()) {
         read();
-        bar.show(done, batches_, latest_.describe_since(shown));
+        bar.show(done_, batches_, latest_.describe_since(shown));
         shown = latest_;
       }
-      if (is_multiple(done, options.loop.validation_frequency)) bar.discount(validate());
+      if (is_multiple(step_, options.output.checkpoint_every)) bar.discount(save_checkpoint());
+      if (is_multiple(done_, options.loop.validation_frequency) && !is_stopping())
+        bar.discount(validate());
     }
     read();
-    bar.finish(done, batches_, latest_.describe_since(start));
-    console.say("Total number of iterations: {}", done);
-    summary_.train_loss = latest_.loss_since(start);
+    if (latest_.samples > start.samples) bar.finish(done_, batches_, latest_.describe_since(start));
+    console.say("Total number of iterations: {}", done_);
+  }
+
+  /// Unless this step has one. Returns the seconds that it took.
+  double save_checkpoint() {
+    if (!checkpoints_ || steps_taken() == 0 || std::exchange(checkpointed_, step_) == step_)
+      return 0;
+    TrainingState state = describe_settings(*this);
+    state.step = read();
+    state.epoch = epoch_;
+    state.steps_in_epoch = done_;
+    state.samples_before_epoch = epoch_start_.samples;
+    state.loss_before_epoch = epoch_start_.loss_sum;
+    state.metrics_bytes = output.settle_metrics();
+    summary_.steps = step_;
+    return pause([&] {
+      const Path path =
+          checkpoints_->save(work.model, stream_, ids, describe_training(*this, summary_), state);
+      console.say("Saved a checkpoint to {}", path.native());
+    });
+  }
+
+  /// Does something other than training, which then counts for neither time nor traffic.
+  double pause(absl::FunctionRef<void()> other_work) {
+    read();
+    const Stopwatch watch;
+    const int64_t sent = collective_bytes();
+    other_work();
+    other_bytes_ += collective_bytes() - sent;
+    job.now_doing("training");
+    const double taken = watch.seconds();
+    paused_ += taken;
+    return taken;
+  }
+
+  int64_t collective_bytes() const {
+    const Collectives* collectives = work.model.placement().collectives;
+    return collectives == nullptr ? 0 : collectives->bytes_sent();
   }
 
   void take_step(Loader& loader, int64_t number_in_epoch) {
@@ -90,7 +165,7 @@ class TrainingLoop : private Run {
       console.say("lr: {} {} {:.6f}", number_in_epoch, group, rate);
     }
 
-    profile.recording = options.output.profile && step_ > kWarmUpSteps;
+    profile.recording = options.output.profile && steps_taken() > kWarmUpSteps;
     const Stopwatch waiting;
     const LoadedBatch& batch = *loader.next();
     if (profile.recording) profile.add("waiting for data", waiting.seconds());
@@ -98,25 +173,27 @@ class TrainingLoop : private Run {
     profile.recording = false;
     for (const std::string& note : stream_.take_notes()) console.say("Note: {}", note);
     summary_.val.reset();
+    summary_.stop_signal = batch.stop_signal;
     if (row_counts_) row_counts_->add(batch.host);
   }
 
   /// Everything that is due after `done` steps of the epoch.
   void report(int64_t done) {
-    if (step_ <= kWarmUpSteps || seconds() - latest_.seconds >= kSecondsBetweenChecks) read();
-    if (step_ == 1) {
+    if (steps_taken() <= kWarmUpSteps || seconds() - latest_.seconds >= kSecondsBetweenChecks)
+      read();
+    if (steps_taken() == 1) {
       summary_.seconds_to_first_step = since_start.seconds() - summary_.seconds_preparing_data;
     }
-    if (step_ == kWarmUpSteps) warm_ = latest_;
-    if (options.output.log_params && !logged_parameters_ && read().updates > 0) {
+    if (steps_taken() == kWarmUpSteps) warm_ = latest_;
+    if (options.output.log_params && !logged_parameters_ && resumed == nullptr &&
+        read().updates > 0) {
       logged_parameters_ = true;
-      log_parameters(work.model, stream_, state_.gradient_scale, output, console);
-      paused_ += seconds() - latest_.seconds;
+      pause([&] { log_parameters(work.model, stream_, state_.gradient_scale, output, console); });
     }
     if (is_multiple(done, options.output.throughput_frequency)) {
       read();
       console.say("step {}: throughput {:.0f} samples/s, {:.0f} over the run", step_,
-                  latest_.rate_since(printed_), latest_.rate_since({}));
+                  latest_.rate_since(printed_), latest_.rate_since(origin_));
       printed_ = latest_;
     }
     if (options.output.directory &&
@@ -131,17 +208,17 @@ class TrainingLoop : private Run {
   /// Validates these weights unless that has been done. Returns the seconds that it took.
   double validate() {
     if (inputs.val.rows == 0 || summary_.val) return 0;
-    read();
-    summary_.val = evaluate(work, ids, inputs.val, "val", console);
-    output.log(position(), "val", *summary_.val);
-    const auto& target = options.loop.validation_auroc;
-    if (target && summary_.val->auroc >= *target) {
+    return pause([&] {
+      const Evaluation result = evaluate(*this, inputs.val, "val");
+      summary_.stop_signal = result.stop_signal;
+      if (!result.metrics) return;
+      summary_.val = result.metrics;
+      output.log(position(), "val", *summary_.val);
+      const auto& target = options.loop.validation_auroc;
+      if (!target || !(summary_.val->auroc >= *target)) return;
       summary_.stopped_early = true;
       console.say("Stopping after step {}: the AUROC has reached {}.", step_, *target);
-    }
-    const double taken = seconds() - latest_.seconds;
-    paused_ += taken;
-    return taken;
+    });
   }
 
   /// Waits for the steps so far and brings latest_ up to date. Throws if they diverged.
@@ -173,11 +250,21 @@ class TrainingLoop : private Run {
     summary_.steps = step_;
     summary_.skipped_steps = step_ - state_.updates;
     summary_.train_samples = latest_.samples;
-    if (step_ > 0) summary_.samples_per_second = latest_.rate_since({});
-    if (step_ > kWarmUpSteps) summary_.steady_samples_per_second = latest_.rate_since(warm_);
+    if (!job.is_alone() && steps_taken() > 0) {
+      const int64_t own =
+          collective_bytes() - other_bytes_ + work.training_batches.exchange->bytes_sent();
+      double bytes = 0;
+      for (const std::string& sent : job.all_gather(std::to_string(own), "the ranks' figures"))
+        bytes += std::stod(sent);
+      summary_.exchanged_bytes_per_sample = bytes / (latest_.samples - origin_.samples);
+    }
+    if (steps_taken() > 0) summary_.samples_per_second = latest_.rate_since(origin_);
+    if (steps_taken() > kWarmUpSteps)
+      summary_.steady_samples_per_second = latest_.rate_since(warm_);
     if (!options.output.profile) return;
-    if (step_ <= kWarmUpSteps) return console.say("Note: a profile starts at the third step.");
-    console.say("{}", profile.table(step_ - kWarmUpSteps, latest_.seconds - warm_.seconds));
+    if (steps_taken() <= kWarmUpSteps)
+      return console.say("Note: a profile starts at the third step.");
+    console.say("{}", profile.table(steps_taken() - kWarmUpSteps, latest_.seconds - warm_.seconds));
   }
 
   double seconds() const { return watch_.seconds() - paused_; }
@@ -190,11 +277,17 @@ class TrainingLoop : private Run {
   int64_t batches_;
   std::optional<RowCounts> row_counts_;
   bool logged_parameters_ = false;
+  std::optional<Checkpoints> checkpoints_;
   int64_t step_ = 0;
+  int64_t first_step_ = 0;  ///< The checkpoint's, in a resumed run.
+  int64_t checkpointed_ = 0;
+  int64_t epoch_ = 0;
+  int64_t done_ = 0;  ///< Steps of this epoch.
+  int64_t other_bytes_ = 0;
   Stopwatch watch_;
   double paused_ = 0;
   StepState state_;
-  Reading latest_, warm_, recorded_, printed_;
+  Reading origin_, epoch_start_, latest_, warm_, recorded_, printed_;
 };
 
 }  // namespace

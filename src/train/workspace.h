@@ -7,17 +7,25 @@
 
 namespace hotrow {
 
-/// All that a run keeps on its device.
+/// What decides a run's memory.
+struct WorkspaceShape {
+  ModelConfig config;
+  TrainingConfig training;
+  BatchCapacity capacity;
+};
+
+/// All that a rank keeps on its device.
 struct Workspace {
-  /// Throws, with the figures, if this would not fit the device's free memory.
-  static void require_fit(Backend& backend, const ModelConfig& config,
-                          const TrainingConfig& training, const BatchCapacity& capacity);
-  /// Allocates nothing unless all of it fits. Weights are not yet set.
-  static std::unique_ptr<Workspace> make(Backend& backend, const ModelConfig& config,
-                                         const TrainingConfig& training,
-                                         const BatchCapacity& capacity);
-  Workspace(Backend& backend, MemoryPool::Mode mode, const ModelConfig& config,
-            const TrainingConfig& training, const BatchCapacity& capacity);
+  static MemoryPlan count(Backend& backend, const WorkspaceShape& shape,
+                          const Placement& placement);
+  /// Throws, with the figures, if it would take more than `available` bytes.
+  static void require_fit(Backend& backend, const WorkspaceShape& shape, const Placement& placement,
+                          int64_t available);
+  /// All ranks call it. Weights are not yet set.
+  static std::unique_ptr<Workspace> make(Job& job, Backend& backend, const WorkspaceShape& shape,
+                                         const Placement& placement = {});
+  Workspace(Backend& backend, MemoryPool::Mode mode, const WorkspaceShape& shape,
+            const Placement& placement);
 
   MemoryPool pool;
   Model model;

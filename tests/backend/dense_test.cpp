@@ -186,7 +186,8 @@ TEST_P(EveryBackend, LossIsTheMeanOverSamplesAndLabels) {
       StepState* state = to_device<StepState>({{.samples = 5, .loss_sum = 2, .loss_scale = 8}});
 
       stream().run(BeginStep{state, 0.25F});
-      stream().run(Loss{logits, to_device(labels), gradient, state});
+      stream().run(Loss{logits, to_device(labels), gradient, state, rows});
+      stream().run(EndStep{state, rows});
 
       const double scale = 8.0 / (rows * cols);
       EXPECT_TRUE(gradient.holds([&](auto r, auto c) {

@@ -24,14 +24,14 @@ struct IndexedBags {
     for (int64_t feature = 0; feature < std::ssize(tables); ++feature) {
       TableLayout& table = tables[feature];
       table.first_key = key_count;
+      table.table = feature;
       key_count += table.rows;
       for (int64_t sample = 0; sample < samples; ++sample) {
         Words& bag = bags.emplace_back();
         for (uint32_t length = engine() % 4; length > 0; --length) {
           rows.push_back(engine() % 2 == 0 ? table.rows - 1 : engine() % table.rows);
           for (uint32_t k = 0; k < table.expansion; ++k, ++ids) {
-            bag.push_back(table.first_key +
-                          bag_member(table, feature, distribution, rows.back(), k));
+            bag.push_back(table.first_key + bag_member(table, distribution, rows.back(), k));
             occurrences[bag.back()].emplace_back(feature, sample);
           }
         }
@@ -53,13 +53,13 @@ struct IndexedBags {
              .tables = upload(tables),
              .offsets = words(std::ssize(offsets)),
              .keys = words(ids),
+             .input_offsets = upload(offsets),
              .distinct_count = words(1),
              .distinct = words(ids),
              .starts = words(ids + 1),
              .sorted_bags = words(ids),
              .sorted_keys = words(ids)};
-    stream.run(
-        IndexBatch{upload(offsets), upload(rows), distribution, ids, key_count, by_row, index});
+    stream.run(IndexBatch{upload(rows), distribution, ids, key_count, by_row, index});
   }
 
   const Words& bag(int64_t feature, int64_t sample) const {

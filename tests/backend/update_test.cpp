@@ -70,13 +70,10 @@ TEST_P(EveryBackend, ClippingUsesTheNormOfDenseAndRowGradients) {
     for (const double value : std::span(sparse).first(size_t{rows} * 13)) squares += value * value;
     StepState* state = to_device<StepState>({{}});
 
-    stream().run(DecideUpdate{state,
-                              {.max_norm = 2},
-                              to_device(dense),
-                              9000,
-                              to_device(sparse),
-                              to_device<uint32_t>({rows}),
-                              13});
+    stream().run(AddSquares{state, to_device(dense), 9000});
+    stream().run(
+        AddSquares{state, to_device(sparse), std::ssize(sparse), to_device<uint32_t>({rows}), 13});
+    stream().run(DecideUpdate{state, {.max_norm = 2}});
 
     // Roundings of thousands of positive terms add as a random walk. One row more would be 1e-4.
     const double want = 2 / std::sqrt(squares);
@@ -84,9 +81,9 @@ TEST_P(EveryBackend, ClippingUsesTheNormOfDenseAndRowGradients) {
   }
 }
 
-TEST_P(EveryBackend, DecidingWithoutANormReadsNoGradient) {
-  StepState* state = to_device<StepState>({{}});
-  stream().run(DecideUpdate{.state = state, .dense_count = 8, .dim = 8});
+TEST_P(EveryBackend, DecidingWithoutANormIgnoresTheSquares) {
+  StepState* state = to_device<StepState>({{.squares = NAN}});
+  stream().run(DecideUpdate{state});
   EXPECT_EQ(stream().download(state, 1)[0].updates, 1);
 }
 

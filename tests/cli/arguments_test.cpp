@@ -129,10 +129,23 @@ TEST_F(Arguments, HelpAndTheManualHaveEveryOption) {
   }
 }
 
-TEST_F(Arguments, SeveralRanksAreRefusedRatherThanRunApart) {
-  setenv("WORLD_SIZE", "2", 1);
-  EXPECT_THAT(train(""), fails(1, "WORLD_SIZE is 2"));
-  unsetenv("WORLD_SIZE");
+TEST_F(Arguments, APresetHasItsScriptsDefaults) {
+  const std::string run_of =
+      "train --device cpu --limit_train_batches 1 --limit_val_batches 0 --limit_test_batches 0 "
+      "--num_embeddings 9 --preset ";
+  EXPECT_THAT(run(run_of + "mlperf"),
+              succeeds("fp32 on", "width 64", "sgd at rate 15, batches of 32 in order"));
+  EXPECT_THAT(run(run_of + "nvt --adagrad --batch_size 4"),
+              succeeds("width 128", "rowwise_adagrad at rate 15, batches of 4"));
+}
+
+TEST_F(Arguments, SizesTakeTheUsualUnits) {
+  for (const auto& [text, bytes] :
+       {std::pair{"64MiB", 64 << 20}, {"1.5g", 3 << 29}, {"2 MB", 2'000'000}, {"77", 77}}) {
+    EXPECT_EQ(parse_size("size", text), bytes) << text;
+  }
+  EXPECT_THAT(train("--memory_budget lots"), fails(2, "such as 512MiB"));
+  EXPECT_THAT(train("--memory_budget 1KiB"), fails(1, "--memory_budget is 1.0 KiB"));
 }
 
 TEST_F(Arguments, GenerateKeepsAnExistingFile) {

@@ -1,5 +1,6 @@
 #include "simulated_gpu/simulated_gpu.h"
 #include "support/scratch.h"
+#include "support/thread_ranks.h"
 #include "train/device.h"
 
 namespace hotrow {
@@ -21,7 +22,10 @@ class DeviceChoice : public testing::Test {
     bus_.write(address + "/vendor", vendor + "\n");
     bus_.write(address + "/class", kind + "\n");
   }
-  Device open(DeviceKind kind) const { return open_device({.kind = kind}, bus_.path()); }
+  Device open(DeviceKind kind) const {
+    Job alone;
+    return open_device({.kind = kind}, alone, bus_.path());
+  }
 
   /// Both `auto` and `cuda` stop with this message, and `cpu` still works.
   template <class... Parts>
@@ -49,11 +53,35 @@ TEST_F(DeviceChoice, AutoTakesAGpuInItsBestPrecision) {
   const Device device = open(DeviceKind::kAuto);
   EXPECT_EQ(device.backend->kind(), "cuda");
   EXPECT_EQ(device.precision, Precision::kBf16);
-  EXPECT_THAT(device.notes,
-              testing::ElementsAre("--device auto chose this GPU: it is the first of 2."));
+  EXPECT_THAT(
+      device.notes,
+      testing::ElementsAre(
+          "--device auto chose this GPU: CUDA shows 2.",
+          "GPU 1 is idle. To use all 2, start that many ranks here, as --nproc_per_node 2 does."));
 
   simulated_machine().compute_capability = 75;
   EXPECT_EQ(open(DeviceKind::kAuto).precision, Precision::kFp32);
+}
+
+TEST_F(DeviceChoice, EachRankTakesTheGpuOfItsLocalRank) {
+  simulate_gpus(4);
+  run_thread_ranks(2, [&](Job& job) {
+    const Device device = open_device({.kind = DeviceKind::kCuda}, job, bus_.path());
+    EXPECT_THAT(device.backend->describe(),
+                testing::HasSubstr(fmt::format("(GPU {},", job.rank())));
+    EXPECT_THAT(device.notes, testing::ElementsAre(testing::StartsWith("GPUs 2 to 3 are idle")));
+    job.finish();
+  });
+  EXPECT_THAT(simulated_machine().contexts, testing::ElementsAre(0, 1));
+}
+
+TEST_F(DeviceChoice, RanksMayNotShareAGpu) {
+  simulate_gpus(1);
+  run_thread_ranks(2, [&](Job& job) {
+    EXPECT_THAT([&] { open_device({}, job, bus_.path()); },
+                throws_with<Error>("One GPU was given to ranks 0-1"));
+    job.finish();
+  });
 }
 
 TEST_F(DeviceChoice, AskingForTheCpuOpensNoContext) {

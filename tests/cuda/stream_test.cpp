@@ -58,9 +58,10 @@ TEST(CudaBackend, NoThreadOpensAContextOnAnotherGpu) {
                                        .over_layers = LayerSizes{4, 1}},
                              .loop = {.batch_size = 4}};
   Buffer buffer;
+  Job alone;
   // Each new thread starts on GPU 0, as do the loaders' own.
   std::thread([&] { device.emplace(make_cuda_backend({.ordinal = 1})); }).join();
-  std::thread([&] { EXPECT_EQ(train(options, *device, console).steps, 10); }).join();
+  std::thread([&] { EXPECT_EQ(train(options, *device, alone, console).steps, 10); }).join();
   std::thread([&] { buffer = device->backend->allocate_staging(8); }).join();
   std::thread([&] { buffer.reset(); }).join();
   EXPECT_EQ(machine.contexts, std::set{1});

@@ -65,7 +65,8 @@ TEST_P(EveryBackend, ExpandedCountsAreThoseOfTheLookups) {
     tables.initialize(stream(), 0);
     std::vector<double> want(5);
     for (const int64_t row : looked_up(pool(), stream(), tables, 1, {4, 1, 4})) ++want.at(row);
-    EXPECT_EQ(tables.expand_counts(stream(), 1, {0, 1, 0, 0, 2}), want);
+    ReferenceBagDraws draws(MultiHotDistribution::kUniform);
+    EXPECT_EQ(expand_counts(tables.config(), 1, {0, 1, 0, 0, 2}, draws), want);
   }
 }
 

@@ -1,3 +1,4 @@
 hotrow_test(model ON_GPU
-  SOURCES allocation_test.cpp config_test.cpp gradient_test.cpp parity_test.cpp step_test.cpp
+  SOURCES allocation_test.cpp config_test.cpp gradient_test.cpp parity_test.cpp ranks_test.cpp
+          step_test.cpp
   USES hotrow_model ${CMAKE_DL_LIBS})

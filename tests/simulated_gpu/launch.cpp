@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstring>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "backend/cuda/kernels/all.h"
@@ -63,6 +64,20 @@ void launch_with_lane_sum(cudaStream_t stream, const Grid& grid, const Body& bod
       if (place.is_inside) body.finish(place.item, place.lane, parts[thread]);
     });
   });
+}
+
+int64_t PrefixSums::working_bytes() const {
+  return count / 8 + 1;
+}
+
+void PrefixSums::queue(cudaStream_t stream, void* working, int64_t bytes) const {
+  const auto scan = [job = *this, working, bytes] {
+    std::memset(working, 0xFF, bytes);
+    uint32_t sum = 0;
+    for (uint32_t& value : std::span(job.values, job.count))
+      value = std::exchange(sum, sum + value);
+  };
+  check(simulate_launch(stream, scan), "counting a batch's ids");
 }
 
 int64_t SortAndGroup::working_bytes() const {

@@ -27,8 +27,9 @@ struct CUstream_st {
   std::unique_ptr<CUgraph_st> capture;
 
   void run_next() {
-    pending.front()();
+    const Work work = std::move(pending.front());
     pending.pop_front();
+    work();
   }
   void drain() {
     while (!pending.empty()) run_next();
@@ -177,8 +178,9 @@ cudaError_t cudaGetDeviceCount(int* count) {
   return machine.gpus > 0 ? cudaSuccess : cudaErrorNoDevice;
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*gpu*/) {
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
   *properties = {.name = "Simulated GPU"};
+  properties->uuid.bytes[0] = static_cast<char>(gpu);
   properties->totalGlobalMem = machine.memory_bytes;
   properties->major = machine.compute_capability / 10;
   properties->minor = machine.compute_capability % 10;
@@ -187,6 +189,10 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*gpu*/) {
 
 cudaError_t cudaSetDevice(int gpu) {
   selected_gpu = gpu;
+  return in_context([] {});
+}
+
+cudaError_t cudaSetDeviceFlags(unsigned /*flags*/) {
   return in_context([] {});
 }
 
@@ -297,6 +303,13 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
     ++machine.waits;
     while (event->latest && !event->latest->is_done) event->latest->stream->run_next();
     return cudaSuccess;
+  });
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  const std::lock_guard lock(runtime_mutex);
+  return enqueue(stream, [record = event->latest] {
+    while (record && !record->is_done) record->stream->run_next();
   });
 }
 

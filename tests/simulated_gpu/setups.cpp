@@ -7,11 +7,20 @@ namespace hotrow {
 std::vector<BackendSetup> gpu_setups() {
   const auto gpu = [](bool cublas_lt_declines) {
     return [=] {
-      simulate_gpus(1).cublas_lt_declines = cublas_lt_declines;
+      simulate_gpus(3).cublas_lt_declines = cublas_lt_declines;
       return make_cuda_backend({});
     };
   };
-  return {{"simulated_gpu", gpu(false)}, {"simulated_gpu_plain_products", gpu(true)}};
+  BackendSetup setup{"simulated_gpu", gpu(false)};
+#ifdef HOTROW_SIMULATES_NCCL
+  setup.make = [make = setup.make] {
+    simulate_nccl();
+    return make();
+  };
+  setup.make_for_rank = [](int rank) { return make_cuda_backend({rank}); };
+  setup.rank_counts = {1, 3};
+#endif
+  return {setup, {"simulated_gpu_plain_products", gpu(true)}};
 }
 
 }  // namespace hotrow

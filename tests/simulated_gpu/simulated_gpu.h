@@ -47,5 +47,7 @@ SimulatedMachine& simulate_gpus(int count);
 cudaError_t simulate_launch(cudaStream_t stream, std::function<void()> kernel);
 /// Replaces the entries of cuda::cublas_lt() that need a GPU.
 void simulate_cublas_lt();
+/// The same for cuda::nccl(), with ranks that are threads.
+void simulate_nccl();
 
 }  // namespace hotrow

@@ -15,6 +15,9 @@ struct BackendSetup {
   std::function<std::unique_ptr<Backend>()> make;
   int64_t highway_target = 0;   ///< 0 for the best that the machine has.
   int64_t stride_multiple = 0;  ///< 0 for the back end's own.
+  /// For tests of a shared model, whose ranks are threads; null to skip those. After make().
+  std::function<std::unique_ptr<Backend>(int rank)> make_for_rank;
+  std::vector<int> rank_counts;
 
   friend void PrintTo(const BackendSetup& setup, std::ostream* out) { *out << setup.name; }
 };

@@ -75,7 +75,11 @@ inline std::vector<BackendSetup> backend_setups() {
     setups.push_back({std::string("cpu_") + hwy::TargetName(target), cpu(1, false), target});
   }
   setups.push_back({"cpu_3_threads", cpu(3, false)});
+  setups.back().make_for_rank = [](int) { return make_cpu_backend({}); };
+  setups.back().rank_counts = {2, 4};
   setups.push_back({"cpu_untiled", cpu(2, false, false)});
+  setups.back().make_for_rank = [](int) { return make_cpu_backend({.tiles = false}); };
+  setups.back().rank_counts = {3};
   setups.push_back({.name = "cpu_padded_rows", .make = cpu(2, false), .stride_multiple = 8});
   if (onednn_takes_bf16()) setups.push_back({"cpu_onednn_bf16", cpu(1, true)});
   for (const BackendSetup& gpu : gpu_setups()) setups.push_back(gpu);

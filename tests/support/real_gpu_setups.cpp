@@ -5,7 +5,13 @@ namespace hotrow {
 
 std::vector<BackendSetup> gpu_setups() {
   // Listed even with no GPU, so that its tests then fail and do not pass unseen.
-  return {{"cuda", [] { return make_cuda_backend({}); }}};
+  BackendSetup setup{.name = "cuda",
+                     .make = [] { return make_cuda_backend({}); },
+                     .make_for_rank = [](int rank) { return make_cuda_backend({rank}); },
+                     .rank_counts = {1}};
+  // One card still runs NCCL, through a communicator of one rank.
+  if (count_cuda_gpus().count > 1) setup.rank_counts.push_back(2);
+  return {setup};
 }
 
 }  // namespace hotrow

@@ -34,20 +34,22 @@ class NumberedRows final : public Dataset {
 
 struct LoaderSetup {
   explicit LoaderSetup(Backend& backend)
-      : work(Workspace::make(backend,
-                             {.dense_features = 1,
-                              .embedding = {.tables = {{"id", 7}}, .dim = 4},
-                              .dense_layers = {4},
-                              .over_layers = {4, 1}},
-                             {}, {10, {1}})) {
+      : work(Workspace::make(job, backend,
+                             {{.dense_features = 1,
+                               .embedding = {.tables = {{"id", 7}}, .dim = 4},
+                               .dense_layers = {4},
+                               .over_layers = {4, 1}},
+                              {},
+                              {10, {1}}})) {
     work->model.initialize(*work->stream, 0);
     work->training_batches.readers = 3;
   }
   Loader start(bool shuffle) {
-    return {work->training_batches, *work->stream,        ids,
-            {&data, 10, 103},       {103, shuffle, 1, 0}, true};
+    return {job, work->training_batches, *work->stream, ids, {&data, 10, 103}, {103, shuffle, 1, 0},
+            true};
   }
 
+  Job job;
   NumberedRows data;
   IdMap ids = IdMap::modulo({7});
   std::unique_ptr<Workspace> work;

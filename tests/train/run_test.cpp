@@ -11,7 +11,8 @@ namespace {
 TrainSummary train_quietly(const TrainOptions& options, std::unique_ptr<Backend> backend) {
   std::ostringstream log;
   Console console(log, log, 0);
-  return train(options, {std::move(backend), Precision::kFp32}, console);
+  Job alone;
+  return train(options, {std::move(backend), Precision::kFp32}, alone, console);
 }
 
 TEST_P(EveryBackend, WholeRunAgreesWithThePlainCpuAndSavesItsModel) {

@@ -123,6 +123,24 @@ void cross_backward(const CrossBackward& op, Context& context) {
   });
 }
 
+void route_vectors(const RouteVectors& op, Context& context) {
+  with_type(op.vectors.type, [&]<class T>(T) {
+    for_each_row(context, op.vectors.rows, [&](int64_t sample) HWY_ATTR {
+      const auto term = [&](int64_t k) {
+        const T* source = op.source<T>(k, sample);
+        return Term<T>{source, 1, source};
+      };
+      for (int64_t table = 0; table * op.dim < op.vectors.cols; ++table) {
+        T* vector = op.vectors.row<T>(sample) + table * op.dim;
+        if (!op.backward) sum_rows(op.starts[table], op.starts[table + 1], term, op.dim, vector);
+        for (uint32_t k = op.starts[table]; op.backward && k < op.starts[table + 1]; ++k) {
+          std::copy_n(vector, op.dim, op.source<T>(k, sample));
+        }
+      }
+    });
+  });
+}
+
 const char* target_name() {
   return hwy::TargetName(HWY_TARGET);
 }
@@ -152,6 +170,12 @@ void run(const CrossForward& op, Context& context) {
 
 void run(const CrossBackward& op, Context& context) {
   HWY_DYNAMIC_DISPATCH(cross_backward)(op, context);
+}
+
+HWY_EXPORT(route_vectors);
+
+void run(const RouteVectors& op, Context& context) {
+  HWY_DYNAMIC_DISPATCH(route_vectors)(op, context);
 }
 
 HWY_EXPORT(target_name);

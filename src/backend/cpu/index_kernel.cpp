@@ -49,20 +49,24 @@ void run(const IndexBatch& op, Context& context) {
     for (int64_t sample = 0; sample < index.samples; ++sample) {
       const int64_t bag = feature * index.samples + sample;
       index.offsets[bag] = ids;
-      for (uint32_t i = op.offsets[bag], end = op.offsets[bag + 1]; i < end; ++i) {
+      for (uint32_t i = index.input_offsets[bag], end = index.input_offsets[bag + 1]; i < end;
+           ++i) {
         const uint32_t source = op.rows[i];
-        for (uint32_t k = 0; k < table.expansion; ++k, ++ids) {
-          const uint32_t row = bag_member(table, feature, op.distribution, source, k);
+        for (uint32_t k = 0; k < table.expansion; ++k) {
+          const uint32_t member = bag_member(table, op.distribution, source, k);
+          if (!table.share.holds(member)) continue;
+          const uint32_t row = table.share.local_of(member);
           index.keys[ids] = table.first_key + row;
-          items[ids - first] = {row, index.bag_code(feature, sample)};
+          items[ids++ - first] = {row, index.bag_code(feature, sample)};
         }
       }
     }
     if (!op.by_row) continue;
 
     const uint32_t count = ids - first;
-    const Occurrence* sorted = sort_by_row(items, items + count, count, table.rows);
-    uint32_t previous = table.rows;
+    const auto rows = static_cast<uint32_t>(table.share.local_rows(table.rows));
+    const Occurrence* sorted = sort_by_row(items, items + count, count, rows);
+    uint32_t previous = rows;
     for (uint32_t i = 0; i < count; ++i) {
       // Whether a row repeats is unpredictable, so write always and advance without a branch.
       const auto [row, bag] = sorted[i];

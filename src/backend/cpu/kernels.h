@@ -19,9 +19,10 @@ void run(const CopyMatrix& op, Context& context);
 void run(const BiasGradient& op, Context& context);
 void run(const CrossForward& op, Context& context);
 void run(const CrossBackward& op, Context& context);
+void run(const RouteVectors& op, Context& context);
 
 // update_kernels.cpp
-void run(const DecideUpdate& op, Context& context);
+void run(const AddSquares& op, Context& context);
 void run(const UpdateDense& op, Context& context);
 void run(const UpdateRows& op, Context& context);
 
@@ -35,8 +36,10 @@ void run(const PackPairs& op, Context& context);
 void run(const UnpackPairs& op, Context& context);
 void run(const Loss& op, Context& context);
 /// Loss for some of a batch's samples. Returns their sum, and does not record it.
-double partial_loss(const Loss& op, int64_t batch_samples);
-void run(const BeginStep& op, Context& context);
+double partial_loss(const Loss& op);
+void run(const ScalarOperation auto& op, Context& /*context*/) {
+  op();
+}
 
 // index_kernel.cpp
 void run(const IndexBatch& op, Context& context);

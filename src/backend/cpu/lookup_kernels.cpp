@@ -18,7 +18,7 @@ void init_rows(const InitRows& op, Context& context) {
     const auto dim = static_cast<int32_t>(op.dim);
     const float bound = op.bound;
     for (int64_t row = begin; row < end; ++row) {
-      const RandomKey key = op.key.at(row);
+      const RandomKey key = op.key.at(op.share.row_of(row));
       float* weights = op.weights + row * dim;
 #pragma omp simd
       for (int32_t i = 0; i < dim; ++i) weights[i] = bound * key.symmetric(i);

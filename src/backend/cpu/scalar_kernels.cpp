@@ -38,9 +38,9 @@ void run(const UnpackPairs& op, Context& context) {
   });
 }
 
-double partial_loss(const Loss& op, int64_t batch_samples) {
+double partial_loss(const Loss& op) {
   const int64_t labels = op.logits.cols;
-  const float scale = op.state->loss_scale / static_cast<float>(batch_samples * labels);
+  const float scale = op.state->loss_scale / static_cast<float>(op.global_samples * labels);
   double sum = 0;
   with_type(op.gradient.type, [&]<class T>(T) {
     for (int64_t row = 0; row < op.logits.rows; ++row) {
@@ -56,11 +56,7 @@ double partial_loss(const Loss& op, int64_t batch_samples) {
 }
 
 void run(const Loss& op, Context& /*context*/) {
-  op.state->record_loss(partial_loss(op, op.logits.rows), op.logits.rows);
-}
-
-void run(const BeginStep& op, Context& /*context*/) {
-  op.state->begin(op.learning_rate);
+  op.state->batch_loss = partial_loss(op);
 }
 
 }  // namespace hotrow::cpu

@@ -95,7 +95,7 @@ class TiledPass::Tile {
   void operator()(Loss op) const {
     narrow(op.logits, op.gradient);
     op.labels += first * op.logits.cols;
-    loss_sum += partial_loss(op, pass.samples);
+    loss_sum += partial_loss(op);
   }
   template <class Op>
   void operator()(const Op& /*op*/) const {
@@ -221,8 +221,7 @@ bool TiledPass::run(const SamplePass& pass) {
   double loss_sum = 0;
   for (const Group& group : groups_) loss_sum += group.loss_sum;
   for (const Operation& operation : pass.operations) {
-    if (const auto* op = std::get_if<Loss>(&operation))
-      op->state->record_loss(loss_sum, pass.samples);
+    if (const auto* op = std::get_if<Loss>(&operation)) op->state->batch_loss = loss_sum;
   }
 
   if (pass.profile == nullptr) return true;

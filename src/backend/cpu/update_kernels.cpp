@@ -39,13 +39,8 @@ double sum_squares_in_pieces(const float* values, int64_t count, Context& contex
   return std::accumulate(sums, sums + kSums, 0.0);
 }
 
-void decide_update(const DecideUpdate& op, Context& context) {
-  double squares = 0;
-  if (op.policy.needs_norm()) {
-    squares = sum_squares_in_pieces(op.dense_gradients, op.dense_count, context) +
-              sum_squares_in_pieces(op.row_gradients, *op.row_count * op.dim, context);
-  }
-  op.state->decide(op.policy, squares);
+void add_squares(const AddSquares& op, Context& context) {
+  op.state->squares += sum_squares_in_pieces(op.values, op.true_count(), context);
 }
 
 /// Updates `count` weights. Adam's squares are `adam_gap` floats after its means.
@@ -109,7 +104,7 @@ void update_distinct_rows(const UpdateRows& op, int64_t begin, int64_t end) {
   const int64_t dim = rows.dim;
   const int64_t state_width = op.optimizer.state_width(dim);
   const int64_t last_row = *index.distinct_count - 1;
-  const int64_t last_id = index.starts[last_row + 1] - 1;
+  const int64_t last_id = phase == UpdateRows::kApply ? 0 : index.starts[last_row + 1] - 1;
   const int64_t rows_ahead = std::clamp<int64_t>(256 / dim, 4, 12);
   constexpr int64_t kBagsAhead = 8;
 
@@ -124,10 +119,14 @@ void update_distinct_rows(const UpdateRows& op, int64_t begin, int64_t end) {
 
   HWY_ALIGN float local[kWidestRow];
   for (int64_t u = begin; u < end; ++u) {
-    float* gradient = phase == UpdateRows::kSumAndApply ? local : op.row_gradients + u * dim;
+    if (op.passes_over(u)) continue;
+    float* gradient = phase == UpdateRows::kSumAndApply ? local : op.gradient_of(u);
     if (phase != UpdateRows::kApply)
       sum_rows(index.starts[u], index.starts[u + 1], term, dim, gradient);
-    if (phase == UpdateRows::kSum) continue;
+    if (phase == UpdateRows::kSum) {
+      if (op.hits != nullptr) op.hits[op.slots[u]] = 1;
+      continue;
+    }
 
     const int64_t upcoming = op.slots[std::min(u + rows_ahead, last_row)];
     prefetch_row(rows.weights + upcoming * dim, dim);
@@ -155,12 +154,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace hotrow::cpu {
 
-HWY_EXPORT(decide_update);
+HWY_EXPORT(add_squares);
 HWY_EXPORT(update_dense);
 HWY_EXPORT(update_rows);
 
-void run(const DecideUpdate& op, Context& context) {
-  HWY_DYNAMIC_DISPATCH(decide_update)(op, context);
+void run(const AddSquares& op, Context& context) {
+  HWY_DYNAMIC_DISPATCH(add_squares)(op, context);
 }
 
 void run(const UpdateDense& op, Context& context) {

@@ -8,7 +8,16 @@ if(HOTROW_CUDA)
     cublas_lt.cpp cuda_backend.cpp cuda_stream.cpp product_trials.cpp products.cpp status.cpp)
   target_link_libraries(hotrow_cuda_host PUBLIC hotrow_backend absl::cleanup ${CMAKE_DL_LIBS})
   target_include_directories(hotrow_cuda_host SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-  # cuBLASLt is loaded at run time: from LD_LIBRARY_PATH, this toolkit or the system, in that order.
+  add_library(hotrow_no_nccl OBJECT no_nccl.cpp)
+  target_link_libraries(hotrow_no_nccl PRIVATE hotrow_backend)
+  target_include_directories(hotrow_no_nccl SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  if(NCCL_INCLUDE_DIR)
+    target_sources(hotrow_cuda_host PRIVATE nccl_collectives.cpp)
+    target_include_directories(hotrow_cuda_host SYSTEM PUBLIC ${NCCL_INCLUDE_DIR})
+  else()
+    target_sources(hotrow_cuda_host PRIVATE no_nccl.cpp)
+  endif()
+  # cuBLASLt and NCCL are loaded at run time: from LD_LIBRARY_PATH, this toolkit or the system, in that order.
   target_link_options(hotrow_cuda_host INTERFACE "LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}")
 endif()
 

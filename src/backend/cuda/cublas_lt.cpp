@@ -1,40 +1,29 @@
 #include "backend/cuda/cublas_lt.h"
 
-#include <dlfcn.h>
-
+#include "backend/cuda/shared_library.h"
 #include "base/error.h"
 
 namespace hotrow::cuda {
 namespace {
 
 CublasLt load_cublas_lt() {
-  const std::string file = fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR);
-  const auto require = [&](void* found) {
-    if (found != nullptr) return found;
-    throw Error(
-        "cuBLASLt could not be loaded: {}. Install CUDA {}'s cuBLAS, or add the directory that has "
-        "{} to LD_LIBRARY_PATH.",
-        dlerror(), CUBLAS_VER_MAJOR, file);
-  };
-  void* library = require(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL));
-#define HOTROW_FIND(name) reinterpret_cast<decltype(&(name))>(require(dlsym(library, #name)))
-  return {HOTROW_FIND(cublasLtGetVersion),
-          HOTROW_FIND(cublasLtCreate),
-          HOTROW_FIND(cublasLtDestroy),
-          HOTROW_FIND(cublasLtGetStatusName),
-          HOTROW_FIND(cublasLtMatmulDescCreate),
-          HOTROW_FIND(cublasLtMatmulDescDestroy),
-          HOTROW_FIND(cublasLtMatmulDescSetAttribute),
-          HOTROW_FIND(cublasLtMatrixLayoutCreate),
-          HOTROW_FIND(cublasLtMatrixLayoutDestroy),
-          HOTROW_FIND(cublasLtMatrixLayoutSetAttribute),
-          HOTROW_FIND(cublasLtMatmulPreferenceCreate),
-          HOTROW_FIND(cublasLtMatmulPreferenceDestroy),
-          HOTROW_FIND(cublasLtMatmulPreferenceSetAttribute),
-          HOTROW_FIND(cublasLtMatmulAlgoGetHeuristic),
-          HOTROW_FIND(cublasLtMatmulAlgoConfigGetAttribute),
-          HOTROW_FIND(cublasLtMatmul)};
-#undef HOTROW_FIND
+  const SharedLibrary library(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR), "cuBLASLt");
+  return {HOTROW_FIND(library, cublasLtGetVersion),
+          HOTROW_FIND(library, cublasLtCreate),
+          HOTROW_FIND(library, cublasLtDestroy),
+          HOTROW_FIND(library, cublasLtGetStatusName),
+          HOTROW_FIND(library, cublasLtMatmulDescCreate),
+          HOTROW_FIND(library, cublasLtMatmulDescDestroy),
+          HOTROW_FIND(library, cublasLtMatmulDescSetAttribute),
+          HOTROW_FIND(library, cublasLtMatrixLayoutCreate),
+          HOTROW_FIND(library, cublasLtMatrixLayoutDestroy),
+          HOTROW_FIND(library, cublasLtMatrixLayoutSetAttribute),
+          HOTROW_FIND(library, cublasLtMatmulPreferenceCreate),
+          HOTROW_FIND(library, cublasLtMatmulPreferenceDestroy),
+          HOTROW_FIND(library, cublasLtMatmulPreferenceSetAttribute),
+          HOTROW_FIND(library, cublasLtMatmulAlgoGetHeuristic),
+          HOTROW_FIND(library, cublasLtMatmulAlgoConfigGetAttribute),
+          HOTROW_FIND(library, cublasLtMatmul)};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "backend/cuda/cublas_lt.h"
 #include "backend/cuda/cuda_stream.h"
+#include "backend/cuda/nccl_collectives.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -20,6 +21,9 @@ class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(const CudaOptions& options) : options_(options), card_{options.ordinal} {
     card_.select();
+    // A thread that spins while it waits takes a core from the readers, and looks busy to the
+    // watchdog even when the GPU has hung.
+    check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "setting up the GPU");
     check(cudaGetDeviceProperties(&properties_, card_.ordinal), "reading the GPU's properties");
     if (10 * properties_.major + properties_.minor < 75) {
       throw Error("{} has compute capability {}.{}, and hotrow needs 7.5 (Turing) or later.",
@@ -83,6 +87,13 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Stream> make_stream(StreamRole role, Precision precision) override {
     return make_cuda_stream(*this, card_, role, precision, options_.least_flops_to_time);
+  }
+
+  std::string identity() const override {
+    return {properties_.uuid.bytes, sizeof properties_.uuid};
+  }
+  std::unique_ptr<Collectives> make_collectives(int rank, int ranks, Broadcast broadcast) override {
+    return make_nccl_collectives(card_, rank, ranks, broadcast);
   }
 
  private:

@@ -10,7 +10,9 @@ namespace {
 class CudaFence final : public Fence {
  public:
   CudaFence(Card card, cudaStream_t stream)
-      : card_(card), stream_(stream), event_(card.make_event(cudaEventDisableTiming)) {}
+      : card_(card),
+        stream_(stream),
+        event_(card.make_event(cudaEventDisableTiming | cudaEventBlockingSync)) {}
 
   void mark() override {
     card_.select();
@@ -26,19 +28,6 @@ class CudaFence final : public Fence {
   cudaStream_t stream_;
   Owned<cudaEvent_t> event_;
 };
-
-Owned<cudaStream_t> open_stream(const Card& card, StreamRole role) {
-  card.select();
-  int lowest = 0;
-  int highest = 0;
-  check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "creating a stream");
-  // The next batch's few kernels go first, so that it is ready when this step ends.
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
-                                     role == StreamRole::kLoader ? highest : lowest),
-        "creating a stream");
-  return card.own(stream, cudaStreamDestroy, "a stream");
-}
 
 class CudaStream final : public Stream {
  public:
@@ -99,6 +88,8 @@ class CudaStream final : public Stream {
     return std::make_unique<CudaFence>(card_, stream_.get());
   }
 
+  void* native_handle() override { return context_.stream; }
+
   void replay(uint64_t key, absl::FunctionRef<void()> work) override {
     card_.select();
     if (const auto found = graphs_.find(key); found != graphs_.end()) {
@@ -145,6 +136,19 @@ class CudaStream final : public Stream {
 };
 
 }  // namespace
+
+Owned<cudaStream_t> open_stream(const Card& card, StreamRole role) {
+  card.select();
+  int lowest = 0;
+  int highest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "creating a stream");
+  // Work beside the step goes first: it is little, and the next step waits for it.
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
+                                     role == StreamRole::kLoader ? highest : lowest),
+        "creating a stream");
+  return card.own(stream, cudaStreamDestroy, "a stream");
+}
 
 std::unique_ptr<Stream> make_cuda_stream(Backend& backend, Card card, StreamRole role,
                                          Precision precision, double least_flops_to_time) {

@@ -1,8 +1,9 @@
-// Sorting and deduplication, by CUB.
+// Sorting, deduplication and prefix sums, by CUB.
 
 #include <thrust/iterator/counting_iterator.h>
 
 #include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
 
 #include "backend/cuda/kernels/launch.h"
@@ -27,7 +28,24 @@ void group(const SortAndGroup& job, void* working, size_t& bytes, cudaStream_t s
         "finding a batch's distinct ids");
 }
 
+void scan(const PrefixSums& job, void* working, size_t& bytes, cudaStream_t stream) {
+  check(cub::DeviceScan::ExclusiveSum(working, bytes, job.values, job.values,
+                                      static_cast<int32_t>(job.count), stream),
+        "counting a batch's ids");
+}
+
 }  // namespace
+
+int64_t PrefixSums::working_bytes() const {
+  size_t bytes = 0;
+  scan(*this, nullptr, bytes, nullptr);
+  return static_cast<int64_t>(bytes);
+}
+
+void PrefixSums::queue(cudaStream_t stream, void* working, int64_t bytes) const {
+  auto size = static_cast<size_t>(bytes);
+  scan(*this, working, size, stream);
+}
 
 int64_t SortAndGroup::working_bytes() const {
   size_t to_sort = 0;

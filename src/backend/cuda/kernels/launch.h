@@ -80,4 +80,13 @@ struct SortAndGroup {
   void queue(cudaStream_t stream, void* working, int64_t bytes) const;
 };
 
+/// Replaces each of values[0, count) by the sum of those before it.
+struct PrefixSums {
+  uint32_t* values = nullptr;
+  int64_t count = 0;
+
+  int64_t working_bytes() const;
+  void queue(cudaStream_t stream, void* working, int64_t bytes) const;
+};
+
 }  // namespace hotrow::cuda

@@ -4,7 +4,7 @@
 #include "backend/cuda/kernels/launch.h"
 #include "backend/cuda/kernels/packs.h"
 
-// Making table rows, and reading them.
+// Making table rows, reading them, and routing their pooled vectors.
 
 namespace hotrow::cuda {
 
@@ -12,7 +12,7 @@ struct InitRowsKernel {
   InitRows op;
 
   HOTROW_PORTABLE void operator()(int64_t row, int64_t col) const {
-    op.weights[row * op.dim + col] = op.bound * op.key.at(row).symmetric(col);
+    op.weights[row * op.dim + col] = op.bound * op.key.at(op.share.row_of(row)).symmetric(col);
   }
 };
 
@@ -44,6 +44,40 @@ inline void queue(const PoolBags& op, Context& context) {
       constexpr int kN = decltype(n)::value;
       launch(context.stream, {op.index.features * op.index.samples, dim / kN},
              PoolKernel<T, kN>{op});
+    });
+  });
+}
+
+template <class T, int N>
+struct RouteKernel {
+  RouteVectors op;
+  uint32_t tables;
+
+  HOTROW_PORTABLE void operator()(int64_t item, int64_t lane) const {
+    const uint32_t sample = static_cast<uint32_t>(item) / tables;
+    const uint32_t table = static_cast<uint32_t>(item) % tables;
+    T* vector = op.vectors.row<T>(sample) + table * op.dim + lane * N;
+    Floats<N> values = op.backward ? load<N>(vector) : Floats<N>{};
+    for (uint32_t k = op.starts[table]; k < op.starts[table + 1]; ++k) {
+      T* source = op.source<T>(k, sample) + lane * N;
+      if (op.backward) {
+        store(values, source);
+      } else {
+        values += load<N>(source);
+      }
+    }
+    if (!op.backward) store(values, vector);
+  }
+};
+
+inline void queue(const RouteVectors& op, Context& context) {
+  const int64_t tables = op.vectors.cols / op.dim;
+  with_type(op.vectors.type, [&]<class T>(T) {
+    const Matrix blocks{op.blocks, op.vectors.type, 1, op.dim, op.dim};
+    with_pack_size<kWidestPack<T>>({op.vectors, blocks}, [&](auto n) {
+      constexpr int kN = decltype(n)::value;
+      launch(context.stream, {op.vectors.rows * tables, op.dim / kN},
+             RouteKernel<T, kN>{op, static_cast<uint32_t>(tables)});
     });
   });
 }

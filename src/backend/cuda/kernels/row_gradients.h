@@ -57,7 +57,7 @@ struct RowGradients {
 
   /// Columns [col, col + N) of the gradient of distinct row `u`.
   HOTROW_PORTABLE Floats<N> of(int64_t u, int64_t col) const {
-    if (op.phase == UpdateRows::kApply) return load<N>(op.row_gradients + u * op.store.dim + col);
+    if (op.phase == UpdateRows::kApply) return load<N>(op.gradient_of(u) + col);
     Floats<N> sum;
     uint32_t begin = op.index.starts[u];
     uint32_t end = op.index.starts[u + 1];

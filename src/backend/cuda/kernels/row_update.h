@@ -24,6 +24,7 @@ struct RowUpdateKernel {
     const int64_t col = lane * N;
     HOTROW_KEEP_LOOP
     for (int64_t u = item * kRowsPerThread; u < end; ++u) {
+      if (op.passes_over(u)) continue;
       const int64_t slot = op.slots[u];
       // First, so that the row is on its way from memory while its gradient is summed.
       HeldWeights<N> held(op.optimizer.kind, op.store.weights + slot * dim + col, op.store.moments,
@@ -43,7 +44,8 @@ struct RowSumKernel {
     const int64_t end = least((item + 1) * kRowsPerThread, *op.index.distinct_count);
     HOTROW_KEEP_LOOP
     for (int64_t u = item * kRowsPerThread; u < end; ++u) {
-      store(gradients.of(u, lane * N), op.row_gradients + u * op.store.dim + lane * N);
+      store(gradients.of(u, lane * N), op.gradient_of(u) + lane * N);
+      if (op.hits != nullptr && lane == 0) op.hits[op.slots[u]] = 1;
     }
   }
 };
@@ -60,7 +62,8 @@ struct RowwiseAdagradKernel {
   RowGradients<T, N> gradients;
 
   HOTROW_PORTABLE bool has_work(int64_t u) const {
-    return u < *gradients.op.index.distinct_count && gradients.op.state->skip == 0;
+    return u < *gradients.op.index.distinct_count && gradients.op.state->skip == 0 &&
+           !gradients.op.passes_over(u);
   }
 
   HOTROW_PORTABLE Part measure(int64_t u, int64_t lane) const {

@@ -6,15 +6,15 @@
 
 namespace hotrow::cuda {
 
-struct BeginStepKernel {
-  BeginStep op;
-  HOTROW_PORTABLE void operator()(int64_t /*item*/, int64_t /*lane*/) const {
-    op.state->begin(op.learning_rate);
-  }
+template <class Op>
+struct ScalarKernel {
+  Op op;
+  HOTROW_PORTABLE void operator()(int64_t /*item*/, int64_t /*lane*/) const { op(); }
 };
 
-inline void queue(const BeginStep& op, Context& context) {
-  launch(context.stream, {1, 1}, BeginStepKernel{op});
+template <ScalarOperation Op>
+void queue(const Op& op, Context& context) {
+  launch(context.stream, {1, 1}, ScalarKernel<Op>{op});
 }
 
 template <class T>
@@ -24,7 +24,7 @@ struct LossKernel {
 
   HOTROW_PORTABLE void operator()(int64_t row, int64_t /*lane*/) const {
     const int64_t labels = op.logits.cols;
-    const float scale = op.state->loss_scale / static_cast<float>(op.logits.rows * labels);
+    const float scale = op.state->loss_scale / static_cast<float>(op.global_samples * labels);
     double sum = 0;
     for (int64_t i = 0; i < labels; ++i) {
       const float logit = op.logits.row<float>(row)[i];
@@ -39,7 +39,7 @@ struct LossKernel {
 struct RecordLoss {
   Loss op;
   HOTROW_PORTABLE void operator()(int64_t /*index*/, double sum) const {
-    op.state->record_loss(sum / static_cast<double>(op.logits.cols), op.logits.rows);
+    op.state->batch_loss = sum / static_cast<double>(op.logits.cols);
   }
 };
 
@@ -52,43 +52,30 @@ inline void queue(const Loss& op, Context& context) {
 }
 
 struct SquaresKernel {
-  DecideUpdate op;
+  AddSquares op;
   int64_t threads;
   double* sums;
 
-  HOTROW_PORTABLE float share_of(const float* values, int64_t count, int64_t thread) const {
+  HOTROW_PORTABLE void operator()(int64_t thread, int64_t /*lane*/) const {
     float sum = 0;
-    add_terms(sum, int64_t{0}, ceil_div(count - thread, threads), [&](int64_t k) {
-      const float value = values[k * threads + thread];
+    add_terms(sum, int64_t{0}, ceil_div(op.true_count() - thread, threads), [&](int64_t k) {
+      const float value = op.values[k * threads + thread];
       return value * value;
     });
-    return sum;
-  }
-  HOTROW_PORTABLE void operator()(int64_t thread, int64_t /*lane*/) const {
-    sums[thread] = double{share_of(op.dense_gradients, op.dense_count, thread)} +
-                   share_of(op.row_gradients, *op.row_count * op.dim, thread);
+    sums[thread] = sum;
   }
 };
 
-struct Decide {
-  DecideUpdate op;
-  HOTROW_PORTABLE void operator()(int64_t /*index*/, double squares) const {
-    op.state->decide(op.policy, squares);
-  }
+struct RecordSquares {
+  StepState* state;
+  HOTROW_PORTABLE void operator()(int64_t /*index*/, double sum) const { state->squares += sum; }
 };
 
-struct DecideWithoutNormKernel {
-  Decide decide;
-  HOTROW_PORTABLE void operator()(int64_t /*item*/, int64_t /*lane*/) const { decide(0, 0); }
-};
-
-inline void queue(const DecideUpdate& op, Context& context) {
-  if (!op.policy.needs_norm()) return launch(context.stream, {1, 1}, DecideWithoutNormKernel{{op}});
-  const int64_t most_values = op.dense_count + op.most_rows * op.dim;
-  const int64_t threads = std::min(round_up(most_values / 16 + 1, kBlockThreads), kBusyThreads);
+inline void queue(const AddSquares& op, Context& context) {
+  const int64_t threads = std::min(round_up(op.count / 16 + 1, kBlockThreads), kBusyThreads);
   const SumTree<double> tree(context, threads, 1);
   launch(context.stream, {threads, 1}, SquaresKernel{op, threads, tree.terms()});
-  tree.then(Decide{op});
+  tree.then(RecordSquares{op.state});
 }
 
 /// N weights with their optimiser state, in registers. Not for row-wise Adagrad.

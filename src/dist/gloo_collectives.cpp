@@ -1,0 +1,91 @@
+#include "dist/gloo_collectives.h"
+
+#include <algorithm>
+#include <deque>
+
+namespace hotrow {
+namespace {
+
+/// A thread of its own works through the queue, beside the step.
+class GlooCollectives final : public Collectives {
+ public:
+  GlooCollectives(std::unique_ptr<HostChannel> channel, int rank, int ranks)
+      : Collectives(rank, ranks), channel_(std::move(channel)), thread_([this] { work(); }) {}
+
+  ~GlooCollectives() override {
+    push(nullptr);
+    thread_.join();
+  }
+
+  std::string library() const override { return "Gloo"; }
+
+  void join(Stream& /*stream*/, Ticket ticket) override {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return done_ >= ticket; });
+  }
+
+ private:
+  Ticket start(Stream& /*stream*/, const AllReduce<float>& op) override {
+    return push([=, this] { channel_->all_reduce(op.values, op.count, "the sum of gradients"); });
+  }
+  Ticket start(Stream& /*stream*/, const AllReduce<double>& op) override {
+    return push([=, this] { channel_->all_reduce(op.values, op.count, "the step's loss"); });
+  }
+  Ticket start(Stream& /*stream*/, const AllGather& op) override {
+    return push([=, this] { channel_->all_gather(op.own, op.all, op.bytes, "a layer's weights"); });
+  }
+  Ticket start(Stream& /*stream*/, const ReduceScatter& op) override {
+    // Gloo's own reduce-scatter is bound to one buffer for life, and has 32-bit counts.
+    return push([=, this] {
+      channel_->all_reduce(op.all, op.count * ranks(), "a layer's gradients");
+      std::copy_n(op.all + rank() * op.count, op.count, op.own);
+    });
+  }
+  Ticket start(Stream& /*stream*/, const AllToAll& op) override {
+    return push([=, this] {
+      channel_->all_to_all(op.from, op.send_bytes, op.to, op.receive_bytes, "the tables' vectors");
+    });
+  }
+
+  int64_t bytes_to_others(const ReduceScatter& op) const override {
+    return 2 * op.count * int64_t{sizeof(float)} * (ranks() - 1);
+  }
+
+  Ticket push(std::function<void()> call) {
+    const std::lock_guard lock(mutex_);
+    calls_.push_back(std::move(call));
+    changed_.notify_all();
+    return done_ + std::ssize(calls_);
+  }
+
+  void work() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      changed_.wait(lock, [&] { return !calls_.empty(); });
+      const std::function<void()>& call = calls_.front();
+      if (!call) return;
+      lock.unlock();
+      call();
+      lock.lock();
+      calls_.pop_front();
+      ++done_;
+      changed_.notify_all();
+    }
+  }
+
+  std::unique_ptr<HostChannel> channel_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::function<void()>> calls_;
+  Ticket done_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Collectives> make_gloo_collectives(std::unique_ptr<HostChannel> channel, int rank,
+                                                   int ranks) {
+  return std::make_unique<GlooCollectives>(std::move(channel), rank, ranks);
+}
+
+}  // namespace hotrow

@@ -1,0 +1,96 @@
+#include "dist/job.h"
+
+#include <fstream>
+
+#include "base/error.h"
+#include "dist/gloo_collectives.h"
+
+namespace hotrow {
+namespace {
+
+/// Containers on different machines can have one name.
+std::string host_identity() {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  return host_name() + " " + boot;
+}
+
+}  // namespace
+
+Failure failure_of(const std::exception_ptr& exception) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const std::bad_alloc&) {
+    return {
+        "The host ran out of memory. Use a smaller --batch_size, or give --num_embeddings so that "
+        "ids need not be counted."};
+  } catch (const OptionError& error) {
+    return {error.what(), 2};
+  } catch (const std::exception& error) {
+    return {error.what()};
+  }
+}
+
+Job::Job(const Launch& launch, double timeout, JobHooks hooks) : launch_(launch) {
+  if (is_alone()) return;
+  Meeting meeting = meet_ranks(launch, timeout, hooks.notify);
+  const std::string address = meeting.address;
+  watchdog_ = std::make_unique<Watchdog>(launch, std::move(meeting), timeout, std::move(hooks));
+  guard([&] {
+    transport_ = open_transport(address);
+    control_ = open_channel();
+    const std::vector<std::string> hosts = all_gather(host_identity(), "the hosts' names");
+    neighbours_.clear();
+    for (int other = 0; other < ranks(); ++other) {
+      if (hosts[other] == hosts[rank()]) neighbours_.push_back(other);
+    }
+  });
+}
+
+std::vector<std::string> Job::all_gather(const std::string& own, const char* what) {
+  if (is_alone()) return {own};
+  return control_->exchange(std::vector(ranks(), own), what);
+}
+
+std::string Job::broadcast(const std::string& leaders, const char* what) {
+  if (is_alone()) return leaders;
+  const int64_t bytes = std::stoll(all_gather(std::to_string(leaders.size()), what).front());
+  std::string message = is_leader() ? leaders : std::string(bytes, '\0');
+  control_->broadcast(message.data(), bytes, what);
+  return message;
+}
+
+std::vector<std::string> Job::gather(std::string own, const char* what) {
+  std::vector<std::string> messages(ranks());
+  messages.front() = std::move(own);
+  if (is_alone()) return messages;
+  messages = control_->exchange(messages, what);
+  if (!is_leader()) messages.clear();
+  return messages;
+}
+
+std::unique_ptr<HostChannel> Job::open_channel() {
+  if (is_alone()) return nullptr;
+  return std::make_unique<HostChannel>(*watchdog_, transport_, rank(), ranks(),
+                                       std::to_string(channels_++));
+}
+
+std::unique_ptr<Collectives> Job::open_collectives(Backend& backend) {
+  std::optional<Watchdog::Waiting> waiting;
+  if (watchdog_) waiting.emplace(*watchdog_, "the devices to connect");
+  auto own = backend.make_collectives(rank(), ranks(), [&](const std::string& leaders) {
+    return broadcast(leaders, "the devices to connect");
+  });
+  if (own || is_alone()) return own;
+  return make_gloo_collectives(open_channel(), rank(), ranks());
+}
+
+void Job::now_doing(const std::string& activity, bool is_writing) {
+  if (watchdog_) watchdog_->set_activity(activity, is_writing);
+}
+
+void Job::finish() {
+  if (watchdog_) watchdog_->finish();
+}
+
+}  // namespace hotrow

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <memory>
+
+#include "backend/backend.h"
+#include "dist/host_channel.h"
+
+namespace hotrow {
+
+/// The exit status and the message for an exception.
+Failure failure_of(const std::exception_ptr& exception);
+
+/// The ranks of one run. Alone, every method does the obvious thing with no thread or socket.
+///
+/// Methods that involve other ranks are for the main thread, and all ranks call them in one order.
+class Job {
+ public:
+  Job() = default;
+  /// Waits for all ranks.
+  Job(const Launch& launch, double timeout, JobHooks hooks);
+
+  const Launch& launch() const { return launch_; }
+  int rank() const { return launch_.rank; }
+  int ranks() const { return launch_.ranks; }
+  bool is_alone() const { return ranks() == 1; }
+  /// Rank 0 speaks for the job, and writes what only one rank should.
+  bool is_leader() const { return rank() == 0; }
+  /// The ranks on this rank's host, ascending.
+  const std::vector<int>& neighbours() const { return neighbours_; }
+
+  /// `what` follows "waiting for".
+  std::vector<std::string> all_gather(const std::string& own, const char* what);
+  std::string broadcast(const std::string& leaders, const char* what);
+  /// Empty but on rank 0.
+  std::vector<std::string> gather(std::string own, const char* what);
+  void barrier(const char* what) { all_gather("", what); }
+
+  /// A channel for another thread. Null when alone.
+  std::unique_ptr<HostChannel> open_channel();
+  /// For the device's memory: the back end's own collectives, or else Gloo's.
+  std::unique_ptr<Collectives> open_collectives(Backend& backend);
+
+  /// What to tell users of this rank while others wait for it: "parsing text".
+  void now_doing(const std::string& activity, bool is_writing = false);
+
+  /// Runs `work`. Among several ranks an exception ends the job right here, since unwinding further
+  /// could wait for ranks that are waiting for this one.
+  template <class Work>
+  auto guard(const Work& work) {
+    try {
+      return work();
+    } catch (...) {
+      if (watchdog_) watchdog_->fail(failure_of(std::current_exception()));
+      throw;
+    }
+  }
+  /// Returns once every rank has called it.
+  void finish();
+
+  /// A front end sets this to a signal's number, to have the run save its state and stop.
+  static inline std::atomic<int> stop_signal = 0;
+  /// Whether a run is there to act on it. Otherwise the signal should end the process.
+  static inline std::atomic<bool> takes_signals = false;
+
+ private:
+  Launch launch_;
+  std::vector<int> neighbours_ = {0};
+  int channels_ = 0;
+  std::unique_ptr<Watchdog> watchdog_;
+  std::shared_ptr<gloo::transport::Device> transport_;
+  std::unique_ptr<HostChannel> control_;
+};
+
+}  // namespace hotrow

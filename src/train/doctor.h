@@ -1,0 +1,12 @@
+#pragma once
+
+#include "dist/job.h"
+#include "train/console.h"
+#include "train/options.h"
+
+namespace hotrow {
+
+/// Prints each rank's host, device and memory, and checks and times the collectives of a step.
+void diagnose(const DeviceOptions& options, Job& job, Console& console);
+
+}  // namespace hotrow

@@ -1,0 +1,130 @@
+#include "train/run.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "data/criteo.h"
+
+namespace hotrow {
+namespace {
+
+void announce_model(const Run& run) {
+  const ModelConfig& model = run.settings.model;
+  const MemoryPlan& plan = run.work.pool.plan();
+  int64_t dense = 0;
+  for (const Parameter& tensor : run.work.model.dense().tensors()) {
+    dense += tensor.master.rows * tensor.master.cols;
+  }
+  run.console.say("Model: {} interaction, {} dense weights, {} tables with {} rows of width {}",
+                  name_of(model.interaction), format_count(dense), model.embedding.tables.size(),
+                  format_count(model.embedding.total_rows()), model.embedding.dim);
+  run.console.say("Memory{}: {}", run.job.is_alone() ? "" : " on rank 0", describe(plan));
+  if (run.options.loop.epochs == 0) {
+    return run.console.say("Training: none{}",
+                           run.options.init_from || run.resumed != nullptr
+                               ? ""
+                               : ", and no --init_from, so the weights are RANDOM");
+  }
+  run.console.say(
+      "Training: {} at rate {}, batches of {} {}, {} epoch{} of {} step{}",
+      name_of(run.settings.optimizer.kind), run.settings.schedule.rate,
+      format_count(run.settings.global_batch) + (run.job.is_alone() ? "" : " over all ranks,"),
+      run.settings.shuffle ? "shuffled" : "in order", run.options.loop.epochs,
+      run.options.loop.epochs == 1 ? "" : "s", format_count(run.inputs.train.batches()),
+      run.inputs.train.batches() == 1 ? "" : "s");
+}
+
+/// Options that the size of the data leaves without effect.
+void note_unreached_steps(const Run& run) {
+  const int64_t batches = run.inputs.train.batches();
+  if (run.options.loop.validation_frequency > batches && run.inputs.val.rows > 0) {
+    run.console.say(
+        "Note: --validation_freq_within_epoch changes nothing: an epoch has only {} steps.",
+        batches);
+  }
+  if (run.options.optimizer.change_lr &&
+      run.settings.schedule.change_step > batches * run.options.loop.epochs) {
+    run.console.say("Note: --change_lr changes nothing: the run ends before step {}.",
+                    run.settings.schedule.change_step);
+  }
+}
+
+std::string dense_transform(const DataOptions& data) {
+  return data.is_random() ? "none" : "ln(max(x+3,1))";
+}
+
+void note_other_inputs(const Run& run, const Manifest& saved) {
+  if (!saved.id_form.empty() && saved.id_form != run.inputs.id_form()) {
+    run.console.say(
+        "Note: the model's ids came from {} data, and these come from {}. One value may get "
+        "another row now, which lowers the AUC. Give data in the model's form.",
+        saved.id_form, run.inputs.id_form());
+  }
+  if (saved.dense_transform != dense_transform(run.options.data)) {
+    run.console.say("Note: the model's dense transform was {}, and this data's is {}.",
+                    quote(saved.dense_transform), quote(dense_transform(run.options.data)));
+  }
+}
+
+void check_resumed(const Run& run) {
+  const TrainingState now = describe_settings(run);
+  for (const auto& [name, value] : run.resumed->fixed) {
+    const auto found = now.fixed.find(name);
+    if (found == now.fixed.end() || found->second == value) continue;
+    throw OptionError(
+        "--resume cannot go on: {} was {} and is now {}. Restore that, or start a new run from the "
+        "checkpoint's weights with --init_from.",
+        name, value, found->second);
+  }
+  if (run.resumed->schedule != now.schedule) {
+    run.console.say("Note: the learning rate was {}, and is now {}.", run.resumed->schedule,
+                    now.schedule);
+  }
+}
+
+}  // namespace
+
+Manifest describe_training(const Run& run, const TrainSummary& summary) {
+  if (summary.steps == 0 && run.saved != nullptr) {
+    return {.schema = run.saved->schema,
+            .dense_transform = run.saved->dense_transform,
+            .id_form = run.saved->id_form,
+            .training = run.saved->training};
+  }
+  return {.schema = criteo_schema(),
+          .dense_transform = dense_transform(run.options.data),
+          .id_form = run.inputs.id_form(),
+          .training = {{"optimizer", name_of(run.settings.optimizer.kind)},
+                       {"learning_rate", fmt::to_string(run.settings.schedule.rate)},
+                       {"batch_size", fmt::to_string(run.settings.global_batch)},
+                       {"steps", fmt::to_string(summary.steps)},
+                       {"seed", fmt::to_string(run.options.loop.seed)},
+                       {"precision", summary.precision}}};
+}
+
+TrainingState describe_settings(const Run& run) {
+  const RateSchedule& rate = run.settings.schedule;
+  const Pass& train = run.inputs.train;
+  return {.global_batch = run.settings.global_batch,
+          .fixed = {{"the optimiser", name_of(run.settings.optimizer.kind)},
+                    {"--seed", fmt::to_string(run.options.loop.seed)},
+                    {"--shuffle_training_set", fmt::to_string(run.settings.shuffle)},
+                    {"the number of training rows",
+                     format_count(train.data == nullptr ? 0 : train.data->rows())},
+                    {"the number of rows in an epoch", format_count(train.rows)}},
+          .schedule = fmt::format(
+              "{} with {} steps of warm-up and {} of decay from step {}{}", rate.rate,
+              rate.warmup_steps, rate.decay_steps, rate.decay_start,
+              run.options.optimizer.change_lr
+                  ? fmt::format(", changing to {} at step {}", rate.changed_rate, rate.change_step)
+                  : "")};
+}
+
+void announce(const Run& run) {
+  if (run.resumed != nullptr) check_resumed(run);
+  announce_model(run);
+  note_unreached_steps(run);
+  if (run.saved != nullptr) note_other_inputs(run, *run.saved);
+}
+
+}  // namespace hotrow

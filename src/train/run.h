@@ -1,0 +1,37 @@
+#pragma once
+
+#include "backend/profile.h"
+#include "train/checkpoints.h"
+#include "train/console.h"
+#include "train/inputs.h"
+#include "train/run_output.h"
+#include "train/workspace.h"
+
+namespace hotrow {
+
+/// A run that is ready for its first step.
+struct Run {
+  const TrainOptions& options;
+  const Settings& settings;
+  const Inputs& inputs;
+  const IdMap& ids;
+  Job& job;
+  Workspace& work;
+  RunOutput& output;
+  Console& console;
+  Profile& profile;
+  const Stopwatch& since_start;
+  const Manifest* saved;         ///< Of the model that it starts from, or null.
+  const TrainingState* resumed;  ///< Null unless it goes on from a checkpoint.
+};
+
+/// What a manifest says of the data and the training.
+Manifest describe_training(const Run& run, const TrainSummary& summary);
+/// A checkpoint's account of the run's settings, with no position yet.
+TrainingState describe_settings(const Run& run);
+
+/// Says what will run, and what in the options or the saved model does not fit the data. Throws if
+/// it cannot go on from its checkpoint.
+void announce(const Run& run);
+
+}  // namespace hotrow

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "base/file.h"
+#include "model/model.h"
+
+// A model's tensors in safetensors files. docs/model-format.md names them.
+
+namespace hotrow {
+
+enum class Contents { kWeights, kOptimizer };
+
+/// All ranks call it, since sharded tensors must be gathered. Only rank 0 writes.
+void write_dense_file(const Path& path, const Model& model, Stream& stream, Contents contents);
+/// The changed rows that this rank owns, and on rank 0 the replicated ones too.
+void write_table_file(const Path& path, const Model& model, Stream& stream, Contents contents);
+
+/// Copies into a model what it holds of a file's tensors, checking each. Adds their names to
+/// `loaded`.
+void load_tensor_file(const Path& path, Model& model, Stream& stream, Contents contents,
+                      std::set<std::string>& loaded);
+
+}  // namespace hotrow

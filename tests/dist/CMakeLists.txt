@@ -1,0 +1,3 @@
+hotrow_test(dist
+  SOURCES launch_test.cpp link_test.cpp
+  USES hotrow_dist)

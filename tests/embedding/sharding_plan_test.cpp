@@ -1,0 +1,119 @@
+#include "embedding/sharding_plan.h"
+
+#include <random>
+
+#include "support/scratch.h"
+
+namespace hotrow {
+namespace {
+
+constexpr int64_t kGiB = int64_t{1} << 30;
+constexpr Optimizer kAdagrad{OptimizerKind::kAdagrad};
+
+EmbeddingConfig mlperf_tables(int64_t most_rows) {
+  const std::vector<int64_t> rows = {
+      40000000, 39060,    17295,    7424,     20265,  3,     7122, 1543, 63,
+      40000000, 3067956,  405282,   10,       2209,   11938, 155,  4,    976,
+      14,       40000000, 40000000, 40000000, 590152, 12973, 108,  36};
+  const std::vector<int64_t> bags = {3, 2, 1, 2, 6, 1, 1,  1,   1,  7,  3, 8, 1,
+                                     6, 9, 5, 1, 1, 1, 12, 100, 27, 10, 3, 1, 1};
+  EmbeddingConfig config{.dim = 128};
+  for (size_t i = 0; i < rows.size(); ++i)
+    config.tables.push_back({"t", std::min(rows[i], most_rows), Pooling::kSum, bags[i]});
+  return config;
+}
+
+ShardingPlan plan_for(const EmbeddingConfig& config, const std::vector<int64_t>& budgets,
+                      Sharding sharding = Sharding::kAuto) {
+  return plan_sharding(config, kAdagrad, {2048, std::vector<int64_t>(config.tables.size(), 1)},
+                       budgets, sharding);
+}
+
+int64_t bytes_on(const ShardingPlan& plan, const EmbeddingConfig& config, int rank) {
+  int64_t rows = 0;
+  for (const auto& shards : {plan.replicated(), plan.owned_by(rank)}) {
+    for (const auto& [table, share] : shards) rows += share.local_rows(config.tables[table].rows);
+  }
+  return rows * (8 * config.dim + 1);
+}
+
+TEST(RowShare, NumbersItsRowsWithoutGapsAndSpreadsTheFirstOnes) {
+  for (const RowShare share : {RowShare{}, {0, 1}, {100, 57}, {128, 128}}) {
+    std::vector<int> uses(share.local_rows(512));
+    int among_first = 0;
+    for (uint32_t row = 0; row < 512; ++row) {
+      if (!share.holds(row)) continue;
+      ++uses.at(share.local_of(row));
+      EXPECT_EQ(share.row_of(share.local_of(row)), row);
+      among_first += row < 32 ? 1 : 0;
+    }
+    EXPECT_THAT(uses, testing::Each(1));
+    EXPECT_NEAR(among_first, share.width / 8.0, 2);
+  }
+}
+
+TEST(ShardingPlan, BalancesTheMlperfModelsLookups) {
+  const EmbeddingConfig config = mlperf_tables(40'000'000);
+  for (const int ranks : {2, 3, 4, 8}) {
+    const ShardingPlan plan = plan_for(config, std::vector(ranks, 240 * kGiB / ranks));
+    std::vector<double> loads(ranks);
+    for (int rank = 0; rank < ranks; ++rank) {
+      for (const auto& [table, share] : plan.owned_by(rank))
+        loads[rank] += config.tables[table].multi_hot_size * share.width / 256.0;
+    }
+    EXPECT_LT(std::ranges::max(loads), 1.25 * std::reduce(loads.begin(), loads.end()) / ranks)
+        << ranks;
+    EXPECT_EQ(plan.replicated().size(), 10U) << "Those of up to 2,048 rows";
+  }
+}
+
+TEST(ShardingPlan, FillsCardsOfDifferentSizes) {
+  const EmbeddingConfig config = mlperf_tables(7'300'000);
+  const ShardingPlan plan = plan_for(config, {24 * kGiB, 16 * kGiB});
+  EXPECT_GT(bytes_on(plan, config, 0) + bytes_on(plan, config, 1), 38 * kGiB);
+  EXPECT_LE(bytes_on(plan, config, 0), 24 * kGiB);
+  EXPECT_LE(bytes_on(plan, config, 1), 16 * kGiB);
+}
+
+TEST(ShardingPlan, GivesEveryRowOneHolderWithinTheBudgets) {
+  auto engine = [source = std::mt19937(1)]() mutable { return static_cast<int64_t>(source()); };
+  for (int trial = 0; trial < 200; ++trial) {
+    EmbeddingConfig config{.dim = 4};
+    for (int64_t n = 1 + engine() % 9; n > 0; --n)
+      config.tables.push_back(
+          {"t", 1 + engine() % (3 << engine() % 20), Pooling::kSum, 1 + engine() % 50});
+    std::vector<int64_t> budgets(2 + engine() % 5);
+    // Uneven shares of 5% more than the tables, and room for a split table's last places.
+    for (int64_t& budget : budgets) budget = 1 + engine() % 9;
+    const int64_t shares = std::reduce(budgets.begin(), budgets.end());
+    for (int64_t& budget : budgets)
+      budget = (config.total_rows() * 21 / 20 * budget / shares + 2600) * 33;
+
+    const ShardingPlan plan =
+        plan_for(config, budgets, trial % 2 == 0 ? Sharding::kAuto : Sharding::kRow);
+
+    for (int rank = 0; rank < std::ssize(budgets); ++rank)
+      EXPECT_LE(bytes_on(plan, config, rank), budgets[rank]) << trial;
+    for (const auto& holders : plan.holders) {
+      for (uint32_t row = 0; row < 256 && !holders.empty(); ++row) {
+        ASSERT_EQ(std::ranges::count_if(
+                      holders, [&](const auto& holder) { return holder.share.holds(row); }),
+                  1)
+            << trial;
+      }
+    }
+  }
+}
+
+TEST(ShardingPlan, RefusesWithTheFigures) {
+  const EmbeddingConfig config = mlperf_tables(40'000'000);
+  EXPECT_THAT([&] { plan_for(config, {24 * kGiB, 16 * kGiB}); },
+              throws_with<Error>("need 194.9 GiB", "have 40.0 GiB", "more ranks"));
+  EXPECT_THAT([&] { plan_for(config, std::vector(8, 30 * kGiB), Sharding::kTable); },
+              throws_with<Error>("fits whole on no rank", "--sharding auto"));
+  EXPECT_THAT([&] { plan_for(config, std::vector(8, 80 * kGiB), Sharding::kReplicate); },
+              throws_with<Error>("every rank"));
+}
+
+}  // namespace
+}  // namespace hotrow

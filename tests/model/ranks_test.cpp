@@ -1,0 +1,118 @@
+// A shared model against the TorchRec fixtures, which know nothing of ranks.
+
+#include "model/parity_case.h"
+#include "support/backends.h"
+#include "support/thread_ranks.h"
+
+namespace hotrow {
+namespace {
+
+Batch slice_of(const Batch& batch, const ModelConfig& config, const Slice& slice) {
+  const auto rows = [&](const std::vector<float>& all, int64_t width) {
+    return std::vector(all.begin() + slice.first * width,
+                       all.begin() + (slice.first + slice.count) * width);
+  };
+  Batch part{slice.count,
+             rows(batch.dense, config.dense_features),
+             rows(batch.labels, config.labels),
+             {0}};
+  for (int64_t i = 0; i < slice.count * std::ssize(config.embedding.tables); ++i) {
+    const int64_t bag = i / slice.count * batch.rows + slice.first + i % slice.count;
+    part.ids.insert(part.ids.end(), batch.ids.begin() + batch.offsets[bag],
+                    batch.ids.begin() + batch.offsets[bag + 1]);
+    part.offsets.push_back(part.ids.size());
+  }
+  return part;
+}
+
+/// Trains a case as one of the job's ranks, and checks its losses and the weights that it holds.
+void expect_torchrecs_result(const ParityCase& parity, Job& job, Backend& backend,
+                             Collectives& collectives, Sharding sharding, bool fsdp) {
+  const EmbeddingConfig& embedding = parity.config.embedding;
+  const BatchCapacity capacity{ceil_div(parity.capacity.samples, job.ranks()),
+                               parity.capacity.longest_bags};
+  const Placement placement{true,
+                            job.rank(),
+                            job.ranks(),
+                            plan_sharding(embedding, parity.training.optimizer, capacity,
+                                          std::vector<int64_t>(job.ranks(), 1 << 30), sharding),
+                            fsdp,
+                            &collectives};
+  MemoryPool pool(backend, MemoryPool::kAllocate);
+  Model model(pool, parity.config, parity.training, capacity, placement);
+  DeviceBatch device_batch(pool, model);
+  IdExchange exchange(placement, job.open_channel());
+  const auto stream = backend.make_stream(StreamRole::kCompute, Precision::kFp32);
+  const std::array groups = {&model.tables(), &model.exchange()->owned()};
+  const auto all_rows = [&](int64_t table) {
+    std::vector<int64_t> rows(embedding.tables[table].rows);
+    std::iota(rows.begin(), rows.end(), 0);
+    return rows;
+  };
+  model.initialize(*stream, 0);
+  for (const Parameter& tensor : model.dense().tensors())
+    model.dense().write(*stream, tensor, parity.file.floats("initial/" + tensor.name));
+  for (int64_t table = 0; table < std::ssize(embedding.tables); ++table) {
+    for (EmbeddingTables* group : groups) {
+      group->write_rows(*stream, table, all_rows(table),
+                        parity.file.floats("initial/" + embedding.tables[table].tensor_name()));
+    }
+  }
+
+  RankBags bags;
+  for (size_t step = 0; step < parity.batches.size(); ++step) {
+    const Batch& whole = parity.batches[step];
+    const Batch batch =
+        slice_of(whole, parity.config, Slice::of(whole.rows, job.rank(), job.ranks()));
+    exchange.run(batch, 0, bags);
+    device_batch.load(*stream, batch, true, &bags);
+    model.train(*stream, device_batch, parity.rates[step]);
+    EXPECT_LE(relative_error({model.state(*stream).loss},
+                             parity.file.floats(fmt::format("step{}/loss", step))),
+              1e-5)
+        << step;
+  }
+
+  for (const Parameter& tensor : model.dense().tensors()) {
+    EXPECT_LE(relative_error(model.dense().read(*stream, tensor),
+                             parity.file.floats("final/" + tensor.name)),
+              1e-5)
+        << tensor.name;
+  }
+  for (const EmbeddingTables* group : groups) {
+    for (const Shard& shard : group->shards()) {
+      const auto want = parity.file.floats("final/" + embedding.tables[shard.table].tensor_name());
+      auto got = want;
+      for (const int64_t row : all_rows(shard.table)) {
+        if (!shard.share.holds(row)) continue;
+        group->read_rows(*stream, shard.table, {&row, 1}, [&](const std::vector<float>& values) {
+          std::ranges::copy(values, got.begin() + row * embedding.dim);
+        });
+      }
+      EXPECT_LE(relative_error(got, want), 1e-5) << "table " << shard.table;
+    }
+  }
+}
+
+TEST_P(EveryBackend, SharedModelMatchesTorchRec) {
+  if (!GetParam().make_for_rank) GTEST_SKIP() << "Other set-ups of this device cover it";
+  for (const int ranks : GetParam().rank_counts) {
+    run_thread_ranks(ranks, [&](Job& job) {
+      const auto backend = GetParam().make_for_rank(job.rank());
+      const auto collectives = job.open_collectives(*backend);
+      for (int variant = ranks; const std::string& name : parity_case_names()) {
+        const ParityCase parity(name);
+        for (const Sharding sharding : {Sharding::kTable, Sharding::kRow, Sharding::kReplicate}) {
+          const bool fsdp = ++variant % 2 == 0;
+          SCOPED_TRACE(fmt::format("{}, rank {} of {}, sharding {}, fsdp {}", name, job.rank(),
+                                   ranks, static_cast<int>(sharding), fsdp));
+          expect_torchrecs_result(parity, job, *backend, *collectives, sharding, fsdp);
+        }
+      }
+      job.finish();
+    });
+  }
+}
+
+}  // namespace
+}  // namespace hotrow

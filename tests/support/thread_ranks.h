@@ -1,0 +1,36 @@
+#pragma once
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <thread>
+
+#include "dist/job.h"
+
+namespace hotrow {
+
+/// Runs body(job) on `ranks` threads that form a real job over loopback. A failure of the job ends
+/// the test program, as it would end a rank's process.
+template <class Body>
+void run_thread_ranks(int ranks, const Body& body) {
+  const Socket listener = Socket::listen(kLoopback, 0, false);
+  const JobHooks hooks{[](const std::string& note) { std::cerr << note + "\n"; },
+                       [](const Failure&) { _exit(1); }};
+  std::vector<std::jthread> threads;
+  threads.reserve(ranks);
+  for (int rank = 0; rank < ranks; ++rank) {
+    threads.emplace_back([&, rank] {
+      Job job({.rank = rank,
+               .ranks = ranks,
+               .local_rank = rank,
+               .local_ranks = ranks,
+               .master_port = listener.local_port(),
+               .listener = rank == 0 && ranks > 1 ? dup(listener.descriptor()) : -1},
+              60, hooks);
+      job.guard([&] { body(job); });
+    });
+  }
+}
+
+}  // namespace hotrow
