@@ -9,7 +9,9 @@
 #include <gloo/rendezvous/context.h>
 #include <gloo/rendezvous/store.h>
 #include <gloo/transport/tcp/device.h>
+#include <pthread.h>
 
+#include <future>
 #include <numeric>
 
 #include "base/error.h"
@@ -54,8 +56,15 @@ std::shared_ptr<gloo::transport::Device> open_transport(const std::string& addre
   gloo::transport::tcp::attr where;
   where.iface = process_variable("GLOO_SOCKET_IFNAME").value_or("");
   where.hostname = address;
-  try {
+  // Gloo's thread spins while a connection's lock is held. If waking let it take the core of the
+  // lock's holder, it would spin for a whole time slice. It inherits the policy that prevents that.
+  const auto create = [&] {
+    const sched_param none{};
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &none);
     return gloo::transport::tcp::CreateDevice(where);
+  };
+  try {
+    return std::async(std::launch::async, create).get();
   } catch (const std::exception& error) {
     throw Error(
         "Gloo cannot use {}: {}. Set GLOO_SOCKET_IFNAME to an interface that `ip address` lists.",
