@@ -59,6 +59,18 @@ TEST_F(SavedModel, Version1StillOpensAndScoresAlike) {
   }
 }
 
+TEST_F(SavedModel, Version1CheckpointOfTwoRanksStillResumes) {
+  const Path fixture = fixtures_directory() / "models" / "v1";
+  std::filesystem::copy(fixture / "checkpoint", "run", std::filesystem::copy_options::recursive);
+  write("val.tsv", contents(fixture / "val.tsv"));
+  ASSERT_THAT(run("train --train_data val.tsv --val_data val.tsv --optimizer adam --eps 1e-3 "
+                  "--device cpu --precision fp32 --threads 1 --resume --output_dir run"),
+              succeeds("Resuming after step 3"));
+  for (const char* figure : {"train_loss", "val_logloss"}) {
+    EXPECT_NEAR(summary("run")[figure], summary(fixture / "checkpoint")[figure], 1e-6) << figure;
+  }
+}
+
 TEST_F(SavedModel, RefusesOptionsThatContradictIt) {
   train("--output_dir run");
   EXPECT_THAT(score("run", "--interaction_type dcn"), fails(2, "is dcn", "has original"));
