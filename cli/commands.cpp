@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 
 #include <algorithm>
+#include <csignal>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <ostream>
@@ -50,6 +51,8 @@ int run_in_job(const Call& call, const LaunchOptions& options, const GivenOption
     call.hooks.notify(
         fmt::format("hotrow: rank {} of {}; meeting the others.", launch.rank, describe(launch)));
   }
+  // Gloo writes to a dead rank's socket in a way that raises it, which would end this one unheard.
+  if (launch.ranks > 1) std::signal(SIGPIPE, SIG_IGN);
   Job job(launch, options.timeout, call.hooks);
   return work(job);
 }
@@ -177,7 +180,8 @@ int run_command(const std::vector<std::string>& arguments, std::ostream& out, st
   try {
     Console console(out, err, terminal_columns);
     const int status = dispatch(arguments, console, make_job_hooks(err, terminal_columns > 0));
-    if (!out) throw Error("Standard output could not be written. Check that its disk has room.");
+    if (!out && status == 0)
+      throw Error("Standard output could not be written. Check that its disk has room.");
     return status;
   } catch (...) {
     const Failure failure = failure_of(std::current_exception());

@@ -60,7 +60,8 @@ int supervise(std::set<pid_t> children, const sigset_t& signals) {
     siginfo_t info{};
     const int signal = sigtimedwait(&signals, &info, &tick);
     // A terminal's Ctrl-C has reached the children already.
-    const bool passes_on = (signal == SIGINT || signal == SIGTERM) && info.si_code != SI_KERNEL;
+    const bool passes_on =
+        signal > 0 && signal != SIGCHLD && (signal != SIGINT || info.si_code != SI_KERNEL);
     const bool is_late = since_failure && since_failure->seconds() > kSecondsToFollow;
     for (const pid_t child : children) {
       if (passes_on || is_late) kill(child, is_late ? SIGKILL : signal);
@@ -82,7 +83,7 @@ int supervise(std::set<pid_t> children, const sigset_t& signals) {
 int run_local_ranks(int ranks, const std::vector<std::string>& arguments) {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGINT, SIGTERM}) sigaddset(&signals, signal);
+  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, signal);
   sigprocmask(SIG_BLOCK, &signals, nullptr);
 
   std::vector<std::string> words = {std::filesystem::read_symlink("/proc/self/exe")};

@@ -7,7 +7,7 @@
 #include "cli/process.h"
 
 int main(int argc, char** argv) {
-  hotrow::handle_signals();
+  hotrow::prepare_process();
   winsize window{};
   int columns = 0;
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0)

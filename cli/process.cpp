@@ -1,5 +1,6 @@
 #include "cli/process.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -23,6 +24,8 @@ void on_stop_signal(int signal) {
   const bool insists = signal == SIGINT && now.tv_sec > first_at + 1;
   if (Job::takes_signals && !insists) {
     Job::stop_signal = signal;
+    // The same Ctrl-C ends a `tee` that reads the output, which must not cost the checkpoint.
+    std::signal(SIGPIPE, SIG_IGN);
     return;
   }
   std::signal(signal, SIG_DFL);
@@ -41,11 +44,17 @@ pid_t parent_of(pid_t process) {
 
 }  // namespace
 
-void handle_signals() {
+void prepare_process() {
+  // A socket or a file must not get the number of a standard stream that is closed.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
   struct sigaction action{};
   action.sa_handler = on_stop_signal;
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  // nohup has the process ignore it.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
   // Python ignores it, and that outlasts an exec.
   std::signal(SIGPIPE, SIG_DFL);
 }

@@ -8,9 +8,9 @@
 
 namespace hotrow {
 
-/// SIGINT and SIGTERM ask a run that is training to save and stop. At any other time, or when
-/// repeated, they end the process.
-void handle_signals();
+/// Has SIGINT, SIGTERM and SIGHUP ask a run that has begun to train to save and stop. Before that
+/// they end the process, as does a later second SIGINT.
+void prepare_process();
 
 /// No launcher ends its ranks when it is killed outright, so they see to that themselves.
 void end_with_launcher(const Launch& launch);

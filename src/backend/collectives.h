@@ -66,6 +66,8 @@ class Collectives {
     join(stream, queue(stream, op));
   }
 
+  /// That the host has spent in join(). A GPU does its waiting in the next operation.
+  virtual double seconds_waited() const { return 0; }
   /// To other ranks so far, as ring algorithms send them.
   int64_t bytes_sent() const { return bytes_sent_; }
 

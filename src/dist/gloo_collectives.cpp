@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/stopwatch.h"
+
 namespace hotrow {
 namespace {
 
@@ -20,9 +22,12 @@ class GlooCollectives final : public Collectives {
   std::string library() const override { return "Gloo"; }
 
   void join(Stream& /*stream*/, Ticket ticket) override {
+    const Stopwatch watch;
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return done_ >= ticket; });
+    seconds_waited_ += watch.seconds();
   }
+  double seconds_waited() const override { return seconds_waited_; }
 
  private:
   Ticket start(Stream& /*stream*/, const AllReduce<float>& op) override {
@@ -78,6 +83,7 @@ class GlooCollectives final : public Collectives {
   std::condition_variable changed_;
   std::deque<std::function<void()>> calls_;
   Ticket done_ = 0;
+  double seconds_waited_ = 0;
   std::thread thread_;
 };
 

@@ -89,7 +89,7 @@ class Reception {
     for (std::string told; !missing().empty();) {
       const std::string absent = list_ranks(missing());
       if (absent != std::exchange(told, absent)) tell_all({"missing", absent});
-      if (deadline_.has_passed()) {
+      if (deadline_.has_passed() || has_member_given_up_) {
         give_up(
             fmt::format("After {:g} s, {} of {} had not joined. Check that {} processes were "
                         "started, that none "
@@ -165,7 +165,9 @@ class Reception {
 
   void check_members() {
     for (int rank = 1; rank < launch_.ranks; ++rank) {
-      meeting_.links[rank].receive();
+      // A rank that started earlier than this one reaches its deadline first, and says so.
+      has_member_given_up_ |= meeting_.links[rank].receive().has_value();
+      if (has_member_given_up_) return;
       if (meeting_.names[rank].empty() || meeting_.links[rank].is_open()) continue;
       give_up(fmt::format("The job lost {} before it began. See that rank's own output.",
                           meeting_.names[rank]));
@@ -177,6 +179,7 @@ class Reception {
   std::string token_;
   Socket listener_;
   std::vector<Link> strangers_;
+  bool has_member_given_up_ = false;
   Meeting meeting_;
 };
 
@@ -203,6 +206,7 @@ class Visit {
       Link::wait_for_any({&link_, 1}, kPollSeconds);
     }
     if (missing_.empty()) throw cannot_reach(awaited(), launch_, deadline_);
+    link_.send({"late"});
     throw Error(
         "After {:g} s, {} of {} had not joined. Check that all were started, and that none has "
         "failed.",

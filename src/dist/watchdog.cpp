@@ -14,6 +14,7 @@ namespace {
 
 constexpr double kBeatSeconds = 0.2;
 constexpr double kLongWaitSeconds = 1;
+constexpr double kTimeoutsForAWrite = 10;
 constexpr auto kTimeForAVerdict = std::chrono::milliseconds(1500);
 
 }  // namespace
@@ -140,8 +141,10 @@ Message Watchdog::heartbeat() {
   clock_gettime(main_clock_, &time);
   const bool has_run = time.tv_sec != main_time_.tv_sec || time.tv_nsec != main_time_.tv_nsec;
   main_time_ = time;
+  if (has_run) ran_at_ = now_;
+  const bool may_be_writing = is_writing_ && now_ - ran_at_ < kTimeoutsForAWrite * timeout_;
   // Some libraries spin while they wait.
-  if (!waits_long && (has_run || is_writing_)) ++progress_;
+  if (!waits_long && (has_run || may_be_writing)) ++progress_;
   return {"beat", std::to_string(progress_), activity_, waits_long ? waits_.front().first : ""};
 }
 

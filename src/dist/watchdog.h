@@ -41,7 +41,8 @@ class Watchdog {
   /// Waits until some rank has set it.
   std::string get(const std::string& key);
 
-  /// "parsing text". A write can block for long with no use of the processor, and is progress.
+  /// "parsing text". A write can block for long with no use of the processor, so it gets ten
+  /// timeouts.
   void set_activity(const std::string& activity, bool is_writing);
 
   /// While it lives, a thread of this rank is waiting for other ranks.
@@ -100,6 +101,7 @@ class Watchdog {
   bool is_writing_ = false;
   int64_t progress_ = 0;
   timespec main_time_{};
+  double ran_at_ = 0;
   double progress_at_ = 0;
   double waiting_since_ = 0;
   double next_note_ = kQuietSeconds;

@@ -1,8 +1,10 @@
 #include "train/atomic_directory.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <regex>
 
 namespace hotrow {
@@ -34,11 +36,16 @@ AtomicDirectory::~AtomicDirectory() {
 
 void AtomicDirectory::commit() {
   File::open(partial_).sync();
-  const Path replaced = beside(path_, "removed");
-  if (fs::exists(path_)) fs::rename(path_, replaced);
-  fs::rename(partial_, path_);
+  // A swap leaves no moment without the name. Where there is none, as on NFS, the old directory has
+  // a name that no clean-up takes until the new one is in place.
+  if (renameat2(AT_FDCWD, partial_.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) != 0) {
+    const Path replaced = beside(path_, "replaced");
+    const bool replaces = fs::exists(path_);
+    if (replaces) fs::rename(path_, replaced);
+    fs::rename(partial_, path_);
+    if (replaces) fs::rename(replaced, partial_);
+  }
   File::open(fs::absolute(path_).parent_path()).sync();
-  fs::remove_all(replaced);
 }
 
 void remove_whole_directory(const Path& path) {

@@ -54,6 +54,7 @@ std::optional<Checkpoint> Checkpoints::find_latest(Console& console) const {
     std::optional<Checkpoint> checkpoint;
     std::string damage;
     try {
+      File::open(directory_ / name / Manifest::kFileName);
       // Each rank checks some of the files, and none loads any until all are known to be whole.
       StartingPoint model(directory_ / name, job_.rank(), job_.ranks());
       const TrainingState state = read_state(model);
@@ -79,6 +80,7 @@ Path Checkpoints::save(const Model& model, Stream& stream, const IdMap& ids, Man
   Path path = directory_ / fmt::format("step-{:09}", state.step.step);
   save_model(path, model, stream, ids, std::move(manifest), job_, json.dump(2) + "\n");
   if (!job_.is_leader()) return path;
+  std::filesystem::remove_all(directory_.parent_path() / kEarlierName);
   // Any of a later step are damaged ones that --resume passed over. They stay until they are
   // redone.
   auto earlier = list();
@@ -88,9 +90,12 @@ Path Checkpoints::save(const Model& model, Stream& stream, const IdMap& ids, Man
   return path;
 }
 
-void Checkpoints::remove_all() const {
-  if (!job_.is_leader()) return;
-  for (const auto& [step, path] : list()) remove_whole_directory(path);
+void Checkpoints::set_aside() const {
+  if (!job_.is_leader() || list().empty()) return;
+  const Path earlier = directory_.parent_path() / kEarlierName;
+  std::filesystem::remove_all(earlier);
+  std::filesystem::create_directory(earlier);
+  for (const auto& [step, path] : list()) std::filesystem::rename(path, earlier / path.filename());
 }
 
 }  // namespace hotrow

@@ -35,6 +35,7 @@ struct Checkpoint {
 class Checkpoints {
  public:
   static constexpr const char* kDirectoryName = "checkpoints";
+  static constexpr const char* kEarlierName = "checkpoints.previous";
 
   Checkpoints(const Path& output_directory, int64_t kept, Job& job)
       : directory_(output_directory / kDirectoryName), kept_(kept), job_(job) {}
@@ -44,8 +45,9 @@ class Checkpoints {
   /// Removes the oldest beyond those to keep, once this one is whole. Returns its path.
   Path save(const Model& model, Stream& stream, const IdMap& ids, Manifest manifest,
             const TrainingState& state) const;
-  /// Those of an earlier run, which --resume would take for this one's.
-  void remove_all() const;
+  /// Moves an earlier run's to kEarlierName, where --resume will not take them for this one's. They
+  /// go once this run has saved something.
+  void set_aside() const;
 
  private:
   /// By step.

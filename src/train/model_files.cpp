@@ -133,6 +133,11 @@ StartingPoint::StartingPoint(const Path& path, int part, int parts) : path_(path
   manifest_ = Manifest::read(path_, part, parts);
 }
 
+std::string StartingPoint::checksum() const {
+  // A manifest holds the checksums of all its files.
+  return Manifest::FileEntry::of(manifest_ ? path_ / Manifest::kFileName : path_).xxh3;
+}
+
 std::optional<IdMap> StartingPoint::vocabularies() const {
   if (!manifest_ || manifest_->vocabulary_file.empty()) return std::nullopt;
   const SafetensorsReader file(path_ / manifest_->vocabulary_file);

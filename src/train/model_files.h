@@ -30,6 +30,7 @@ class StartingPoint {
   const Path& path() const { return path_; }
   /// Empty for a lone file.
   const std::optional<Manifest>& manifest() const { return manifest_; }
+  std::string checksum() const;
   /// The saved model's vocabularies, if it has any.
   std::optional<IdMap> vocabularies() const;
 

@@ -98,7 +98,7 @@ void add_output_options(OptionTable& table, OutputOptions& output) {
   table.flag("overwrite", output.overwrite, "Replace the results that are there");
   table.flag("save_model", output.save_model, "[on]");
   table.integer("checkpoint_every", output.checkpoint_every, kStepCounts,
-                "Steps between checkpoints [0: only on SIGTERM or SIGINT]");
+                "Steps between checkpoints [0: only on a signal]");
   table.integer("keep_checkpoints", output.checkpoints_kept, {1, 1'000'000}, "The latest few [3]");
   table.flag("resume", output.resume, "Go on from the latest checkpoint, if there is one");
   table.flag("print_progress", output.print_progress, "Progress bars [on]");

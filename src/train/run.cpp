@@ -76,6 +76,10 @@ void check_resumed(const Run& run) {
         "checkpoint's weights with --init_from.",
         name, value, found->second);
   }
+  if (run.resumed->epoch >= run.options.loop.epochs) {
+    run.console.say("Note: the checkpoint is beyond --epochs {}, so no step is left.",
+                    run.options.loop.epochs);
+  }
   if (run.resumed->schedule != now.schedule) {
     run.console.say("Note: the learning rate was {}, and is now {}.", run.resumed->schedule,
                     now.schedule);
@@ -105,6 +109,15 @@ Manifest describe_training(const Run& run, const TrainSummary& summary) {
 TrainingState describe_settings(const Run& run) {
   const RateSchedule& rate = run.settings.schedule;
   const Pass& train = run.inputs.train;
+  const OptimizerOptions& given = run.options.optimizer;
+  std::string schedule =
+      fmt::format("{} with {} steps of warm-up and {} of decay from step {}", rate.rate,
+                  rate.warmup_steps, rate.decay_steps, rate.decay_start);
+  if (given.change_lr)
+    schedule += fmt::format(", changing to {} at step {}", rate.changed_rate, rate.change_step);
+  if (given.epsilon) schedule += fmt::format(", --eps {}", *given.epsilon);
+  if (given.clip_grad_norm > 0)
+    schedule += fmt::format(", --clip_grad_norm {}", given.clip_grad_norm);
   return {.global_batch = run.settings.global_batch,
           .fixed = {{"the optimiser", name_of(run.settings.optimizer.kind)},
                     {"--seed", fmt::to_string(run.options.loop.seed)},
@@ -112,12 +125,7 @@ TrainingState describe_settings(const Run& run) {
                     {"the number of training rows",
                      format_count(train.data == nullptr ? 0 : train.data->rows())},
                     {"the number of rows in an epoch", format_count(train.rows)}},
-          .schedule = fmt::format(
-              "{} with {} steps of warm-up and {} of decay from step {}{}", rate.rate,
-              rate.warmup_steps, rate.decay_steps, rate.decay_start,
-              run.options.optimizer.change_lr
-                  ? fmt::format(", changing to {} at step {}", rate.changed_rate, rate.change_step)
-                  : "")};
+          .schedule = schedule};
 }
 
 void announce(const Run& run) {

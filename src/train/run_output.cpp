@@ -1,5 +1,7 @@
 #include "train/run_output.h"
 
+#include <sys/file.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/host_memory.h"
@@ -60,14 +62,20 @@ void RunOutput::require_shared_directory(Job& job) const {
       directory_->native(), list_ranks(apart));
 }
 
-void RunOutput::check_directory(const OutputOptions& options,
-                                std::vector<std::string> names) const {
+void RunOutput::check_directory(const OutputOptions& options, std::vector<std::string> names) {
   if (directory_) {
     std::error_code error;
     std::filesystem::create_directories(*directory_, error);
     if (error) {
       throw DataError("{}: cannot create this directory: {}. Choose another --output_dir.",
                       directory_->native(), error.message());
+    }
+    // A file system without locks leaves this unchecked.
+    lock_.emplace(File::open(*directory_));
+    if (flock(lock_->descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      throw OptionError(
+          "{} is in use by another run. End that one, or choose another --output_dir.",
+          directory_->native());
     }
     // A run that was killed before its first checkpoint leaves a log, which --resume starts anew.
     if (options.resume) names.clear();
@@ -166,6 +174,7 @@ void RunOutput::write_summary(const TrainSummary& summary) {
   for (const std::string name : {kMetricsFile, kSummaryFile}) {
     std::filesystem::remove(path_of(name + kPrevious));
   }
+  if (summary.steps > 0) std::filesystem::remove_all(path_of(Checkpoints::kEarlierName));
 }
 
 }  // namespace hotrow

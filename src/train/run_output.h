@@ -68,11 +68,12 @@ class RunOutput {
   int64_t settle_metrics();
 
  private:
-  void check_directory(const OutputOptions& options, std::vector<std::string> names) const;
+  void check_directory(const OutputOptions& options, std::vector<std::string> names);
   void require_shared_directory(Job& job) const;
   File& metrics_file();
 
   std::optional<Path> directory_;
+  std::optional<File> lock_;
   bool writes_;
   std::optional<int64_t> resumed_bytes_;
   std::optional<File> metrics_;

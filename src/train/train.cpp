@@ -89,14 +89,19 @@ void train_or_keep_progress(const Run& run, TrainSummary& summary) {
   }
 }
 
+const char* signal_name(int signal) {
+  if (signal == SIGHUP) return "SIGHUP";
+  return signal == SIGINT ? "SIGINT" : "SIGTERM";
+}
+
 void finish(const Run& run, TrainSummary& summary) {
   if (summary.samples_per_second) {
     run.console.say("Trained on {} samples at {} samples/s.", format_count(summary.train_samples),
                     format_count(std::llround(*summary.samples_per_second)));
   }
   if (summary.stop_signal != 0) {
-    return run.console.say("Stopped by {} after step {}. {}",
-                           summary.stop_signal == SIGINT ? "SIGINT" : "SIGTERM", summary.steps,
+    return run.console.say("Stopped by {} after step {}. {}", signal_name(summary.stop_signal),
+                           summary.steps,
                            run.options.output.directory
                                ? "Add --resume to go on."
                                : "Nothing was saved: --output_dir would have got a checkpoint.");
@@ -111,9 +116,15 @@ void finish(const Run& run, TrainSummary& summary) {
   if (run.options.loop.evaluate_on_training_end && inputs.test.rows > 0) {
     summary.test = evaluate(run, inputs.test, "test").metrics;
     const double epochs = summary.steps == 0 ? 0 : 1.0 * summary.steps / inputs.train.batches();
-    run.output.log({summary.steps, epochs}, "test", *summary.test);
+    if (summary.test) run.output.log({summary.steps, epochs}, "test", *summary.test);
   }
   run.output.write_summary(summary);
+  for (const std::string& signal :
+       run.job.all_gather(std::to_string(Job::stop_signal), "the end of the run")) {
+    summary.stop_signal = std::max(summary.stop_signal, std::stoi(signal));
+  }
+  if (summary.stop_signal != 0)
+    run.console.say("Stopped by {} after training had ended.", signal_name(summary.stop_signal));
 }
 
 struct Start {
@@ -136,7 +147,12 @@ Start find_start(const TrainOptions& options, Job& job, Console& console) {
   }
   if (!options.init_from) return {};
   job.now_doing("checking --init_from");
-  return {StartingPoint(*options.init_from, job.rank(), job.ranks())};
+  StartingPoint model(*options.init_from, job.rank(), job.ranks());
+  if (!job.is_alone()) {
+    require_agreement(job, {{"the checksum of --init_from", model.checksum()}},
+                      "Give every rank the same weights.");
+  }
+  return {std::move(model)};
 }
 
 MemoryPlan memory_of_all_ranks(Job& job, const MemoryPlan& own) {
@@ -151,6 +167,13 @@ MemoryPlan memory_of_all_ranks(Job& job, const MemoryPlan& own) {
   return std::bit_cast<MemoryPlan>(total);
 }
 
+/// While it lives, a signal reaches the run through its batches, and does not end the process.
+struct SignalsTaken {
+  SignalsTaken() { Job::takes_signals = true; }
+  SignalsTaken(const SignalsTaken&) = delete;
+  ~SignalsTaken() { Job::takes_signals = false; }
+};
+
 void train_workspace(const Run& run, const Start& start, TrainSummary& summary) {
   summary.memory = memory_of_all_ranks(run.job, run.work.pool.plan());
   summary.flops_per_sample = run.work.model.flops_per_sample();
@@ -160,6 +183,7 @@ void train_workspace(const Run& run, const Start& start, TrainSummary& summary) 
   set_weights(run, start.model);
   // Ranks with more rows take longer to set them, which is no part of the first step.
   run.job.barrier("the first weights");
+  const SignalsTaken signals;
   train_or_keep_progress(run, summary);
   finish(run, summary);
   run.job.finish();

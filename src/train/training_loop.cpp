@@ -37,13 +37,6 @@ bool is_multiple(int64_t count, int64_t interval) {
   return interval > 0 && count % interval == 0;
 }
 
-/// While it lives, SIGINT and SIGTERM reach the loop and do not end the process.
-struct SignalsTaken {
-  SignalsTaken() { Job::takes_signals = true; }
-  SignalsTaken(const SignalsTaken&) = delete;
-  ~SignalsTaken() { Job::takes_signals = false; }
-};
-
 class TrainingLoop : private Run {
  public:
   TrainingLoop(const Run& run, TrainSummary& summary)
@@ -60,9 +53,8 @@ class TrainingLoop : private Run {
       step_ = first_step_ = state_.step;
       latest_ = origin_ = recorded_ = printed_ = {0, state_.samples, state_.loss_sum};
     } else if (checkpoints_) {
-      checkpoints_->remove_all();
+      checkpoints_->set_aside();
     }
-    const SignalsTaken signals;
     for (epoch_ = resumed != nullptr ? resumed->epoch : 0;
          epoch_ < options.loop.epochs && batches_ > 0; ++epoch_) {
       run_epoch();
@@ -72,7 +64,10 @@ class TrainingLoop : private Run {
     if (step_ == first_step_ && summary_.stop_signal == 0 &&
         (step_ == 0 || options.loop.evaluate_on_epoch_end))
       validate();
-    if (summary_.stop_signal != 0 || options.output.checkpoint_every > 0) save_checkpoint();
+    // A run that has checkpoints ends with one, so that --resume never goes back behind its model.
+    if (summary_.stop_signal != 0 || options.output.checkpoint_every > 0 || resumed != nullptr) {
+      save_checkpoint();
+    }
     if (row_counts_) row_counts_->save(settings.model.embedding, job.rank(), output);
     summarize();
   }
@@ -128,7 +123,7 @@ class TrainingLoop : private Run {
     state.steps_in_epoch = done_;
     state.samples_before_epoch = epoch_start_.samples;
     state.loss_before_epoch = epoch_start_.loss_sum;
-    state.metrics_bytes = output.settle_metrics();
+    state.metrics_bytes = summary_.val ? metrics_before_validation_ : output.settle_metrics();
     summary_.steps = step_;
     return pause([&] {
       const Path path =
@@ -169,7 +164,12 @@ class TrainingLoop : private Run {
     const Stopwatch waiting;
     const LoadedBatch& batch = *loader.next();
     if (profile.recording) profile.add("waiting for data", waiting.seconds());
+    const Collectives* collectives =
+        profile.recording ? work.model.placement().collectives : nullptr;
+    const double waited = collectives != nullptr ? collectives->seconds_waited() : 0;
     work.model.train(stream_, batch.device, static_cast<float>(rate));
+    if (collectives != nullptr)
+      profile.add("waiting for other ranks", collectives->seconds_waited() - waited);
     profile.recording = false;
     for (const std::string& note : stream_.take_notes()) console.say("Note: {}", note);
     summary_.val.reset();
@@ -213,6 +213,7 @@ class TrainingLoop : private Run {
       summary_.stop_signal = result.stop_signal;
       if (!result.metrics) return;
       summary_.val = result.metrics;
+      metrics_before_validation_ = output.settle_metrics();
       output.log(position(), "val", *summary_.val);
       const auto& target = options.loop.validation_auroc;
       if (!target || !(summary_.val->auroc >= *target)) return;
@@ -284,6 +285,7 @@ class TrainingLoop : private Run {
   int64_t epoch_ = 0;
   int64_t done_ = 0;  ///< Steps of this epoch.
   int64_t other_bytes_ = 0;
+  int64_t metrics_before_validation_ = 0;  ///< A resumed run validates its first step again.
   Stopwatch watch_;
   double paused_ = 0;
   StepState state_;

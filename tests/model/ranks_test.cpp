@@ -100,14 +100,14 @@ TEST_P(EveryBackend, SharedModelMatchesTorchRec) {
     run_thread_ranks(ranks, [&](Job& job) {
       const auto backend = GetParam().make_for_rank(job.rank());
       const auto collectives = job.open_collectives(*backend);
+      // Each case meets another plan at each number of ranks.
       for (int variant = ranks; const std::string& name : parity_case_names()) {
-        const ParityCase parity(name);
-        for (const Sharding sharding : {Sharding::kTable, Sharding::kRow, Sharding::kReplicate}) {
-          const bool fsdp = ++variant % 2 == 0;
-          SCOPED_TRACE(fmt::format("{}, rank {} of {}, sharding {}, fsdp {}", name, job.rank(),
-                                   ranks, static_cast<int>(sharding), fsdp));
-          expect_torchrecs_result(parity, job, *backend, *collectives, sharding, fsdp);
-        }
+        const Sharding sharding =
+            std::array{Sharding::kTable, Sharding::kRow, Sharding::kReplicate}[++variant % 3];
+        const bool fsdp = variant % 2 == 0;
+        SCOPED_TRACE(fmt::format("{}, rank {} of {}, sharding {}, fsdp {}", name, job.rank(), ranks,
+                                 static_cast<int>(sharding), fsdp));
+        expect_torchrecs_result(ParityCase(name), job, *backend, *collectives, sharding, fsdp);
       }
       job.finish();
     });

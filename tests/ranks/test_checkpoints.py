@@ -61,7 +61,9 @@ def test_resuming_on_other_ranks_changes_only_rounding(jobs, other):
     jobs.assert_same_run("moved", "whole", 1e-5)
 
 
-@pytest.mark.parametrize(("ranks", "stop"), [(1, signal.SIGINT), (3, signal.SIGTERM)])
+@pytest.mark.parametrize(
+    ("ranks", "stop"), [(1, signal.SIGINT), (3, signal.SIGTERM), (2, signal.SIGHUP)]
+)
 def test_a_signal_saves_and_stops(jobs, ranks, stop):
     flags = f"{RUN} --nproc_per_node {ranks} --batch_size 16"
     job = jobs.train(f"{flags} --epochs 100000 --output_dir stopped")
@@ -75,6 +77,33 @@ def test_a_signal_saves_and_stops(jobs, ranks, stop):
     jobs.train(f"{flags} --epochs {epochs} --output_dir stopped --resume").wait()
     jobs.train(f"{flags} --epochs {epochs} --output_dir whole").wait()
     jobs.assert_same_run("stopped", "whole")
+    # Its last checkpoint is no older than its model.
+    jobs.train(f"{flags} --epochs 1 --output_dir stopped --resume").wait()
+    jobs.assert_same_run("stopped", "whole")
+
+
+def test_a_signal_saves_though_it_ends_the_reader_of_the_output(jobs):
+    before = ["bash", "-c", 'exec "$@" > >(trap - INT; exec tee tee.log)', "bash"]
+    job = jobs.train(f"{RUN} --epochs 100000 --output_dir run", None, before, process_group=0)
+    job.wait_for("AUROC")
+    os.killpg(job.popen.pid, signal.SIGINT)
+    job.wait(128 + signal.SIGINT)
+    assert checkpoints(jobs, "run")
+
+
+def test_a_signal_after_the_last_step_keeps_the_model(jobs):
+    flags = "--num_embeddings 9 --nproc_per_node 2 --limit_test_batches 1000000000 --output_dir run"
+    job = jobs.train(flags)
+    job.wait_for("Trained on")
+    job.popen.terminate()
+    assert "after training had ended" in job.wait(128 + signal.SIGTERM)
+    assert jobs.weights("run")
+
+
+def test_one_run_at_a_time_has_an_output_directory(jobs):
+    flags = f"{RUN} --epochs 100000 --output_dir run --resume"
+    jobs.train(flags).wait_for("AUROC")
+    assert "in use by another run" in jobs.train(flags).wait(2)
 
 
 def test_a_damaged_checkpoint_is_named_and_passed_over(jobs):
@@ -120,17 +149,17 @@ def test_a_checkpoint_is_neither_misused_nor_lost(jobs):
     jobs.train(flags).wait()
     assert "--resume or --overwrite" in jobs.train(flags).wait(2)
     assert "--seed was 0 and is now 1" in jobs.train(f"{flags} --resume --seed 1").wait(2)
-    assert "was 482 and is now 583" in jobs.train(
-        f"{flags} --resume --train_data val.tsv"
-    ).wait(2)
+    assert "was 482 and is now 583" in jobs.train(f"{flags} --resume --train_data val.tsv").wait(2)
     assert "learning rate was" in jobs.train(f"{flags} --resume --learning_rate 0.01").wait()
     assert (
         "Loaded the weights"
         in jobs.train(f"{RUN} --init_from {checkpoints(jobs, 'run')[0]}").wait()
     )
 
+    jobs.train(f"{RUN} --output_dir run --overwrite --learning_rate 1e30").wait(1)
+    assert len(list((jobs.directory / "run/checkpoints.previous").iterdir())) == 2
     jobs.train(f"{RUN} --output_dir run --overwrite").wait()
-    assert checkpoints(jobs, "run") == []
+    assert list(jobs.directory.glob("run/checkpoints*/*")) == []
     assert "model already exists" in jobs.train(f"{flags} --resume").wait(2)
 
 

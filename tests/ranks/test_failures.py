@@ -117,6 +117,19 @@ def test_ranks_that_differ_are_told_so(jobs, other, message):
     assert message in processes[0].log
 
 
+def test_ranks_with_different_first_weights_are_told_so(jobs):
+    for seed in (1, 2):
+        jobs.train(f"--num_embeddings 9 --epochs 0 --seed {seed} --output_dir m{seed}").wait()
+    first, _ = start_by_hand(jobs, ["--init_from m1", "--init_from m2"])
+    assert "the checksum of --init_from is" in first.wait(2)
+
+
+def test_ranks_start_with_their_standard_streams_closed(jobs):
+    before = ["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"]
+    jobs.train("--num_embeddings 9 --nproc_per_node 2 --output_dir run", None, before).wait()
+    assert jobs.summary("run")["steps"] == 10
+
+
 def test_an_output_directory_that_is_not_shared_is_refused(jobs):
     first, _ = start_by_hand(jobs, ["--output_dir a", "--output_dir b"])
     assert "is not the --output_dir of rank 1" in first.wait(2)

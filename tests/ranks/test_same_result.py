@@ -4,7 +4,7 @@ import itertools
 import re
 
 import pytest
-from jobs import HOTROW
+from jobs import HOTROW, free_port, rank_variables
 
 DATA = "--train_data train.tsv --val_data val.tsv --epochs 2 --validation_freq_within_epoch 4"
 BAGS = "--multi_hot_sizes 3,2,1,2,6,1,1,1,1,7,3,8,1,6,9,5,1,1,1,12,100,27,10,3,1,1"
@@ -66,6 +66,21 @@ def test_the_plan_is_shown_and_keeps_to_the_budget(jobs):
     assert "split by row: " in log
     assert all(float(size) <= 2.8 for size in re.findall(r"rank \d: .*tables ([\d.]+) MiB", log))
     assert "the 3 ranks have 7.5 MiB" in jobs.train(f"{flags} 2.5MiB").wait(1)
+
+
+def test_ranks_with_unlike_memory_share_a_model(jobs):
+    flags = "--train_data train.tsv --num_embeddings 10000 --learning_rate 0.1"
+    shared = f"{flags} --batch_size 24 --print_sharding_plan --output_dir two --memory_budget"
+    port = free_port()
+    large, small = (
+        jobs.train(f"{shared} {budget}", rank_variables(rank, 2, port))
+        for rank, budget in enumerate(("3.1MiB", "1.2MiB"))
+    )
+    small.wait()
+    sizes = [float(size) for size in re.findall(r"\nrank \d: .*tables ([\d.]+) MiB", large.wait())]
+    assert 3 <= sizes[0] <= 3.1 and 1.1 <= sizes[1] <= 1.2
+    jobs.train(f"{flags} --batch_size 48 --output_dir one").wait()
+    jobs.assert_same_run("two", "one", 1e-5)
 
 
 def test_doctor_shows_every_rank_and_the_bandwidth(jobs):

@@ -18,7 +18,7 @@ std::vector<BackendSetup> gpu_setups() {
     return make();
   };
   setup.make_for_rank = [](int rank) { return make_cuda_backend({rank}); };
-  setup.rank_counts = {1, 3};
+  setup.rank_counts = {1, 2, 3};
 #endif
   return {setup, {"simulated_gpu_plain_products", gpu(true)}};
 }
