@@ -17,7 +17,7 @@ template <class To, class From>
 HOTROW_PORTABLE To copy_bits(From from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
-  memcpy(&to, &from, sizeof to);
+  memcpy(static_cast<void*>(&to), &from, sizeof to);
   return to;
 }
 

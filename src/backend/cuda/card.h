@@ -19,8 +19,9 @@ struct Card {
 
   /// `release` returns a status in which 0 is success, as CUDA's and cuBLASLt's do.
   template <class Handle, class Release>
-  Owned<Handle> own(Handle handle, Release release, const char* what) const {
-    return {handle, [ordinal = ordinal, release, what](Handle owned) {
+  Owned<Handle> own(Handle handle, const Release& release, const char* what) const {
+    return {handle,
+            [ordinal = ordinal, release = std::decay_t<Release>(release), what](Handle owned) {
               check_release(cudaSetDevice(ordinal) == cudaSuccess && release(owned) == 0, what);
             }};
   }
