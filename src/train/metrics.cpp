@@ -3,7 +3,6 @@
 #include <hwy/contrib/sort/vqsort.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -12,30 +11,43 @@
 namespace hotrow {
 namespace {
 
-double area_under_roc(const std::vector<float>& positives, const std::vector<float>& negatives) {
-  // Counted in halves, and in 128 bits: billions of rows make more than 2^64 pairs.
-  __uint128_t half_wins = 0;
+/// Billions of rows make more than 2^64 pairs.
+using PairCount = __uint128_t;
+
+/// Over all pairs: 2 where the positive scores higher, and 1 for a tie.
+PairCount half_wins(std::vector<float>& positives, std::vector<float>& negatives) {
+  const hwy::Sorter sort;
+  for (std::vector<float>* scores : {&positives, &negatives})
+    sort(scores->data(), scores->size(), hwy::SortAscending());
+  PairCount count = 0;
   size_t below = 0;
   size_t not_above = 0;
   for (const float score : positives) {
     while (below < negatives.size() && negatives[below] < score) ++below;
     while (not_above < negatives.size() && negatives[not_above] <= score) ++not_above;
-    half_wins += below + not_above;
+    count += below + not_above;
   }
-  return static_cast<double>(half_wins) / (2.0 * positives.size() * negatives.size());
+  return count;
 }
 
-/// On rank 0, all ranks' values end to end.
+/// All ranks' values end to end.
 template <class T>
-std::vector<T> gather_values(Job& job, std::vector<T> own) {
-  std::string bytes(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(T));
-  own = {};
-  for (const std::string& part : job.gather(std::move(bytes), "the ranks' scores")) {
+std::vector<T> of_all_ranks(Job& job, std::vector<T> own) {
+  if (job.is_alone()) return own;
+  const std::string bytes(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(T));
+  own.clear();
+  for (const std::string& part : job.all_gather(bytes, "the ranks' scores")) {
     const size_t before = own.size();
     own.resize(before + part.size() / sizeof(T));
     std::ranges::copy(part, reinterpret_cast<char*>(own.data() + before));
   }
   return own;
+}
+
+template <class T>
+T sum_over_ranks(Job& job, T own) {
+  const std::vector<T> all = of_all_ranks(job, std::vector{own});
+  return std::accumulate(all.begin(), all.end(), T{});
 }
 
 }  // namespace
@@ -51,32 +63,28 @@ void ScoreCollector::add(std::span<const float> logits, std::span<const float> l
 }
 
 Metrics ScoreCollector::metrics() {
-  Metrics result{std::ssize(positives_) + std::ssize(negatives_), std::ssize(positives_)};
-  if (result.samples > 0) result.logloss = loss_sum_ / result.samples;
-  if (!positives_.empty()) result.calibration = probability_sum_ / result.positives;
-  if (positives_.empty() || negatives_.empty()) return result;
-
-  const hwy::Sorter sort;
-  for (std::vector<float>* scores : {&positives_, &negatives_})
-    sort(scores->data(), scores->size(), hwy::SortAscending());
-  result.auroc = area_under_roc(positives_, negatives_);
-  const double rate = static_cast<double>(result.positives) / result.samples;
-  result.normalized_entropy =
-      *result.logloss / -(rate * std::log(rate) + (1 - rate) * std::log1p(-rate));
-  return result;
+  Job alone;
+  return metrics(alone);
 }
 
 Metrics ScoreCollector::metrics(Job& job) {
-  if (job.is_alone()) return metrics();
-  for (std::vector<float>* scores : {&positives_, &negatives_})
-    *scores = gather_values(job, std::move(*scores));
-  for (double* sum : {&loss_sum_, &probability_sum_}) {
-    const std::vector<double> sums = gather_values(job, std::vector{*sum});
-    *sum = std::accumulate(sums.begin(), sums.end(), 0.0);
-  }
-  auto bytes = std::bit_cast<std::array<char, sizeof(Metrics)>>(metrics());
-  std::ranges::copy(job.broadcast({bytes.begin(), bytes.end()}, "the AUC"), bytes.begin());
-  return std::bit_cast<Metrics>(bytes);
+  const int64_t positives = sum_over_ranks(job, std::ssize(positives_));
+  const int64_t negatives = sum_over_ranks(job, std::ssize(negatives_));
+  Metrics result{positives + negatives, positives};
+  if (result.samples == 0) return result;
+  const double logloss = sum_over_ranks(job, loss_sum_) / result.samples;
+  result.logloss = logloss;
+  if (positives > 0) result.calibration = sum_over_ranks(job, probability_sum_) / positives;
+  if (positives == 0 || negatives == 0) return result;
+
+  // Only the rarer class travels. Each rank pairs all of it with its own rows of the other.
+  std::vector<float>& rarer = positives < negatives ? positives_ : negatives_;
+  rarer = of_all_ranks(job, std::move(rarer));
+  result.auroc = static_cast<double>(sum_over_ranks(job, half_wins(positives_, negatives_))) /
+                 (2.0 * positives * negatives);
+  const double rate = static_cast<double>(positives) / result.samples;
+  result.normalized_entropy = logloss / -(rate * std::log(rate) + (1 - rate) * std::log1p(-rate));
+  return result;
 }
 
 }  // namespace hotrow

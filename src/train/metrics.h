@@ -26,7 +26,7 @@ class ScoreCollector {
   void add(std::span<const float> logits, std::span<const float> labels);
   /// The AUC ranks logits, which tie less often than probabilities. A tie counts half.
   Metrics metrics();
-  /// The same over all ranks' scores. They all call it, and all get the result.
+  /// The same over all ranks' scores. They all call it, once, and all get the result.
   Metrics metrics(Job& job);
 
  private:

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/fixtures.h"
+#include "support/thread_ranks.h"
 
 namespace hotrow {
 namespace {
@@ -27,6 +28,27 @@ TEST(Metrics, MatchScikitLearn) {
     EXPECT_NEAR(got.auroc.value(), want["auroc"], 1e-14);
     EXPECT_NEAR(got.logloss.value(), want["logloss"], 1e-10);
   }
+}
+
+TEST(Metrics, MatchScikitLearnOnEveryRankWhicheverClassIsRarer) {
+  const auto cases = nlohmann::json::parse(std::ifstream(fixtures_directory() / "reference.json"));
+  run_thread_ranks(3, [&](Job& job) {
+    for (const auto& want : cases.at("metrics")) {
+      for (const bool mirrored : {false, true}) {
+        ScoreCollector scores;
+        // Rank 2 gets no rows.
+        for (size_t row = job.rank(); job.rank() < 2 && row < want["logits"].size(); row += 2) {
+          const float logit = want["logits"][row];
+          const float label = want["labels"][row];
+          scores.add(std::array{mirrored ? -logit : logit},
+                     std::array{mirrored ? 1 - label : label});
+        }
+        const Metrics got = scores.metrics(job);
+        EXPECT_NEAR(got.auroc.value(), want["auroc"], 1e-14);
+        EXPECT_NEAR(got.logloss.value(), want["logloss"], 1e-10);
+      }
+    }
+  });
 }
 
 TEST(Metrics, PredictingTheClickRateHasEntropyAndCalibrationOne) {
