@@ -1,5 +1,15 @@
+import signal
+
 import pytest
 from jobs import Jobs
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_get_default_signals():
+    """Under nohup or `&` a child would inherit an ignored signal, but exec resets a handled one."""
+    for number in (signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture

@@ -82,6 +82,16 @@ def test_a_signal_saves_and_stops(jobs, ranks, stop):
     jobs.assert_same_run("stopped", "whole")
 
 
+def test_a_run_under_nohup_outlasts_a_hangup(jobs):
+    flags = f"{RUN} --nproc_per_node 2 --epochs 100000 --output_dir run"
+    job = jobs.train(flags, None, ["nohup"], process_group=0)
+    job.wait_for("AUROC")
+    os.killpg(job.popen.pid, signal.SIGHUP)
+    job.wait_for("AUROC", job.log.count("AUROC") + 3)
+    job.popen.terminate()
+    assert "Stopped by SIGTERM" in job.wait(128 + signal.SIGTERM)
+
+
 def test_a_signal_saves_though_it_ends_the_reader_of_the_output(jobs):
     before = ["bash", "-c", 'exec "$@" > >(trap - INT; exec tee tee.log)', "bash"]
     job = jobs.train(f"{RUN} --epochs 100000 --output_dir run", None, before, process_group=0)
