@@ -54,7 +54,7 @@ std::vector<std::string> Job::all_gather(const std::string& own, const char* wha
 
 std::string Job::broadcast(const std::string& leaders, const char* what) {
   if (is_alone()) return leaders;
-  const int64_t bytes = std::stoll(all_gather(std::to_string(leaders.size()), what).front());
+  const int64_t bytes = value_of_each(std::ssize(leaders), what).front();
   std::string message = is_leader() ? leaders : std::string(bytes, '\0');
   control_->broadcast(message.data(), bytes, what);
   return message;

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <atomic>
+#include <cstring>
 #include <exception>
 #include <memory>
+#include <numeric>
+#include <type_traits>
 
 #include "backend/backend.h"
 #include "dist/host_channel.h"
@@ -36,6 +39,24 @@ class Job {
   /// Empty but on rank 0.
   std::vector<std::string> gather(std::string own, const char* what);
   void barrier(const char* what) { all_gather("", what); }
+
+  /// Each rank's `own`, by rank.
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  std::vector<T> value_of_each(const T& own, const char* what) {
+    std::vector<T> values;
+    for (const std::string& bytes :
+         all_gather({reinterpret_cast<const char*>(&own), sizeof own}, what)) {
+      std::memcpy(&values.emplace_back(), bytes.data(), sizeof own);
+    }
+    return values;
+  }
+  /// Adds in the order of the ranks, so all get the same bits.
+  template <class T>
+  T sum(const T& own, const char* what) {
+    const std::vector<T> values = value_of_each(own, what);
+    return std::accumulate(values.begin(), values.end(), T{});
+  }
 
   /// A channel for another thread. Null when alone.
   std::unique_ptr<HostChannel> open_channel();

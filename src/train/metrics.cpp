@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "dist/job.h"
 
 namespace hotrow {
 namespace {
+
+constexpr const char* kAwaited = "the ranks' scores";
 
 /// Billions of rows make more than 2^64 pairs.
 using PairCount = __uint128_t;
@@ -30,24 +31,17 @@ PairCount half_wins(std::vector<float>& positives, std::vector<float>& negatives
   return count;
 }
 
-/// All ranks' values end to end.
-template <class T>
-std::vector<T> of_all_ranks(Job& job, std::vector<T> own) {
+/// All ranks' scores end to end.
+std::vector<float> of_all_ranks(Job& job, std::vector<float> own) {
   if (job.is_alone()) return own;
-  const std::string bytes(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(T));
+  const std::string bytes(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(float));
   own.clear();
-  for (const std::string& part : job.all_gather(bytes, "the ranks' scores")) {
+  for (const std::string& part : job.all_gather(bytes, kAwaited)) {
     const size_t before = own.size();
-    own.resize(before + part.size() / sizeof(T));
+    own.resize(before + part.size() / sizeof(float));
     std::ranges::copy(part, reinterpret_cast<char*>(own.data() + before));
   }
   return own;
-}
-
-template <class T>
-T sum_over_ranks(Job& job, T own) {
-  const std::vector<T> all = of_all_ranks(job, std::vector{own});
-  return std::accumulate(all.begin(), all.end(), T{});
 }
 
 }  // namespace
@@ -68,19 +62,19 @@ Metrics ScoreCollector::metrics() {
 }
 
 Metrics ScoreCollector::metrics(Job& job) {
-  const int64_t positives = sum_over_ranks(job, std::ssize(positives_));
-  const int64_t negatives = sum_over_ranks(job, std::ssize(negatives_));
+  const int64_t positives = job.sum(std::ssize(positives_), kAwaited);
+  const int64_t negatives = job.sum(std::ssize(negatives_), kAwaited);
   Metrics result{positives + negatives, positives};
   if (result.samples == 0) return result;
-  const double logloss = sum_over_ranks(job, loss_sum_) / result.samples;
+  const double logloss = job.sum(loss_sum_, kAwaited) / result.samples;
   result.logloss = logloss;
-  if (positives > 0) result.calibration = sum_over_ranks(job, probability_sum_) / positives;
+  if (positives > 0) result.calibration = job.sum(probability_sum_, kAwaited) / positives;
   if (positives == 0 || negatives == 0) return result;
 
   // Only the rarer class travels. Each rank pairs all of it with its own rows of the other.
   std::vector<float>& rarer = positives < negatives ? positives_ : negatives_;
   rarer = of_all_ranks(job, std::move(rarer));
-  result.auroc = static_cast<double>(sum_over_ranks(job, half_wins(positives_, negatives_))) /
+  result.auroc = static_cast<double>(job.sum(half_wins(positives_, negatives_), kAwaited)) /
                  (2.0 * positives * negatives);
   const double rate = static_cast<double>(positives) / result.samples;
   result.normalized_entropy = logloss / -(rate * std::log(rate) + (1 - rate) * std::log1p(-rate));

@@ -56,12 +56,8 @@ Placement place_model(Job& job, Backend& backend, const WorkspaceShape& shape,
   const int64_t others = first.dense() + (first.activations + first.batches) * 3 / 2;
   if (others >= available) Workspace::require_fit(backend, shape, placement, available);
 
-  std::vector<int64_t> budgets;
-  for (const std::string& budget :
-       job.all_gather(std::to_string(std::clamp<int64_t>(available - others, 0, allowed)),
-                      "the ranks' free memory")) {
-    budgets.push_back(std::stoll(budget));
-  }
+  const std::vector<int64_t> budgets = job.value_of_each(
+      std::clamp<int64_t>(available - others, 0, allowed), "the ranks' free memory");
   placement.plan = plan_sharding(tables, optimizer, shape.capacity, budgets, options.sharding);
   Workspace::require_fit(backend, shape, placement, available);
   return placement;

@@ -119,10 +119,8 @@ void finish(const Run& run, TrainSummary& summary) {
     if (summary.test) run.output.log({summary.steps, epochs}, "test", *summary.test);
   }
   run.output.write_summary(summary);
-  for (const std::string& signal :
-       run.job.all_gather(std::to_string(Job::stop_signal), "the end of the run")) {
-    summary.stop_signal = std::max(summary.stop_signal, std::stoi(signal));
-  }
+  for (const int signal : run.job.value_of_each(Job::stop_signal.load(), "the end of the run"))
+    summary.stop_signal = std::max(summary.stop_signal, signal);
   if (summary.stop_signal != 0)
     run.console.say("Stopped by {} after training had ended.", signal_name(summary.stop_signal));
 }
@@ -158,12 +156,9 @@ Start find_start(const TrainOptions& options, Job& job, Console& console) {
 MemoryPlan memory_of_all_ranks(Job& job, const MemoryPlan& own) {
   using Figures = std::array<int64_t, sizeof(MemoryPlan) / sizeof(int64_t)>;
   Figures total{};
-  for (const std::string& bytes :
-       job.all_gather({reinterpret_cast<const char*>(&own), sizeof own}, "the ranks' figures")) {
-    Figures figures{};
-    std::ranges::copy(bytes, reinterpret_cast<char*>(figures.data()));
+  for (const Figures& figures :
+       job.value_of_each(std::bit_cast<Figures>(own), "the ranks' figures"))
     std::ranges::transform(total, figures, total.begin(), std::plus());
-  }
   return std::bit_cast<MemoryPlan>(total);
 }
 

@@ -254,9 +254,7 @@ class TrainingLoop : private Run {
     if (!job.is_alone() && steps_taken() > 0) {
       const int64_t own =
           collective_bytes() - other_bytes_ + work.training_batches.exchange->bytes_sent();
-      double bytes = 0;
-      for (const std::string& sent : job.all_gather(std::to_string(own), "the ranks' figures"))
-        bytes += std::stod(sent);
+      const auto bytes = static_cast<double>(job.sum(own, "the ranks' figures"));
       summary_.exchanged_bytes_per_sample = bytes / (latest_.samples - origin_.samples);
     }
     if (steps_taken() > 0) summary_.samples_per_second = latest_.rate_since(origin_);
