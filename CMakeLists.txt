@@ -20,6 +20,7 @@ find_package(absl REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+include(cmake/arrow.cmake)
 include(cmake/cuda.cmake)
 include(cmake/layers.cmake)
 

@@ -14,7 +14,7 @@ install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 .PHONY: all demo test test-release test-sanitize test-launchers soak lint format bench gpu-bundle clean
 .NOTPARALLEL:
 
-all:
+all: .venv/requirements.installed
 	$(call install,$(BUILD_PACKAGES))
 	cmake --preset release --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target hotrow
@@ -35,7 +35,7 @@ test-release: .venv/requirements-dev.installed
 	ctest --test-dir build --output-on-failure
 	.venv/bin/pytest -q -rs -m "not launchers"
 
-test-sanitize:
+test-sanitize: .venv/requirements.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build build/sanitize -j $(JOBS)
@@ -67,7 +67,7 @@ format: .venv/requirements-dev.installed
 bench: all .venv/bench.installed
 	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench $(BENCH_FLAGS)
 
-gpu-bundle:
+gpu-bundle: .venv/requirements.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target hotrow gpu_tests
@@ -80,7 +80,8 @@ clean:
 	$(call install,python3-venv)
 	python3 -m venv .venv
 
-.venv/requirements-dev.installed: requirements-dev.txt | .venv/bin/pip
+.venv/requirements-dev.installed: .venv/requirements.installed
+.venv/requirements.installed .venv/requirements-dev.installed: .venv/%.installed: %.txt | .venv/bin/pip
 	@echo "Installing $< into .venv"
 	.venv/bin/pip install -q -r $<
 	@touch $@

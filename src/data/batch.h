@@ -15,6 +15,8 @@ struct Batch {
   int64_t rows = 0;
   std::vector<float> dense;   ///< [rows, dense features], finite and already transformed.
   std::vector<float> labels;  ///< [rows, labels], each 0 or 1.
+  std::vector<float> weights;  ///< Of each row's loss, [rows]. Empty where all are 1.
+  std::vector<int64_t> groups;  ///< For the grouped AUC, [rows]. Empty where there are none.
   /// Bags lie feature after feature: with k = feature * rows + row, a bag is
   /// ids[offsets[k], offsets[k + 1]). A bag may be empty.
   std::vector<uint32_t> offsets;

@@ -13,6 +13,8 @@ struct TableConfig {
   int64_t rows = 0;
   Pooling pooling = Pooling::kSum;
   int64_t multi_hot_size = 1;  ///< Ids that each input id becomes, itself included.
+  /// Rows start uniform within this of 0. If it is 0, within 1/sqrt(rows), as in TorchRec.
+  float initial_bound = 0;
 
   /// TorchRec's name for the table's weights.
   std::string tensor_name() const {

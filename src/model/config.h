@@ -10,6 +10,11 @@ namespace hotrow {
 
 enum class InteractionType { kOriginal, kDcn, kProjection };
 
+/// Whether the top MLP takes the cross layers' output, or runs beside them on their input.
+enum class DcnStructure { kStacked, kParallel };
+/// Of the top MLP's hidden layers, before their ReLU.
+enum class Normalization { kNone, kBatch, kLayer };
+
 using LayerSizes = std::vector<int64_t>;
 
 /// The function that a model computes, but for its weights.
@@ -21,9 +26,11 @@ struct ModelConfig {
   LayerSizes over_layers;
   InteractionType interaction = InteractionType::kOriginal;
   int64_t dcn_layers = 0;
-  int64_t dcn_rank = 0;
+  int64_t dcn_rank = 0;  ///< 0 for full-rank cross layers.
   LayerSizes branch1_layers;
   LayerSizes branch2_layers;
+  DcnStructure dcn_structure = DcnStructure::kStacked;
+  Normalization normalization = Normalization::kNone;
 
   /// Vectors that the interaction gets: the dense features' one, then one for each table.
   int64_t vectors() const { return 1 + std::ssize(embedding.tables); }
@@ -37,6 +44,12 @@ struct TrainingConfig {
   Precision precision = Precision::kFp32;
   Optimizer optimizer;
   float clip_grad_norm = 0;  ///< 0 for none.
+  float dropout = 0;  ///< The share of the top MLP's hidden outputs that a step zeroes.
+  /// A step's loss gains this times half the squared norm of each row that its batch uses.
+  float embedding_regularizer = 0;
+  /// Added to the logits in the loss alone. With -ln(r), a model that is trained on the share r of
+  /// the negatives predicts as if it had seen all.
+  float logit_shift = 0;
 };
 
 }  // namespace hotrow

@@ -27,6 +27,12 @@ constexpr auto names_of(OptimizerKind /*any*/) {
 constexpr auto names_of(InteractionType /*any*/) {
   return std::array{"original", "dcn", "projection"};
 }
+constexpr auto names_of(DcnStructure /*any*/) {
+  return std::array{"stacked", "parallel"};
+}
+constexpr auto names_of(Normalization /*any*/) {
+  return std::array{"none", "batch", "layer"};
+}
 constexpr auto names_of(Pooling /*any*/) {
   return std::array{"sum", "mean"};
 }

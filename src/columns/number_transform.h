@@ -1,0 +1,55 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "data/batch.h"
+
+// How a number or a time becomes a dense value and a bag of ids. This is part of the model format.
+// A missing one is NaN: its dense value is 0, and each id of its bag is kMissingId.
+
+namespace hotrow {
+
+/// Buckets and calendar parts have the ids from here on, which no cell's id can equal.
+constexpr int64_t kFirstDerivedId = kMissingId + 1;
+constexpr int64_t kDerivedIds = 1 << 16;
+
+struct NumberTransform {
+  static constexpr int64_t kMostBuckets = 256;
+
+  double least = 0, most = 0;  ///< Of the training data.
+  double center = 0, scale = 1;
+  /// Ascending. A value's bucket is the number of edges that are at most it.
+  std::vector<double> edges;
+  /// A value's bag has one id for each: its bucket, shifted right by this many bits. The coarse
+  /// ones let neighbouring buckets share what they learn.
+  std::vector<int64_t> shifts;
+
+  /// Nearly linear around the centre, and logarithmic in the tails.
+  float dense(double value) const {
+    return static_cast<float>(std::asinh((std::clamp(value, least, most) - center) / scale));
+  }
+  int64_t bucket(double value) const { return std::ranges::upper_bound(edges, value) - edges.begin(); }
+  int64_t bucket_id(int64_t bucket, size_t level) const {
+    return kFirstDerivedId + static_cast<int64_t>(level) * kMostBuckets + (bucket >> shifts[level]);
+  }
+  bool operator==(const NumberTransform&) const = default;
+};
+
+/// The last id in the bag of a kNumberAndId column: the nearest whole number, within +-2^53.
+inline int64_t own_id(double value) {
+  return static_cast<int64_t>(std::nearbyint(std::clamp(value, -0x1p53, 0x1p53)));
+}
+
+/// A time's bag has its buckets, then these: the hour of the day and the day of the week, in UTC.
+inline std::array<int64_t, 2> calendar_ids(double seconds) {
+  constexpr int64_t kFirstHour = kFirstDerivedId + kDerivedIds / 2;
+  constexpr int64_t kHoursPerWeek = 168;
+  const int64_t hour = (own_id(std::floor(seconds / 3600)) % kHoursPerWeek + kHoursPerWeek) % kHoursPerWeek;
+  return {kFirstHour + hour % 24, kFirstHour + 24 + hour / 24};
+}
+
+}  // namespace hotrow
