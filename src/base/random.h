@@ -56,6 +56,7 @@ enum RandomUse : uint64_t {
   kRandomData = 4,
   kMultiHot = 5,
   kClickLog = 6,
+  kDropout = 7,
 };
 
 }  // namespace hotrow
