@@ -1,191 +1,146 @@
 #include "data/criteo_line.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <vector>
+#include <cstring>
+#include <map>
 
 #include "base/text.h"
 
 namespace hotrow {
 namespace {
 
-constexpr int kFirstIdField = 1 + kCriteoDense;
+constexpr int kFirstIdColumn = 1 + kCriteoDense;
 
-std::string_view without_padding(std::string_view field) {
-  while (field.starts_with(' ')) field.remove_prefix(1);
-  while (field.ends_with(' ')) field.remove_suffix(1);
-  return field;
+/// Checks and converts eight hex digits at once, each in a byte of one word.
+inline std::optional<uint32_t> parse_eight_digits(const char* digits) {
+  constexpr uint64_t kEach = 0x0101010101010101;
+  uint64_t word = 0;
+  std::memcpy(&word, digits, sizeof word);
+  const auto between = [](uint64_t bytes, uint64_t low, uint64_t high) {
+    return (bytes + kEach * (0x80 - low)) & ~(bytes + kEach * (0x7f - high));
+  };
+  const uint64_t is_hex = between(word, '0', '9') | between(word | kEach * 0x20, 'a', 'f');
+  if ((is_hex & ~word & kEach * 0x80) != kEach * 0x80) return std::nullopt;
+  uint64_t id = __builtin_bswap64((word & kEach * 0x0f) + (word >> 6 & kEach) * 9);
+  id = (id | id >> 4) & 0x00ff00ff00ff00ff;
+  id = (id | id >> 8) & 0x0000ffff0000ffff;
+  return static_cast<uint32_t>(id | id >> 16);
 }
-
-/// A whole number, perhaps written as a float: "260.0", "1e+05". An empty field is 0.
-std::optional<double> parse_count(std::string_view field) {
-  double value = 0;
-  if (field.empty()) return value;
-  const auto [stop, error] = std::from_chars(field.data(), field.data() + field.size(), value);
-  if (error != std::errc{} || stop != field.data() + field.size()) return std::nullopt;
-  const bool whole = std::abs(value) <= 0x1p63 && value == std::trunc(value);
-  // "1.000" is a thousand in much of the world.
-  if (!whole || field.ends_with(".000")) return std::nullopt;
-  return value;
-}
-
-std::optional<uint32_t> parse_label(std::string_view field) {
-  const auto value = parse_count(field);
-  if (field.empty() || (value != 0 && value != 1)) return std::nullopt;
-  return *value;
-}
-
-constexpr uint8_t kNotHex = 16;
-constexpr auto kHexValues = [] {
-  std::array<uint8_t, 256> values{};
-  values.fill(kNotHex);
-  for (int i = 0; i < 10; ++i) values['0' + i] = i;
-  for (int i = 0; i < 6; ++i) values['a' + i] = values['A' + i] = 10 + i;
-  return values;
-}();
-
-inline std::optional<uint32_t> parse_id(std::string_view field) {
-  if (field.size() > kCriteoIdDigits) return std::nullopt;
-  uint32_t id = 0;
-  uint32_t seen = 0;
-  for (const unsigned char digit : field) {
-    id = id << 4 | kHexValues[digit];
-    seen |= kHexValues[digit];
-  }
-  if (seen >= kNotHex) return std::nullopt;
-  return id;
-}
-
-/// Hands out a line's fields from left to right.
-class FieldCursor {
- public:
-  explicit FieldCursor(std::string_view line) : line_(line) {}
-
-  bool done() const { return at_ > line_.size(); }
-
-  std::string_view next() {
-    const size_t begin = at_;
-    while (at_ < line_.size() && line_[at_] != '\t') ++at_;
-    return without_padding({line_.data() + begin, at_++ - begin});
-  }
-
-  /// Takes the next field if it is a few digits or none, as nearly all counts are, in one pass.
-  /// Returns -1 otherwise.
-  int32_t next_if_plain_count() {
-    const size_t limit = std::min(at_ + kCriteoIdDigits, line_.size());
-    int32_t count = 0;
-    for (size_t at = at_; at < limit; ++at) {
-      if (line_[at] == '\t') {
-        at_ = at + 1;
-        return count;
-      }
-      if (line_[at] < '0' || line_[at] > '9') break;
-      count = count * 10 + (line_[at] - '0');
-    }
-    return -1;
-  }
-
-  /// Takes the next field if it is an id of full length, as nearly all are, without a search.
-  std::optional<uint32_t> next_if_full_id() {
-    const size_t end = at_ + kCriteoIdDigits;
-    if (end >= line_.size() || line_[end] != '\t') return std::nullopt;
-    const auto id = parse_id({line_.data() + at_, kCriteoIdDigits});
-    if (id) at_ = end + 1;
-    return id;
-  }
-
- private:
-  std::string_view line_;
-  size_t at_ = 0;
-};
 
 /// Most counts are small, and a logarithm costs more than parsing one.
 float transform_count(int32_t count) {
+  constexpr int32_t kLeast = -4;
   static const auto kSmall = [] {
-    std::array<float, 1024> values{};
-    for (size_t i = 0; i < values.size(); ++i) values[i] = criteo_dense_transform(i);
+    std::array<float, 4096> values{};
+    for (int i = 0; i < std::ssize(values); ++i) values[i] = criteo_dense_transform(i + kLeast);
     return values;
   }();
-  return count < std::ssize(kSmall) ? kSmall[count] : criteo_dense_transform(count);
+  const auto place = static_cast<uint32_t>(count - kLeast);
+  return place < kSmall.size() ? kSmall[place] : criteo_dense_transform(count);
 }
 
-bool looks_like_id(std::string_view field) {
-  return field.size() == kCriteoIdDigits && parse_id(field);
-}
-
-std::vector<std::string_view> split_fields(std::string_view line) {
-  std::vector<std::string_view> fields;
-  for (FieldCursor cursor(line); !cursor.done();) fields.push_back(cursor.next());
-  return fields;
-}
-
-/// Whether `text` is either usual name of this column, in any case.
-bool names_column(std::string_view text, int field) {
-  const std::string name = absl::AsciiStrToLower(std::string(text));
-  if (name == criteo_column_name(field)) return true;
-  return field > 0 && name == (field < kFirstIdField ? fmt::format("i{}", field)
-                                                     : fmt::format("c{}", field - kCriteoDense));
-}
-
-/// The position of the first field that is not its column's name.
-int first_misnamed(const std::vector<std::string_view>& fields) {
-  int field = 0;
-  while (field < std::min<int>(std::ssize(fields), kCriteoFields) &&
-         names_column(fields[field], field)) {
-    ++field;
+/// Reads a line as Criteo wrote it, in one pass: all fields, plain counts, ids of full length.
+/// Returns false for any other line, good or bad.
+bool parse_clean_line(std::string_view line, const LineFormat& format, CriteoRecord& record) {
+  const char separator = format.separator;
+  const char* at = line.data();
+  const char* const end = at + line.size();
+  record.label = 0;
+  if (format.has_label) {
+    if (line.size() < 2 || (at[0] != '0' && at[0] != '1') || at[1] != separator) return false;
+    record.label = at[0] - '0';
+    at += 2;
   }
-  return field;
-}
-
-bool has_column_names(const std::vector<std::string_view>& fields) {
-  return std::ranges::any_of(
-      fields, [](std::string_view text) { return names_column(text, 0) || names_column(text, 1); });
-}
-
-constexpr std::string_view kLineLayout =
-    "Criteo text has 40 fields with tabs between: a label, 13 integers and 26 hex ids";
-
-std::string explain_untabbed(std::string_view line) {
-  constexpr std::array<std::pair<char, std::string_view>, 4> kSeparators = {
-      {{',', "commas"}, {';', "semicolons"}, {'|', "bars"}, {' ', "spaces"}}};
-  for (const auto& [separator, name] : kSeparators) {
-    if (std::ranges::count(line, separator) >= kCriteoDense) {
-      return fmt::format("the fields of {} are separated by {}. {}. Save the file with tabs.",
-                         quote(line), name, kLineLayout);
-    }
+  for (float& value : record.dense) {
+    // A sign, eight digits, ".0" and the separator. The ids' separators alone take more.
+    if (end - at < 12) return false;
+    const bool is_negative = *at == '-';
+    const char* const digits = at += is_negative;
+    int32_t count = 0;
+    for (; *at >= '0' && *at <= '9' && at - digits < 8; ++at) count = count * 10 + (*at - '0');
+    if (at == digits && (is_negative || *at != separator)) return false;
+    if (at[0] == '.' && at[1] == '0') at += 2;
+    if (*at++ != separator) return false;
+    value = transform_count(is_negative ? -count : count);
   }
-  return fmt::format("{} has no tabs. {}. Remove the line, or check that this is the right file.",
-                     quote(line), kLineLayout);
+  uint32_t has_id = 0;
+  for (int feature = 0; feature < kCriteoSparse; ++feature) {
+    if (feature > 0 && (at == end || *at++ != separator)) return false;
+    record.ids[feature] = 0;
+    if (end - at < kCriteoIdDigits || *at == separator) continue;
+    const auto id = parse_eight_digits(at);
+    if (!id) return false;
+    record.ids[feature] = *id;
+    has_id |= 1U << feature;
+    at += kCriteoIdDigits;
+  }
+  record.has_id = has_id;
+  return at == end;
 }
 
-std::string explain_header(const std::vector<std::string_view>& fields) {
-  const int field = first_misnamed(fields);
-  if (field == kCriteoFields) return "the header comes again. Remove it, or give the files apart.";
-  return fmt::format(
-      "the header has {} where column {} belongs. Columns are read by position: put them in the "
-      "order label, int_0 to int_12 (I1 to I13), cat_0 to cat_25 (C1 to C26). If they already "
-      "are, remove the header.",
-      field < std::ssize(fields) ? quote(fields[field]) : "nothing", criteo_column_name(field));
+bool is_any_of(std::string_view field, std::initializer_list<const char*> words) {
+  return std::ranges::any_of(words, [&](const char* word) {
+    return absl::EqualsIgnoreCase({field.data(), field.size()}, word);
+  });
 }
 
-/// What is wrong with a field, or nothing.
-std::string_view field_fault(int field, std::string_view text) {
-  if (text.starts_with('"')) return "is in quotes. Save the file without quoting.";
-  if (field == 0) {
-    return parse_label(text) ? "" : "is not 0 or 1. Correct the label, or remove the line.";
+bool stands_for_nothing(std::string_view field) {
+  return field.empty() ||
+         is_any_of(field, {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"});
+}
+
+/// A whole number, perhaps written as a float: "260.0", "260,00", "1e+05".
+std::optional<double> parse_count(std::string_view field) {
+  // "1.000" is a thousand in much of the world.
+  if (field.ends_with(".000")) return std::nullopt;
+  if (field.ends_with(",0") || field.ends_with(",00")) field = field.substr(0, field.rfind(','));
+  if (field.starts_with('+') && !field.starts_with("+-")) field.remove_prefix(1);
+  double value = 0;
+  const auto [stop, error] = std::from_chars(field.data(), field.data() + field.size(), value);
+  if (error != std::errc{} || stop != field.data() + field.size()) return std::nullopt;
+  if (std::abs(value) <= 0x1p63 && value == std::trunc(value)) return value;
+  return std::nullopt;
+}
+
+std::optional<uint32_t> parse_id(std::string_view field) {
+  uint32_t id = 0;
+  const auto [stop, error] = std::from_chars(field.data(), field.data() + field.size(), id, 16);
+  if (error != std::errc{} || stop != field.data() + field.size()) return std::nullopt;
+  return field.size() <= kCriteoIdDigits ? std::optional(id) : std::nullopt;
+}
+
+// Each of these stores a field in `record`, or says what is wrong with it.
+
+std::string_view read_label(std::string_view field, bool is_needed, CriteoRecord& record) {
+  const auto value = parse_count(field);
+  record.label = value == 1 || is_any_of(field, {"true", "yes"});
+  if (record.label == 1 || value == 0 || is_any_of(field, {"false", "no"})) return "";
+  if (!is_needed && (value || field == "?" || stands_for_nothing(field))) return "";
+  return "is not 0 or 1. Correct the label, or remove the line.";
+}
+
+std::string_view read_count(std::string_view field, int feature, CriteoRecord& record) {
+  const auto count = parse_count(field);
+  record.dense[feature] = criteo_dense_transform(count.value_or(0));
+  if (count || stands_for_nothing(field)) return "";
+  return "is not a plain whole number up to 2^63. Write the raw count as in 1260 or 1260.0, and "
+         "leave the field empty where it is missing.";
+}
+
+std::string_view read_id(std::string_view field, int feature, CriteoRecord& record) {
+  if (const auto id = parse_id(field)) {
+    record.ids[feature] = *id;
+    record.has_id |= 1U << feature;
+    return "";
   }
-  if (field < kFirstIdField) {
-    return parse_count(text)
-               ? ""
-               : "is not a plain whole number up to 2^63. Write the raw count as in 260 or "
-                 "260.0, and leave the field empty where it is missing.";
-  }
-  if (parse_id(text)) return "";
-  if (text.find("E+") != text.npos || text.find("e+") != text.npos) {
+  if (stands_for_nothing(field)) return "";
+  if (field.find("E+") != field.npos || field.find("e+") != field.npos) {
     return "is an id that a spreadsheet has turned into a number. Its digits are lost: go back to "
            "the original file.";
   }
@@ -193,105 +148,169 @@ std::string_view field_fault(int field, std::string_view text) {
          "missing.";
 }
 
-}  // namespace
+constexpr std::string_view kLineLayout =
+    "Criteo text has a label, 13 integers and 26 hex ids, with tabs or commas between";
 
-std::optional<LineShape> parse_criteo_line(std::string_view line, CriteoRecord& record) {
-  if (std::ssize(line) > kLongestCriteoLine) return std::nullopt;
-  FieldCursor cursor(line);
-  const auto label = parse_label(cursor.next());
-  if (!label) return std::nullopt;
-  record.label = *label;
-
-  std::string_view last_count;  // Left empty where it is too short to be an id.
-  for (float& value : record.dense) {
-    last_count = {};
-    if (const int32_t plain = cursor.next_if_plain_count(); plain >= 0) {
-      value = transform_count(plain);
-      continue;
+/// What is wrong with the number of fields, as far as that shows before they are read.
+std::string width_fault(std::string_view line, const LineFields& fields, const LineFormat& format) {
+  const int count = std::ssize(fields);
+  if (count == 1) {
+    if (std::ranges::count(line, ' ') >= kCriteoDense) {
+      return fmt::format(
+          "the fields of {} are separated by spaces, which hide the empty ones. Save the file with "
+          "tabs.",
+          quote(line));
     }
-    if (cursor.done()) return std::nullopt;
-    last_count = cursor.next();
-    const auto count = parse_count(last_count);
-    if (!count) return std::nullopt;
-    value = criteo_dense_transform(*count);
+    return fmt::format(
+        "{} is not a row. {}. Remove the line, or check that this is the right file.", quote(line),
+        kLineLayout);
   }
-
-  LineShape shape;
-  uint32_t has_id = 0;
-  int feature = 0;
-  for (; feature < kCriteoSparse && !cursor.done(); ++feature) {
-    auto id = cursor.next_if_full_id();
-    shape.last_digits = kCriteoIdDigits;
-    if (!id) {
-      const std::string_view field = cursor.next();
-      id = parse_id(field);
-      if (!id) return std::nullopt;
-      shape.last_digits = field.size();
-      shape.short_ids += !field.empty() && field.size() < kCriteoIdDigits;
-    }
-    record.ids[feature] = *id;
-    has_id |= uint32_t{shape.last_digits > 0} << feature;
+  if (count > format.fields() || (count < format.fields() && !format.columns.empty())) {
+    return fmt::format("the line has {} fields in place of {}: {}. Correct or remove it.", count,
+                       format.fields(), quote(line));
   }
-  record.has_id = has_id;
-  shape.fields = kFirstIdField + feature;
-
-  if (!cursor.done()) return std::nullopt;
-  // Stripping trailing tabs leaves an id last, and moves no id into the last count's place.
-  if (shape.fields < kCriteoFields && (shape.last_digits == 0 || looks_like_id(last_count))) {
-    return std::nullopt;
+  // Stripping trailing tabs moves no id into the last count's place.
+  const int last_count = kCriteoDense - !format.has_label;
+  if (count < format.fields() && count > last_count && is_full_criteo_id(fields[last_count])) {
+    return fmt::format(
+        "the line has {} fields and column int_12 has the id {}, so a field before it is missing. "
+        "{}. Restore the field, or remove the line.",
+        count, quote(fields[last_count]), kLineLayout);
   }
-  return shape;
+  return "";
 }
 
-std::string explain_criteo_line(std::string_view line) {
-  if (line.find('\r') != line.npos) {
-    return "the line has a carriage return inside it. End lines with LF or CRLF: tr '\\r' '\\n' "
-           "does that.";
-  }
+/// Reads a line in any accepted form. Returns what is wrong with it, or nothing.
+std::string parse_any_line(std::string_view line, const LineFormat& format, CriteoRecord& record,
+                           LineShape& shape) {
   if (std::ssize(line) > kLongestCriteoLine) {
     return fmt::format(
         "the line, which starts {}, is longer than the limit of {} bytes. {}. Check that this is "
         "the right file.",
         quote(line.substr(0, 20)), kLongestCriteoLine, kLineLayout);
   }
-  const auto fields = split_fields(line);
-  const int count = std::ssize(fields);
-  if (count == 1) return explain_untabbed(line);
-  if (count == kCriteoFields + 1 && fields.back().empty()) {
-    return fmt::format("the line has {} fields, the last empty. {}. Remove the extra tab.", count,
-                       kLineLayout);
+  if (line.find('\r') != line.npos) {
+    return "the line has a carriage return inside it. End all lines alike: tr '\\r' '\\n' does "
+           "that.";
   }
-  if (count > kCriteoFields) {
-    return fmt::format("the line has {} fields, with {} after column cat_25. {}. Remove the rest.",
-                       count, quote(fields[kCriteoFields]), kLineLayout);
-  }
-  if (has_column_names(fields)) return explain_header(fields);
-  if (count < kCriteoFields && count > kCriteoDense && looks_like_id(fields[kCriteoDense])) {
-    return fmt::format(
-        "the line has {} fields and column int_12 has the id {}, so the label or an integer is "
-        "missing. {}. Restore the field; Kaggle's test.txt has no labels and cannot be used.",
-        count, quote(fields[kCriteoDense]), kLineLayout);
-  }
-  for (int field = 0; field < count; ++field) {
-    const std::string_view fault = field_fault(field, fields[field]);
+  const LineFields fields = split_criteo_line(line, format.separator);
+  if (std::string fault = width_fault(line, fields, format); !fault.empty()) return fault;
+
+  record = {};
+  shape = {.absent_fields = format.fields() - static_cast<int>(fields.size())};
+  for (int place = 0; place < std::ssize(fields); ++place) {
+    const std::string_view field = fields[place];
+    const int column = format.columns.empty() ? place + !format.has_label : format.columns[place];
+    shape.last_digits = 0;
+    std::string_view fault;
+    if (column == LineFormat::kEmpty && !field.empty()) {
+      return fmt::format("field {} has {}, after the last column. Correct or remove the line.",
+                         place + 1, quote(field));
+    }
+    if (column == 0) {
+      fault = read_label(field, format.needs_label, record);
+    } else if (column >= kFirstIdColumn) {
+      fault = read_id(field, column - kFirstIdColumn, record);
+      if (record.has_id >> (column - kFirstIdColumn) & 1) shape.last_digits = field.size();
+      shape.short_ids += shape.last_digits > 0 && shape.last_digits < kCriteoIdDigits;
+    } else if (column > 0) {
+      fault = read_count(field, column - 1, record);
+    }
     if (fault.empty()) continue;
-    return fmt::format("column {}: {} {}", criteo_column_name(field), quote(fields[field]), fault);
+    if (criteo_column_named(field) && column < kFirstIdColumn) {
+      return "a header comes after the first row. Remove it, or give the files apart.";
+    }
+    return fmt::format("column {}: {} {}", criteo_column_name(column), quote(field), fault);
   }
+  // Stripping trailing tabs leaves an id last.
+  if (shape.absent_fields == 0 || shape.last_digits > 0) return "";
   return fmt::format(
-      "the line has only {} fields: {}. {}. Restore what is lost, or remove the line.", count,
-      quote(line), kLineLayout);
+      "the line has only {} fields: {}. {}. Restore what is lost, or remove the line.",
+      fields.size(), quote(line), kLineLayout);
 }
 
-bool is_criteo_header(std::string_view line) {
-  if (std::ssize(line) > kLongestCriteoLine) return false;
-  const auto fields = split_fields(line);
-  return fields.size() == kCriteoFields && first_misnamed(fields) == kCriteoFields;
+std::string_view without_padding(std::string_view field) {
+  constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+  for (size_t before = 0; before != field.size();) {
+    before = field.size();
+    if (field.starts_with(' ') || field.starts_with('\t')) field.remove_prefix(1);
+    if (field.ends_with(' ') || field.ends_with('\t')) field.remove_suffix(1);
+    if (field.starts_with(kNoBreakSpace)) field.remove_prefix(kNoBreakSpace.size());
+    if (field.ends_with(kNoBreakSpace)) field.remove_suffix(kNoBreakSpace.size());
+  }
+  return field;
 }
 
-const std::string& criteo_column_name(int field) {
+}  // namespace
+
+std::optional<LineShape> parse_criteo_line(std::string_view line, const LineFormat& format,
+                                           CriteoRecord& record) {
+  if (format.columns.empty() && parse_clean_line(line, format, record)) [[likely]] {
+    return LineShape{.last_digits = record.has_id >> (kCriteoSparse - 1) ? kCriteoIdDigits : 0};
+  }
+  LineShape shape;
+  if (parse_any_line(line, format, record, shape).empty()) return shape;
+  return std::nullopt;
+}
+
+std::string explain_criteo_line(std::string_view line, const LineFormat& format) {
+  CriteoRecord record{};
+  LineShape shape;
+  return parse_any_line(line, format, record, shape);
+}
+
+LineFields split_criteo_line(std::string_view line, char separator) {
+  LineFields fields;
+  for (size_t begin = 0, end = 0; begin <= line.size(); begin = ++end) {
+    for (bool in_quotes = false; end < line.size() && (in_quotes || line[end] != separator);
+         ++end) {
+      in_quotes ^= line[end] == '"';
+    }
+    std::string_view field = without_padding(line.substr(begin, end - begin));
+    if (field.size() >= 2 && field.starts_with('"') && field.ends_with('"')) {
+      field = without_padding(field.substr(1, field.size() - 2));
+    }
+    fields.push_back(field);
+  }
+  return fields;
+}
+
+std::string_view take_line(std::string_view& text) {
+  std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  while (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
+bool is_blank_line(std::string_view line, char separator) {
+  return std::ssize(line) <= kLongestCriteoLine && std::ranges::all_of(line, [&](char c) {
+           return c == separator || c == ' ' || c == '\t' || c == '"';
+         });
+}
+
+bool is_full_criteo_id(std::string_view field) {
+  return field.size() == kCriteoIdDigits && parse_eight_digits(field.data());
+}
+
+const std::string& criteo_column_name(int column) {
   const Schema& schema = criteo_schema();
-  if (field == 0) return schema.labels[0];
-  return field < kFirstIdField ? schema.dense[field - 1] : schema.sparse[field - kFirstIdField];
+  if (column == 0) return schema.labels[0];
+  return column < kFirstIdColumn ? schema.dense[column - 1]
+                                 : schema.sparse[column - kFirstIdColumn];
+}
+
+std::optional<int> criteo_column_named(std::string_view name) {
+  static const auto kColumns = [] {
+    std::map<std::string, int> columns;
+    for (int i = 0; i < kCriteoFields; ++i) columns[criteo_column_name(i)] = i;
+    for (int i = 1; i <= kCriteoDense; ++i) columns[fmt::format("i{}", i)] = i;
+    for (int i = 1; i <= kCriteoSparse; ++i) columns[fmt::format("c{}", i)] = kCriteoDense + i;
+    return columns;
+  }();
+  std::string plain = absl::AsciiStrToLower({name.data(), name.size()});
+  std::ranges::replace(plain, ' ', '_');
+  const auto found = kColumns.find(plain);
+  return found == kColumns.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace hotrow

@@ -1,11 +1,14 @@
 #include "data/criteo_text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "data/criteo_dataset.h"
-#include "data/criteo_text_parser.h"
+#include "data/criteo_text_reader.h"
 #include "data/mapped_rows.h"
 
 namespace hotrow {
@@ -20,17 +23,23 @@ class CachedCriteoText final : public CriteoDataset {
         records_(MappedFile(cache), 0, kRecordBytes) {}
 
   void read(std::span<const int64_t> rows, Batch& batch) const override {
-    const int64_t count = std::ssize(rows);
+    gather(std::ssize(rows), batch, [&](int64_t at) {
+      if (at + kTileRows < std::ssize(rows)) records_.prefetch(rows[at + kTileRows]);
+      return reinterpret_cast<const CriteoRecord*>(records_.row(rows[at]));
+    });
+    if (is_scan(rows)) records_.scanned(rows.front(), rows.back() + 1);
+  }
+
+  template <class RecordAt>
+  static void gather(int64_t count, Batch& batch, const RecordAt& record_at) {
     shape_batch(count, batch);
     std::array<const CriteoRecord*, kTileRows> tile{};
     for (int64_t first = 0; first < count; first += kTileRows) {
       const int64_t size = std::min(kTileRows, count - first);
       for (int64_t i = 0; i < size; ++i) {
-        const int64_t at = first + i;
-        if (at + kTileRows < count) records_.prefetch(rows[at + kTileRows]);
-        tile[i] = reinterpret_cast<const CriteoRecord*>(records_.row(rows[at]));
-        std::ranges::copy(tile[i]->dense, &batch.dense[at * kCriteoDense]);
-        batch.labels[at] = tile[i]->label;
+        tile[i] = record_at(first + i);
+        std::ranges::copy(tile[i]->dense, &batch.dense[(first + i) * kCriteoDense]);
+        batch.labels[first + i] = tile[i]->label;
       }
       for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
         int64_t* ids = &batch.ids[feature * count + first];
@@ -42,7 +51,6 @@ class CachedCriteoText final : public CriteoDataset {
         }
       }
     }
-    if (is_scan(rows)) records_.scanned(rows.front(), rows.back() + 1);
   }
 
  private:
@@ -76,27 +84,27 @@ void check_cache_fits(const Path& cache_dir, int64_t cache_bytes, int64_t text_d
       cache_dir.native(), format_bytes(text_total), format_bytes(needed), format_bytes(room));
 }
 
-std::string describe_text(const std::vector<Path>& files, int64_t headers, int64_t short_lines) {
+std::string describe_text(const std::vector<Path>& files, const std::vector<std::string>& remarks) {
   std::string text = "Criteo text " + files.front().string();
   if (files.size() > 1) {
     text += fmt::format(" to {} ({} files)", files.back().native(), files.size());
   }
-  if (headers > 0) text += headers == 1 ? ", header line skipped" : ", header lines skipped";
-  if (short_lines > 0) {
-    text += fmt::format(", {} short {} filled with missing ids", format_count(short_lines),
-                        short_lines == 1 ? "line" : "lines");
-  }
-  return text;
+  return remarks.empty() ? text : fmt::format("{}, {}", text, fmt::join(remarks, ", "));
 }
 
 }  // namespace
+
+void fill_batch(std::span<const CriteoRecord> rows, Batch& batch) {
+  CachedCriteoText::gather(std::ssize(rows), batch, [&](int64_t at) { return &rows[at]; });
+}
 
 std::unique_ptr<Dataset> open_parsed_text(const ParsedText& text) {
   return std::make_unique<CachedCriteoText>(text.cache, text.description);
 }
 
 ParsedText parse_criteo_text(const std::vector<Path>& files, const Path& cache_dir,
-                             const ParseProgress& progress) {
+                             const ParseProgress& progress, const CriteoTextOptions& options,
+                             std::optional<InputStream> first) {
   if (files.empty()) throw DataError("No Criteo text files were given. Name at least one.");
   std::error_code reported_below;
   std::filesystem::create_directories(cache_dir, reported_below);
@@ -104,21 +112,22 @@ ParsedText parse_criteo_text(const std::vector<Path>& files, const Path& cache_d
 
   const int64_t bytes_total = total_file_bytes(files);
   int64_t bytes_before = 0;
-  int64_t headers = 0;
-  int64_t short_lines = 0;
+  std::vector<std::string> remarks;
+  CriteoBlock block;
   for (const Path& file : files) {
-    CriteoTextParser parser(file);
-    for (bool more = true; more;) {
-      more = parser.parse_block(cache);
-      const int64_t bytes_done = bytes_before + parser.bytes_read();
+    CriteoTextReader reader(first ? *std::exchange(first, {}) : InputStream(file), options);
+    while (reader.read(block)) {
+      cache.append(std::as_bytes(std::span(block.rows)));
+      const int64_t bytes_done = bytes_before + reader.stored_bytes_read();
       check_cache_fits(cache_dir, cache.size(), bytes_done, bytes_total);
       if (progress) progress(bytes_done, bytes_total);
     }
-    bytes_before += parser.bytes_read();
-    headers += parser.has_header();
-    short_lines += parser.short_lines();
+    bytes_before += reader.stored_bytes_read();
+    for (std::string& remark : reader.remarks()) {
+      if (std::ranges::count(remarks, remark) == 0) remarks.push_back(std::move(remark));
+    }
   }
-  return {std::move(cache), describe_text(files, headers, short_lines)};
+  return {std::move(cache), describe_text(files, remarks)};
 }
 
 }  // namespace hotrow

@@ -50,14 +50,23 @@ InputStream::InputStream(File file, std::string name) : name_(std::move(name)) {
   stored_ = unpacked_ = stored;
   const bool is_gzip = stored->starts_with("\x1f\x8b");
   if (!is_gzip && !stored->starts_with("\x28\xb5\x2f\xfd")) return;
-  const auto codec = check_read(
+  codec_ = check_read(
       arrow::util::Codec::Create(is_gzip ? arrow::Compression::GZIP : arrow::Compression::ZSTD),
       name_);
-  unpacked_ = check_read(arrow::io::CompressedInputStream::Make(codec.get(), stored), name_);
+  unpacked_ = check_read(arrow::io::CompressedInputStream::Make(codec_.get(), stored), name_);
 }
 
 size_t InputStream::read(std::span<char> buffer) {
-  return check_read(unpacked_->Read(std::ssize(buffer), buffer.data()), name_);
+  const size_t known = peeked_.copy(buffer.data(), buffer.size());
+  peeked_.erase(0, known);
+  return known + check_read(unpacked_->Read(buffer.size() - known, buffer.data() + known), name_);
+}
+
+std::string_view InputStream::peek(size_t count) {
+  std::string bytes(std::max(count, peeked_.size()), '\0');
+  bytes.resize(read(bytes));
+  peeked_ = std::move(bytes);
+  return std::string_view(peeked_).substr(0, count);
 }
 
 int64_t InputStream::stored_bytes_read() const {

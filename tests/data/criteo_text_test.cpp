@@ -1,5 +1,6 @@
 #include "data/criteo_text.h"
 
+#include <arrow/util/compression.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
 
@@ -8,6 +9,7 @@
 #include <random>
 #include <thread>
 
+#include "data/criteo_text_reader.h"
 #include "data/reading.h"
 #include "support/scratch.h"
 
@@ -58,6 +60,33 @@ Table with_tabs_stripped(Table table) {
   return table;
 }
 
+template <class Change>
+Table with_fields_changed(Table table, const Change& change) {
+  for (Fields& row : table) {
+    for (int column = 0; column < std::ssize(row); ++column) change(row[column], column);
+  }
+  return table;
+}
+
+Table without_labels(Table table) {
+  for (Fields& row : table) row.erase(row.begin());
+  return table;
+}
+
+Table below(const Fields& header, Table table) {
+  table.insert(table.begin(), header);
+  return table;
+}
+
+std::string packed(std::string_view text, arrow::Compression::type format) {
+  const auto codec = arrow::util::Codec::Create(format, 1).ValueOrDie();
+  const auto* input = reinterpret_cast<const uint8_t*>(text.data());
+  std::string bytes(codec->MaxCompressedLen(text.size(), input), '\0');
+  auto* output = reinterpret_cast<uint8_t*>(bytes.data());
+  bytes.resize(codec->Compress(text.size(), input, bytes.size(), output).ValueOrDie());
+  return bytes;
+}
+
 Fields header_fields(std::string_view dense, std::string_view sparse, int first) {
   Fields names = {"Label"};
   for (int i = 0; i < 13; ++i) names.push_back(fmt::format("{}{}", dense, first + i));
@@ -66,7 +95,7 @@ Fields header_fields(std::string_view dense, std::string_view sparse, int first)
 }
 
 Batch expected_batch(const Table& table) {
-  Batch batch{std::ssize(table), {}, {}, {0}, {}};
+  Batch batch{.rows = std::ssize(table), .offsets = {0}};
   for (const Fields& row : table) {
     batch.labels.push_back(std::stoi(row[0]));
     for (int i = 1; i < 14; ++i) {
@@ -86,7 +115,7 @@ Batch expected_batch(const Table& table) {
 class CriteoText : public testing::Test {
  protected:
   std::unique_ptr<Dataset> open(const std::string& text) const {
-    return open_criteo_text({dir.write("log.tsv", text)}, dir.path());
+    return open_criteo_text({dir.write("log.tsv", text)}, dir.path(), {}, options);
   }
 
   bool reads_as(const std::string& text, const Table& want) const {
@@ -111,6 +140,8 @@ class CriteoText : public testing::Test {
   }
 
   ScratchDir dir;
+  BadRows bad_rows;
+  CriteoTextOptions options{.bad_rows = &bad_rows};
   Table table = sample_table(6);
   std::string clean = table_text(table);
 };
@@ -154,25 +185,150 @@ TEST_F(CriteoText, AcceptsTheFormsThatToolsLeave) {
   EXPECT_TRUE(reads_as(ends_short.substr(0, ends_short.size() - 1), table));
 }
 
-TEST_F(CriteoText, SkipsAHeaderOnlyIfItsColumnsAreInOrder) {
-  for (Fields names : {header_fields("I", "C", 1), header_fields("int_", "cat_", 0)}) {
+TEST_F(CriteoText, AcceptsWhatSpreadsheetsAndDataFramesWrite) {
+  const Table quoted =
+      with_fields_changed(table, [](auto& field, int) { field = '"' + field + '"'; });
+  const Table worded = with_fields_changed(table, [](std::string& field, int column) {
+    if (column == 0) field = field == "1" ? "TRUE" : "false";
+    if (field.empty()) field = std::array{"NA", "null", "NaN", "\\N"}[column % 4];
+  });
+  const Table german = with_fields_changed(table, [](std::string& field, int column) {
+    if (column < 14 && !field.empty()) field += ",0";
+  });
+  const Table headed = below(header_fields("I", "C", 1), table);
+  for (const std::string& text :
+       {table_text(table, ","), table_text(table, "|"), table_text(table, ", "),
+        table_text(quoted, ","), table_text(worded), table_text(german, ";"),
+        table_text(table, "\t", "\r"), table_text(table, "\t", "\t\n"),
+        table_text(headed, ";", ";;\r\n;;;\r\n"), "Clicks, day 1\n\n" + clean,
+        "sep=;\nClicks;;;;;;;;;;;;;;;;\n" + table_text(headed, ";")}) {
+    EXPECT_TRUE(reads_as(text, table)) << text;
+    EXPECT_TRUE(is_criteo_text(text)) << text;
+  }
+  EXPECT_THAT(open("Clicks\t\t\n" + clean)->describe(), HasSubstr("title \"Clicks\" skipped"));
+  EXPECT_THAT(error_for("a0e12995\t\n" + clean), HasSubstr("line 1:")) << "a row's end is no title";
+}
+
+TEST_F(CriteoText, MatchesAHeadersColumnsByName) {
+  for (const Fields& names : {header_fields("I", "C", 1), header_fields("int_", "cat_", 0)}) {
     const std::string header = table_text({names});
-    EXPECT_TRUE(reads_as(header + clean, table));
+    EXPECT_TRUE(reads_as(header + table_text({table[0]}) + header, {table[0]}));
     EXPECT_THAT(open(header + clean)->describe(), HasSubstr("header"));
     EXPECT_THAT(error_for(header), HasSubstr("no rows"));
-    EXPECT_THAT(error_for(clean + header), HasSubstr("line 7: the header"));
+    EXPECT_THAT(error_for(clean + header), HasSubstr("line 7: a header"));
     EXPECT_THAT(error_for(header + "x\n"), HasSubstr("line 2:"));
-    std::swap(names[15], names[16]);
-    EXPECT_THAT(error_for(table_text({names}) + clean), HasSubstr("where column cat_1 belongs"));
+
+    Table mixed = below(names, table);
+    for (Fields& row : mixed) {
+      std::ranges::reverse(row);
+      row.insert(row.begin(), "Id");
+    }
+    EXPECT_TRUE(reads_as(table_text(mixed, ","), table));
+    EXPECT_THAT(open(table_text(mixed))->describe(), HasSubstr("column \"Id\" ignored"));
+    EXPECT_THAT(error_for(table_text(without_field(mixed, 2, 40))), HasSubstr("line 3:"));
+    EXPECT_THAT(error_for(table_text(with_field(mixed, 0, 1, "x"))), HasSubstr("no column cat_25"));
+    EXPECT_THAT(error_for(table_text(with_field(mixed, 0, 0, "c1"))), HasSubstr("twice"));
+  }
+}
+
+TEST_F(CriteoText, IsToldFromAUsersOwnTable) {
+  const Table headed = below(header_fields("I", "C", 1), table);
+  const Table scaled = with_fields_changed(table, [](std::string& field, int column) {
+    if (column > 0) field = column < 14 ? "0.25" : "17";
+  });
+  EXPECT_TRUE(is_criteo_text(clean.substr(0, 700)));
+  EXPECT_TRUE(is_criteo_text(table_text(without_labels(table))));
+  EXPECT_TRUE(is_criteo_text(table_text(with_field({table[0]}, 0, 20, "2.42E+05"))));
+  EXPECT_FALSE(is_criteo_text(""));
+  EXPECT_FALSE(is_criteo_text("label,I1,C1\n1,2,05db9164\n"));
+  EXPECT_FALSE(is_criteo_text(table_text(below(header_fields("n", "s", 0), table))));
+  EXPECT_FALSE(is_criteo_text(table_text(with_field(headed, 0, 0, "clicked"))));
+  EXPECT_FALSE(is_criteo_text(table_text(below(headed[0], scaled))));
+}
+
+TEST_F(CriteoText, ReadsUnlabelledRowsOnlyWhereNoLabelsAreNeeded) {
+  const auto labelled = [&](const char* label) {
+    return with_fields_changed(table, [&](std::string& field, int column) {
+      if (column == 0) field = label;
+    });
+  };
+  for (const Table& rows : {without_labels(table), with_tabs_stripped(without_labels(table)),
+                            without_labels(below(header_fields("I", "C", 1), table))}) {
+    options.needs_labels = true;
+    EXPECT_THAT(error_for(table_text(rows)), HasSubstr("no labels"));
+    options.needs_labels = false;
+    EXPECT_TRUE(reads_as(table_text(rows), labelled("0")));
+  }
+  EXPECT_TRUE(reads_as(table_text(labelled("")), labelled("0")));
+  EXPECT_TRUE(reads_as(table_text(with_tabs_stripped(table)), table));
+}
+
+TEST_F(CriteoText, UnpacksGzipAndZstd) {
+  const std::string half = table_text({table[0], table[1], table[2]});
+  for (const auto format : {arrow::Compression::GZIP, arrow::Compression::ZSTD}) {
+    const std::string whole = packed(clean, format);
+    EXPECT_TRUE(reads_as(whole, table));
+    EXPECT_TRUE(reads_as(packed(half, format) + packed(clean.substr(half.size()), format), table));
+    for (size_t size = 4; size < whole.size(); size += size + 20 < whole.size() ? 19 : 1) {
+      EXPECT_THAT(error_for(whole.substr(0, size)), HasSubstr("log.tsv: cannot be read")) << size;
+    }
+  }
+  const auto [text, lines] = long_text();
+  EXPECT_EQ(open(packed(text, arrow::Compression::ZSTD))->rows(), lines);
+}
+
+TEST_F(CriteoText, GoesOnFromAnInputThatWasPeekedAt) {
+  InputStream input(dir.write("log.gz", packed(clean, arrow::Compression::GZIP)));
+  EXPECT_EQ(input.peek(100), clean.substr(0, 100));
+  EXPECT_EQ(input.peek(10), clean.substr(0, 10));
+  EXPECT_EQ(input.peek(1 << 16), clean);
+  const auto parsed = parse_criteo_text({"not opened again"}, dir.path(), {}, {}, std::move(input));
+  EXPECT_TRUE(same_rows(read_all_rows(*open_parsed_text(parsed)), expected_batch(table)));
+}
+
+TEST_F(CriteoText, StreamsRowsWithTheirLinesAndThePlacesOfSkippedOnes) {
+  const Table damaged = without_field(with_field(table, 1, 20, "zz"), 3, 30);
+  const std::string text = "\n" + table_text(damaged) + std::string(9 << 20, '1') + "\n" +
+                           table_text({table[0]}) + clean.substr(0, 200);
+  EXPECT_THAT(error_for(text), HasSubstr("--skip_bad_rows"));
+  bad_rows.are_skipped = true;
+  CriteoTextReader reader(dir.write("log.tsv", text), options);
+  std::vector<CriteoRecord> rows;
+  std::vector<int64_t> lines;
+  std::vector<std::pair<int64_t, int64_t>> skipped;
+  for (CriteoBlock block; reader.read(block);) {
+    for (const auto [line, before] : block.skipped)
+      skipped.emplace_back(line, rows.size() + before);
+    rows.insert(rows.end(), block.rows.begin(), block.rows.end());
+    lines.insert(lines.end(), block.lines.begin(), block.lines.end());
+  }
+  Batch batch;
+  fill_batch(rows, batch);
+  EXPECT_TRUE(same_rows(batch, expected_batch({table[0], table[2], table[4], table[5], table[0]})));
+  EXPECT_THAT(lines, testing::ElementsAre(2, 4, 6, 7, 9));
+  EXPECT_EQ(skipped, (decltype(skipped){{3, 1}, {5, 2}, {8, 4}, {10, 5}}));
+  EXPECT_EQ(bad_rows.count, 4);
+  EXPECT_THAT(bad_rows.first, HasSubstr("line 3: column cat_6"));
+  EXPECT_THAT(error_for("1,2\n3,4\n"), HasSubstr("None of the file's first 2 rows"));
+}
+
+TEST_F(CriteoText, TakesExactlyTheHexDigitsInAnId) {
+  for (int byte = 0; byte < 256; ++byte) {
+    for (int place = 0; place < 8; ++place) {
+      std::string id = "09afAF50";
+      id[place] = static_cast<char>(byte);
+      EXPECT_EQ(is_full_criteo_id(id), std::isxdigit(byte) != 0) << byte;
+    }
   }
 }
 
 TEST_F(CriteoText, NamesTheLineColumnAndValueOfABadField) {
   const std::vector<std::tuple<int, std::string, std::string>> cases = {
       {0, "label", ""},          {0, "label", "2"},
-      {0, "label", "-1"},        {1, "int_0", "nan"},
+      {0, "label", "-1"},        {1, "int_0", "many"},
       {2, "int_1", "inf"},       {3, "int_2", "1.5"},
       {3, "int_2", "1.000"},     {3, "int_2", "1,000"},
+
       {3, "int_2", "-"},         {13, "int_12", "99999999999999999999"},
       {14, "cat_0", "2.42E+05"}, {15, "cat_1", "123456789"},
       {15, "cat_1", "1234567g"}, {39, "cat_25", "-1"},
@@ -187,11 +343,11 @@ TEST_F(CriteoText, SaysWhatAnotherKindOfFileIs) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "is empty"},
       {"\n\n", "no rows"},
-      {table_text(table, ","), "commas"},
-      {table_text(table, "\t", "\r"), "carriage return"},
-      {table_text(table, "\t", "\t\n"), "41 fields"},
-      {"\x1f\x8b\x08", "gzip"},
-      {"\"1\"" + clean.substr(1), "in quotes"},
+      {table_text(table, " "), "spaces"},
+      {clean + table_text(table, "\t", "\r"), "carriage return"},
+      {clean + table_text({table[0]}, "\t", "\t\n"), "line 7: the line has 41 fields"},
+      {"BZh91AY", "bzip2"},
+      {"Dear all,\nhere is the data.\n", "line 1: \"Dear all,\" is not a row"},
       {"PAR1", "Parquet"},
       {"\xff\xfe" + clean, "UTF-16"},
       {std::string(5000, '1') + "\n", "limit of 4096 bytes"},
@@ -211,7 +367,7 @@ TEST_F(CriteoText, DoesNotMistakeALostFieldForStrippedTabs) {
   // Without its label this row still starts with 1, and its first id could be a count.
   const Table disguised = with_field(with_field(table, 0, 1, "1"), 0, 14, "12345678");
   EXPECT_THAT(error_for(table_text(with_tabs_stripped(without_field(disguised, 0, 0)))),
-              HasSubstr("no labels"));
+              HasSubstr("line 1: the line has 39 fields and column int_12 has the id"));
   EXPECT_THAT(error_for(table_text(without_field({table[0]}, 0, 20))),
               HasSubstr("a column is missing"));
 }

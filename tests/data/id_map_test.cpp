@@ -20,7 +20,7 @@ class BagList final : public Dataset {
   int64_t longest_bag(int64_t /*feature*/) const override { return 4; }
   std::string describe() const override { return "bags"; }
   void read(std::span<const int64_t> rows, Batch& batch) const override {
-    batch = {std::ssize(rows), {}, {}, {0}, {}};
+    batch = {.rows = std::ssize(rows), .offsets = {0}};
     for (const int64_t row : rows) {
       batch.ids.insert(batch.ids.end(), bags_[row].begin(), bags_[row].end());
       batch.offsets.push_back(batch.ids.size());
@@ -33,7 +33,7 @@ class BagList final : public Dataset {
 };
 
 std::vector<int64_t> mapped_bag(const IdMap& map, const std::vector<int64_t>& ids) {
-  Batch batch{1, {}, {}, {0, static_cast<uint32_t>(ids.size())}, ids};
+  Batch batch{.rows = 1, .offsets = {0, static_cast<uint32_t>(ids.size())}, .ids = ids};
   map.apply(batch);
   return batch.ids;
 }
@@ -60,7 +60,7 @@ TEST(IdMap, ModuloMatchesDivision) {
 }
 
 TEST(IdMap, EachFeatureHasItsOwnTable) {
-  Batch batch{2, {}, {}, {0, 2, 2, 2, 3}, {7, 8, 7}};
+  Batch batch{.rows = 2, .offsets = {0, 2, 2, 2, 3}, .ids = {7, 8, 7}};
   Batch copy = batch;
   IdMap::modulo({5, 3}).apply(batch);
   EXPECT_THAT(batch.ids, ElementsAre(2, 3, 1));
