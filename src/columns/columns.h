@@ -38,6 +38,8 @@ struct Columns {
   std::vector<Column> used;
   std::string weight;  ///< The column of sample weights, if any.
   std::string group;   ///< The column for the grouped AUC, if any. It may be a feature too.
+  std::string time;    ///< The column that says which rows are the latest, if any. Likewise.
+  std::vector<std::string> missing_values;  ///< Besides the usual words for one.
 
   /// Features have their columns' names and order.
   Schema schema() const {

@@ -32,9 +32,18 @@ struct NumberTransform {
   float dense(double value) const {
     return static_cast<float>(std::asinh((std::clamp(value, least, most) - center) / scale));
   }
-  int64_t bucket(double value) const { return std::ranges::upper_bound(edges, value) - edges.begin(); }
+  int64_t bucket(double value) const {
+    return std::ranges::upper_bound(edges, value) - edges.begin();
+  }
   int64_t bucket_id(int64_t bucket, size_t level) const {
     return kFirstDerivedId + static_cast<int64_t>(level) * kMostBuckets + (bucket >> shifts[level]);
+  }
+  bool is_valid() const {
+    const auto is_shift = [](int64_t shift) { return shift >= 0 && shift <= 8; };
+    return least <= most && scale > 0 && std::isfinite(dense(least)) &&
+           std::isfinite(dense(most)) && std::ssize(edges) < kMostBuckets &&
+           std::ranges::is_sorted(edges) && shifts.size() <= 9 &&
+           std::ranges::all_of(shifts, is_shift);
   }
   bool operator==(const NumberTransform&) const = default;
 };
@@ -48,7 +57,8 @@ inline int64_t own_id(double value) {
 inline std::array<int64_t, 2> calendar_ids(double seconds) {
   constexpr int64_t kFirstHour = kFirstDerivedId + kDerivedIds / 2;
   constexpr int64_t kHoursPerWeek = 168;
-  const int64_t hour = (own_id(std::floor(seconds / 3600)) % kHoursPerWeek + kHoursPerWeek) % kHoursPerWeek;
+  const int64_t hour =
+      (own_id(std::floor(seconds / 3600)) % kHoursPerWeek + kHoursPerWeek) % kHoursPerWeek;
   return {kFirstHour + hour % 24, kFirstHour + 24 + hour / 24};
 }
 

@@ -15,13 +15,13 @@ struct Batch {
   int64_t rows = 0;
   std::vector<float> dense;   ///< [rows, dense features], finite and already transformed.
   std::vector<float> labels;  ///< [rows, labels], each 0 or 1.
-  std::vector<float> weights;  ///< Of each row's loss, [rows]. Empty where all are 1.
-  std::vector<int64_t> groups;  ///< For the grouped AUC, [rows]. Empty where there are none.
   /// Bags lie feature after feature: with k = feature * rows + row, a bag is
   /// ids[offsets[k], offsets[k + 1]). A bag may be empty.
   std::vector<uint32_t> offsets;
   /// Ids as the input has them. An IdMap turns them into table rows, in place.
   std::vector<int64_t> ids;
+  std::vector<float> weights;   ///< Of each row's loss, [rows]. Empty where all are 1.
+  std::vector<int64_t> groups;  ///< For the grouped AUC, [rows]. Empty where there are none.
 
   std::span<int64_t> ids_of(int64_t feature) {
     return {ids.data() + offsets[feature * rows], ids.data() + offsets[(feature + 1) * rows]};

@@ -85,12 +85,21 @@ IdMap IdMap::modulo(std::vector<int64_t> table_rows) {
 }
 
 IdMap IdMap::fit(const Dataset& train, int64_t min_count) {
+  return from_vocabularies(std::vector<std::vector<int64_t>>(train.schema().sparse.size()))
+      .extended(train, min_count);
+}
+
+IdMap IdMap::extended(const Dataset& train, int64_t min_count) const {
   std::vector<IdCounts> counts = count_ids(train);
-  std::vector<std::vector<int64_t>> ids(counts.size());
+  std::vector<std::vector<int64_t>> ids = vocabularies_;
   run_parallel_tasks(std::ssize(counts), [&](int64_t feature) {
-    ids[feature] = commonest_ids(std::exchange(counts[feature], {}), min_count);
+    for (const int64_t known : ids[feature]) counts[feature].erase(known);
+    const auto added = commonest_ids(std::exchange(counts[feature], {}), min_count);
+    ids[feature].insert(ids[feature].end(), added.begin(), added.end());
   });
-  return from_vocabularies(std::move(ids));
+  IdMap map = from_vocabularies(std::move(ids));
+  map.texts_ = texts_;
+  return map;
 }
 
 IdMap IdMap::from_vocabularies(std::vector<std::vector<int64_t>> ids) {
@@ -125,11 +134,8 @@ void IdMap::apply(Batch& batch) const {
       reduce_modulo(batch.ids_of(feature), table_rows_[feature]);
       continue;
     }
-    const auto& rows = rows_by_id_[feature];
-    visit_with_prefetch(batch.ids_of(feature), rows, [&](int64_t& id) {
-      const auto found = rows.find(id);
-      id = found == rows.end() ? kRareRow : found->second;
-    });
+    visit_with_prefetch(batch.ids_of(feature), rows_by_id_[feature],
+                        [&](int64_t& id) { id = row_of(feature, id); });
   }
 }
 

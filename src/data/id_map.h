@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "data/batch.h"
@@ -23,6 +24,8 @@ class IdMap {
   /// Gives a row to each id that `train` has at least `min_count` times: the commonest first, and
   /// ties by id.
   static IdMap fit(const Dataset& train, int64_t min_count);
+  /// Likewise, after this map's own ids, which keep their rows and texts.
+  IdMap extended(const Dataset& train, int64_t min_count) const;
   /// The map whose vocabularies() are `ids`.
   static IdMap from_vocabularies(std::vector<std::vector<int64_t>> ids);
 
@@ -30,6 +33,17 @@ class IdMap {
   /// Each feature's ids in row order, from kFirstIdRow on.
   const std::vector<std::vector<int64_t>>& vocabularies() const { return vocabularies_; }
   const std::vector<int64_t>& table_rows() const { return table_rows_; }
+
+  /// For each feature, the text that each of its vocabulary's ids is the hash of. It is empty for
+  /// an id that is a number or a bucket, and there are none at all for Criteo's ids.
+  using Texts = std::vector<std::vector<std::string>>;
+  const Texts& texts() const { return texts_; }
+  Texts& texts() { return texts_; }
+  /// Needs vocabularies.
+  int64_t row_of(int64_t feature, int64_t id) const {
+    const auto found = rows_by_id_[feature].find(id);
+    return found == rows_by_id_[feature].end() ? kRareRow : found->second;
+  }
 
   /// Replaces the batch's ids with rows. Runs on the calling thread alone and does not allocate.
   void apply(Batch& batch) const;
@@ -40,6 +54,7 @@ class IdMap {
   std::vector<int64_t> table_rows_;
   std::vector<std::vector<int64_t>> vocabularies_;
   std::vector<absl::flat_hash_map<int64_t, uint32_t>> rows_by_id_;
+  Texts texts_;
 };
 
 }  // namespace hotrow

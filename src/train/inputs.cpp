@@ -1,15 +1,12 @@
 #include "train/inputs.h"
 
-#include <omp.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/text.h"
-#include "data/criteo_text.h"
-#include "data/paths.h"
 #include "data/random_data.h"
 #include "train/agreement.h"
+#include "train/criteo_inputs.h"
+#include "train/host_parsing.h"
 
 namespace hotrow {
 namespace {
@@ -17,77 +14,9 @@ namespace {
 constexpr int64_t kRandomBatches = 10;
 constexpr int64_t kDefaultMinCount = 5;
 
-Path cache_directory(const DataOptions& options) {
-  if (options.cache_dir) return *options.cache_dir;
-  std::error_code error;
-  Path directory = std::filesystem::temp_directory_path(error);
-  if (!error) return directory;
-  throw DataError("$TMPDIR or /tmp cannot hold the parsed text: {}. Give --cache_dir.",
-                  error.message());
-}
-
-/// While it lives, this rank has the threads of those on its host, which are waiting for it.
-class BorrowedThreads {
- public:
-  explicit BorrowedThreads(const Job& job) {
-    omp_set_num_threads(std::max<int>(
-        own_, std::min<int64_t>(own_ * std::ssize(job.neighbours()), omp_get_num_procs())));
-  }
-  BorrowedThreads(const BorrowedThreads&) = delete;
-  ~BorrowedThreads() { omp_set_num_threads(own_); }
-
- private:
-  int own_ = omp_get_max_threads();
-};
-
-/// The first rank whose open files this one can reach through /proc.
-int parsing_rank(Job& job) {
-  std::error_code ignored;
-  const auto spaces =
-      job.all_gather(std::filesystem::read_symlink("/proc/self/ns/pid", ignored), "the data");
-  return *std::ranges::find(job.neighbours(), spaces[job.rank()],
-                            [&](int rank) { return spaces[rank]; });
-}
-
-std::unique_ptr<Dataset> parse_text(const std::vector<Path>& files, const DataOptions& options,
-                                    const std::string& split, Job& job, Console& console) {
-  if (files.empty()) return nullptr;
-  const int parser = parsing_rank(job);
-  std::optional<ParsedText> text;
-  std::string offer;
-  if (job.rank() == parser) {
-    job.now_doing("parsing text");
-    const BorrowedThreads threads(job);
-    ProgressBar bar(console, fmt::format("Parsing {} set", split), "MiB");
-    text.emplace(
-        parse_criteo_text(files, cache_directory(options), [&](int64_t done, int64_t total) {
-          if (bar.is_due()) bar.show(done >> 20, total >> 20);
-        }));
-    offer = pack_strings(
-        {fmt::format("/proc/{}/fd/{}", getpid(), text->cache.descriptor()), text->description});
-  }
-  const auto parsed = unpack_strings(job.all_gather(offer, "the parsed text")[parser]);
-  if (!text) text.emplace(File::open(parsed[0]), parsed[1]);
-  job.barrier("the parsed text");
-  return open_parsed_text(*text);
-}
-
 Splits open_splits(const TrainOptions& options, const Settings& settings, Job& job,
                    Console& console) {
-  const DataOptions& data = options.data;
-  if (data.npy_directory) {
-    return open_criteo_npy(*data.npy_directory, data.npy_layout.value_or(CriteoLayout::kTerabyte));
-  }
-  if (data.is_text()) {
-    // A mistyped validation path is reported before the long parse of the training data.
-    const auto train = expand_paths(data.train);
-    const auto val = expand_paths(data.val);
-    const auto test = expand_paths(data.test);
-    return {parse_text(train, data, "train", job, console),
-            parse_text(val, data, "val", job, console),
-            parse_text(test, data, "test", job, console)};
-  }
-
+  if (!options.data.is_random()) return open_criteo_splits(options, settings, job, console);
   console.say("No data was given, so this run trains on RANDOM data. Its AUC means nothing.");
   const LoopOptions& loop = options.loop;
   const auto random = [&](int split, std::optional<int64_t> batches, int64_t batch_size) {

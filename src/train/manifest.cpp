@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -29,7 +30,8 @@ Json model_json(const ModelConfig& model) {
     tables.push_back({{"feature", table.feature},
                       {"rows", table.rows},
                       {"pooling", name_of(table.pooling)},
-                      {"multi_hot_size", table.multi_hot_size}});
+                      {"multi_hot_size", table.multi_hot_size},
+                      {"initial_bound", table.initial_bound}});
   }
   return {{"embedding_dim", model.embedding.dim},
           {"dense_arch_layer_sizes", model.dense_layers},
@@ -37,6 +39,8 @@ Json model_json(const ModelConfig& model) {
           {"interaction_type", name_of(model.interaction)},
           {"dcn_num_layers", model.dcn_layers},
           {"dcn_low_rank_dim", model.dcn_rank},
+          {"dcn_structure", name_of(model.dcn_structure)},
+          {"normalization", name_of(model.normalization)},
           {"interaction_branch1_layer_sizes", model.branch1_layers},
           {"interaction_branch2_layer_sizes", model.branch2_layers},
           {"multi_hot_distribution_type", name_of(model.embedding.multi_hot_distribution)},
@@ -58,16 +62,62 @@ ModelConfig parse_model(const Json& json, const Schema& schema) {
                     .dcn_rank = json.at("dcn_low_rank_dim"),
                     .branch1_layers = json.at("interaction_branch1_layer_sizes"),
                     .branch2_layers = json.at("interaction_branch2_layer_sizes")};
+  if (json.contains("dcn_structure"))
+    model.dcn_structure = choice_at<DcnStructure>(json, "dcn_structure");
+  if (json.contains("normalization"))
+    model.normalization = choice_at<Normalization>(json, "normalization");
   std::vector<std::string> features;
   for (const Json& table : json.at("tables")) {
     features.push_back(table.at("feature"));
-    model.embedding.tables.push_back({features.back(), table.at("rows"),
-                                      choice_at<Pooling>(table, "pooling"),
-                                      table.at("multi_hot_size")});
+    model.embedding.tables.push_back(
+        {features.back(), table.at("rows"), choice_at<Pooling>(table, "pooling"),
+         table.at("multi_hot_size"), table.value("initial_bound", 0.0F)});
   }
   if (features != schema.sparse) throw Error("its tables are not its schema's sparse features");
   check_model_config(model);
   return model;
+}
+
+Json columns_json(const Columns& columns) {
+  Json used = Json::array();
+  for (const Column& column : columns.used) {
+    Json entry = {{"name", column.name}, {"role", name_of(column.role)}};
+    if (const NumberTransform& numbers = column.transform; column.is_dense()) {
+      entry.update({{"least", numbers.least},
+                    {"most", numbers.most},
+                    {"center", numbers.center},
+                    {"scale", numbers.scale},
+                    {"edges", numbers.edges},
+                    {"shifts", numbers.shifts}});
+    }
+    if (!column.positive.empty())
+      entry.update({{"positive", column.positive}, {"negative", column.negative}});
+    used.push_back(entry);
+  }
+  return {{"used", used},
+          {"weight", columns.weight},
+          {"group", columns.group},
+          {"time", columns.time},
+          {"missing_values", columns.missing_values}};
+}
+
+Columns parse_columns(const Json& json) {
+  Columns columns{
+      {}, json.at("weight"), json.at("group"), json.at("time"), json.at("missing_values")};
+  for (const Json& entry : json.at("used")) {
+    Column column{.name = entry.at("name"),
+                  .role = choice_at<Role>(entry, "role"),
+                  .positive = entry.value("positive", ""),
+                  .negative = entry.value("negative", "")};
+    if (column.is_dense()) {
+      column.transform = {entry.at("least"), entry.at("most"),  entry.at("center"),
+                          entry.at("scale"), entry.at("edges"), entry.at("shifts")};
+      if (!column.transform.is_valid())
+        throw Error("the transform of {} is not one", quote(column.name));
+    }
+    columns.used.push_back(std::move(column));
+  }
+  return columns;
 }
 
 Manifest parse_manifest(const Json& json) {
@@ -80,10 +130,17 @@ Manifest parse_manifest(const Json& json) {
                     .weight_files = json.at("weight_files"),
                     .vocabulary_file = json.value("vocabulary_file", ""),
                     .optimizer_files = json.value("optimizer_files", std::vector<std::string>()),
-                    .checkpoint_file = json.value("checkpoint_file", "")};
+                    .checkpoint_file = json.value("checkpoint_file", ""),
+                    .text_file = json.value("text_file", "")};
+  if (json.contains("columns")) {
+    manifest.columns = parse_columns(json.at("columns"));
+    if (manifest.columns->schema() != manifest.schema)
+      throw Error("its columns are not its schema's");
+  }
   manifest.model = parse_model(json.at("model"), manifest.schema);
   std::vector<std::string> names = manifest.weight_files;
   if (!manifest.vocabulary_file.empty()) names.push_back(manifest.vocabulary_file);
+  if (!manifest.text_file.empty()) names.push_back(manifest.text_file);
   if (!manifest.checkpoint_file.empty()) names.push_back(manifest.checkpoint_file);
   names.insert(names.end(), manifest.optimizer_files.begin(), manifest.optimizer_files.end());
   for (const std::string& name : names) {
@@ -116,16 +173,17 @@ Manifest Manifest::read(const Path& directory, int part, int parts) {
     const Json json = Json::parse(text.text());
     if (json.at("format") != kFormatName) throw Error("its format is not {}", kFormatName);
     version = json.at("version");
-    if (version == kVersion) manifest = parse_manifest(json);
+    if (version < 1) throw Error("its version is {}", version);
+    if (version <= kVersion) manifest = parse_manifest(json);
   } catch (const std::exception& error) {
     std::string_view cause = error.what();
     if (cause.ends_with('.')) cause.remove_suffix(1);
     throw DataError("{}: not a valid hotrow manifest: {}. Copy the model again.", path.native(),
                     cause);
   }
-  if (version != kVersion) {
+  if (version > kVersion) {
     throw DataError(
-        "{}: the model has format version {}, and this hotrow reads {}. Upgrade hotrow.",
+        "{}: the model has format version {}, and this hotrow reads up to {}. Upgrade hotrow.",
         path.native(), version, kVersion);
   }
 
@@ -142,10 +200,19 @@ Manifest Manifest::read(const Path& directory, int part, int parts) {
   return manifest;
 }
 
+int64_t Manifest::version() const {
+  const bool has_bounds = std::ranges::any_of(
+      model.embedding.tables, [](const TableConfig& table) { return table.initial_bound != 0; });
+  const bool has_new_layers = model.dcn_rank == 0 ||
+                              model.dcn_structure != DcnStructure::kStacked ||
+                              model.normalization != Normalization::kNone;
+  return columns || has_bounds || has_new_layers ? 2 : 1;
+}
+
 void Manifest::write(const Path& directory) const {
   Json json = {
       {"format", kFormatName},
-      {"version", kVersion},
+      {"version", version()},
       {"written_by", "hotrow " HOTROW_VERSION},
       {"schema", {{"dense", schema.dense}, {"sparse", schema.sparse}, {"labels", schema.labels}}},
       {"dense_transform", dense_transform},
@@ -155,12 +222,22 @@ void Manifest::write(const Path& directory) const {
       {"training", training},
       {"weight_files", weight_files}};
   if (!vocabulary_file.empty()) json["vocabulary_file"] = vocabulary_file;
+  if (!text_file.empty()) json["text_file"] = text_file;
+  if (columns) json["columns"] = columns_json(*columns);
   if (!checkpoint_file.empty())
     json.update({{"optimizer_files", optimizer_files}, {"checkpoint_file", checkpoint_file}});
   for (const auto& [name, entry] : files) {
     json["files"][name] = {{"bytes", entry.bytes}, {"xxh3", entry.xxh3}};
   }
   write_file_atomically(directory / kFileName, json.dump(2) + "\n");
+}
+
+std::string columns_to_text(const Columns& columns) {
+  return columns_json(columns).dump();
+}
+
+Columns columns_from_text(const std::string& text) {
+  return parse_columns(Json::parse(text));
 }
 
 }  // namespace hotrow

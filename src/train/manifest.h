@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/file.h"
+#include "columns/columns.h"
 #include "data/schema.h"
 #include "model/config.h"
 
@@ -14,7 +16,7 @@ namespace hotrow {
 /// manifest.json of a saved model. docs/model-format.md is its specification.
 struct Manifest {
   static constexpr const char* kFileName = "manifest.json";
-  static constexpr int64_t kVersion = 1;
+  static constexpr int64_t kVersion = 2;
 
   struct FileEntry {
     int64_t bytes = 0;
@@ -36,11 +38,20 @@ struct Manifest {
   std::vector<std::string> optimizer_files;
   std::string checkpoint_file;
   std::map<std::string, FileEntry> files;
+  std::optional<Columns> columns;  ///< Of a model of the user's own table.
+  std::string text_file;           ///< What the vocabularies' hashed ids stand for.
+
+  /// The earliest format version that can hold it, which is the one that it is written in.
+  int64_t version() const;
 
   /// Throws a DataError unless it is valid and every file in it has its size and checksum.
   /// Ranks can each check a part of the files.
   static Manifest read(const Path& directory, int part = 0, int parts = 1);
   void write(const Path& directory) const;
 };
+
+/// As a manifest has them, for other ranks.
+std::string columns_to_text(const Columns& columns);
+Columns columns_from_text(const std::string& text);
 
 }  // namespace hotrow

@@ -11,25 +11,14 @@
 #include "base/text.h"
 #include "train/atomic_directory.h"
 #include "train/tensor_files.h"
+#include "train/vocabulary_files.h"
 
 namespace hotrow {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kVocabularyFile = "vocabularies.safetensors";
 constexpr const char* kCheckpointFile = "checkpoint.json";
-
-void write_vocabularies(const Path& path, const Schema& schema, const IdMap& ids) {
-  std::vector<TensorInfo> tensors;
-  tensors.reserve(schema.sparse.size());
-  for (size_t i = 0; i < schema.sparse.size(); ++i) {
-    tensors.push_back({schema.sparse[i], "I64", {std::ssize(ids.vocabularies()[i])}});
-  }
-  SafetensorsWriter writer(path, tensors);
-  for (const auto& vocabulary : ids.vocabularies()) writer.append(vocabulary);
-  writer.commit();
-}
 
 /// Rank 0's dense file, then each rank's rows.
 std::vector<std::string> tensor_file_names(Contents contents, int ranks) {
@@ -68,7 +57,7 @@ void gather_checksums(const Path& directory, const std::vector<std::string>& wri
 }  // namespace
 
 bool holds_only_a_model(const Path& directory) {
-  static const std::regex tensors(R"((dense|vocabularies|tables-\d+)\.safetensors)");
+  static const std::regex tensors(R"((dense|vocabularies|texts|tables-\d+)\.safetensors)");
   if (!fs::is_directory(directory)) return false;
   bool has_tensors = false;
   for (const Path& file : fs::directory_iterator(directory)) {
@@ -105,8 +94,8 @@ void save_model(const Path& directory, const Model& model, Stream& stream, const
     write_file_atomically(partial / kCheckpointFile, training_state);
   }
   if (output && ids.has_vocabularies()) {
-    written.push_back(manifest.vocabulary_file = kVocabularyFile);
-    write_vocabularies(partial / kVocabularyFile, manifest.schema, ids);
+    for (const std::string& name : write_vocabularies(partial, ids, manifest))
+      written.push_back(name);
   }
   gather_checksums(partial, written, job, manifest);
   if (!output) return;
@@ -140,16 +129,7 @@ std::string StartingPoint::checksum() const {
 
 std::optional<IdMap> StartingPoint::vocabularies() const {
   if (!manifest_ || manifest_->vocabulary_file.empty()) return std::nullopt;
-  const SafetensorsReader file(path_ / manifest_->vocabulary_file);
-  std::vector<std::vector<int64_t>> ids;
-  for (const TableConfig& table : manifest_->model.embedding.tables) {
-    ids.push_back(file.integers(table.feature));
-    if (std::ssize(ids.back()) + IdMap::kFirstIdRow != table.rows) {
-      throw DataError("{}: the {} ids of {} do not fit a table of {} rows. Copy the model again.",
-                      file.path().native(), ids.back().size(), quote(table.feature), table.rows);
-    }
-  }
-  return IdMap::from_vocabularies(std::move(ids));
+  return read_vocabularies(path_, *manifest_);
 }
 
 std::vector<std::string> StartingPoint::load_into(Model& model, Stream& stream) const {

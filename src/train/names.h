@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "columns/columns.h"
 #include "data/criteo_npy.h"
 #include "embedding/sharding_plan.h"
 #include "model/config.h"
@@ -32,6 +33,9 @@ constexpr auto names_of(DcnStructure /*any*/) {
 }
 constexpr auto names_of(Normalization /*any*/) {
   return std::array{"none", "batch", "layer"};
+}
+constexpr auto names_of(Role /*any*/) {
+  return std::array{"number", "number_and_id", "time", "category", "list", "label"};
 }
 constexpr auto names_of(Pooling /*any*/) {
   return std::array{"sum", "mean"};

@@ -106,6 +106,22 @@ void OptionTable::sizes(const std::string& name, std::optional<LayerSizes>& targ
   });
 }
 
+void OptionTable::word(const std::string& name, std::string& target, const std::string& help) {
+  add(name, "NAME", help, [&target, name](const std::string& text) {
+    if (text.empty()) throw OptionError("--{} is empty. Give a name.", name);
+    target = text;
+  });
+}
+
+void OptionTable::words(const std::string& name, std::vector<std::string>& target,
+                        const std::string& help) {
+  options_.push_back({name, group_, "NAME,...", help, Option::kMany,
+                      [&target](const std::vector<std::string>& values) {
+                        target = split_list(fmt::format("{}", fmt::join(values, ",")));
+                        std::erase(target, "");
+                      }});
+}
+
 void OptionTable::path(const std::string& name, std::optional<Path>& target,
                        const std::string& help) {
   add(name, "PATH", help, [&target, name](const std::string& text) {

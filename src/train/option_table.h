@@ -87,6 +87,9 @@ class OptionTable {
 
   /// Positive whole numbers with commas between them.
   void sizes(const std::string& name, std::optional<LayerSizes>& target, const std::string& help);
+  void word(const std::string& name, std::string& target, const std::string& help);
+  /// Words with commas between them. Repeats of the option add up.
+  void words(const std::string& name, std::vector<std::string>& target, const std::string& help);
   void path(const std::string& name, std::optional<Path>& target, const std::string& help);
   void paths(const std::string& name, std::vector<std::string>& target, const std::string& help);
   /// With no `value_name`, a switch.

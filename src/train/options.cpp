@@ -16,16 +16,38 @@ constexpr Range<double> kShares{0, 1};
 
 void add_data_options(OptionTable& table, DataOptions& data) {
   table.group("Data (random if none is given)");
-  table.paths("train_data", data.train, "Criteo text: files, directories or globs");
+  table.paths("train_data", data.train, "CSV, TSV, Parquet or Criteo: files, directories or globs");
   table.paths("val_data", data.val, "Evaluated during training");
   table.paths("test_data", data.test, "Evaluated at the end");
+  table.real("val_fraction", data.val_fraction, {0, 0.9},
+             "Without --val_data, the share of rows to hold out [suits the data]");
+  table.flag("skip_bad_rows", data.skip_bad_rows, "Count rows that cannot be read, and go on");
+  table.real("undersampling_rate", data.undersampling_rate, kShares,
+             "The share of negative rows to train on; predictions are corrected [1]");
   table.path("cache_dir", data.cache_dir, "For parsed text while the run lasts [$TMPDIR or /tmp]");
   table.path("in_memory_binary_criteo_path", data.npy_directory,
              "A directory of TorchRec's .npy files");
+  table.path("synthetic_multi_hot_criteo_path", data.npz_directory,
+             "A directory of TorchRec's multi-hot .npz files");
+  table.path("binary_path", data.binary_path,
+             "A directory of split-binary, NVTabular Parquet or HugeCTR raw files");
   table.choice<CriteoLayout>("dataset_name", data.npy_layout, "Their layout [criteo_1t]");
   table.flag("shuffle_training_set", data.shuffle, "Shuffle each epoch [on for text]");
   table.integer("min_count", data.min_count, kSizes,
                 "Without table sizes, ids seen this often get rows [5]");
+}
+
+void add_column_options(OptionTable& table, ColumnOptions& columns) {
+  table.group("Columns (roles that are not given are inferred)");
+  table.words("label", columns.labels, "What to predict [the column named label]");
+  table.words("positive_label", columns.positive_labels, "Of a label that is two words");
+  table.words("dense", columns.dense, "Quantities");
+  table.words("sparse", columns.sparse, "Categories, ids, or lists of them");
+  table.words("ignore", columns.ignored, "Left out");
+  table.word("weight_column", columns.weight, "Weighs each row's loss");
+  table.word("time_column", columns.time, "Its latest rows are the ones held out");
+  table.word("group_column", columns.group, "For the grouped AUC, such as the user");
+  table.words("missing_values", columns.missing_values, "More words that mean a missing value");
 }
 
 void add_table_options(OptionTable& table, ModelOptions& model) {
@@ -53,7 +75,11 @@ void add_network_options(OptionTable& table, ModelOptions& model) {
   table.sizes("over_arch_layer_sizes", model.over_layers, "Top MLP [512,512,256,1]");
   table.choice<InteractionType>("interaction_type", model.interaction, "[original]");
   table.integer("dcn_num_layers", model.dcn_layers, kSizes, "Cross layers [3]");
-  table.integer("dcn_low_rank_dim", model.dcn_rank, kSizes, "Their rank [512]");
+  table.integer("dcn_low_rank_dim", model.dcn_rank, {0, kSizes.most},
+                "Their rank; 0 is full [512]");
+  table.choice<DcnStructure>("dcn_structure", model.dcn_structure,
+                             "The top MLP follows them, or runs beside them [stacked]");
+  table.choice<Normalization>("normalization", model.normalization, "In the top MLP [none]");
   table.sizes("interaction_branch1_layer_sizes", model.branch1_layers, "Projection [2048,2048]");
   table.sizes("interaction_branch2_layer_sizes", model.branch2_layers, "Projection [2048,2048]");
 }
@@ -67,6 +93,9 @@ void add_optimizer_options(OptionTable& table, OptimizerOptions& optimizer) {
   table.real("eps", optimizer.epsilon, {1e-30, 1e30}, "For Adagrad and Adam [1e-8]");
   table.real("clip_grad_norm", optimizer.clip_grad_norm, kRates,
              "Largest norm of the whole gradient [0: none]");
+  table.real("dropout", optimizer.dropout, {0, 0.99}, "In the top MLP [0]");
+  table.real("embedding_regularizer", optimizer.embedding_regularizer, kRates,
+             "L2 penalty on the rows of each batch [0]");
   table.integer("lr_warmup_steps", optimizer.warmup_steps, kStepCounts, "Linear warm-up [0]");
   table.integer("lr_decay_start", optimizer.decay_start, kStepCounts, "First step of decay [0]");
   table.integer("lr_decay_steps", optimizer.decay_steps, kStepCounts, "Quadratic decay [0]");
@@ -128,23 +157,9 @@ void add_accepted_options(OptionTable& table, TrainOptions& options) {
       note(entry.first, entry.second);
     });
   }
-  table.add("undersampling_rate", "X", "No effect", [note](const std::string& text) {
-    parse_number("undersampling_rate", text, kShares);
-    note("undersampling_rate", "all rows are trained on, as in dlrm_main.py");
-  });
   table.add("profile_dir", "PATH", "No effect", [note](const std::string& /*text*/) {
     note("profile_dir", "--profile prints a profile");
   });
-  for (const char* name : {"synthetic_multi_hot_criteo_path", "binary_path"}) {
-    table.add(name, "PATH", "Refused: this layout is not read",
-              [name](const std::string& /*text*/) {
-                throw OptionError(
-                    "--{} names a layout that this version does not read. Give the raw text to "
-                    "--train_data or the one-hot .npy files to --in_memory_binary_criteo_path; "
-                    "--multi_hot_sizes expands either.",
-                    name);
-              });
-  }
 }
 
 }  // namespace
@@ -172,6 +187,7 @@ void add_launch_options(OptionTable& table, LaunchOptions& options) {
 
 void add_train_options(OptionTable& table, TrainOptions& options) {
   add_data_options(table, options.data);
+  add_column_options(table, options.data.columns);
   add_table_options(table, options.model);
   add_network_options(table, options.model);
   add_optimizer_options(table, options.optimizer);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "columns/column_options.h"
 #include "train/names.h"
 
 // What the user asked for. An empty optional was not given; its default may depend on other
@@ -45,9 +46,15 @@ struct DataOptions {
   std::optional<Path> cache_dir;
   std::optional<int64_t> min_count;
   std::optional<bool> shuffle;
+  std::optional<Path> npz_directory;
+  std::optional<Path> binary_path;
+  bool skip_bad_rows = false;
+  std::optional<double> val_fraction;
+  double undersampling_rate = 1;
+  ColumnOptions columns;
 
   bool is_text() const { return !train.empty() || !val.empty() || !test.empty(); }
-  bool is_random() const { return !is_text() && !npy_directory; }
+  bool is_random() const { return !is_text() && !npy_directory && !npz_directory && !binary_path; }
 };
 
 struct ModelOptions {
@@ -65,6 +72,10 @@ struct ModelOptions {
   std::optional<int64_t> dcn_rank;
   std::optional<LayerSizes> branch1_layers;
   std::optional<LayerSizes> branch2_layers;
+  std::optional<DcnStructure> dcn_structure;
+  std::optional<Normalization> normalization;
+
+  bool operator==(const ModelOptions&) const = default;
 };
 
 struct OptimizerOptions {
@@ -79,6 +90,10 @@ struct OptimizerOptions {
   bool change_lr = false;
   std::optional<double> change_point;
   std::optional<double> rate_after_change;
+  std::optional<double> dropout;
+  std::optional<double> embedding_regularizer;
+
+  bool operator==(const OptimizerOptions&) const = default;
 };
 
 struct LoopOptions {

@@ -111,6 +111,8 @@ void apply_model_options(const ModelOptions& given, ModelConfig& model, bool is_
   overlay.set("interaction_type", given.interaction, model.interaction);
   overlay.set("dcn_num_layers", given.dcn_layers, model.dcn_layers);
   overlay.set("dcn_low_rank_dim", given.dcn_rank, model.dcn_rank);
+  overlay.set("dcn_structure", given.dcn_structure, model.dcn_structure);
+  overlay.set("normalization", given.normalization, model.normalization);
   overlay.set("interaction_branch1_layer_sizes", given.branch1_layers, model.branch1_layers);
   overlay.set("interaction_branch2_layer_sizes", given.branch2_layers, model.branch2_layers);
 }
@@ -217,6 +219,7 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
 
   note(model.dcn_layers.has_value(), "dcn_num_layers", dcn, not_dcn);
   note(model.dcn_rank.has_value(), "dcn_low_rank_dim", dcn, not_dcn);
+  note(model.dcn_structure.has_value(), "dcn_structure", dcn, not_dcn);
   note(model.branch1_layers.has_value(), "interaction_branch1_layer_sizes", projection,
        not_projection);
   note(model.branch2_layers.has_value(), "interaction_branch2_layer_sizes", projection,

@@ -216,7 +216,9 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   // Parsing can take long, so weights that cannot fit are refused before it.
   WorkspaceShape shape{
       settings.model,
-      {device.precision, settings.optimizer, static_cast<float>(options.optimizer.clip_grad_norm)},
+      {device.precision, settings.optimizer, static_cast<float>(options.optimizer.clip_grad_norm),
+       static_cast<float>(options.optimizer.dropout.value_or(0)),
+       static_cast<float>(options.optimizer.embedding_regularizer.value_or(0))},
       {1, std::vector<int64_t>(settings.model.embedding.tables.size(), 1)}};
   place_model(job, backend, shape, options.ranks, memory_of_rank(backend, job));
 
