@@ -27,7 +27,7 @@ constexpr NumberType storage_type(Precision precision) {
 class Profile;
 
 /// Operations that treat each sample on its own, but for sums over samples that none of them reads:
-/// the loss, bias gradients, and products with `transpose_a` and a `count` of 1.
+/// the loss, the gradients of vectors, and products with `transpose_a` and a `count` of 1.
 struct SamplePass {
   int64_t samples = 0;
   std::span<const Operation> operations;

@@ -6,6 +6,7 @@
 
 #include "backend/arithmetic.h"
 #include "backend/batch_index.h"
+#include "backend/normalization.h"
 #include "backend/step_state.h"
 #include "base/matrix.h"
 #include "base/random.h"
@@ -50,6 +51,34 @@ struct BiasGradient {
   Matrix output;  ///< No data for a layer without a ReLU.
   Matrix gradient;
   float* bias_gradient = nullptr;
+  float scale = 1;  ///< For what the ReLU lets through: that of a Dropout after it.
+};
+
+/// Zeroes the share `rate` of the values, chosen by position, and scales up the others.
+struct Dropout {
+  static constexpr const char* kName = "dropout";
+  Matrix values;
+  float rate = 0;
+  const RandomKey* key = nullptr;  ///< The model's, for dropout.
+  const StepState* state = nullptr;
+  int64_t layer = 0;
+  int64_t first_row = 0;  ///< Where `values` begin in the global batch.
+
+  /// What happens to one row.
+  struct Mask {
+    RandomKey key;
+    float least_kept;
+    float scale;
+
+    HOTROW_PORTABLE float operator()(float value, uint32_t col) const {
+      return key.symmetric(col) >= least_kept ? value * scale : 0;
+    }
+  };
+
+  HOTROW_PORTABLE float scale() const { return 1 / (1 - rate); }
+  HOTROW_PORTABLE Mask mask_of(int64_t row) const {
+    return {key->at(state->step).at(layer).at(first_row + row), 2 * rate - 1, scale()};
+  }
 };
 
 /// next = x0 * mixed + x, element by element.
@@ -99,7 +128,25 @@ struct Loss {
   const float* labels = nullptr;  ///< [samples, labels], with no gaps.
   Matrix gradient;
   StepState* state = nullptr;
-  int64_t global_samples = 0;  ///< That the mean is over.
+  int64_t global_samples = 0;      ///< That the mean is over.
+  const float* weights = nullptr;  ///< [samples], or null where all are 1.
+  float logit_shift = 0;
+
+  /// Writes a sample's gradient, and returns the weighted sum of its labels' losses.
+  template <class T>
+  HOTROW_PORTABLE double of_sample(int64_t row) const {
+    const float weight = weights == nullptr ? 1 : weights[row];
+    const float scale =
+        state->loss_scale / static_cast<float>(global_samples * logits.cols) * weight;
+    double sum = 0;
+    for (int64_t i = 0; i < logits.cols; ++i) {
+      const float logit = logits.row<float>(row)[i] + logit_shift;
+      const float label = labels[row * logits.cols + i];
+      sum += logistic_loss(logit, label);
+      gradient.row<T>(row)[i] = from_float<T>(logistic_loss_slope(logit, label) * scale);
+    }
+    return sum * weight;
+  }
 };
 
 struct BeginStep {
@@ -215,12 +262,31 @@ struct UpdateRows {
   /// For gradients that ranks add up between the halves. If not null, kSum puts a row's gradient at
   /// its slot and sets hits[slot] to 1, and kApply passes over the u whose hits[u] is 0.
   float* hits = nullptr;
+  /// Summing a row's gradient adds this times the row. With `hits`, RegularizeRows does that.
+  float regularizer = 0;
 
   HOTROW_PORTABLE float* gradient_of(int64_t u) const {
     return row_gradients + (hits == nullptr ? u : slots[u]) * store.dim;
   }
   HOTROW_PORTABLE bool passes_over(int64_t u) const {
     return phase == kApply && hits != nullptr && hits[u] == 0;
+  }
+};
+
+/// Adds `regularizer` times the row to the gradient of each slot with hits, as UpdateRows has them
+/// once ranks have added them up.
+struct RegularizeRows {
+  static constexpr const char* kName = UpdateRows::kName;
+  RowStore store;
+  int64_t slots = 0;
+  float* row_gradients = nullptr;
+  const float* hits = nullptr;
+  float regularizer = 0;
+  const StepState* state = nullptr;
+
+  HOTROW_PORTABLE void operator()(int64_t slot, int64_t col) const {
+    const int64_t at = slot * store.dim + col;
+    if (hits[slot] != 0) row_gradients[at] += regularizer * state->loss_scale * store.weights[at];
   }
 };
 
@@ -256,7 +322,8 @@ constexpr int64_t kWidestRow = 4096;
 using Operation =
     std::variant<Product, CopyMatrix, BiasGradient, CrossForward, CrossBackward, PackPairs,
                  UnpackPairs, Loss, BeginStep, AddSquares, DecideUpdate, EndStep, UpdateDense,
-                 InitRows, IndexBatch, PoolBags, UpdateRows, RouteVectors>;
+                 InitRows, IndexBatch, PoolBags, UpdateRows, RegularizeRows, RouteVectors, Dropout,
+                 SumColumns, ColumnStatistics, Normalize, NormWeightGradient, NormBackward>;
 using Operations = std::vector<Operation>;
 
 /// An operation on the step's scalars, which one thread does.

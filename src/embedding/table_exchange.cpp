@@ -110,6 +110,12 @@ TableExchange::Ticket TableExchange::sum_replicated(Stream& stream, const Device
   return placement_.collectives->queue(stream, AllReduce<float>{replicated_gradients_, floats});
 }
 
+RegularizeRows TableExchange::regularize_replicated(float regularizer,
+                                                    const StepState* state) const {
+  const UpdateRows rows = replicated_update(state);
+  return {rows.store, replicated_rows(), rows.row_gradients, rows.hits, regularizer, state};
+}
+
 AddSquares TableExchange::replicated_squares(StepState* state) const {
   return {state, replicated_gradients_, replicated_rows() * dim_};
 }

@@ -37,6 +37,7 @@ class TableExchange {
   /// After return_gradients(): starts summing the replicated tables' gradients over ranks.
   Ticket sum_replicated(Stream& stream, const DeviceBags& replicated, const StepState* state);
   /// These need that to have been joined.
+  RegularizeRows regularize_replicated(float regularizer, const StepState* state) const;
   AddSquares replicated_squares(StepState* state) const;
   UpdateRows replicated_update(const StepState* state) const;
 

@@ -21,6 +21,11 @@ int64_t held_rows(const EmbeddingConfig& config, const std::vector<Shard>& shard
   return rows;
 }
 
+float initial_bound(const TableConfig& table) {
+  if (table.initial_bound > 0) return table.initial_bound;
+  return static_cast<float>(1 / std::sqrt(static_cast<double>(table.rows)));
+}
+
 }  // namespace
 
 EmbeddingTables::EmbeddingTables(MemoryPool& pool, const EmbeddingConfig& config,
@@ -62,8 +67,7 @@ void EmbeddingTables::initialize(Stream& stream, uint64_t seed) {
     stream.run(InitRows{store_.weights + slot_map_.slot_of(layout.first_key) * store_.dim,
                         layout.share.local_rows(layout.rows), store_.dim,
                         RandomKey{seed}.at(kTableRows).at(layout.table),
-                        static_cast<float>(1 / std::sqrt(static_cast<double>(layout.rows))),
-                        layout.share});
+                        initial_bound(config_.tables[layout.table]), layout.share});
   }
   stream.zero(store_.moments, slot_map_.slots() * state_width_ * size_of(NumberType::kFloat32));
   stream.zero(store_.touched, slot_map_.slots());

@@ -24,7 +24,7 @@ class EmbeddingTables {
   EmbeddingTables(MemoryPool& pool, EmbeddingConfig config, const Optimizer& optimizer,
                   std::vector<Shard> shards);
 
-  /// Rows start uniform in +-1/sqrt(table rows), as a function of (seed, table, row, column).
+  /// Rows start uniform within their table's bound, as a function of (seed, table, row, column).
   void initialize(Stream& stream, uint64_t seed);
 
   const EmbeddingConfig& config() const { return config_; }

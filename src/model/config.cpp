@@ -13,9 +13,10 @@ constexpr int64_t kWidestLayer = 65536;
 constexpr int64_t kMostLayers = 64;
 constexpr int64_t kMostRows = std::numeric_limits<uint32_t>::max();
 
-void check_range(const char* flag, int64_t value, int64_t most) {
-  if (value < 1 || value > most) {
-    throw OptionError("--{} has {}. Use a value from 1 to {}.", flag, value, format_count(most));
+void check_range(const char* flag, int64_t value, int64_t most, int64_t fewest = 1) {
+  if (value < fewest || value > most) {
+    throw OptionError("--{} has {}. Use a value from {} to {}.", flag, value, fewest,
+                      format_count(most));
   }
 }
 
@@ -53,6 +54,11 @@ void check_tables(const EmbeddingConfig& embedding) {
 
 void check_model_config(const ModelConfig& config) {
   const int64_t dim = config.embedding.dim;
+  if (config.dense_features == 0 && config.embedding.tables.empty()) {
+    throw OptionError(
+        "The model has no dense features and no tables, so nothing to learn from. Name some "
+        "columns with --dense or --sparse.");
+  }
   check_tables(config.embedding);
   check_layers("dense_arch_layer_sizes", config.dense_layers);
   if (config.dense_layers.back() != dim) {
@@ -71,10 +77,20 @@ void check_model_config(const ModelConfig& config) {
   }
   if (config.interaction == InteractionType::kDcn) {
     check_range("dcn_num_layers", config.dcn_layers, kMostLayers);
-    check_range("dcn_low_rank_dim", config.dcn_rank, kWidestLayer);
+    check_range("dcn_low_rank_dim", config.dcn_rank, kWidestLayer, 0);
   } else if (config.interaction == InteractionType::kProjection) {
     check_branch("interaction_branch1_layer_sizes", config.branch1_layers, dim);
     check_branch("interaction_branch2_layer_sizes", config.branch2_layers, dim);
+  }
+}
+
+void check_training_config(const TrainingConfig& training) {
+  if (!(training.dropout >= 0 && training.dropout < 1)) {
+    throw OptionError("--dropout has {}. Use a value from 0 to below 1.", training.dropout);
+  }
+  if (training.embedding_regularizer < 0 || !is_finite(training.embedding_regularizer)) {
+    throw OptionError("--embedding_regularizer has {}. Use a finite value of 0 or more.",
+                      training.embedding_regularizer);
   }
 }
 

@@ -34,6 +34,10 @@ struct ModelConfig {
 
   /// Vectors that the interaction gets: the dense features' one, then one for each table.
   int64_t vectors() const { return 1 + std::ssize(embedding.tables); }
+  /// Only cross layers can have the top MLP beside them.
+  bool is_parallel() const {
+    return interaction == InteractionType::kDcn && dcn_structure == DcnStructure::kParallel;
+  }
 };
 
 /// Throws an OptionError, naming the flags, for sizes that are out of range or do not fit together.
@@ -44,12 +48,15 @@ struct TrainingConfig {
   Precision precision = Precision::kFp32;
   Optimizer optimizer;
   float clip_grad_norm = 0;  ///< 0 for none.
-  float dropout = 0;  ///< The share of the top MLP's hidden outputs that a step zeroes.
+  float dropout = 0;         ///< The share of the top MLP's hidden outputs that a step zeroes.
   /// A step's loss gains this times half the squared norm of each row that its batch uses.
   float embedding_regularizer = 0;
   /// Added to the logits in the loss alone. With -ln(r), a model that is trained on the share r of
   /// the negatives predicts as if it had seen all.
   float logit_shift = 0;
 };
+
+/// Throws an OptionError, naming the flag, for a value that is out of range.
+void check_training_config(const TrainingConfig& training);
 
 }  // namespace hotrow

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <optional>
 
 namespace hotrow {
 namespace {
@@ -76,22 +77,29 @@ class DotInteraction final : public Interaction {
   Matrix squares_;  ///< The dot products, and later their gradients.
 };
 
-/// DCNv2's low-rank cross network: x' = x0 * (W V x + b) + x.
+/// DCNv2's cross network: x' = x0 * (W V x + b) + x. At full rank there is no V.
 class CrossInteraction final : public Interaction {
  public:
   CrossInteraction(const LayerResources& resources, const ModelConfig& config)
       : width_(config.vectors() * config.embedding.dim),
         narrow_gradient_(resources.activations(config.dcn_rank)) {
+    DenseParameters& parameters = resources.parameters;
     const int64_t rank = config.dcn_rank;
-    const Initializer xavier{Initializer::kNormal, std::sqrt(2.0 / (width_ + rank))};
+    const Initializer xavier{Initializer::kNormal,
+                             std::sqrt(2.0 / (width_ + (rank > 0 ? rank : width_)))};
     for (int64_t k = 0; k < config.dcn_layers; ++k) {
       const auto name = [&](const char* kind) {
         return fmt::format("inter_arch.crossnet.{}.{}", kind, k);
       };
-      const auto& down = resources.parameters.declare(name("V_kernels"), {rank, width_}, xavier);
-      const auto& up = resources.parameters.declare(name("W_kernels"), {width_, rank}, xavier);
-      const auto& bias = resources.parameters.declare(name("bias"), {width_}, {});
-      layers_.push_back({Linear(down, nullptr, false), Linear(up, &bias, false),
+      std::optional<Linear> down;
+      if (rank > 0)
+        down.emplace(parameters.declare(name("V_kernels"), {rank, width_}, xavier), nullptr, false);
+      const auto& up = down ? parameters.declare(name("W_kernels"), {width_, rank}, xavier)
+                            : parameters.declare(name("kernels"), {width_, width_}, xavier);
+      const auto& bias =
+          down ? parameters.declare(name("bias"), {width_}, {})
+               : parameters.declare(name("bias"), {width_, 1}, {}, Parameter::kVector);
+      layers_.push_back({down, Linear(up, &bias, false),
                          k == 0 ? Matrix{} : resources.activations(width_),
                          resources.activations(rank), resources.activations(width_)});
     }
@@ -105,8 +113,8 @@ class CrossInteraction final : public Interaction {
     for (size_t k = 0; k < layers_.size(); ++k) {
       const Layer& layer = layers_[k];
       const Matrix next = k + 1 == layers_.size() ? y : layers_[k + 1].input.top(rows);
-      layer.down.forward(pass, x, layer.narrow.top(rows));
-      layer.up.forward(pass, layer.narrow.top(rows), layer.mixed.top(rows));
+      if (layer.down) layer.down->forward(pass, x, layer.narrow.top(rows));
+      layer.up.forward(pass, layer.down ? layer.narrow.top(rows) : x, layer.mixed.top(rows));
       pass.add(CrossForward{x0, layer.mixed.top(rows), x, next});
       x = next;
     }
@@ -125,15 +133,19 @@ class CrossInteraction final : public Interaction {
                              .bias_gradient = layer.up.bias_gradient(),
                              .overwrite = k + 1 == layers_.size(),
                              .x_is_x0 = k == 0});
-      layer.up.backward_products(pass, narrow, layer.mixed.top(rows), false);
       const Activation x = k == 0 ? x0 : Activation{layer.input.top(rows), y.gradient};
-      layer.down.backward_products(pass, x, narrow.gradient, true);
+      if (layer.down) {
+        layer.up.backward_products(pass, narrow, layer.mixed.top(rows), false);
+        layer.down->backward_products(pass, x, narrow.gradient, true);
+      } else {
+        layer.up.backward_products(pass, x, layer.mixed.top(rows), true);
+      }
     }
   }
 
  private:
   struct Layer {
-    Linear down;
+    std::optional<Linear> down;
     Linear up;
     Matrix input;  ///< The first layer reads x0 instead.
     Matrix narrow;

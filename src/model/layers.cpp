@@ -7,10 +7,11 @@
 namespace hotrow {
 
 Linear Linear::make(DenseParameters& parameters, const std::string& name, int64_t inputs,
-                    int64_t outputs, bool relu) {
+                    int64_t outputs, bool relu, bool has_bias) {
   const Initializer uniform{Initializer::kUniform, 1 / std::sqrt(static_cast<double>(inputs))};
   const Parameter& weight = parameters.declare(name + ".weight", {outputs, inputs}, uniform);
-  return {weight, &parameters.declare(name + ".bias", {outputs}, uniform), relu};
+  return {weight, has_bias ? &parameters.declare(name + ".bias", {outputs}, uniform) : nullptr,
+          relu};
 }
 
 void Linear::forward(DensePass& pass, const Matrix& x, const Matrix& y) const {
@@ -21,9 +22,11 @@ void Linear::forward(DensePass& pass, const Matrix& x, const Matrix& y) const {
   pass.add_reading(*weight_, product);
 }
 
-void Linear::backward(DensePass& pass, const Activation& x, const Activation& y,
-                      bool accumulate) const {
-  pass.add(BiasGradient{relu_ ? y.value : Matrix{}, y.gradient, bias_gradient()});
+void Linear::backward(DensePass& pass, const Activation& x, const Activation& y, bool accumulate,
+                      float scale) const {
+  if (bias_ != nullptr) {
+    pass.add(BiasGradient{relu_ ? y.value : Matrix{}, y.gradient, bias_gradient(), scale});
+  }
   backward_products(pass, x, y.gradient, accumulate);
 }
 
@@ -35,14 +38,11 @@ void Linear::backward_products(DensePass& pass, const Activation& x, const Matri
 }
 
 Mlp::Mlp(const LayerResources& resources, const std::string& name, int64_t inputs,
-         const LayerSizes& sizes, const std::string& head_name) {
+         const LayerSizes& sizes) {
   for (size_t k = 0; k < sizes.size(); ++k) {
-    const bool last = k + 1 == sizes.size();
-    const bool head = last && !head_name.empty();
-    layers_.push_back(Linear::make(resources.parameters,
-                                   head ? head_name : fmt::format("{}._mlp.{}._linear", name, k),
-                                   k == 0 ? inputs : sizes[k - 1], sizes[k], !head));
-    if (!last) hidden_.push_back(Activation::make(resources, sizes[k]));
+    layers_.push_back(Linear::make(resources.parameters, fmt::format("{}._mlp.{}._linear", name, k),
+                                   k == 0 ? inputs : sizes[k - 1], sizes[k], true));
+    if (k + 1 < sizes.size()) hidden_.push_back(Activation::make(resources, sizes[k]));
   }
 }
 

@@ -43,13 +43,14 @@ class Linear {
  public:
   /// Declares the weights, with PyTorch's initial values.
   static Linear make(DenseParameters& parameters, const std::string& name, int64_t inputs,
-                     int64_t outputs, bool relu);
+                     int64_t outputs, bool relu, bool has_bias = true);
   Linear(const Parameter& weight, const Parameter* bias, bool relu)
       : weight_(&weight), bias_(bias), relu_(relu) {}
 
   void forward(DensePass& pass, const Matrix& x, const Matrix& y) const;
-  /// Changes y.gradient. With `accumulate`, adds to x.gradient.
-  void backward(DensePass& pass, const Activation& x, const Activation& y, bool accumulate) const;
+  /// Changes y.gradient. With `accumulate`, adds to x.gradient. `scale` is as in BiasGradient.
+  void backward(DensePass& pass, const Activation& x, const Activation& y, bool accumulate,
+                float scale = 1) const;
   /// backward() for a caller whose own pass over y's gradient has done the ReLU and the bias.
   void backward_products(DensePass& pass, const Activation& x, const Matrix& y_gradient,
                          bool accumulate) const;
@@ -65,9 +66,8 @@ class Linear {
 /// Linear layers with a ReLU after each.
 class Mlp {
  public:
-  /// With a `head_name`, the last layer has that name and no ReLU.
   Mlp(const LayerResources& resources, const std::string& name, int64_t inputs,
-      const LayerSizes& sizes, const std::string& head_name = "");
+      const LayerSizes& sizes);
 
   void forward(DensePass& pass, const Matrix& x, const Matrix& y) const;
   void backward(DensePass& pass, const Activation& x, const Activation& y,

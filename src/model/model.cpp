@@ -17,8 +17,9 @@ int64_t dense_width(const ModelConfig& config) {
   return std::max<int64_t>(config.dense_features, 1);
 }
 
-ModelConfig checked(const ModelConfig& config) {
+ModelConfig checked(const ModelConfig& config, const TrainingConfig& training) {
   check_model_config(config);
+  check_training_config(training);
   return config;
 }
 
@@ -28,6 +29,7 @@ DeviceBatch::DeviceBatch(MemoryPool& pool, const Model& model)
     : serial_(next_batch_serial()),
       raw_dense_(pool, model.capacity().samples * model.config().dense_features),
       staged_labels_(pool, model.capacity().samples * model.config().labels),
+      staged_weights_(pool, model.capacity().samples),
       dense_(pool.matrix(&MemoryPlan::batches, model.type(), model.capacity().samples,
                          dense_width(model.config()))),
       bags_(pool, model.tables(), model.capacity()) {
@@ -46,42 +48,51 @@ void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training,
     stream.run(CopyMatrix{raw, dense_});
   }
   labels_ = staged_labels_.upload(stream, batch.labels);
+  weights_ = for_training && !batch.weights.empty() ? staged_weights_.upload(stream, batch.weights)
+                                                    : nullptr;
   bags_.load(stream, owned_bags_ ? exchanged->replicated : batch, for_training);
   if (owned_bags_) owned_bags_->load(stream, exchanged->owned, for_training);
 }
 
 uint64_t DeviceBatch::replay_key(bool training) const {
   // A pass over this batch's buffers depends on nothing else that the host knows.
-  return serial_ << 33 | static_cast<uint64_t>(samples()) << 1 | static_cast<uint64_t>(training);
+  return serial_ << 34 | static_cast<uint64_t>(samples()) << 2 |
+         static_cast<uint64_t>(weights_ != nullptr) << 1 | static_cast<uint64_t>(training);
 }
 
 Model::Model(MemoryPool& pool, const ModelConfig& config, const TrainingConfig& training,
              const BatchCapacity& capacity, const Placement& placement)
-    : config_(checked(config)),
-      optimizer_(training.optimizer),
+    : config_(checked(config, training)),
+      training_(training),
       policy_{training.clip_grad_norm, training.precision == Precision::kFp16},
       capacity_(capacity),
       placement_(placement),
-      tables_(placement.is_shared
-                  ? EmbeddingTables(pool, config.embedding, optimizer_, placement.plan.replicated())
-                  : EmbeddingTables(pool, config.embedding, optimizer_)),
-      dense_(storage_type(training.precision), optimizer_, placement),
+      tables_(placement.is_shared ? EmbeddingTables(pool, config.embedding, training_.optimizer,
+                                                    placement.plan.replicated())
+                                  : EmbeddingTables(pool, config.embedding, training_.optimizer)),
+      dense_(storage_type(training.precision), training_.optimizer, placement),
       resources_{pool, dense_, storage_type(training.precision), capacity.samples},
       bottom_(resources_, "dense_arch.model", dense_width(config), config.dense_layers),
       interaction_(make_interaction(resources_, config)),
-      top_(resources_, "over_arch.model.0", interaction_->output_width(), config.over_layers,
-           "over_arch.model.1"),
+      hidden_(resources_, config, interaction_->output_width()),
       x0_(Activation::make(resources_, config.vectors() * config.embedding.dim)),
-      interacted_(Activation::make(resources_, interaction_->output_width())),
+      head_input_(Activation::make(
+          resources_, hidden_.output_width() + (config.is_parallel() ? x0_.value.cols : 0))),
+      interacted_(config.is_parallel()
+                      ? head_input_.columns(0, x0_.value.cols)
+                      : Activation::make(resources_, interaction_->output_width())),
+      head_(
+          Linear::make(dense_, "over_arch.model.1", head_input_.value.cols, config.labels, false)),
       // Logits in 16 bits would tie, and blur the AUC.
       logits_{pool.matrix(&MemoryPlan::activations, NumberType::kFloat32, capacity.samples,
                           config.labels),
               resources_.activations(config.labels)},
-      state_(pool.array<StepState>(&MemoryPlan::dense_moments, 1)) {
+      state_(pool.array<StepState>(&MemoryPlan::dense_moments, 1)),
+      dropout_key_(pool.array<RandomKey>(&MemoryPlan::dense_moments, 1)) {
   dense_.allocate(pool);
   if (placement.is_shared) {
-    exchange_ =
-        std::make_unique<TableExchange>(pool, tables_, optimizer_, type(), capacity, placement);
+    exchange_ = std::make_unique<TableExchange>(pool, tables_, training_.optimizer, type(),
+                                                capacity, placement);
   }
   if (policy_.needs_norm()) {
     const EmbeddingTables& own = exchange_ ? exchange_->owned() : tables_;
@@ -97,6 +108,7 @@ void Model::initialize(Stream& stream, uint64_t seed) {
   tables_.initialize(stream, seed);
   if (exchange_) exchange_->initialize(stream, seed);
   dense_.initialize(stream, seed);
+  stream.upload(dropout_key_, {RandomKey{seed}.at(kDropout)});
   set_state(stream, {});
 }
 
@@ -116,7 +128,10 @@ void Model::queue(Stream& stream, const DeviceBatch& batch, bool training,
 }
 
 void Model::predict(Stream& stream, const DeviceBatch& batch) {
-  queue(stream, batch, false, [&] { run_pass(stream, batch, false); });
+  queue(stream, batch, false, [&] {
+    for (const NormLayer& norm : hidden_.norms()) norm.use_running_statistics(stream);
+    run_pass(stream, batch, false);
+  });
 }
 
 void Model::train(Stream& stream, const DeviceBatch& batch, float learning_rate) {
@@ -125,6 +140,8 @@ void Model::train(Stream& stream, const DeviceBatch& batch, float learning_rate)
     run_pass(stream, batch, true);
     exchange_ ? update_shared(stream, batch) : update(stream, batch);
     dense_.update(stream, state_);
+    for (const NormLayer& norm : hidden_.norms())
+      norm.update_running_statistics(stream, batch.global_samples(), state_);
     stream.run(EndStep{state_, batch.global_samples()});
   });
 }
@@ -137,8 +154,24 @@ Activation Model::pooled_vectors(int64_t samples) const {
   return x0_.top(samples).columns(config_.embedding.dim, x0_.value.cols - config_.embedding.dim);
 }
 
+Activation Model::hidden_input(int64_t samples) const {
+  return (config_.is_parallel() ? x0_ : interacted_).top(samples);
+}
+
+Activation Model::hidden_output(int64_t samples) const {
+  const int64_t width = hidden_.output_width();
+  return head_input_.top(samples).columns(head_input_.value.cols - width, width);
+}
+
+Dropout Model::dropout(const DeviceBatch& batch) const {
+  return {.rate = pass_.trains() ? training_.dropout : 0,
+          .key = dropout_key_,
+          .state = state_,
+          .first_row = Slice::of(batch.global_samples(), placement_.rank, placement_.ranks).first};
+}
+
 void Model::run_pass(Stream& stream, const DeviceBatch& batch, bool with_backward) {
-  pass_.clear();
+  pass_.begin(with_backward, batch.global_samples());
   forward(batch);
   if (with_backward) backward(batch);
   const Matrix pooled = pooled_vectors(batch.samples()).value;
@@ -155,15 +188,21 @@ void Model::forward(const DeviceBatch& batch) {
   }
   bottom_.forward(pass_, batch.dense_, dense_vector(samples).value);
   interaction_->forward(pass_, x0_.value.top(samples), interacted_.value.top(samples));
-  top_.forward(pass_, interacted_.value.top(samples), logits_.value.top(samples));
+  hidden_.forward(pass_, hidden_input(samples).value, hidden_output(samples).value, dropout(batch));
+  head_.forward(pass_, head_input_.value.top(samples), logits_.value.top(samples));
 }
 
 void Model::backward(const DeviceBatch& batch) {
   const int64_t samples = batch.samples();
   const Activation logits = logits_.top(samples);
-  pass_.add(Loss{logits.value, batch.labels_, logits.gradient, state_, batch.global_samples()});
-  top_.backward(pass_, interacted_.top(samples), logits);
-  interaction_->backward(pass_, x0_.top(samples), interacted_.top(samples));
+  pass_.add(Loss{logits.value, batch.labels_, logits.gradient, state_, batch.global_samples(),
+                 batch.weights_, training_.logit_shift});
+  head_.backward(pass_, head_input_.top(samples), logits, false);
+  // The interaction overwrites x0's gradient, so hidden layers beside it go second, and add to it.
+  const bool parallel = config_.is_parallel();
+  if (parallel) interaction_->backward(pass_, x0_.top(samples), interacted_.top(samples));
+  hidden_.backward(pass_, hidden_input(samples), hidden_output(samples), dropout(batch), parallel);
+  if (!parallel) interaction_->backward(pass_, x0_.top(samples), interacted_.top(samples));
   bottom_.backward(pass_, {batch.dense_, {}}, dense_vector(samples));
 }
 
@@ -174,8 +213,9 @@ UpdateRows Model::row_update(const DeviceBags& bags, const EmbeddingTables& tabl
           .store = tables.store(),
           .pooled_gradient = gradient,
           .row_gradients = row_gradients_,
-          .optimizer = optimizer_,
-          .state = state_};
+          .optimizer = training_.optimizer,
+          .state = state_,
+          .regularizer = training_.embedding_regularizer};
 }
 
 void Model::measure_rows(Stream& stream, UpdateRows& rows) {
@@ -208,9 +248,14 @@ void Model::update_shared(Stream& stream, const DeviceBatch& batch) {
 
   UpdateRows rows =
       row_update(*batch.owned_bags_, exchange_->owned(), exchange_->owned_gradient(samples));
+  const auto finish_replicated_gradients = [&] {
+    collectives.join(stream, summed);
+    const float regularizer = training_.embedding_regularizer;
+    if (regularizer != 0) stream.run(exchange_->regularize_replicated(regularizer, state_));
+  };
   if (policy_.needs_norm()) {
     measure_rows(stream, rows);
-    collectives.join(stream, summed);
+    finish_replicated_gradients();
     stream.run(dense_.squares(state_));
     if (placement_.rank == 0) stream.run(exchange_->replicated_squares(state_));
   }
@@ -219,6 +264,7 @@ void Model::update_shared(Stream& stream, const DeviceBatch& batch) {
   if (policy_.needs_norm()) collectives.join(stream, totals);
   stream.run(DecideUpdate{state_, policy_});
   stream.run(rows);
+  if (!policy_.needs_norm()) finish_replicated_gradients();
   collectives.join(stream, totals);
   stream.run(exchange_->replicated_update(state_));
 }
@@ -236,7 +282,7 @@ StepState Model::state(Stream& stream) const {
 int64_t Model::flops_per_sample() const {
   int64_t weights = 0;
   for (const Parameter& tensor : dense_.tensors()) {
-    if (tensor.shape.size() == 2) weights += tensor.shape[0] * tensor.shape[1];
+    if (tensor.role == Parameter::kMatrix) weights += tensor.shape[0] * tensor.shape[1];
   }
   return 6 * weights;
 }

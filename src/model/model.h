@@ -6,6 +6,7 @@
 
 #include "embedding/id_exchange.h"
 #include "embedding/table_exchange.h"
+#include "model/hidden_layers.h"
 #include "model/interaction.h"
 
 namespace hotrow {
@@ -33,8 +34,10 @@ class DeviceBatch {
   uint64_t serial_;
   StagedArray<float> raw_dense_;
   StagedArray<float> staged_labels_;
+  StagedArray<float> staged_weights_;
   Matrix dense_;
   const float* labels_ = nullptr;
+  const float* weights_ = nullptr;  ///< Null where all are 1.
   DeviceBags bags_;
   std::optional<DeviceBags> owned_bags_;
 };
@@ -83,6 +86,8 @@ class Model {
   void run_pass(Stream& stream, const DeviceBatch& batch, bool with_backward);
   void forward(const DeviceBatch& batch);
   void backward(const DeviceBatch& batch);
+  /// For the hidden layers, in the pass that is being listed.
+  Dropout dropout(const DeviceBatch& batch) const;
   void update(Stream& stream, const DeviceBatch& batch);
   void update_shared(Stream& stream, const DeviceBatch& batch);
   /// Of the rows that only this rank updates.
@@ -92,9 +97,11 @@ class Model {
   void measure_rows(Stream& stream, UpdateRows& rows);
   Activation dense_vector(int64_t samples) const;
   Activation pooled_vectors(int64_t samples) const;
+  Activation hidden_input(int64_t samples) const;
+  Activation hidden_output(int64_t samples) const;
 
   ModelConfig config_;
-  Optimizer optimizer_;
+  TrainingConfig training_;
   UpdatePolicy policy_;
   BatchCapacity capacity_;
   uint64_t seed_ = 0;
@@ -105,12 +112,15 @@ class Model {
   LayerResources resources_;
   Mlp bottom_;
   std::unique_ptr<Interaction> interaction_;
-  Mlp top_;
+  HiddenLayers hidden_;
   Activation x0_;  ///< A sample's vectors side by side: the dense one, then the tables'.
-  Activation interacted_;
+  Activation head_input_;
+  Activation interacted_;  ///< In the parallel structure, the first part of head_input_.
+  Linear head_;
   Activation logits_;
   float* row_gradients_ = nullptr;
   StepState* state_;
+  RandomKey* dropout_key_;  ///< On the device, so that recorded steps follow a new seed.
   DensePass pass_{dense_};
 };
 

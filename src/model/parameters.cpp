@@ -22,7 +22,8 @@ Matrix view_in(void* array, NumberType type, const Matrix& shape) {
 std::vector<float> initial_values(const Parameter& tensor, RandomKey key) {
   const int64_t cols = tensor.master.cols;
   const auto [kind, scale] = tensor.initializer;
-  std::vector<float> values(tensor.master.rows * cols);
+  std::vector<float> values(tensor.master.rows * cols, static_cast<float>(scale));
+  if (kind == Initializer::kConstant) return values;
   for (int64_t row = 0; row < tensor.master.rows; ++row) {
     const RandomKey row_key = key.at(row);
     for (int64_t col = 0; col < cols; ++col) {
@@ -37,19 +38,23 @@ std::vector<float> initial_values(const Parameter& tensor, RandomKey key) {
 }  // namespace
 
 const Parameter& DenseParameters::declare(std::string name, std::vector<int64_t> shape,
-                                          Initializer initializer) {
-  return tensors_.emplace_back(Parameter{std::move(name), std::move(shape), initializer});
+                                          Initializer initializer,
+                                          std::optional<Parameter::Role> role) {
+  if (!role) role = shape.size() == 2 ? Parameter::kMatrix : Parameter::kVector;
+  return tensors_.emplace_back(Parameter{std::move(name), std::move(shape), initializer, *role});
 }
 
 bool DenseParameters::is_summed_alone(const Parameter& tensor) const {
-  return is_sharded(tensor) || (tensor.shape.size() == 2 && tensor.floats >= kFewestSummedAlone);
+  return is_sharded(tensor) ||
+         (tensor.role == Parameter::kMatrix && tensor.floats >= kFewestSummedAlone);
 }
 
 void DenseParameters::allocate(MemoryPool& pool) {
   int64_t largest_sharded = 0;
   for (Parameter& tensor : tensors_) {
-    const int64_t cols = tensor.shape.back();
-    const int64_t rows = tensor.shape.size() == 2 ? tensor.shape.front() : 1;
+    const bool is_matrix = tensor.role == Parameter::kMatrix;
+    const int64_t cols = is_matrix ? tensor.shape.back() : tensor.shape.front();
+    const int64_t rows = is_matrix ? tensor.shape.front() : 1;
     tensor.master = {nullptr, NumberType::kFloat32, rows, cols, pool.stride_for(cols)};
     const int64_t parts = is_sharded(tensor) ? placement_.ranks : 1;
     tensor.floats = round_up(ceil_div(rows * tensor.master.stride, parts), kTensorAlignment);

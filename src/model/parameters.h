@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,15 +13,22 @@
 namespace hotrow {
 
 struct Initializer {
-  enum Kind { kUniform, kNormal } kind = kUniform;
-  double scale = 0;  ///< The bound, or the standard deviation.
+  enum Kind { kUniform, kNormal, kConstant } kind = kUniform;
+  double scale = 0;  ///< The bound, the standard deviation, or the value.
 };
 
 /// A dense tensor. A vector is one row. The views of a sharded one give only its shape.
 struct Parameter {
+  enum Role {
+    kMatrix,
+    kVector,     ///< Whatever shape files give it.
+    kStatistic,  ///< A vector whose gradient stays 0, so that no optimiser moves it.
+  };
+
   std::string name;  ///< TorchRec's.
   std::vector<int64_t> shape;
   Initializer initializer;
+  Role role;
   Matrix master;   ///< fp32.
   Matrix rounded;  ///< What products read: `master` itself, or a 16-bit copy.
   Matrix gradient;
@@ -40,8 +48,9 @@ class DenseParameters {
   DenseParameters(NumberType type, const Optimizer& optimizer, Placement placement = {})
       : type_(type), optimizer_(optimizer.for_dense_weights()), placement_(std::move(placement)) {}
 
-  /// The tensor's views are empty until allocate().
-  const Parameter& declare(std::string name, std::vector<int64_t> shape, Initializer initializer);
+  /// The tensor's views are empty until allocate(). By default its role follows from its shape.
+  const Parameter& declare(std::string name, std::vector<int64_t> shape, Initializer initializer,
+                           std::optional<Parameter::Role> role = {});
   void allocate(MemoryPool& pool);
   void initialize(Stream& stream, uint64_t seed);
 
@@ -54,6 +63,7 @@ class DenseParameters {
              TensorPart part = TensorPart::kWeights);
 
   // For a DensePass. `use` counts the pass's reads, or its gradients, and picks a buffer.
+  bool is_shared() const { return placement_.is_shared; }
   bool is_sharded() const { return placement_.shards_dense; }
   Collectives& collectives() const { return *placement_.collectives; }
   Matrix weights_for_use(const Parameter& tensor, size_t use) const;
@@ -72,7 +82,7 @@ class DenseParameters {
 
  private:
   bool is_sharded(const Parameter& tensor) const {
-    return is_sharded() && tensor.shape.size() == 2;
+    return is_sharded() && tensor.role == Parameter::kMatrix;
   }
   bool is_summed_alone(const Parameter& tensor) const;
   float* array_of(TensorPart part) const;

@@ -37,6 +37,7 @@ std::vector<DenseEntry> dense_entries(const DenseParameters& dense, Contents con
       entries.push_back({tensor.name, tensor, TensorPart::kWeights});
       continue;
     }
+    if (tensor.role == Parameter::kStatistic) continue;
     for (int number = 1; const TensorPart part : dense.moments()) {
       entries.push_back({fmt::format("{}.moment{}", tensor.name, number++), tensor, part});
     }
@@ -63,7 +64,8 @@ class TensorLoader {
       for (const std::string_view prefix : {"module.", "model."}) {
         if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
       }
-      unused_.emplace(name, stored_name);
+      // PyTorch's BatchNorm1d keeps a count that its momentum makes no use of.
+      if (!name.ends_with("._norm.num_batches_tracked")) unused_.emplace(name, stored_name);
     }
   }
 

@@ -48,7 +48,9 @@ TEST_P(EveryBackend, StepsAfterTheFirstAllocateNothing) {
 
   for (const auto& [name, precision] : {std::pair{"adam", Precision::kBf16},
                                         {"clip_adagrad", Precision::kFp32},
-                                        {"projection_sgd", Precision::kFp16}}) {
+                                        {"projection_sgd", Precision::kFp16},
+                                        {"layer_norm", Precision::kFp32},
+                                        {"batch_norm", Precision::kBf16}}) {
     ParityCase parity(name, precision);
     parity.repeat_samples(3);
     CaseRun run(backend(), parity);

@@ -41,11 +41,25 @@ TEST(ModelConfig, NamesTheFlagThatIsOutOfRange) {
   expect_refusal([](auto& c) { c.over_layers = {0, 1}; }, "--over_arch_layer_sizes has 0");
   expect_refusal([](auto& c) { c.interaction = InteractionType::kDcn, c.dcn_layers = 0; },
                  "--dcn_num_layers");
-  expect_refusal([](auto& c) { c.interaction = InteractionType::kDcn, c.dcn_rank = 0; },
-                 "--dcn_low_rank_dim");
+  expect_refusal([](auto& c) { c.interaction = InteractionType::kDcn, c.dcn_rank = -1; },
+                 "--dcn_low_rank_dim", "from 0 to");
+}
+
+TEST(TrainingConfig, NamesTheFlagThatIsOutOfRange) {
+  const auto check = [](TrainingConfig training) {
+    return [=] { check_training_config(training); };
+  };
+  for (const float bad : {-0.1F, 1.0F, NAN})
+    EXPECT_THAT(check({.dropout = bad}), throws_with<OptionError>("--dropout"));
+  for (const float bad : {-0.1F, INFINITY, NAN}) {
+    EXPECT_THAT(check({.embedding_regularizer = bad}),
+                throws_with<OptionError>("--embedding_regularizer"));
+  }
 }
 
 TEST(ModelConfig, NamesSizesThatDoNotFitTogether) {
+  expect_refusal([](auto& c) { c.dense_features = 0, c.embedding.tables = {}; },
+                 "no dense features and no tables");
   expect_refusal([](auto& c) { c.dense_layers = {9}; }, "ends in 9", "--embedding_dim is 8");
   expect_refusal([](auto& c) { c.over_layers = {1}; }, "needs a hidden layer");
   expect_refusal([](auto& c) { c.labels = 2; }, "ends in 1", "512,256,2");

@@ -54,7 +54,11 @@ struct ParityCase {
         {"adagrad", OptimizerKind::kAdagrad},
         {"rowwise_adagrad", OptimizerKind::kRowwiseAdagrad},
         {"adam", OptimizerKind::kAdam}};
+    const std::map<std::string, Normalization> normalizations = {{"", Normalization::kNone},
+                                                                 {"layer", Normalization::kLayer},
+                                                                 {"batch", Normalization::kBatch}};
     config = {.dense_features = json["dense_features"],
+              .labels = json["over_layers"].back(),
               .embedding = {.dim = json["embedding_dim"]},
               .dense_layers = json["dense_layers"],
               .over_layers = json["over_layers"],
@@ -62,22 +66,33 @@ struct ParityCase {
               .dcn_layers = json["dcn_layers"],
               .dcn_rank = json["dcn_rank"],
               .branch1_layers = json["branch1_layers"],
-              .branch2_layers = json["branch2_layers"]};
+              .branch2_layers = json["branch2_layers"],
+              .dcn_structure =
+                  json.value("parallel", false) ? DcnStructure::kParallel : DcnStructure::kStacked,
+              .normalization = normalizations.at(json.value("normalization", ""))};
     for (size_t i = 0; i < json["table_rows"].size(); ++i) {
       config.embedding.tables.push_back(
           {fmt::format("cat_{}", i), json["table_rows"][i],
            json["pooling"][i] == "mean" ? Pooling::kMean : Pooling::kSum});
     }
-    training = {precision, {optimizers.at(json["optimizer"]), json["eps"]}, json["clip_grad_norm"]};
+    training = {precision,
+                {optimizers.at(json["optimizer"]), json["eps"]},
+                json["clip_grad_norm"],
+                json.value("dropout", 0.0F),
+                json.value("embedding_regularizer", 0.0F),
+                json.value("logit_shift", 0.0F)};
     json["learning_rates"].get_to(rates);
 
     for (size_t step = 0; step < rates.size(); ++step) {
       const std::string prefix = fmt::format("step{}/", step);
       const auto labels = file.floats(prefix + "labels");
       const auto offsets = file.integers(prefix + "offsets");
-      batches.push_back({std::ssize(labels), file.floats(prefix + "dense"), labels,
-                         std::vector<uint32_t>(offsets.begin(), offsets.end()),
-                         file.integers(prefix + "ids")});
+      batches.push_back({.rows = std::ssize(labels) / config.labels,
+                         .dense = file.floats(prefix + "dense"),
+                         .labels = labels,
+                         .offsets = std::vector<uint32_t>(offsets.begin(), offsets.end()),
+                         .ids = file.integers(prefix + "ids")});
+      if (json.value("weighted", false)) batches.back().weights = file.floats(prefix + "weights");
     }
     constexpr int64_t kLargestBag = 4;
     capacity = {batches.front().rows, std::vector(config.embedding.tables.size(), kLargestBag)};
@@ -91,6 +106,7 @@ struct ParityCase {
       for (int64_t copy = 0; copy < times; ++copy) {
         longer.dense.insert(longer.dense.end(), batch.dense.begin(), batch.dense.end());
         longer.labels.insert(longer.labels.end(), batch.labels.begin(), batch.labels.end());
+        longer.weights.insert(longer.weights.end(), batch.weights.begin(), batch.weights.end());
       }
       for (int64_t i = 0; i < longer.rows * std::ssize(config.embedding.tables); ++i) {
         const int64_t bag = i / longer.rows * batch.rows + i % batch.rows;
@@ -101,6 +117,13 @@ struct ParityCase {
       batch = longer;
     }
   }
+
+  bool has_trained_logits() const { return file.tensors().contains(kTrainedLogits); }
+
+  /// Predictions for the first batch after the last step, where they are not computed as in a step.
+  static constexpr const char* kTrainedLogits = "trained/logits";
+  /// The oracle's, for dropout.
+  static constexpr uint64_t kSeed = 11;
 
   SafetensorsReader file;
   ModelConfig config;
@@ -119,7 +142,7 @@ class CaseRun {
         stream_(backend.make_stream(StreamRole::kCompute, source.training.precision)),
         model_(pool_, source.config, source.training, source.capacity),
         batch_(pool_, model_) {
-    model_.initialize(*stream_, 0);
+    model_.initialize(*stream_, ParityCase::kSeed);
     for (const Parameter& tensor : model_.dense().tensors()) {
       model_.dense().write(*stream_, tensor, source.file.floats("initial/" + tensor.name));
     }
@@ -165,6 +188,7 @@ class CaseRun {
       results[fmt::format("step{}/logits", step)] = model_.logits(*stream_, batch_.samples());
       results[fmt::format("step{}/loss", step)] = {state().loss};
     }
+    if (case_.has_trained_logits()) results[ParityCase::kTrainedLogits] = predict(case_.batches[0]);
     results.merge(weights());
     return results;
   }

@@ -9,7 +9,7 @@ namespace hotrow {
 namespace {
 
 TEST_P(EveryBackend, Fp32MatchesTorchRec) {
-  ASSERT_THAT(parity_case_names(), testing::SizeIs(testing::Ge(12)));
+  ASSERT_THAT(parity_case_names(), testing::SizeIs(testing::Ge(19)));
   double worst = 0;
   for (const std::string& name : parity_case_names()) {
     const ParityCase parity(name);
@@ -49,7 +49,7 @@ void expect_near_torchrec(Backend& backend, Precision precision, double unit) {
 
     for (const auto& [tensor, values] : got) {
       const auto want = parity.file.floats(tensor);
-      if (tensor.starts_with("step")) {
+      if (!tensor.starts_with("final/")) {
         // Ten steps' errors add up as a random walk.
         const double error = relative_error(values, want);
         EXPECT_LE(error, 8 * unit * std::sqrt(10)) << tensor;

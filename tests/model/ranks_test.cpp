@@ -12,10 +12,11 @@ Batch slice_of(const Batch& batch, const ModelConfig& config, const Slice& slice
     return std::vector(all.begin() + slice.first * width,
                        all.begin() + (slice.first + slice.count) * width);
   };
-  Batch part{slice.count,
-             rows(batch.dense, config.dense_features),
-             rows(batch.labels, config.labels),
-             {0}};
+  Batch part{.rows = slice.count,
+             .dense = rows(batch.dense, config.dense_features),
+             .labels = rows(batch.labels, config.labels),
+             .weights = rows(batch.weights, batch.weights.empty() ? 0 : 1),
+             .offsets = {0}};
   for (int64_t i = 0; i < slice.count * std::ssize(config.embedding.tables); ++i) {
     const int64_t bag = i / slice.count * batch.rows + slice.first + i % slice.count;
     part.ids.insert(part.ids.end(), batch.ids.begin() + batch.offsets[bag],
@@ -49,7 +50,7 @@ void expect_torchrecs_result(const ParityCase& parity, Job& job, Backend& backen
     std::iota(rows.begin(), rows.end(), 0);
     return rows;
   };
-  model.initialize(*stream, 0);
+  model.initialize(*stream, ParityCase::kSeed);
   for (const Parameter& tensor : model.dense().tensors())
     model.dense().write(*stream, tensor, parity.file.floats("initial/" + tensor.name));
   for (int64_t table = 0; table < std::ssize(embedding.tables); ++table) {
@@ -60,17 +61,29 @@ void expect_torchrecs_result(const ParityCase& parity, Job& job, Backend& backen
   }
 
   RankBags bags;
-  for (size_t step = 0; step < parity.batches.size(); ++step) {
-    const Batch& whole = parity.batches[step];
-    const Batch batch =
-        slice_of(whole, parity.config, Slice::of(whole.rows, job.rank(), job.ranks()));
+  const auto load = [&](const Batch& whole, bool for_training) {
+    const Slice slice = Slice::of(whole.rows, job.rank(), job.ranks());
+    const Batch batch = slice_of(whole, parity.config, slice);
     exchange.run(batch, 0, bags);
-    device_batch.load(*stream, batch, true, &bags);
+    device_batch.load(*stream, batch, for_training, &bags);
+    return slice;
+  };
+  for (size_t step = 0; step < parity.batches.size(); ++step) {
+    load(parity.batches[step], true);
     model.train(*stream, device_batch, parity.rates[step]);
     EXPECT_LE(relative_error({model.state(*stream).loss},
                              parity.file.floats(fmt::format("step{}/loss", step))),
               1e-5)
         << step;
+  }
+  if (parity.has_trained_logits()) {
+    const Slice slice = load(parity.batches[0], false);
+    model.predict(*stream, device_batch);
+    const auto want = parity.file.floats(ParityCase::kTrainedLogits);
+    auto got = want;
+    std::ranges::copy(model.logits(*stream, slice.count),
+                      got.begin() + slice.first * parity.config.labels);
+    EXPECT_LE(relative_error(got, want), 1e-5);
   }
 
   for (const Parameter& tensor : model.dense().tensors()) {
@@ -102,12 +115,16 @@ TEST_P(EveryBackend, SharedModelMatchesTorchRec) {
       const auto collectives = job.open_collectives(*backend);
       // Each case meets another plan at each number of ranks.
       for (int variant = ranks; const std::string& name : parity_case_names()) {
+        const ParityCase parity(name);
         const Sharding sharding =
             std::array{Sharding::kTable, Sharding::kRow, Sharding::kReplicate}[++variant % 3];
-        const bool fsdp = variant % 2 == 0;
-        SCOPED_TRACE(fmt::format("{}, rank {} of {}, sharding {}, fsdp {}", name, job.rank(), ranks,
-                                 static_cast<int>(sharding), fsdp));
-        expect_torchrecs_result(ParityCase(name), job, *backend, *collectives, sharding, fsdp);
+        const bool has_idle_rank = parity.batches.back().rows < ranks;
+        for (const bool fsdp : {false, true}) {
+          if (fsdp != (variant % 2 == 0) && !has_idle_rank) continue;
+          SCOPED_TRACE(fmt::format("{}, rank {} of {}, sharding {}, fsdp {}", name, job.rank(),
+                                   ranks, static_cast<int>(sharding), fsdp));
+          expect_torchrecs_result(parity, job, *backend, *collectives, sharding, fsdp);
+        }
       }
       job.finish();
     });

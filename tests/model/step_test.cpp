@@ -27,7 +27,7 @@ TEST_P(EveryBackend, RunsRepeatBitForBit) {
 
 TEST_P(EveryBackend, RepeatingEverySampleChangesOnlyRounding) {
   // The loss is a mean. This takes the fixtures to batches that are split between threads.
-  for (const char* name : {"mean_bags", "dcn_sgd", "projection_sgd"}) {
+  for (const char* name : {"mean_bags", "dcn_sgd", "projection_sgd", "weighted_labels"}) {
     ParityCase parity(name);
     parity.repeat_samples(23);
     CaseRun run(backend(), parity);
@@ -52,10 +52,75 @@ TEST_P(EveryBackend, PredictingChangesNoBitOfTraining) {
   }
 }
 
+TEST_P(EveryBackend, PredictingLeavesRunningStatisticsAndMasksAlone) {
+  ParityCase parity("batch_norm");
+  parity.repeat_samples(3);
+  CaseRun interrupted(backend(), parity);
+  EXPECT_TRUE(same_bits(interrupted.train_all([&] { interrupted.predict(parity.batches.back()); }),
+                        CaseRun(backend(), parity).train_all()));
+}
+
+TEST_P(EveryBackend, TilesAndThreadsChangeNeitherMasksNorStatistics) {
+  const auto plain = make_cpu_backend({.threads = 1, .tiles = false});
+  for (const char* name : {"layer_norm", "batch_norm"}) {
+    ParityCase parity(name);
+    parity.batches.resize(2);
+    parity.repeat_samples(23);
+    const Tensors want = CaseRun(*plain, parity).train_all();
+    for (const auto& [tensor, values] : CaseRun(backend(), parity).train_all()) {
+      EXPECT_LE(relative_error(values, want.at(tensor)), 1e-5) << name << ": " << tensor;
+    }
+  }
+}
+
+TEST_P(EveryBackend, WeightsMayComeAndGoBetweenBatches) {
+  const ParityCase parity("weighted_labels");
+  Batch batch = parity.batches[0];
+  CaseRun run(backend(), parity);
+  const auto loss_with = [&](const std::vector<float>& weights) {
+    batch.weights = weights;
+    run.train(batch, 0);
+    return run.state().loss;
+  };
+  const float plain = loss_with({});
+  EXPECT_EQ(loss_with(std::vector(batch.rows, 2.0F)), 2 * plain);
+  EXPECT_EQ(loss_with({}), plain);
+}
+
+TEST_P(EveryBackend, BatchNormalisationLearnsNoStatisticsFromOneRowOrASkippedStep) {
+  const ParityCase parity("batch_norm", Precision::kFp16);
+  const Batch lone{.rows = 1,
+                   .dense = {1, 2, 3},
+                   .labels = {1},
+                   .weights = {0x1p-8F},
+                   .offsets = {0, 1, 2, 3},
+                   .ids = {0, 0, 0}};
+  Batch overflowing = parity.batches[0];
+  overflowing.weights.assign(overflowing.rows, 1e6F);
+  CaseRun run(backend(), parity);
+  const Tensors before = run.weights();
+
+  run.train(overflowing, 0.1F);
+  ASSERT_EQ(run.state().updates, 0);
+  run.train(lone, 0.1F);
+  ASSERT_EQ(run.state().updates, 1);
+
+  // The lone row's hidden outputs are the biases, so of the hidden layers only the last bias
+  // learns.
+  for (const auto& [tensor, values] : run.weights()) {
+    if (!tensor.starts_with("final/over_arch.model.0")) continue;
+    EXPECT_EQ(values == before.at(tensor), !tensor.ends_with("1._norm.bias")) << tensor;
+  }
+}
+
 TEST_P(EveryBackend, Fp16OverflowSkipsTheWholeStepAndHalvesTheScale) {
   const ParityCase parity("adam", Precision::kFp16);
   // A sample that is wrong enough has a logit gradient of the whole scale, 65536, beyond fp16.
-  Batch lone{1, std::vector(13, 3000.0F), {0}, {0, 1, 2, 3, 4, 5}, {0, 0, 0, 0, 0}};
+  Batch lone{.rows = 1,
+             .dense = std::vector(13, 3000.0F),
+             .labels = {0},
+             .offsets = {0, 1, 2, 3, 4, 5},
+             .ids = {0, 0, 0, 0, 0}};
   CaseRun run(backend(), parity);
   const float logit = run.predict(lone)[0];
   ASSERT_GT(std::abs(logit), 10);

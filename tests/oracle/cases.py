@@ -1,19 +1,32 @@
 """The models, optimisers and batches that the parity fixtures cover."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import torch
 
 STEPS = 10
-BATCH_SIZES = (19,) * (STEPS - 1) + (7,)
+BATCH_SIZE = 19
+LAST_BATCH_SIZE = 7
 LARGEST_BAG = 4
+DROPOUT_SEED = 11
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
-    """Written field for field into a fixture's metadata."""
+class Extras:
+    """What TorchRec's trainer does not have."""
 
+    parallel: bool = False
+    normalization: str = ""
+    dropout: float = 0.0
+    embedding_regularizer: float = 0.0
+    logit_shift: float = 0.0
+    weighted: bool = False
+    last_batch_size: int = LAST_BATCH_SIZE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case(Extras):
     interaction: str
     optimizer: str
     eps: float = 1e-8
@@ -30,6 +43,17 @@ class Case:
     branch1_layers: tuple[int, ...] = ()
     branch2_layers: tuple[int, ...] = ()
 
+    def metadata(self) -> dict[str, object]:
+        """Every field, but for the extras that it does not use."""
+        unused = asdict(Extras()).items()
+        return {name: value for name, value in asdict(self).items() if (name, value) not in unused}
+
+    def fits_torchrec(self) -> bool:
+        """Whether one of TorchRec's model classes is this model."""
+        full_rank = self.interaction == "dcn" and self.dcn_rank == 0
+        extended = full_rank or self.parallel or self.normalization or self.dropout
+        return bool(self.table_rows and self.dense_features and not extended)
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -37,6 +61,7 @@ class Batch:
     labels: torch.Tensor
     offsets: torch.Tensor  # Feature-major, as in a KeyedJaggedTensor.
     ids: torch.Tensor
+    weights: torch.Tensor | None = None
 
 
 def original(dim: int, **training) -> Case:
@@ -75,11 +100,23 @@ def projection(dim: int, **training) -> Case:
     )
 
 
+def small_dcn(**options) -> Case:
+    sizes = {
+        "dense_features": 3,
+        "table_rows": (7, 3, 41),
+        "pooling": ("sum", "mean", "sum"),
+        "dense_layers": (9, 4),
+        "over_layers": (24, 9, 1),
+    }
+    return Case(interaction="dcn", embedding_dim=4, dcn_layers=2, **(sizes | options))
+
+
 def constant(rate: float) -> tuple[float, ...]:
     return (rate,) * STEPS
 
 
 SGD = {"optimizer": "sgd", "learning_rates": constant(0.25)}
+GENTLE_SGD = {"optimizer": "sgd", "learning_rates": constant(0.1)}
 ADAGRAD = {"optimizer": "adagrad", "learning_rates": constant(0.02)}
 WARMUP_AND_DECAY = (0.008, 0.016, 0.024, 0.032, 0.04, 0.029, 0.02, 0.013, 0.007, 0.003)
 
@@ -99,6 +136,34 @@ CASES = {
     "clip_sgd": original(20, clip_grad_norm=0.45, **SGD),
     "clip_adagrad": dcn(8, clip_grad_norm=0.42, **ADAGRAD),
     "rate_schedule": dcn(8, optimizer="adagrad", learning_rates=WARMUP_AND_DECAY),
+    "weighted_labels": small_dcn(
+        dcn_rank=3, over_layers=(11, 3), weighted=True, logit_shift=0.7, **SGD
+    ),
+    "full_rank": small_dcn(embedding_regularizer=0.05, **GENTLE_SGD),
+    "parallel_sparse_only": small_dcn(
+        parallel=True,
+        dropout=0.25,
+        embedding_regularizer=0.01,
+        dense_features=0,
+        optimizer="adam",
+        eps=1e-5,
+        learning_rates=constant(0.01),
+    ),
+    "layer_norm": small_dcn(
+        dcn_rank=3,
+        parallel=True,
+        normalization="layer",
+        dropout=0.125,
+        embedding_regularizer=0.2,
+        clip_grad_norm=1.1,
+        **GENTLE_SGD,
+    ),
+    "batch_norm": small_dcn(
+        parallel=True, normalization="batch", dropout=0.25, last_batch_size=17, **GENTLE_SGD
+    ),
+    "dense_only": small_dcn(table_rows=(), pooling=(), dropout=0.5, **GENTLE_SGD),
+    # Its last batch leaves some ranks with no rows.
+    "batch_norm_ragged": small_dcn(normalization="batch", last_batch_size=2, eps=1e-3, **ADAGRAD),
 }
 
 
@@ -108,9 +173,10 @@ def make_batches(case: Case, seed: int) -> list[Batch]:
     # Two thirds of a large table are never touched; its last row is.
     usable_rows = [np.arange(rows - 1, -1, -3 if rows > 20 else -1) for rows in case.table_rows]
     batches = []
-    for size in BATCH_SIZES:
+    for size in (BATCH_SIZE,) * (STEPS - 1) + (case.last_batch_size,):
         dense = random.standard_normal((size, case.dense_features))
-        labels = dense[:, 0] + random.standard_normal(size) > 0.3
+        noise = random.standard_normal((size, case.over_layers[-1]))
+        labels = (dense[:, :1].sum(axis=1, keepdims=True) + noise > 0.3).squeeze()
         lengths = random.randint(0, LARGEST_BAG + 1, (len(usable_rows), size))
         ids = [random.choice(rows, n.sum()) for rows, n in zip(usable_rows, lengths, strict=True)]
         batches.append(
@@ -118,7 +184,10 @@ def make_batches(case: Case, seed: int) -> list[Batch]:
                 dense=torch.tensor(dense, dtype=torch.float32),
                 labels=torch.tensor(labels, dtype=torch.float32),
                 offsets=torch.tensor(np.concatenate([[0], lengths.cumsum()])),
-                ids=torch.tensor(np.concatenate(ids)),
+                ids=torch.tensor(np.concatenate([np.zeros(0, np.int64), *ids])),
+                weights=torch.tensor(random.randint(0, 8, size) / 4).float()
+                if case.weighted
+                else None,
             )
         )
     return batches

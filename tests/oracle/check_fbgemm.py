@@ -29,7 +29,7 @@ def fused_error(case: Case, fixture: dict[str, torch.Tensor]) -> float:
     )
     model.load_state_dict({name: fixture[f"initial/{name}"] for name in model.state_dict()})
     batches = [
-        Batch(*(fixture[f"step{step}/{field.name}"] for field in fields(Batch)))
+        Batch(*(fixture.get(f"step{step}/{field.name}") for field in fields(Batch)))
         for step in range(STEPS)
     ]
     # The loop's own table optimiser finds no gradients, so it changes nothing.

@@ -3,8 +3,9 @@
 Run it in the benchmark's environment: .venv/bin/python tests/oracle/make_fixtures.py
 
 A fixture holds "initial/NAME" and "final/NAME" for every parameter, and for each step s
-"step{s}/" + dense, labels, offsets, ids, logits and loss. The metadata key "case" is the Case as
-JSON, plus "rounding_error" and "versions".
+"step{s}/" + dense, labels, offsets, ids, logits, loss and perhaps weights. Models beyond TorchRec's
+classes add "trained/logits", their predictions for the first batch. The metadata key "case" is the
+Case as JSON, plus "rounding_error" and "versions". Name cases as arguments to make only those.
 
 The tests allow max|got - want| <= TOLERANCE * max|want| for each tensor. That is only fair where
 float32 itself is well inside it, so each case takes the first seed, counting from 0, at which
@@ -15,13 +16,14 @@ kink, or have a dead layer.
 
 import copy
 import json
+import sys
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
 from cases import CASES, STEPS, Case, make_batches
-from models import amplify_linear_layers, build_model, in_float64
+from models import amplify_linear_layers, build_model, in_float64, saved_tensors
 from safetensors.torch import save_file
 from training import train
 
@@ -50,13 +52,15 @@ def make_fixture(case: Case, seed: int) -> Fixture:
     batches = make_batches(case, seed)
     model = build_model(case, seed)
     amplify_linear_layers(model)
-    initial = copy.deepcopy(model.state_dict())
+    initial = copy.deepcopy(saved_tensors(model))
     exact = train(in_float64(model), case, batches)
     run = train(model, case, batches)
 
     tensors = run.tensors | {f"initial/{name}": value for name, value in initial.items()}
     for step, batch in enumerate(batches):
-        tensors |= {f"step{step}/{name}": value for name, value in asdict(batch).items()}
+        tensors |= {f"step{step}/{k}": v for k, v in asdict(batch).items() if v is not None}
+    if not case.dense_features:
+        del initial["dense_arch.model._mlp.0._linear.weight"]  # Its input is 0, so it cannot move.
     return Fixture(
         seed=seed,
         tensors=tensors,
@@ -81,7 +85,8 @@ def main() -> None:
     print(
         f"{'case':20}{'seed':>5}{'rounding error':>16}{'least movement':>16}{'clipped steps':>15}"
     )
-    for name, case in CASES.items():
+    for name in sys.argv[1:] or CASES:
+        case = CASES[name]
         fixture = first_well_conditioned_fixture(case)
         print(
             f"{name:20}{fixture.seed:5}{fixture.rounding_error:16.1e}"
@@ -89,7 +94,7 @@ def main() -> None:
         )
         if case.clip_grad_norm:
             assert 0 < fixture.clipped_steps < STEPS, "some steps must clip and some must not"
-        header = asdict(case) | {"rounding_error": fixture.rounding_error, "versions": versions}
+        header = case.metadata() | {"rounding_error": fixture.rounding_error, "versions": versions}
         save_file(fixture.tensors, FIXTURES / f"{name}.safetensors", {"case": json.dumps(header)})
 
 

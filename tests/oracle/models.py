@@ -4,8 +4,9 @@ import copy
 
 import torch
 from cases import Batch, Case
+from extended import ExtendedDcn
 from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, KeyedJaggedTensor, PoolingType
-from torchrec.models.dlrm import DLRM, DLRM_DCN, DLRM_Projection
+from torchrec.models.dlrm import DLRM, DLRM_DCN, DLRM_Projection, SparseArch
 
 
 def feature_names(case: Case) -> list[str]:
@@ -31,10 +32,15 @@ def sparse_features(case: Case, batch: Batch) -> KeyedJaggedTensor:
     return KeyedJaggedTensor(keys=feature_names(case), values=batch.ids, offsets=batch.offsets)
 
 
-def build_model(case: Case, seed: int) -> DLRM:
+def build_model(case: Case, seed: int) -> DLRM | ExtendedDcn:
     torch.manual_seed(seed)
+    if not case.table_rows:
+        return ExtendedDcn(case, torch.nn.Module())
+    tables = EmbeddingBagCollection(table_configs(case))
+    if not case.fits_torchrec():
+        return ExtendedDcn(case, SparseArch(tables))
     shared = (
-        EmbeddingBagCollection(table_configs(case)),
+        tables,
         case.dense_features,
         list(case.dense_layers),
         list(case.over_layers),
@@ -49,6 +55,11 @@ def build_model(case: Case, seed: int) -> DLRM:
     raise ValueError(f"unknown interaction '{case.interaction}'")
 
 
+def saved_tensors(model: DLRM) -> dict[str, torch.Tensor]:
+    tensors = model.state_dict().items()
+    return {name: value for name, value in tensors if not name.endswith("num_batches_tracked")}
+
+
 def amplify_linear_layers(model: DLRM) -> None:
     """At TorchRec's initial scale, gradients fade so fast that ten steps barely move a table."""
     for layer in model.modules():
@@ -58,7 +69,7 @@ def amplify_linear_layers(model: DLRM) -> None:
 
 def in_float64(model: DLRM) -> DLRM:
     twin = copy.deepcopy(model).double()
-    bags = twin.sparse_arch.embedding_bag_collection.embedding_bags.values()
+    bags = [bag for bag in twin.modules() if isinstance(bag, torch.nn.EmbeddingBag)]
 
     # EmbeddingBagCollection rounds what it pools to float32, so call its bags directly.
     def pool(features: KeyedJaggedTensor) -> torch.Tensor:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from cases import Batch, Case
-from models import sparse_features
+from models import saved_tensors, sparse_features
 from torchrec import KeyedJaggedTensor
 from torchrec.models.dlrm import DLRM
 from torchrec.optim import RowWiseAdagrad
@@ -44,11 +44,29 @@ def step_batch_rows_only(adam: torch.optim.Adam, features: KeyedJaggedTensor) ->
         tensor[absent] = old
 
 
+def mean_loss(logits: torch.Tensor, case: Case, batch: Batch) -> torch.Tensor:
+    weights = None if batch.weights is None else batch.weights.to(logits.dtype).unsqueeze(1)
+    labels = batch.labels.to(logits.dtype).view(len(logits), -1)
+    return torch.nn.functional.binary_cross_entropy_with_logits(
+        logits.view_as(labels) + case.logit_shift, labels, weights
+    )
+
+
+def penalty(
+    tables: list[torch.Tensor], case: Case, features: KeyedJaggedTensor
+) -> torch.Tensor | float:
+    if not case.embedding_regularizer:
+        return 0.0
+    used = zip(tables, features.to_dict().values(), strict=True)
+    squares = sum(table[ids.values().unique()].square().sum() for table, ids in used)
+    return case.embedding_regularizer / 2 * squares
+
+
 def train(model: DLRM, case: Case, batches: list[Batch]) -> Run:
     tables = list(model.sparse_arch.parameters())
     dense = [p for name, p in model.named_parameters() if not name.startswith("sparse_arch.")]
     table_type, dense_type = OPTIMIZERS[case.optimizer]
-    table_optimizer = table_type(tables, **optimizer_options(case))
+    table_optimizer = table_type([{"params": tables}], **optimizer_options(case))
     dense_optimizer = dense_type(dense, **optimizer_options(case))
     dtype = dense[0].dtype
 
@@ -56,12 +74,12 @@ def train(model: DLRM, case: Case, batches: list[Batch]) -> Run:
     for step, (batch, rate) in enumerate(zip(batches, case.learning_rates, strict=True)):
         features = sparse_features(case, batch)
         logits = model(batch.dense.to(dtype), features).squeeze(1)
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(logits, batch.labels.to(dtype))
+        loss = mean_loss(logits, case, batch)
         run.tensors[f"step{step}/logits"] = logits.detach()
         run.tensors[f"step{step}/loss"] = loss.detach().reshape(1)
 
         model.zero_grad()
-        loss.backward()
+        (loss + penalty(tables, case, features)).backward()
         if case.clip_grad_norm:
             norm = torch.nn.utils.clip_grad_norm_(model.parameters(), case.clip_grad_norm)
             run.gradient_norms.append(norm.item())
@@ -72,5 +90,9 @@ def train(model: DLRM, case: Case, batches: list[Batch]) -> Run:
         else:
             table_optimizer.step()
 
-    run.tensors.update({f"final/{name}": value for name, value in model.state_dict().items()})
+    run.tensors.update({f"final/{name}": value for name, value in saved_tensors(model).items()})
+    if not case.fits_torchrec():
+        first = batches[0]
+        logits = model.eval()(first.dense.to(dtype), sparse_features(case, first))
+        run.tensors["trained/logits"] = logits.detach()
     return run

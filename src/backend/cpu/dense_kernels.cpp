@@ -8,45 +8,10 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/dense_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/lanes-inl.h"
+#include "backend/cpu/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hotrow::cpu::HWY_NAMESPACE {
-
-constexpr int64_t kRowsPerPiece = 32;
-
-template <class Body>
-void for_each_row(Context& context, int64_t rows, const Body& body) {
-  context.threads.split(rows, kRowsPerPiece, [&](int64_t begin, int64_t end) HWY_ATTR {
-    for (int64_t row = begin; row < end; ++row) body(row);
-  });
-}
-
-/// Calls body(row, sums) for each row of `shape`; it adds the row's values to `sums`. Each piece
-/// has sums of its own, added up in order at the end, so the thread count changes no bit.
-template <class Body>
-void sum_columns(Context& context, const Matrix& shape, float* total, const Body& body) {
-  const int64_t cols = shape.cols;
-  const int64_t stride = round_up(cols, 16);
-  const int64_t pieces = ceil_div(shape.rows, kRowsPerPiece);
-  auto* partial = context.scratch.array<float>(pieces * stride);
-  context.threads.split(shape.rows, kRowsPerPiece, [&](int64_t begin, int64_t end) HWY_ATTR {
-    float* sums = partial + begin / kRowsPerPiece * stride;
-    if (begin == 0 && context.adds_to_sums) {
-      std::copy_n(total, cols, sums);
-    } else {
-      std::fill_n(sums, cols, 0.0F);
-    }
-    for (int64_t row = begin; row < end; ++row) body(row, sums);
-  });
-  context.threads.split(cols, 512, [&](int64_t begin, int64_t end) HWY_ATTR {
-    const auto piece = [&](int64_t k) {
-      const float* sums = partial + k * stride + begin;
-      return Term<float>{sums, 1, sums};
-    };
-    sum_rows(0, pieces, piece, end - begin, total + begin);
-  });
-}
 
 template <class From, class To>
 void copy_typed(const CopyMatrix& op, Context& context) {
@@ -72,10 +37,12 @@ void bias_gradient(const BiasGradient& op, Context& context) {
     sum_columns(context, op.gradient, op.bias_gradient, [&](int64_t row, float* sums) HWY_ATTR {
       const T* output = op.output.data != nullptr ? op.output.row<T>(row) : nullptr;
       T* gradient = op.gradient.row<T>(row);
+      const float scale = op.scale;
       for_lanes(0, op.gradient.cols, [=](auto d, int64_t i) HWY_ATTR {
         auto values = load(d, gradient + i);
         if (output != nullptr) {
-          values = hn::IfThenElseZero(hn::Gt(load(d, output + i), hn::Zero(d)), values);
+          values = hn::IfThenElseZero(hn::Gt(load(d, output + i), hn::Zero(d)),
+                                      hn::Mul(values, hn::Set(d, scale)));
           store(values, d, gradient + i);
         }
         store(hn::Add(load(d, sums + i), values), d, sums + i);

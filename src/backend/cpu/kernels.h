@@ -21,6 +21,13 @@ void run(const CrossForward& op, Context& context);
 void run(const CrossBackward& op, Context& context);
 void run(const RouteVectors& op, Context& context);
 
+// hidden_kernels.cpp
+void run(const Dropout& op, Context& context);
+void run(const SumColumns& op, Context& context);
+void run(const Normalize& op, Context& context);
+void run(const NormWeightGradient& op, Context& context);
+void run(const NormBackward& op, Context& context);
+
 // update_kernels.cpp
 void run(const AddSquares& op, Context& context);
 void run(const UpdateDense& op, Context& context);
@@ -34,6 +41,8 @@ void run(const PoolBags& op, Context& context, int64_t first_sample = 0);
 // scalar_kernels.cpp
 void run(const PackPairs& op, Context& context);
 void run(const UnpackPairs& op, Context& context);
+void run(const ColumnStatistics& op, Context& context);
+void run(const RegularizeRows& op, Context& context);
 void run(const Loss& op, Context& context);
 /// Loss for some of a batch's samples. Returns their sum, and does not record it.
 double partial_loss(const Loss& op);

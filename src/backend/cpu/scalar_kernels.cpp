@@ -38,21 +38,24 @@ void run(const UnpackPairs& op, Context& context) {
   });
 }
 
-double partial_loss(const Loss& op) {
-  const int64_t labels = op.logits.cols;
-  const float scale = op.state->loss_scale / static_cast<float>(op.global_samples * labels);
-  double sum = 0;
-  with_type(op.gradient.type, [&]<class T>(T) {
-    for (int64_t row = 0; row < op.logits.rows; ++row) {
-      for (int64_t i = 0; i < labels; ++i) {
-        const float logit = op.logits.row<float>(row)[i];
-        const float label = op.labels[row * labels + i];
-        sum += logistic_loss(logit, label);
-        op.gradient.row<T>(row)[i] = from_float<T>(logistic_loss_slope(logit, label) * scale);
-      }
+void run(const ColumnStatistics& op, Context& /*context*/) {
+  for (int64_t col = 0; col < op.cols; ++col) op(col);
+}
+
+void run(const RegularizeRows& op, Context& context) {
+  context.threads.split(op.slots, 1024, [&](int64_t begin, int64_t end) {
+    for (int64_t slot = begin; slot < end; ++slot) {
+      for (int64_t col = 0; col < op.store.dim; ++col) op(slot, col);
     }
   });
-  return sum / static_cast<double>(labels);
+}
+
+double partial_loss(const Loss& op) {
+  double sum = 0;
+  with_type(op.gradient.type, [&]<class T>(T) {
+    for (int64_t row = 0; row < op.logits.rows; ++row) sum += op.of_sample<T>(row);
+  });
+  return sum / static_cast<double>(op.logits.cols);
 }
 
 void run(const Loss& op, Context& /*context*/) {

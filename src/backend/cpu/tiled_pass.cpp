@@ -34,6 +34,9 @@ Matrix sum_of(const Operation& operation) {
   if (const auto* op = std::get_if<CrossBackward>(&operation)) {
     return float_row(op->bias_gradient, op->gradient.cols);
   }
+  if (const auto* op = std::get_if<NormWeightGradient>(&operation)) {
+    return float_row(op->weight_gradient, op->gradient.cols);
+  }
   return {};
 }
 
@@ -88,6 +91,20 @@ class TiledPass::Tile {
     op.bias_gradient = sum.row<float>(0);
     run_narrowed(op, op.gradient, op.x0, op.mixed, op.x0_gradient);
   }
+  void operator()(Dropout op) const {
+    op.first_row += first;
+    run_narrowed(op, op.values);
+  }
+  void operator()(Normalize op) const {
+    run_narrowed(op, op.input.values, op.input.by_row, op.output);
+  }
+  void operator()(NormWeightGradient op) const {
+    op.weight_gradient = sum.row<float>(0);
+    run_narrowed(op, op.input.values, op.input.by_row, op.gradient);
+  }
+  void operator()(NormBackward op) const {
+    run_narrowed(op, op.input.values, op.input.by_row, op.gradient);
+  }
   void operator()(PoolBags op) const {
     narrow(op.pooled);
     cpu::run(op, worker.context, first);
@@ -95,6 +112,7 @@ class TiledPass::Tile {
   void operator()(Loss op) const {
     narrow(op.logits, op.gradient);
     op.labels += first * op.logits.cols;
+    if (op.weights != nullptr) op.weights += first;
     loss_sum += partial_loss(op);
   }
   template <class Op>

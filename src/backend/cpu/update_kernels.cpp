@@ -93,6 +93,11 @@ void update_dense(const UpdateDense& op, Context& context) {
   if (!finite) op.state->note_divergence();
 }
 
+HWY_INLINE void add_multiple(float factor, const float* values, int64_t count, float* sums) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) sums[i] += factor * values[i];
+}
+
 template <class T>
 void update_distinct_rows(const UpdateRows& op, int64_t begin, int64_t end) {
   [[maybe_unused]] const FlushSubnormals flush;
@@ -107,6 +112,7 @@ void update_distinct_rows(const UpdateRows& op, int64_t begin, int64_t end) {
   const int64_t last_id = phase == UpdateRows::kApply ? 0 : index.starts[last_row + 1] - 1;
   const int64_t rows_ahead = std::clamp<int64_t>(256 / dim, 4, 12);
   constexpr int64_t kBagsAhead = 8;
+  const float pull = op.regularizer * op.state->loss_scale;
 
   const auto gradient_of = [&](uint32_t bag) {
     return pooled_gradient.row<T>(index.sample_of(bag)) + index.feature_of(bag) * dim;
@@ -121,8 +127,10 @@ void update_distinct_rows(const UpdateRows& op, int64_t begin, int64_t end) {
   for (int64_t u = begin; u < end; ++u) {
     if (op.passes_over(u)) continue;
     float* gradient = phase == UpdateRows::kSumAndApply ? local : op.gradient_of(u);
-    if (phase != UpdateRows::kApply)
+    if (phase != UpdateRows::kApply) {
       sum_rows(index.starts[u], index.starts[u + 1], term, dim, gradient);
+      if (pull != 0) add_multiple(pull, rows.weights + op.slots[u] * dim, dim, gradient);
+    }
     if (phase == UpdateRows::kSum) {
       if (op.hits != nullptr) op.hits[op.slots[u]] = 1;
       continue;

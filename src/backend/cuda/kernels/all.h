@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cuda/kernels/dense.h"
+#include "backend/cuda/kernels/hidden.h"
 #include "backend/cuda/kernels/index.h"
 #include "backend/cuda/kernels/lookup.h"
 #include "backend/cuda/kernels/plain_product.h"

@@ -71,8 +71,8 @@ struct ColumnSumKernel {
 };
 
 template <template <class, int> class Step, class Op>
-void queue_with_bias_gradient(const Op& op, std::initializer_list<Matrix> matrices,
-                              Context& context) {
+void queue_column_sums(const Op& op, std::initializer_list<Matrix> matrices, float* sums,
+                       Context& context) {
   const int64_t rows = op.gradient.rows;
   const int64_t cols = op.gradient.cols;
   with_type(op.gradient.type, [&]<class T>(T) {
@@ -84,7 +84,7 @@ void queue_with_bias_gradient(const Op& op, std::initializer_list<Matrix> matric
       const SumTree<float> tree(context, pieces, cols);
       launch(context.stream, {pieces, cols / kN},
              ColumnSumKernel<Step<T, kN>, kN>{{op}, rows, cols, piece_rows, tree.terms()});
-      tree.then(StoreSum<float>{op.bias_gradient});
+      tree.then(StoreSum<float>{sums});
     });
   });
 }
@@ -98,14 +98,14 @@ struct ReluBackwardStep {
     if (op.output.data == nullptr) return load<N>(at);
     auto gradient = load<N>(at);
     const auto output = load<N>(op.output.row<T>(row) + col);
-    for (int i = 0; i < N; ++i) gradient[i] = output[i] > 0 ? gradient[i] : 0;
+    for (int i = 0; i < N; ++i) gradient[i] = output[i] > 0 ? gradient[i] * op.scale : 0;
     store(gradient, at);
     return gradient;
   }
 };
 
 inline void queue(const BiasGradient& op, Context& context) {
-  queue_with_bias_gradient<ReluBackwardStep>(op, {op.output, op.gradient}, context);
+  queue_column_sums<ReluBackwardStep>(op, {op.output, op.gradient}, op.bias_gradient, context);
 }
 
 template <class T, int N>
@@ -132,8 +132,8 @@ struct CrossBackwardStep {
 };
 
 inline void queue(const CrossBackward& op, Context& context) {
-  queue_with_bias_gradient<CrossBackwardStep>(op, {op.gradient, op.x0, op.mixed, op.x0_gradient},
-                                              context);
+  queue_column_sums<CrossBackwardStep>(op, {op.gradient, op.x0, op.mixed, op.x0_gradient},
+                                       op.bias_gradient, context);
 }
 
 /// A thread for each entry of a sample's square.

@@ -59,6 +59,10 @@ struct RowGradients {
   HOTROW_PORTABLE Floats<N> of(int64_t u, int64_t col) const {
     if (op.phase == UpdateRows::kApply) return load<N>(op.gradient_of(u) + col);
     Floats<N> sum;
+    if (op.regularizer != 0) {
+      sum = load<N>(op.store.weights + op.slots[u] * op.store.dim + col) *
+            (op.regularizer * op.state->loss_scale);
+    }
     uint32_t begin = op.index.starts[u];
     uint32_t end = op.index.starts[u + 1];
     HOTROW_KEEP_LOOP

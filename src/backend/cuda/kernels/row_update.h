@@ -125,4 +125,13 @@ inline void queue(const UpdateRows& op, Context& context) {
   });
 }
 
+struct RegularizeKernel {
+  RegularizeRows op;
+  HOTROW_PORTABLE void operator()(int64_t slot, int64_t col) const { op(slot, col); }
+};
+
+inline void queue(const RegularizeRows& op, Context& context) {
+  launch(context.stream, {op.slots, op.store.dim}, RegularizeKernel{op});
+}
+
 }  // namespace hotrow::cuda

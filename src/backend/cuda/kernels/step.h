@@ -23,16 +23,7 @@ struct LossKernel {
   double* losses;
 
   HOTROW_PORTABLE void operator()(int64_t row, int64_t /*lane*/) const {
-    const int64_t labels = op.logits.cols;
-    const float scale = op.state->loss_scale / static_cast<float>(op.global_samples * labels);
-    double sum = 0;
-    for (int64_t i = 0; i < labels; ++i) {
-      const float logit = op.logits.row<float>(row)[i];
-      const float label = op.labels[row * labels + i];
-      sum += logistic_loss(logit, label);
-      op.gradient.row<T>(row)[i] = from_float<T>(logistic_loss_slope(logit, label) * scale);
-    }
-    losses[row] = sum;
+    losses[row] = op.of_sample<T>(row);
   }
 };
 
