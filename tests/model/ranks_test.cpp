@@ -15,8 +15,8 @@ Batch slice_of(const Batch& batch, const ModelConfig& config, const Slice& slice
   Batch part{.rows = slice.count,
              .dense = rows(batch.dense, config.dense_features),
              .labels = rows(batch.labels, config.labels),
-             .weights = rows(batch.weights, batch.weights.empty() ? 0 : 1),
-             .offsets = {0}};
+             .offsets = {0},
+             .weights = rows(batch.weights, batch.weights.empty() ? 0 : 1)};
   for (int64_t i = 0; i < slice.count * std::ssize(config.embedding.tables); ++i) {
     const int64_t bag = i / slice.count * batch.rows + slice.first + i % slice.count;
     part.ids.insert(part.ids.end(), batch.ids.begin() + batch.offsets[bag],

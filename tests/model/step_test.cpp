@@ -92,9 +92,9 @@ TEST_P(EveryBackend, BatchNormalisationLearnsNoStatisticsFromOneRowOrASkippedSte
   const Batch lone{.rows = 1,
                    .dense = {1, 2, 3},
                    .labels = {1},
-                   .weights = {0x1p-8F},
                    .offsets = {0, 1, 2, 3},
-                   .ids = {0, 0, 0}};
+                   .ids = {0, 0, 0},
+                   .weights = {0x1p-8F}};
   Batch overflowing = parity.batches[0];
   overflowing.weights.assign(overflowing.rows, 1e6F);
   CaseRun run(backend(), parity);
