@@ -12,7 +12,11 @@ enum class CriteoLayout {
 
 /// Maps a directory of {stem}_dense.npy, {stem}_sparse.npy and {stem}_labels.npy, as TorchRec's
 /// preprocessing writes them. Headers and sizes are checked here; values are checked as they are
-/// read, so Dataset::read may throw a DataError.
+/// read, so Dataset::read may throw a DataError. A directory from `hotrow prepare` is split as its
+/// record says, whatever `layout` is.
 Splits open_criteo_npy(const Path& directory, CriteoLayout layout);
+
+/// The same with {stem}_sparse_multi_hot.npz for the ids, whose bags are already expanded.
+Splits open_criteo_npz(const Path& directory, CriteoLayout layout);
 
 }  // namespace hotrow

@@ -3,22 +3,25 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <string_view>
 
 #include "base/file.h"
 
 namespace hotrow {
 
-/// Rows of one width in a mapped file, from `first_byte` to its end.
+/// Rows of one width in a mapped file.
 class MappedRows {
  public:
+  /// From `first_byte` to the file's end.
   MappedRows(MappedFile file, int64_t first_byte, int64_t row_bytes);
+  /// In `part` of a file that holds other things too.
+  MappedRows(std::shared_ptr<const MappedFile> file, std::string_view part, int64_t row_bytes);
 
-  int64_t rows() const { return (std::ssize(file_.bytes()) - first_byte_) / row_bytes_; }
+  int64_t rows() const { return std::ssize(bytes_) / row_bytes_; }
   int64_t row_bytes() const { return row_bytes_; }
-  const std::byte* row(int64_t index) const {
-    return file_.bytes().data() + first_byte_ + index * row_bytes_;
-  }
+  const std::byte* row(int64_t index) const { return bytes_.data() + index * row_bytes_; }
 
   void prefetch(int64_t index) const {
     constexpr int64_t kCacheLine = 64;
@@ -32,8 +35,8 @@ class MappedRows {
   void scanned(int64_t first, int64_t end) const;
 
  private:
-  MappedFile file_;
-  int64_t first_byte_;
+  std::shared_ptr<const MappedFile> file_;
+  std::span<const std::byte> bytes_;
   int64_t row_bytes_;
   mutable std::atomic<int64_t> dropped_until_ = 0;
 };

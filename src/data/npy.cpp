@@ -76,10 +76,10 @@ std::string_view npy_dictionary(const Path& path, std::string_view text) {
 
 }  // namespace
 
-NpyFile open_npy(const Path& path) {
-  MappedFile file(File::open(path));
-  const std::string_view dictionary = npy_dictionary(path, file.text());
-  const int64_t data_offset = dictionary.data() + dictionary.size() - file.text().data();
+NpyArray parse_npy(const Path& path, std::string_view bytes) {
+  const std::string_view dictionary = npy_dictionary(path, bytes);
+  const std::string_view values =
+      bytes.substr(dictionary.data() + dictionary.size() - bytes.data());
 
   std::string compact(dictionary);
   std::erase(compact, ' ');
@@ -103,7 +103,7 @@ NpyFile open_npy(const Path& path) {
 
   double promised = item_bytes;  // Cannot overflow, and is exact for any real file.
   for (const int64_t extent : *shape) promised *= extent;
-  const int64_t present = std::ssize(file.bytes()) - data_offset;
+  const int64_t present = std::ssize(values);
   if (promised != present) {
     throw DataError(
         "{}: the file is {}: shape {} of {} takes {:.0f} bytes, but {} follow the header. Copy or "
@@ -111,7 +111,7 @@ NpyFile open_npy(const Path& path) {
         path.native(), promised > present ? "truncated" : "too long", format_npy_shape(*shape),
         *dtype, promised, present);
   }
-  return {std::move(file), std::string(*dtype), *shape, item_bytes, data_offset};
+  return {std::string(*dtype), *shape, item_bytes, values};
 }
 
 std::string npy_header(std::string_view dtype, const std::vector<int64_t>& shape) {

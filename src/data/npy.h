@@ -9,17 +9,16 @@
 
 namespace hotrow {
 
-/// A mapped NumPy file of little-endian numbers in C order, whose size fits its header.
-struct NpyFile {
-  MappedFile file;
+/// A NumPy array of little-endian numbers in C order, whose size fits its header.
+struct NpyArray {
   std::string dtype;  ///< As NumPy spells it: "<f4".
   std::vector<int64_t> shape;
   int64_t item_bytes;
-  int64_t data_offset;  ///< Where the values start. They need not be aligned.
+  std::string_view values;  ///< They need not be aligned.
 };
 
-/// Throws a DataError for any other file.
-NpyFile open_npy(const Path& path);
+/// `bytes` are a whole .npy file. Throws a DataError that names `path` for any other.
+NpyArray parse_npy(const Path& path, std::string_view bytes);
 
 /// All that precedes the values in a version 1.0 file.
 std::string npy_header(std::string_view dtype, const std::vector<int64_t>& shape);

@@ -183,10 +183,10 @@ TEST(Npy, WritesTheHeaderThatNumPyWrites) {
   want.resize(127, ' ');
   EXPECT_EQ(npy_header("<i4", {2, 3}), want + '\n');
 
-  const ScratchDir dir;
-  const NpyFile npy = open_npy(dir.write("a.npy", npy_header("<f8", {1}) + "12345678"));
+  const std::string bytes = npy_header("<f8", {1}) + "12345678";
+  const NpyArray npy = parse_npy("a.npy", bytes);
   EXPECT_THAT(npy.shape, ElementsAre(1));
-  EXPECT_EQ(npy.file.text().substr(npy.data_offset), "12345678");
+  EXPECT_EQ(npy.values, "12345678");
 }
 
 }  // namespace

@@ -1,0 +1,127 @@
+#include "data/criteo_layouts.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.h"
+#include "data/criteo_parquet.h"
+#include "data/criteo_records.h"
+#include "data/paths.h"
+
+namespace hotrow {
+namespace {
+
+constexpr std::string_view kRawSuffix = "_data.bin";
+
+bool is_split_binary(const Path& directory) {
+  std::error_code absent;
+  return std::filesystem::exists(directory / "label.bin", absent) ||
+         std::filesystem::exists(directory / "numerical.bin", absent);
+}
+
+/// NVTabular leaves _metadata and other files beside them.
+std::vector<Path> parquet_files_in(const Path& directory) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(directory, error)) return {};
+  const auto is_parquet = [](const Path& path) { return path.extension() == ".parquet"; };
+  if (std::ranges::none_of(std::filesystem::directory_iterator(directory, error), is_parquet))
+    return {};
+  std::vector<Path> files = expand_paths({directory});
+  std::erase_if(files, std::not_fn(is_parquet));
+  return files;
+}
+
+bool is_stored_split(const Path& path) {
+  return is_criteo_binary(path) || !parquet_files_in(path).empty();
+}
+
+/// The split called one of `names` that lies beside `train` and is of its kind.
+std::optional<Path> split_beside(const Path& train, std::initializer_list<const char*> names) {
+  const std::string name = train.filename();
+  if (!name.starts_with("train")) return std::nullopt;
+  for (const char* other : names) {
+    const Path path = train.parent_path() / (other + name.substr(std::string_view("train").size()));
+    if (std::error_code absent; std::filesystem::exists(path, absent)) return path;
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<Dataset> open_stored_split(const std::optional<Path>& path,
+                                           const LayoutOptions& options) {
+  if (!path) return nullptr;
+  if (is_criteo_binary(*path)) return open_criteo_binary({*path}, options);
+  const std::vector<Path> files = parquet_files_in(*path);
+  if (files.empty()) {
+    throw DataError("{}: it holds neither label.bin nor .parquet files. Fill it, or remove it.",
+                    path->native());
+  }
+  const File cache = options.provide_cache([&](const Path& directory, const RowProgress& progress) {
+    return cache_criteo_parquet(files, directory, progress);
+  });
+  return join_shards({map_raw_records(cache, std::vector<int64_t>(kCriteoSparse, 1))},
+                     fmt::format("Criteo Parquet in {} ({} file{})", path->native(), files.size(),
+                                 files.size() == 1 ? "" : "s"),
+                     "npy");
+}
+
+}  // namespace
+
+Path training_split_of(const Path& binary_path) {
+  Path path = binary_path.has_filename() ? binary_path : binary_path.parent_path();
+  if (path.filename() == "." || path.filename() == "..") path = std::filesystem::canonical(path);
+  for (const Path& split : {path, path / "train", path / ("train" + std::string(kRawSuffix)),
+                            path / "criteo_binary/split/train"}) {
+    if (is_stored_split(split)) return split;
+  }
+  throw DataError(
+      "{}: {}. --binary_path takes a directory that holds train/label.bin, train/*.parquet or "
+      "train_data.bin; `hotrow prepare` makes one.",
+      binary_path.native(),
+      std::filesystem::exists(path) ? "no prepared data is there" : "it does not exist");
+}
+
+Splits open_binary_path(const Path& path, const LayoutOptions& options) {
+  const Path train = training_split_of(path);
+  // The small ones first, so that a fault in them does not wait for a long decoding.
+  auto val = open_stored_split(split_beside(train, {"validation", "val", "valid"}), options);
+  auto test = open_stored_split(split_beside(train, {"test"}), options);
+  return {open_stored_split(train, options), std::move(val), std::move(test)};
+}
+
+bool is_criteo_binary(const Path& path) {
+  std::error_code absent;
+  return is_split_binary(path) ||
+         (path.extension() == ".bin" && std::filesystem::is_regular_file(path, absent));
+}
+
+std::unique_ptr<Dataset> open_criteo_binary(const std::vector<Path>& paths,
+                                            const LayoutOptions& options) {
+  std::vector<ShardRange> shards;
+  bool has_counts = false;
+  for (const Path& path : paths) {
+    if (!is_criteo_binary(path)) {
+      throw DataError(
+          "{} is neither a .bin file nor a split-binary directory, as the other data is. Give data "
+          "of one kind.",
+          path.native());
+    }
+    shards.push_back(is_split_binary(path) ? open_split_binary(path)
+                                           : open_raw_records(path, options.multi_hot_sizes));
+    has_counts |= shards.back().shard->dense.type == StoredType::kCount;
+  }
+  std::string description = fmt::format(
+      "Criteo {} in {}", is_split_binary(paths.front()) ? "split-binary" : "raw records",
+      paths.front().native());
+  if (paths.size() > 1) description += fmt::format(" and {} more", paths.size() - 1);
+  if (has_counts) description += " (dense values are counts, so the model sees ln(x + 1))";
+  const bool wrapped = shards.front().shard->has_wrapped_ids();
+  return join_shards(std::move(shards), description, wrapped ? "npy with wrapped ids" : "npy");
+}
+
+bool holds_expanded_bags(const Path& split, const LayoutOptions& options) {
+  if (!is_criteo_binary(split) || is_split_binary(split)) return false;
+  const ShardRange records = open_raw_records(split, options.multi_hot_sizes);
+  return std::ranges::any_of(records.shard->bags, [](const auto& bags) { return bags.width > 1; });
+}
+
+}  // namespace hotrow
