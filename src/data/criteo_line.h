@@ -26,6 +26,8 @@ struct CriteoRecord {
   std::array<uint32_t, kCriteoSparse> ids;  ///< 0 where missing.
   uint32_t has_id : kCriteoSparse;          ///< A bit per feature, clear where its id is missing.
   uint32_t label : 32 - kCriteoSparse;      ///< 0 where there is none.
+
+  bool operator==(const CriteoRecord&) const = default;
 };
 
 /// What the lines of one file have in common.

@@ -312,12 +312,18 @@ TEST_F(CriteoText, StreamsRowsWithTheirLinesAndThePlacesOfSkippedOnes) {
   EXPECT_THAT(error_for("1,2\n3,4\n"), HasSubstr("None of the file's first 2 rows"));
 }
 
-TEST_F(CriteoText, TakesExactlyTheHexDigitsInAnId) {
-  for (int byte = 0; byte < 256; ++byte) {
-    for (int place = 0; place < 8; ++place) {
-      std::string id = "09afAF50";
-      id[place] = static_cast<char>(byte);
-      EXPECT_EQ(is_full_criteo_id(id), std::isxdigit(byte) != 0) << byte;
+TEST_F(CriteoText, CleanLinesReadAsOthersDoWhateverByteIsChanged) {
+  const Table row = with_field(with_field({table[0]}, 0, 1, "-12.0"), 0, 2, "1234567");
+  const std::string text = table_text(row, "\t", "");
+  for (size_t place = 0; place < text.size(); place += place < 20 ? 1 : 23) {
+    for (int byte = 0; byte < 256; ++byte) {
+      std::string line = text;
+      line[place] = static_cast<char>(byte);
+      CriteoRecord quick{}, slow{};
+      const bool is_read = parse_criteo_line(line, {}, quick).has_value();
+      // Padding keeps a line off the clean path.
+      ASSERT_EQ(is_read, parse_criteo_line(" " + line, {}, slow).has_value()) << line;
+      ASSERT_TRUE(!is_read || quick == slow) << line;
     }
   }
 }
