@@ -32,6 +32,7 @@ add_subdirectory(src/data)
 add_subdirectory(src/embedding)
 add_subdirectory(src/model)
 add_subdirectory(src/train)
+add_subdirectory(src/export)
 add_subdirectory(cli)
 
 if(HOTROW_TESTS)

@@ -11,7 +11,7 @@ LAUNCHER_PACKAGES := hostname iproute2 munge openmpi-bin slurm-client slurmctld 
 LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
-.PHONY: all demo test test-release test-sanitize test-launchers soak lint format bench gpu-bundle clean
+.PHONY: all demo test test-release test-sanitize test-launchers test-export soak lint format bench gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
@@ -45,6 +45,9 @@ test-sanitize: .venv/requirements.installed
 test-launchers: all .venv/requirements-dev.installed .venv/launchers.installed
 	$(call install,$(LAUNCHER_PACKAGES))
 	HOTROW_LAUNCHERS=1 .venv/bin/pytest -q -m launchers
+
+test-export: all .venv/requirements-dev.installed .venv/bench.installed .venv/export.installed
+	.venv/bin/pytest -q tests/export
 
 soak: all .venv/requirements-dev.installed
 	HOTROW_SOAK_KILLS=100 .venv/bin/pytest -q -k kills_at_random_moments
@@ -90,6 +93,11 @@ clean:
 	@echo "Installing PyTorch and TorchRec into .venv: several gigabytes"
 	.venv/bin/pip install -q -r bench/requirements.txt
 	.venv/bin/pip install -q --no-deps -r bench/requirements-no-deps.txt
+	@touch $@
+
+.venv/export.installed: tests/export/requirements.txt | .venv/bin/pip
+	@echo "Installing ONNX Runtime into .venv"
+	.venv/bin/pip install -q -r $<
 	@touch $@
 
 .venv/launchers.installed: tests/ranks/requirements.txt | .venv/bin/pip

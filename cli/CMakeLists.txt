@@ -2,8 +2,8 @@ find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 hotrow_layer(cli
-  SOURCES arguments.cpp commands.cpp config_file.cpp local_ranks.cpp process.cpp
-  USES hotrow_train CLI11::CLI11 tomlplusplus::tomlplusplus)
+  SOURCES arguments.cpp commands.cpp config_file.cpp export_command.cpp local_ranks.cpp process.cpp
+  USES hotrow_export CLI11::CLI11 tomlplusplus::tomlplusplus)
 target_include_directories(hotrow_cli PUBLIC ${PROJECT_SOURCE_DIR})
 
 add_executable(hotrow main.cpp)

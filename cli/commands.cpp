@@ -8,6 +8,7 @@
 
 #include "backend/ceiling.h"
 #include "cli/arguments.h"
+#include "cli/export_command.h"
 #include "cli/local_ranks.h"
 #include "cli/process.h"
 #include "data/click_log.h"
@@ -150,6 +151,8 @@ struct Command {
 int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks) {
   const std::vector<Command> commands = {
       {{"train", "Train a DLRM or DCNv2 click model"}, run_train},
+      {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"},
+       [](const Call& call) { return run_export(call.syntax, call.arguments, call.console); }},
       {{"generate", "Write a synthetic click log that a model can learn", "output"}, run_generate},
       {{"doctor", "Show each rank's device and memory, and time the links between them"},
        run_doctor},

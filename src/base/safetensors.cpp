@@ -106,9 +106,11 @@ std::vector<int64_t> SafetensorsReader::integers(const std::string& name) const 
   return copy_values<int64_t>(tensor(name, "I64"));
 }
 
-SafetensorsWriter::SafetensorsWriter(const Path& path, const std::vector<TensorInfo>& tensors)
+SafetensorsWriter::SafetensorsWriter(const Path& path, const std::vector<TensorInfo>& tensors,
+                                     const std::map<std::string, std::string>& metadata)
     : output_(path) {
   auto header = nlohmann::json::object();
+  if (!metadata.empty()) header["__metadata__"] = metadata;
   int64_t end = 0;
   for (const TensorInfo& tensor : tensors) {
     const int64_t begin = end;

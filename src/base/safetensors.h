@@ -47,13 +47,15 @@ class SafetensorsReader {
 /// Writes a safetensors file in pieces, so that no tensor needs a whole copy in memory.
 class SafetensorsWriter {
  public:
-  SafetensorsWriter(const Path& path, const std::vector<TensorInfo>& tensors);
+  SafetensorsWriter(const Path& path, const std::vector<TensorInfo>& tensors,
+                    const std::map<std::string, std::string>& metadata = {});
 
   /// Appends the next values, in the order of `tensors`.
   template <class T>
   void append(const std::vector<T>& values) {
-    output_.file().append(std::as_bytes(std::span(values)));
+    append(std::as_bytes(std::span(values)));
   }
+  void append(std::span<const std::byte> bytes) { output_.file().append(bytes); }
 
   /// Makes the file appear. All values must have been appended.
   void commit();

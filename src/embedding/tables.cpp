@@ -1,9 +1,9 @@
 #include "embedding/tables.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
+#include "embedding/initial_bound.h"
 #include "embedding/reference_bags.h"
 
 namespace hotrow {
@@ -19,11 +19,6 @@ int64_t held_rows(const EmbeddingConfig& config, const std::vector<Shard>& shard
   int64_t rows = 0;
   for (const Shard& shard : shards) rows += shard.share.local_rows(config.tables[shard.table].rows);
   return rows;
-}
-
-float initial_bound(const TableConfig& table) {
-  if (table.initial_bound > 0) return table.initial_bound;
-  return static_cast<float>(1 / std::sqrt(static_cast<double>(table.rows)));
 }
 
 }  // namespace

@@ -1,0 +1,30 @@
+#include "cli/export_command.h"
+
+#include "export/export.h"
+
+namespace hotrow {
+
+int run_export(const CommandSyntax& syntax, const std::vector<std::string>& arguments,
+               Console& console) {
+  ExportOptions options;
+  std::optional<Path> model, output;
+  OptionTable table;
+  table.path("model", model, "The --output_dir of a run");
+  table.path("output", output, "NAME.onnx, or NAME.safetensors for TorchRec");
+  table.choice<OnnxInputs>("onnx_inputs", options.onnx_inputs,
+                           "Raw columns, or transformed numbers and table rows [columns]");
+  table.flag("external_data", options.external_data,
+             "Put ONNX weights in a second file, as happens anyway past 2 GiB");
+  table.flag("overwrite", options.overwrite, "Replace what is there");
+  if (!parse_arguments(syntax, table, arguments, console)) return 0;
+  if (!model || !output) {
+    throw OptionError("There is no --{}. Try: hotrow export --model run --output model.onnx",
+                      model ? "output" : "model");
+  }
+  options.model = *model;
+  options.output = *output;
+  export_model(options, console);
+  return 0;
+}
+
+}  // namespace hotrow

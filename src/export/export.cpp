@@ -1,0 +1,165 @@
+#include "export/export.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "export/onnx_layers.h"
+#include "export/torchrec_file.h"
+#include "export/vocabulary_csv.h"
+#include "train/model_files.h"
+
+namespace hotrow {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// An export's files are named after its output.
+struct ExportFile {
+  const char* suffix;
+  const char* contents;
+};
+constexpr ExportFile kExternalData{".data", "its weights, which must stay beside it"};
+constexpr ExportFile kVocabulary{".vocabulary.csv", "the table row of each value"};
+constexpr ExportFile kBags{".bags.safetensors", "the bag of rows to give for each row"};
+constexpr ExportFile kOutput{"", "the model"};
+constexpr std::array kExportFiles = {kExternalData, kVocabulary, kBags, kOutput};
+
+/// Holds an export's files until all are whole, so that old and new ones never mix.
+class Staging {
+ public:
+  Staging(Path output, bool overwrite)
+      : output_(std::move(output)),
+        directory_(fmt::format("{}.partial-{}", output_.native(), getpid())) {
+    for (const ExportFile& file : kExportFiles) {
+      if (fs::is_directory(final_path(file))) {
+        throw OptionError("{} is a directory. Choose another --output.", final_path(file).native());
+      }
+      if (overwrite || !fs::exists(final_path(file))) continue;
+      throw OptionError("{} already exists. Choose another --output, or add --overwrite.",
+                        final_path(file).native());
+    }
+    std::error_code error;
+    fs::create_directories(directory_, error);
+    if (!error) return;
+    throw Error("{}: cannot be written: {}. Choose another --output.", output_.native(),
+                error.message());
+  }
+  Staging(const Staging&) = delete;
+  ~Staging() {
+    std::error_code ignored;
+    fs::remove_all(directory_, ignored);
+  }
+
+  Path path(const ExportFile& file) const { return directory_ / final_path(file).filename(); }
+
+  void check_room(double bytes) const {
+    std::error_code error;
+    const auto space = fs::space(directory_, error);
+    if (error || space.capacity == 0 || bytes <= static_cast<double>(space.available)) return;
+    throw Error(
+        "{}: whole tables take {}, but only {} is free. Free some space, or put --output on a "
+        "larger disk.",
+        output_.native(), format_bytes(bytes), format_bytes(space.available));
+  }
+
+  void commit(Console& console) const {
+    // A lone file is replaced in one step. Among several, the old output goes first.
+    if (std::distance(fs::directory_iterator(directory_), {}) > 1) fs::remove(output_);
+    for (const ExportFile& file : kExportFiles) {
+      if (!fs::exists(path(file))) {
+        fs::remove(final_path(file));
+        continue;
+      }
+      fs::rename(path(file), final_path(file));
+    }
+    File::open(fs::absolute(output_).parent_path()).sync();
+    for (const ExportFile& file : kExportFiles | std::views::reverse) {
+      if (!fs::exists(final_path(file))) continue;
+      console.say("Wrote {} ({}): {}.", final_path(file).native(),
+                  format_bytes(fs::file_size(final_path(file))), file.contents);
+    }
+  }
+
+ private:
+  Path final_path(const ExportFile& file) const { return output_.native() + file.suffix; }
+
+  Path output_;
+  Path directory_;
+};
+
+ExportedModel open_for_export(const Path& path) {
+  const Path directory = path.filename() == Manifest::kFileName ? path.parent_path() : path;
+  if (!fs::exists(directory / Manifest::kFileName) &&
+      !fs::exists(directory / "model" / Manifest::kFileName)) {
+    throw DataError(
+        "{}: there is no {} here or in model/. Give --model the --output_dir of a finished run.",
+        path.native(), Manifest::kFileName);
+  }
+  const StartingPoint saved(path);
+  return {*saved.manifest(), saved.vocabularies(), SavedWeights(saved.path(), *saved.manifest())};
+}
+
+std::vector<std::string> write_onnx(const ExportOptions& options, const ExportedModel& model,
+                                    const Staging& staging) {
+  const bool takes_rows = options.onnx_inputs == OnnxInputs::kRows;
+  OnnxGraph graph;
+  add_onnx_layers(graph, model,
+                  takes_rows ? add_row_inputs(graph, model) : add_column_inputs(graph, model));
+  graph.write(staging.path(kOutput), staging.path(kExternalData), options.external_data);
+  std::vector<std::string> notes = {
+      takes_rows ? "It takes transformed numbers as `dense`, and table rows as `rows.FEATURE`."
+                 : "It takes raw columns by name, and transforms them and looks them up itself."};
+  if (!takes_rows && model.manifest.columns && !model.ids) {
+    notes.emplace_back("The model has no vocabularies, so give a word as its XXH3-64 hash.");
+  }
+  return notes;
+}
+
+}  // namespace
+
+void export_model(const ExportOptions& options, Console& console) {
+  const bool is_onnx = options.output.extension() == ".onnx";
+  if (!is_onnx && options.output.extension() != ".safetensors") {
+    throw OptionError("--output is {}. End it in .onnx, or for TorchRec in .safetensors.",
+                      quote(options.output.native()));
+  }
+  if (!is_onnx && (options.external_data || options.onnx_inputs != OnnxInputs::kColumns)) {
+    throw OptionError("--onnx_inputs and --external_data need an --output that ends in .onnx.");
+  }
+  ExportedModel model = open_for_export(options.model);
+  const Staging staging(options.output, options.overwrite);
+
+  int64_t rows = 0;
+  int64_t bag_ids = 0;
+  for (const TableConfig& table : model.tables()) {
+    const bool has_bags = !is_onnx && table.multi_hot_size > 1;
+    rows += table.rows * (has_bags ? 2 : 1);
+    bag_ids += has_bags ? table.rows * table.multi_hot_size : 0;
+  }
+  staging.check_room(4.0 * model.config().embedding.total_rows() * model.dim() + 4.0 * bag_ids);
+
+  std::vector<std::string> notes;
+  {
+    ProgressBar bar(console, "Exporting", "row");
+    model.weights.on_rows_written = [&bar, rows, done = int64_t{0}](int64_t count) mutable {
+      done += count;
+      if (bar.is_due()) bar.show(done, rows);
+    };
+    if (is_onnx) {
+      notes = write_onnx(options, model, staging);
+    } else {
+      write_torchrec_file(staging.path(kOutput), model);
+      notes = torchrec_notes(model);
+    }
+    if (bag_ids > 0) write_bag_file(staging.path(kBags), model);
+  }
+  if (model.ids) write_vocabulary_csv(staging.path(kVocabulary), model);
+  staging.commit(console);
+  for (const std::string& note : notes) console.say("{}", note);
+}
+
+}  // namespace hotrow

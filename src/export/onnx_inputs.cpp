@@ -1,0 +1,102 @@
+#include "export/onnx_inputs.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "export/onnx_numbers.h"
+#include "export/onnx_tables.h"
+
+namespace hotrow {
+namespace {
+
+OnnxGraph::OpenShape bag_shape(const std::string& feature) {
+  return {OnnxGraph::kBatch, feature + "_length"};
+}
+
+OnnxGraph::Value add_category(OnnxGraph& graph, const OnnxTable& table, const Column& column) {
+  const bool is_list = column.role == Role::kList;
+  const bool has_words = table.has_words();
+  const auto input = graph.input(
+      column.name, has_words ? OnnxType::kString : OnnxType::kInt64,
+      is_list ? bag_shape(column.name) : OnnxGraph::OpenShape{OnnxGraph::kBatch},
+      fmt::format("{} {} {}.", is_list ? "A list of categories," : "A category,",
+                  is_list ? "padded with" : "if missing", has_words ? "\"\"" : "-2^63"));
+  const auto rows =
+      has_words ? table.rows_of_words(input, is_list) : table.rows_of_ids(input, is_list);
+  return is_list ? table.pool(rows, true) : table.vectors(rows);
+}
+
+OnnxFeatures add_table_columns(OnnxGraph& graph, const ExportedModel& model) {
+  OnnxFeatures features;
+  std::vector<OnnxNumber> numbers;
+  for (const Column& column : model.manifest.columns->used) {
+    if (!column.is_sparse()) continue;
+    const int64_t table = std::ssize(features.pooled);
+    OnnxGraph::Value& pooled = features.pooled.emplace_back();
+    if (!column.is_dense()) {
+      pooled = add_category(graph, OnnxTable(graph, model, table), column);
+      continue;
+    }
+    const char* what = column.role == Role::kTime ? "Seconds since 1970 in UTC, if missing NaN."
+                                                  : "A number, if missing NaN.";
+    numbers.push_back(
+        {column, table, graph.input(column.name, OnnxType::kDouble, {OnnxGraph::kBatch}, what)});
+  }
+  add_number_features(graph, model, numbers, features);
+  return features;
+}
+
+OnnxGraph::Value add_counts(OnnxGraph& graph, const Manifest& manifest) {
+  std::vector<OnnxGraph::Value> inputs;
+  inputs.reserve(manifest.schema.dense.size());
+  for (const std::string& name : manifest.schema.dense) {
+    inputs.push_back(
+        graph.input(name, OnnxType::kDouble, {OnnxGraph::kBatch}, "A count, if missing NaN."));
+  }
+  auto x = stack_columns(graph, inputs);
+  x = graph.op("Where", {graph.op("IsNaN", {x}), graph.float64(0), x});
+  if (manifest.dense_transform == "ln(max(x+3,1))") {
+    x = graph.op("Log",
+                 {graph.op("Max", {graph.op("Add", {x, graph.float64(3)}), graph.float64(1)})});
+  } else if (manifest.dense_transform != "none") {
+    throw Error("The dense transform {} cannot be put in an ONNX model. Add --onnx_inputs rows.",
+                quote(manifest.dense_transform));
+  }
+  return graph.cast(x, OnnxType::kFloat);
+}
+
+OnnxFeatures add_criteo_columns(OnnxGraph& graph, const ExportedModel& model) {
+  OnnxFeatures features;
+  if (model.config().dense_features > 0) features.dense = add_counts(graph, model.manifest);
+  for (const TableConfig& config : model.tables()) {
+    const OnnxTable table(graph, model, std::ssize(features.pooled));
+    // A model does not record whether its data had one id in a bag or several.
+    const auto ids = graph.input(config.feature, OnnxType::kInt64, bag_shape(config.feature),
+                                 "A bag of ids, usually of one; if missing -2^63.");
+    features.pooled.push_back(table.pool(table.rows_of_ids(ids), false));
+  }
+  return features;
+}
+
+}  // namespace
+
+OnnxFeatures add_column_inputs(OnnxGraph& graph, const ExportedModel& model) {
+  return model.manifest.columns ? add_table_columns(graph, model)
+                                : add_criteo_columns(graph, model);
+}
+
+OnnxFeatures add_row_inputs(OnnxGraph& graph, const ExportedModel& model) {
+  OnnxFeatures features;
+  if (const int64_t width = model.config().dense_features; width > 0) {
+    features.dense = graph.input("dense", OnnxType::kFloat, {OnnxGraph::kBatch, width},
+                                 "The dense features, transformed.");
+  }
+  for (const TableConfig& config : model.tables()) {
+    const auto rows = graph.input("rows." + config.feature, OnnxType::kInt64,
+                                  bag_shape(config.feature), "Table rows, padded with -1.");
+    features.pooled.push_back(
+        OnnxTable(graph, model, std::ssize(features.pooled)).pool(rows, true));
+  }
+  return features;
+}
+
+}  // namespace hotrow

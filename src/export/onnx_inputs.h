@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "export/exported_model.h"
+#include "export/onnx_graph.h"
+
+// The part of an ONNX model from its inputs to what the dense layers take. docs/export.md has each
+// input's type.
+
+namespace hotrow {
+
+struct OnnxFeatures {
+  OnnxGraph::Value dense;                ///< [batch, dense features], if there are any.
+  std::vector<OnnxGraph::Value> pooled;  ///< For each table, [batch, dim].
+};
+
+/// An input for each column, with the transforms and vocabularies in the graph.
+OnnxFeatures add_column_inputs(OnnxGraph& graph, const ExportedModel& model);
+
+/// Inputs of transformed numbers and of table rows, as TorchRec takes them.
+OnnxFeatures add_row_inputs(OnnxGraph& graph, const ExportedModel& model);
+
+}  // namespace hotrow

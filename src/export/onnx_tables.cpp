@@ -1,0 +1,107 @@
+#include "export/onnx_tables.h"
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace hotrow {
+namespace {
+
+constexpr int64_t kPaddingRow = -1;
+
+/// "no", "No", "nO" and "NO".
+std::vector<std::string> in_every_case(const std::string& word) {
+  std::vector<std::string> spellings = {word};
+  for (size_t place = 0; place < word.size(); ++place) {
+    if (!absl::ascii_islower(word[place])) continue;
+    for (size_t i = 0, count = spellings.size(); i < count; ++i) {
+      spellings.push_back(spellings[i]);
+      spellings.back()[place] = absl::ascii_toupper(word[place]);
+    }
+  }
+  return spellings;
+}
+
+}  // namespace
+
+bool OnnxTable::has_words() const {
+  if (!model_.ids || model_.ids->texts().empty()) return false;
+  const std::vector<std::string>& texts = model_.ids->texts()[table_];
+  return texts.empty() || !std::ranges::all_of(texts, &std::string::empty);
+}
+
+OnnxTable::Value OnnxTable::rows_of_ids(const Value& ids, bool is_list) const {
+  const int64_t missing_row = is_list ? kPaddingRow : IdMap::kMissingRow;
+  if (!model_.ids) {
+    return graph_.op("Where", {graph_.op("Equal", {ids, graph_.integer(kMissingId)}),
+                               graph_.integer(missing_row),
+                               graph_.op("Mod", {ids, graph_.integer(config_.rows)})});
+  }
+  std::vector<int64_t> keys = model_.ids->vocabularies()[table_];
+  std::vector<int64_t> rows(keys.size());
+  std::iota(rows.begin(), rows.end(), IdMap::kFirstIdRow);
+  keys.push_back(kMissingId);
+  rows.push_back(missing_row);
+  return graph_.op(
+      "LabelEncoder", {ids},
+      {{"keys_int64s", keys}, {"values_int64s", rows}, {"default_int64", int{IdMap::kRareRow}}});
+}
+
+OnnxTable::Value OnnxTable::rows_of_words(const Value& words, bool is_list) const {
+  // A graph cannot parse a cell, so the spellings that hotrow reads alike are all listed.
+  std::vector<std::string> keys;
+  std::vector<int64_t> rows;
+  absl::flat_hash_set<std::string> listed;
+  const auto add = [&](const std::vector<std::string>& spellings, int64_t row) {
+    for (const std::string& spelling : spellings) {
+      if (!listed.insert(spelling).second) continue;
+      keys.push_back(spelling);
+      rows.push_back(row);
+    }
+  };
+  const int64_t missing_row = is_list ? kPaddingRow : IdMap::kMissingRow;
+  add(model_.manifest.columns->missing_values, missing_row);
+  for (const char* word :
+       {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?"}) {
+    add(in_every_case(word), missing_row);
+  }
+  const std::vector<int64_t>& ids = model_.ids->vocabularies()[table_];
+  for (int64_t i = 0; i < std::ssize(ids); ++i) {
+    const std::string& text = model_.ids->texts()[table_][i];
+    const int64_t row = IdMap::kFirstIdRow + i;
+    if (text.empty()) {
+      add({std::to_string(ids[i]), std::to_string(ids[i]) + ".0"}, row);
+    } else {
+      add(text == "true" || text == "false" ? in_every_case(text) : std::vector{text}, row);
+    }
+  }
+  return graph_.op(
+      "LabelEncoder", {words},
+      {{"keys_strings", keys}, {"values_int64s", rows}, {"default_int64", int{IdMap::kRareRow}}});
+}
+
+OnnxTable::Value OnnxTable::vectors(const Value& rows) const {
+  const Value weights = graph_.weights(config_.tensor_name(), {config_.rows, model_.dim()},
+                                       [&model = model_, table = table_](ByteSink sink) {
+                                         model.weights.write_pooled_bags(table, sink);
+                                       });
+  return graph_.op("Gather", {weights, rows});
+}
+
+OnnxTable::Value OnnxTable::pool(const Value& rows, bool has_padding) const {
+  const auto sum_over_bag = [&](const Value& values) {
+    return graph_.op("ReduceSum", {values, graph_.integers({1})}, {{"keepdims", 0}});
+  };
+  if (!has_padding && config_.pooling == Pooling::kSum) return sum_over_bag(vectors(rows));
+  // Row -1 is the last to Gather, so padding is looked up too, and then counts for nothing.
+  const Value is_id = graph_.op("Greater", {rows, graph_.integer(kPaddingRow)});
+  const Value counts =
+      graph_.op("Unsqueeze", {graph_.cast(is_id, OnnxType::kFloat), graph_.integers({2})});
+  Value sum = sum_over_bag(graph_.op("Mul", {vectors(rows), counts}));
+  if (config_.pooling == Pooling::kSum) return sum;
+  return graph_.op("Div", {sum, graph_.op("Max", {sum_over_bag(counts), graph_.float32(1)})});
+}
+
+}  // namespace hotrow

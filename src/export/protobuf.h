@@ -1,0 +1,42 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace hotrow {
+
+/// A protocol buffer being written. ONNX needs so little of the format that linking its library
+/// would be the larger burden.
+class Protobuf {
+ public:
+  Protobuf& integer(int field, int64_t value) { return varint(field << 3).varint(value); }
+  Protobuf& real(int field, float value) {
+    varint(field << 3 | 5);
+    for (int i = 0; i < 32; i += 8)
+      bytes_ += static_cast<char>(std::bit_cast<uint32_t>(value) >> i);
+    return *this;
+  }
+  Protobuf& text(int field, std::string_view value) {
+    begin(field, std::ssize(value)).bytes_ += value;
+    return *this;
+  }
+  Protobuf& message(int field, const Protobuf& value) { return text(field, value.bytes_); }
+  /// Starts a text or a message whose `size` bytes the caller writes after these.
+  Protobuf& begin(int field, int64_t size) { return varint(field << 3 | 2).varint(size); }
+
+  const std::string& bytes() const { return bytes_; }
+  int64_t size() const { return std::ssize(bytes_); }
+
+ private:
+  Protobuf& varint(uint64_t value) {
+    for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
+    bytes_ += static_cast<char>(value);
+    return *this;
+  }
+
+  std::string bytes_;
+};
+
+}  // namespace hotrow
