@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "train/criteo_inputs.h"
 
 namespace hotrow {
 namespace {
@@ -129,7 +130,9 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
         "Leave out --num_embeddings and --num_embeddings_per_feature.");
   }
   settings.model = saved != nullptr ? saved->model : default_model(options.model, schema);
-  apply_model_options(options.model, settings.model, saved != nullptr);
+  ModelOptions given = options.model;
+  if (given.multi_hot_sizes && has_expanded_bags(options)) given.multi_hot_sizes.reset();
+  apply_model_options(given, settings.model, saved != nullptr);
   if (saved == nullptr && !sized) {
     settings.fits_vocabularies = !options.data.is_random();
     for (TableConfig& table : settings.model.embedding.tables) {
@@ -166,10 +169,11 @@ void resolve_optimizer(const OptimizerOptions& given, Settings& settings) {
 
 void check_sources(const TrainOptions& options, const Settings& settings) {
   const DataOptions& data = options.data;
-  if (data.is_text() && data.npy_directory) {
+  if (data.is_text() + !!data.npy_directory + !!data.npz_directory + !!data.binary_path > 1) {
     throw OptionError(
-        "--in_memory_binary_criteo_path brings all three splits, so it does not go with "
-        "--train_data, --val_data or --test_data. Give one or the other.");
+        "--in_memory_binary_criteo_path, --synthetic_multi_hot_criteo_path and --binary_path each "
+        "bring all three splits, so none goes with another, or with --train_data, --val_data or "
+        "--test_data. Give one or the other.");
   }
   if (data.train.empty() && data.is_text() && options.init_from && settings.fits_vocabularies) {
     throw OptionError(
@@ -215,7 +219,10 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
   const bool has_test = !data.is_text() || !data.test.empty();
   const char* const not_dcn = "--interaction_type is not dcn";
   const char* const not_projection = "--interaction_type is not projection";
-  const char* const one_hot = "no --multi_hot_sizes is above 1";
+  const bool expanded = (model.multi_hot_distribution || model.exact_multi_hot || model.pooling) &&
+                        has_expanded_bags(options);
+  const char* const one_hot =
+      expanded ? "the data's bags are expanded already" : "no --multi_hot_sizes is above 1";
 
   note(model.dcn_layers.has_value(), "dcn_num_layers", dcn, not_dcn);
   note(model.dcn_rank.has_value(), "dcn_low_rank_dim", dcn, not_dcn);
@@ -226,7 +233,7 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
        not_projection);
   note(model.multi_hot_distribution.has_value(), "multi_hot_distribution_type", multi_hot, one_hot);
   note(model.exact_multi_hot.has_value(), "exact_multi_hot", multi_hot, one_hot);
-  note(model.pooling.has_value(), "pooling", multi_hot, one_hot);
+  note(model.pooling.has_value(), "pooling", multi_hot || expanded, one_hot);
   note(optimizer.learning_rate.has_value(), "learning_rate", loop.epochs > 0, "--epochs is 0");
   note(options.ranks.fsdp, "fsdp", ranks > 1, "there is one rank");
   note(options.ranks.sharding != Sharding::kAuto, "sharding", ranks > 1, "there is one rank");
@@ -237,9 +244,10 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
        "--num_embeddings_per_feature is given too");
   note(data.min_count.has_value(), "min_count", settings.fits_vocabularies,
        "the tables' sizes are already fixed");
-  note(data.npy_layout.has_value(), "dataset_name", data.npy_directory.has_value(),
+  note(data.npy_layout.has_value(), "dataset_name", data.npy_directory || data.npz_directory,
        "it is the layout of --in_memory_binary_criteo_path");
-  note(data.cache_dir.has_value(), "cache_dir", data.is_text(), "only text is cached");
+  note(data.cache_dir.has_value(), "cache_dir", data.is_text() || data.binary_path,
+       "only text and Parquet are cached");
   note(optimizer.epsilon.has_value(), "eps", settings.optimizer.kind != OptimizerKind::kSgd,
        "the optimiser is SGD");
   note(optimizer.decay_start > 0, "lr_decay_start", optimizer.decay_steps > 0,

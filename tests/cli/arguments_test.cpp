@@ -42,7 +42,6 @@ TEST_F(Arguments, BadOnesAreNamedWithARemedy) {
       {"--num_embeddings_per_feature 5,5", "has 2 values, but the data has 26"},
       {"--lr_warmup_steps 5 --lr_decay_steps 5", "warmup must finish before the decay starts"},
       {"--in_memory_binary_criteo_path x", "one or the other"},
-      {"--binary_path x", "does not read"},
       {"--validation_auroc 0.7 --limit_val_batches 0", "could never stop"},
       {"--drop_last_training_batch --batch_size 501", "would drop all 500"}};
   for (const auto& [options, message] : cases) {
