@@ -5,7 +5,7 @@ CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 
 BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
-  libgloo-dev libhwy-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev
+  libgloo-dev libhwy-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LAUNCHER_PACKAGES := hostname iproute2 munge openmpi-bin slurm-client slurmctld slurmd util-linux
 LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
@@ -52,7 +52,7 @@ test-export: all .venv/requirements-dev.installed .venv/bench.installed .venv/ex
 soak: all .venv/requirements-dev.installed
 	HOTROW_SOAK_KILLS=100 .venv/bin/pytest -q -k kills_at_random_moments
 
-SOURCES = $(shell find cli src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+SOURCES = $(shell find bench cli src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
 lint: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES))
@@ -68,6 +68,7 @@ format: .venv/requirements-dev.installed
 	.venv/bin/ruff format
 
 bench: all .venv/bench.installed
+	cmake --build build -j $(JOBS) --target read_rate
 	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench $(BENCH_FLAGS)
 
 gpu-bundle: .venv/requirements.installed

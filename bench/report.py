@@ -2,12 +2,19 @@
 
 from collections.abc import Sequence
 
-from results import AnyRepeat, Comparison, RanksRepeat, Repeat
+from results import AnyRepeat, Comparison, PrepareRepeat, RanksRepeat, ReadRepeat, Repeat
 from targets import (
     FIRST_STEP,
+    GROWTH,
+    PEAK_OVER_BUDGET,
     PEAK_OVER_NEEDED,
+    PREPARE_RATE,
+    PREPARE_SPEEDUP,
+    PREPARE_TARGETS,
     RANKS_SPEEDUP,
     RANKS_TARGETS,
+    READER_HEADROOM,
+    READER_TARGETS,
     SCALING,
     SHARE_OF_CEILING,
     SPEEDUP,
@@ -43,6 +50,22 @@ RANKS_FIGURES: Sequence[Figure[RanksRepeat]] = (
     Figure("bytes exchanged per sample, hotrow", "{:,.0f}", lambda r: r.exchanged_bytes_per_sample),
     Figure(f"training loss, hotrow, {RANKS} ranks", "{:.4f}", lambda r: r.hotrow.loss),
     Figure(f"training loss, peer, {RANKS} ranks", "{:.4f}", lambda r: r.peer.loss),
+)
+PREPARE_FIGURES: Sequence[Figure[PrepareRepeat]] = (
+    Figure("rows", "{:,.0f}", lambda r: r.rows),
+    PREPARE_RATE,
+    Figure("rows/s, peer", "{:,.0f}", lambda r: r.peer_rows_per_second),
+    PREPARE_SPEEDUP,
+    GROWTH,
+    Figure("text / budget", "{:.1f}", lambda r: r.text_bytes / r.budget_bytes),
+    Figure("rows/s within the budget", "{:,.0f}", lambda r: r.rows / r.bounded.seconds),
+    PEAK_OVER_BUDGET,
+)
+READER_FIGURES: Sequence[Figure[ReadRepeat]] = (
+    Figure("rows/s read in order", "{:,.0f}", lambda r: r.in_order),
+    Figure("rows/s read shuffled", "{:,.0f}", lambda r: r.shuffled),
+    Figure("samples/s trained", "{:,.0f}", lambda r: r.trainer),
+    READER_HEADROOM,
 )
 
 
@@ -140,5 +163,37 @@ def render_ranks(
             figures_table(RANKS_FIGURES, [comparison]),
             ranks_conditions(len(comparison.repeats), hardware, cores, peer_versions),
             targets_table(RANKS_TARGETS, [comparison]),
+        ]
+    )
+
+
+def render_prepare(comparison: Comparison[PrepareRepeat], threads: int, peer_versions: str) -> str:
+    lines = [
+        f"Threads: {threads}. Data: synthetic text, to shuffled .npy files that are on the disk.",
+        f"Peer: {peer_versions}, whose three preprocessing functions are timed on a slice.",
+        "On that slice hotrow's ids equal the peer's: raw, contiguous, and with a threshold.",
+        "The files are the same with the budget and without.",
+        repeats_line(len(comparison.repeats)),
+    ]
+    return "\n\n".join(
+        [
+            figures_table(PREPARE_FIGURES, [comparison]),
+            "\n".join(lines),
+            targets_table(PREPARE_TARGETS, [comparison]),
+        ]
+    )
+
+
+def render_readers(comparisons: list[Comparison[ReadRepeat]], hardware: str, threads: int) -> str:
+    lines = [
+        f"Hardware: {hardware}. Files are in the page cache.",
+        "A reader has one thread, and Parquet's rates include decoding it.",
+        f"The trainer has {threads}, and the small model.",
+    ]
+    return "\n\n".join(
+        [
+            figures_table(READER_FIGURES, comparisons),
+            "\n".join(lines),
+            targets_table(READER_TARGETS, comparisons),
         ]
     )

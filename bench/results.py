@@ -77,7 +77,39 @@ class RanksRepeat:
         return self.hotrow.samples_per_second / self.peer.samples_per_second
 
 
-AnyRepeat = TypeVar("AnyRepeat", bound=Repeat | RanksRepeat)
+@dataclass(frozen=True)
+class Prepared:
+    seconds: float  # From the start of the process to its end, with the files on the disk.
+    peak_bytes: int
+
+
+@dataclass(frozen=True)
+class PrepareRepeat:
+    """From text to shuffled .npy files with contiguous ids."""
+
+    rows: int
+    text_bytes: int
+    budget_bytes: int
+    full: Prepared
+    tenth: Prepared  # Of the rows.
+    bounded: Prepared  # All rows, within the budget.
+    peer_rows_per_second: float
+
+    @property
+    def rows_per_second(self) -> float:
+        return self.rows / self.full.seconds
+
+
+@dataclass(frozen=True)
+class ReadRepeat:
+    """Rows a second: read by one thread, and taken by the trainer on all."""
+
+    in_order: float
+    shuffled: float
+    trainer: float
+
+
+AnyRepeat = TypeVar("AnyRepeat", bound=Repeat | RanksRepeat | PrepareRepeat | ReadRepeat)
 
 
 @dataclass(frozen=True)

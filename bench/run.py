@@ -1,6 +1,7 @@
 """Trains the same models with hotrow and with TorchRec, side by side, and checks the targets.
 
-They are compared first in one process, then on several ranks of one thread each.
+They are compared first in one process, then on several ranks of one thread each, and last in
+preparing Criteo data.
 Progress goes to standard error, the report to standard output, and every repeat's figures to
 WORK_DIR/results.json. A missed target is reported, and is not an error.
 """
@@ -14,6 +15,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import report
+from preparation import LAYOUTS, Preparation
 from process import CommandError
 from results import Comparison, RanksRepeat, Rate, Repeat
 from trainers import Hotrow, TorchRec, measure_ceiling
@@ -61,7 +63,18 @@ def parse_arguments() -> argparse.Namespace:
     parts = parser.add_mutually_exclusive_group()
     parts.add_argument("--only_ranks", action="store_true", help=f"run only {ranks}")
     parts.add_argument("--skip_ranks", action="store_true", help=f"skip {ranks}")
+    prepare = "the comparison in preparing data, and the readers' rates"
+    parts.add_argument("--only_prepare", action="store_true", help=f"run only {prepare}")
+    parser.add_argument("--skip_prepare", action="store_true", help=f"skip {prepare}")
+    parser.add_argument(
+        "--prepare_rows",
+        type=positive,
+        default=20_000_000,
+        help="each takes 600 bytes of disk; default: %(default)s",
+    )
     args = parser.parse_args()
+    if args.only_prepare and args.skip_prepare:
+        parser.error("--only_prepare and --skip_prepare leave nothing to run")
     if RANKS_WORKLOAD.name not in args.workloads or RANKS_PRECISION not in args.precisions:
         if args.only_ranks:
             parser.error(f"--workloads or --precisions leaves out {ranks}")
@@ -120,18 +133,14 @@ def publish(work_dir: Path, results: dict[str, object], text: str) -> None:
     print(text, end="\n\n", flush=True)
 
 
-def main() -> None:
-    args = parse_arguments()
+def run_training(
+    args: argparse.Namespace, hotrow: Hotrow, peer: TorchRec, results: dict[str, object]
+) -> None:
     workloads = [WORKLOADS[name] for name in args.workloads]
     ranks_workload = RANKS_WORKLOAD
     if args.steps:
         workloads = [replace(workload, steps=args.steps) for workload in workloads]
         ranks_workload = replace(ranks_workload, steps=args.steps)
-    hotrow = Hotrow(args.hotrow.resolve(), args.work_dir / "hotrow", "cpu", args.threads)
-    peer = TorchRec(args.threads)
-
-    args.work_dir.mkdir(parents=True, exist_ok=True)
-    results: dict[str, object] = {}
     with tempfile.TemporaryDirectory(dir=args.work_dir) as scratch:
         data_dir = Path(scratch) / "clicks"
         rows = max(MIN_DATA_ROWS, *(w.total_steps * w.batch_size for w in workloads))
@@ -154,6 +163,34 @@ def main() -> None:
                 on_ranks, hotrow.summary()["hardware"], CORES, peer.versions()
             )
             publish(args.work_dir, results, text)
+
+
+def run_preparation(
+    args: argparse.Namespace, hotrow: Hotrow, peer: TorchRec, results: dict[str, object]
+) -> None:
+    with tempfile.TemporaryDirectory(dir=args.work_dir) as scratch:
+        preparation = Preparation(hotrow, args.prepare_rows, Path(scratch))
+        comparison = preparation.compare(args.repeats)
+        results["prepare"] = asdict(comparison)
+        text = report.render_prepare(comparison, args.threads, peer.versions())
+        publish(args.work_dir, results, text)
+
+        readers = [preparation.compare_reader(layout, args.repeats) for layout in LAYOUTS]
+        results["readers"] = [asdict(reader) for reader in readers]
+        text = report.render_readers(readers, hotrow.summary()["hardware"], args.threads)
+        publish(args.work_dir, results, text)
+
+
+def main() -> None:
+    args = parse_arguments()
+    hotrow = Hotrow(args.hotrow.resolve(), args.work_dir / "hotrow", "cpu", args.threads)
+    peer = TorchRec(args.threads)
+    args.work_dir.mkdir(parents=True, exist_ok=True)
+    results: dict[str, object] = {}
+    if not args.only_prepare:
+        run_training(args, hotrow, peer, results)
+    if not args.only_ranks and not args.skip_prepare:
+        run_preparation(args, hotrow, peer, results)
 
 
 if __name__ == "__main__":

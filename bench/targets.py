@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
 
-from results import AnyRepeat, Comparison, RanksRepeat, Repeat
+from results import AnyRepeat, Comparison, PrepareRepeat, RanksRepeat, ReadRepeat, Repeat
 from workloads import RANKS
 
 RELATIONS = {">=": operator.ge, "<=": operator.le}
@@ -64,3 +64,25 @@ SCALING = Figure[RanksRepeat](
 RANKS_SPEEDUP = Figure[RanksRepeat](f"hotrow / peer, {RANKS} ranks", "{:.2f}x", lambda r: r.speedup)
 
 RANKS_TARGETS = (Target(SCALING, ">=", 0.85), Target(RANKS_SPEEDUP, ">=", 1.5))
+
+PREPARE_RATE = Figure[PrepareRepeat]("rows/s, hotrow", "{:,.0f}", lambda r: r.rows_per_second)
+PREPARE_SPEEDUP = Figure[PrepareRepeat](
+    "hotrow / peer", "{:.1f}x", lambda r: r.rows_per_second / r.peer_rows_per_second
+)
+PEAK_OVER_BUDGET = Figure[PrepareRepeat](
+    "peak memory / budget", "{:.3f}", lambda r: r.bounded.peak_bytes / r.budget_bytes
+)
+GROWTH = Figure[PrepareRepeat](
+    "time / time for a tenth of the rows", "{:.1f}", lambda r: r.full.seconds / r.tenth.seconds
+)
+PREPARE_TARGETS = (
+    Target(PREPARE_RATE, ">=", 1e6),
+    Target(PREPARE_SPEEDUP, ">=", 30),
+    Target(PEAK_OVER_BUDGET, "<=", 1),
+    Target(GROWTH, "<=", 13),
+)
+
+READER_HEADROOM = Figure[ReadRepeat](
+    "slower order / trainer", "{:.1f}x", lambda r: min(r.in_order, r.shuffled) / r.trainer
+)
+READER_TARGETS = (Target(READER_HEADROOM, ">=", 1),)

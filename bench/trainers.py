@@ -87,9 +87,8 @@ class Hotrow:
         finished = process.run([self.binary, "bench", "--ceiling", *self.device_flags(precision)])
         return dict(json.loads(finished.stdout))
 
-    def train_command(self, workload: Workload, precision: str, data_dir: Path) -> list[object]:
-        options = flags(
-            in_memory_binary_criteo_path=data_dir,
+    def timing_flags(self, workload: Workload, precision: str) -> list[str]:
+        return self.device_flags(precision) + flags(
             limit_train_batches=workload.total_steps,
             limit_val_batches=0,
             limit_test_batches=0,
@@ -97,8 +96,11 @@ class Hotrow:
             save_model="false",
             overwrite="true",
         )
-        device = self.device_flags(precision)
-        return [self.binary, "train", *model_flags(workload), *device, *options]
+
+    def train_command(self, workload: Workload, precision: str, data_dir: Path) -> list[object]:
+        source = flags(in_memory_binary_criteo_path=data_dir)
+        timing = self.timing_flags(workload, precision)
+        return [self.binary, "train", *model_flags(workload), *source, *timing]
 
     def profile(self, workload: Workload, precision: str, data_dir: Path) -> str:
         """All that a profiled run prints, notes included."""

@@ -2,8 +2,9 @@ find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 hotrow_layer(cli
-  SOURCES arguments.cpp commands.cpp config_file.cpp export_command.cpp local_ranks.cpp process.cpp
-  USES hotrow_export CLI11::CLI11 tomlplusplus::tomlplusplus)
+  SOURCES arguments.cpp commands.cpp config_file.cpp export_command.cpp local_ranks.cpp
+    prepare_command.cpp process.cpp
+  USES hotrow_export hotrow_prepare CLI11::CLI11 tomlplusplus::tomlplusplus)
 target_include_directories(hotrow_cli PUBLIC ${PROJECT_SOURCE_DIR})
 
 add_executable(hotrow main.cpp)

@@ -10,6 +10,7 @@
 #include "cli/arguments.h"
 #include "cli/export_command.h"
 #include "cli/local_ranks.h"
+#include "cli/prepare_command.h"
 #include "cli/process.h"
 #include "data/click_log.h"
 #include "train/doctor.h"
@@ -154,6 +155,8 @@ int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks
       {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"},
        [](const Call& call) { return run_export(call.syntax, call.arguments, call.console); }},
       {{"generate", "Write a synthetic click log that a model can learn", "output"}, run_generate},
+      {{"prepare", "Turn raw Criteo logs into a binary layout, at any scale"},
+       [](const Call& call) { return run_prepare(call.syntax, call.arguments, call.console); }},
       {{"doctor", "Show each rank's device and memory, and time the links between them"},
        run_doctor},
       {{"bench", "Measure this machine"}, run_bench}};

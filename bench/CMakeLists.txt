@@ -1,0 +1,2 @@
+add_executable(read_rate EXCLUDE_FROM_ALL read_rate.cpp)
+target_link_libraries(read_rate PRIVATE hotrow_data)

@@ -1,0 +1,125 @@
+#include "prepare/output_directory.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+
+namespace hotrow {
+namespace {
+
+std::vector<std::string> files_below(const Path& directory) {
+  std::vector<std::string> files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(directory)) {
+    if (entry.is_regular_file()) files.push_back(entry.path().lexically_relative(directory));
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+/// A record that cannot be read is only a file in the way.
+std::optional<PreparedRecord> readable_record(const Path& directory) {
+  try {
+    return read_prepared_record(directory);
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+OutputDirectory::OutputDirectory(const PrepareOptions& options, std::vector<std::string> recipe)
+    : options_(options),
+      path_(*options.output_dir),
+      recipe_(std::move(recipe)),
+      unfinished_(path_ / ".hotrow-unfinished", /*durable=*/true),
+      files_(unfinished_.step("files", recipe_)),
+      marks_(unfinished_.step("marks", recipe_)),
+      sealed_(unfinished_.step("sealed", recipe_)) {
+  unfinished_.drop_other_steps();
+}
+
+std::optional<PreparedRecord> OutputDirectory::finished_record() const {
+  auto record = readable_record(path_);
+  const auto is_there = [&](const std::string& file) { return exists(path_ / file); };
+  if (record && record->recipe == recipe_ && std::ranges::all_of(record->files, is_there)) {
+    return record;
+  }
+  return std::nullopt;
+}
+
+std::vector<Path> OutputDirectory::files_in_the_way() const {
+  std::vector<Path> files = files_of_layout(options_.layout, path_);
+  // Without their record, the files of another layout would be split wrongly.
+  if (const auto record = readable_record(path_)) {
+    const auto names = names_of(PreparedLayout{});
+    const auto name = std::ranges::find(names, record->layout);
+    if (name != names.end()) {
+      const auto layout = static_cast<PreparedLayout>(name - names.begin());
+      std::ranges::copy(files_of_layout(layout, path_), std::back_inserter(files));
+    }
+  }
+  if (exists(path_ / kPreparedRecordName)) files.push_back(path_ / kPreparedRecordName);
+  return files;
+}
+
+void OutputDirectory::check_is_free() const {
+  const std::vector<Path> files = files_in_the_way();
+  if (options_.overwrite || files.empty()) return;
+  throw OptionError(
+      "{} already exists, and is not a complete result of these inputs and options. Choose "
+      "another --output_dir, or add --overwrite to replace the prepared data there.",
+      files.front().native());
+}
+
+Step OutputDirectory::step_of(const std::string& name) const {
+  return {marks_.file(digest_of({name})), /*durable=*/true};
+}
+
+void OutputDirectory::seal(PreparedRecord record) const {
+  record.files = files_below(staging());
+  record.recipe = recipe_;
+  check_is_free();  // Hours may have passed.
+  for (const Path& file : files_in_the_way()) std::filesystem::remove(file);
+  sealed_.finish(record.to_json());
+}
+
+void OutputDirectory::publish() const {
+  for (const std::string& file : files_below(staging())) {
+    make_directory((path_ / file).parent_path());
+    std::filesystem::rename(staging() / file, path_ / file);
+  }
+  write_file_atomically(path_ / kPreparedRecordName, *sealed_.result());
+  File::open(path_).sync();
+  // First, since they would vouch for staged files that have gone.
+  std::filesystem::remove_all(marks_.directory());
+  unfinished_.clear();
+}
+
+void OutputWriters::write(int64_t first, std::span<const RawRecord> rows) {
+  written_ = first + std::ssize(rows);
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Output& output = outputs_[i];
+    const int64_t from = std::max(first, output.first);
+    const int64_t to = std::min(written_, output.end);
+    if (from >= to) continue;
+    if (from == output.first) {
+      make_directory((context_.directory / output.name).parent_path());
+      writers_[i] = output.open(context_);
+    }
+    writers_[i]->write(rows.subspan(from - first, to - from));
+    if (to < output.end) continue;
+    std::exchange(writers_[i], nullptr)->finish();
+    directory_.step_of(output.name).finish();
+  }
+}
+
+int64_t OutputWriters::first_unfinished_row() const {
+  int64_t row = written_;
+  for (const Output& output : outputs_) {
+    if (output.end > written_) row = std::min(row, output.first);
+  }
+  return row;
+}
+
+}  // namespace hotrow

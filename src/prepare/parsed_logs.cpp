@@ -1,0 +1,183 @@
+#include "prepare/parsed_logs.h"
+
+#include <fmt/format.h>
+#include <malloc.h>
+#include <omp.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+
+#include "base/text.h"
+#include "data/parallel_tasks.h"
+#include "prepare/id_numbering.h"
+
+namespace hotrow {
+namespace {
+
+constexpr const char* kNumberedFileName = "ids";
+
+/// Runs task(0) to task(count - 1) on `teams` teams that share the threads. After a failure, the
+/// tasks that have begun are finished, and the earliest failure is thrown.
+void run_in_teams(int64_t count, int teams, int threads, const std::function<void(int64_t)>& task) {
+  std::vector<std::exception_ptr> failures(count);
+  std::atomic<int64_t> next = 0;
+  const auto work = [&](int team) {
+    omp_set_num_threads((threads + team) / teams);
+    for (int64_t i = next++; i < count; i = next++) {
+      try {
+        task(i);
+      } catch (...) {
+        failures[i] = std::current_exception();
+        next = count;
+      }
+    }
+  };
+  {
+    std::vector<std::future<void>> others;
+    for (int team = 1; team < teams; ++team) {
+      others.push_back(std::async(std::launch::async, work, team));
+    }
+    work(0);
+  }
+  omp_set_num_threads(threads);
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+}  // namespace
+
+ParsedLogs::ParsedLogs(const PrepareOptions& options, const std::vector<RawLog>& logs,
+                       const Recipe& recipe, WorkDirectory& work, const Resources& resources,
+                       PrepareObserver& observer)
+    : options_(options), logs_(logs), resources_(resources), observer_(observer) {
+  for (const auto& lines : recipe.parsed) parsed_.push_back(work.step(lines.front(), lines));
+  if (!options.contiguous_ids) return;
+  for (const std::string& name : criteo_schema().sparse) {
+    numbered_.push_back(work.step(name, recipe.numbered));
+  }
+}
+
+std::vector<NamedRows> ParsedLogs::days() {
+  const auto is_counted = [&](const Step& step) {
+    return step.result() && (options_.skip_bad_rows || ParsedLog::of(step).skipped_rows == 0);
+  };
+  if (const int64_t kept = std::ranges::count_if(parsed_, is_counted); kept > 0) {
+    observer_.say(fmt::format("An earlier run parsed {} of {} files.", kept, logs_.size()));
+  }
+  parse(std::not_fn(is_counted));
+  std::vector<NamedRows> days;
+  int64_t rows = 0;
+  for (size_t i = 0; i < logs_.size(); ++i) {
+    const ParsedLog log = ParsedLog::of(parsed_[i]);
+    if (!log.remarks.empty()) {
+      observer_.say(fmt::format("Note: {}: {}", logs_[i].path.native(), log.remarks));
+    }
+    days.push_back({logs_[i].stem, rows, rows + log.rows});
+    rows += log.rows;
+  }
+  return days;
+}
+
+std::vector<int64_t> ParsedLogs::id_limits() {
+  std::vector<int64_t> limits(kCriteoSparse, int64_t{1} << 32);
+  if (!std::ranges::all_of(numbered_, [](const Step& step) { return step.result().has_value(); }))
+    number();
+  std::ranges::transform(numbered_, limits.begin(),
+                         [](const Step& step) { return std::stoll(*step.result()); });
+  return limits;
+}
+
+ColumnFiles ParsedLogs::columns() {
+  number();
+  ColumnFiles columns;
+  for (const Step& step : parsed_) columns.values.add(step.file(kValuesFileName));
+  for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
+    if (options_.contiguous_ids) {
+      columns.ids[feature].add(numbered_[feature].file(kNumberedFileName));
+      continue;
+    }
+    for (const Step& step : parsed_) columns.ids[feature].add(step.file(ids_file_name(feature)));
+  }
+  return columns;
+}
+
+void ParsedLogs::drop_columns() const {
+  std::ranges::for_each(parsed_, &Step::drop_files);
+  std::ranges::for_each(numbered_, &Step::drop_files);
+}
+
+bool ParsedLogs::is_numbered(int64_t feature) const {
+  return options_.contiguous_ids && numbered_[feature].result() &&
+         exists(numbered_[feature].file(kNumberedFileName));
+}
+
+bool ParsedLogs::has_needed_files(const Step& parsed) const {
+  for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
+    if (!exists(parsed.file(ids_file_name(feature))) && !is_numbered(feature)) return false;
+  }
+  return parsed.result() && exists(parsed.file(kValuesFileName));
+}
+
+void ParsedLogs::parse(const std::function<bool(const Step&)>& is_wanted) {
+  std::vector<size_t> wanted;
+  int64_t bytes = 0;
+  int64_t packed = 0;
+  for (size_t i = 0; i < logs_.size(); ++i) {
+    if (!is_wanted(parsed_[i])) continue;
+    wanted.push_back(i);
+    bytes += logs_[i].bytes;
+    packed += logs_[i].is_packed;
+  }
+  if (wanted.empty()) return;
+  // One file is read and unpacked by one thread, which keeps only so many others busy.
+  constexpr int kThreadsPerPlainFile = 4;
+  const int64_t useful =
+      packed > 0 ? resources_.threads : resources_.threads / kThreadsPerPlainFile;
+  const int64_t teams = std::min({useful, std::ssize(wanted), resources_.memory / kParserBytes});
+
+  StageProgress progress(observer_, "Parsing", StageProgress::kBytes, bytes);
+  run_in_teams(std::ssize(wanted), std::max<int>(teams, 1), resources_.threads, [&](int64_t i) {
+    parse_raw_log(logs_[wanted[i]], options_.skip_bad_rows, parsed_[wanted[i]], progress);
+    malloc_trim(0);
+  });
+  progress.finish();
+}
+
+void ParsedLogs::number() {
+  parse([&](const Step& step) { return !has_needed_files(step); });
+  std::vector<int64_t> features;
+  for (int64_t feature = 0; feature < std::ssize(numbered_); ++feature) {
+    if (!is_numbered(feature)) features.push_back(feature);
+  }
+  if (features.empty()) return;
+
+  int64_t rows = 0;
+  for (const Step& step : parsed_) rows += ParsedLog::of(step).rows;
+  StageProgress progress(observer_, "Numbering ids", StageProgress::kIds,
+                         rows * std::ssize(features));
+  const int64_t workers = std::min<int64_t>(resources_.threads, std::ssize(features));
+  std::atomic<int> spilled = 0;
+  run_parallel_tasks(std::ssize(features), [&](int64_t i) {
+    const std::string name = ids_file_name(features[i]);
+    const Step& step = numbered_[features[i]];
+    JoinedFiles values;
+    for (const Step& parsed : parsed_) values.add(parsed.file(name));
+    step.begin();
+    const Numbering numbering =
+        number_ids(values, File::create(step.file(kNumberedFileName)),
+                   {options_.frequency_threshold, resources_.memory / workers, step.directory(),
+                    [&](int64_t count) { progress.advance(count); }});
+    step.finish(std::to_string(numbering.id_limit));
+    for (const Step& parsed : parsed_) std::filesystem::remove(parsed.file(name));
+    spilled += numbering.has_spilled;
+  });
+  progress.finish();
+  if (spilled > 0) {
+    observer_.say(fmt::format("{} vocabularies did not fit the budget, and were built on disk.",
+                              spilled.load()));
+  }
+}
+
+}  // namespace hotrow

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "prepare/column_files.h"
+#include "prepare/outputs.h"
+#include "prepare/recipe.h"
+#include "prepare/resources.h"
+
+namespace hotrow {
+
+/// The first two stages, parsing and numbering, which do only what earlier runs have not.
+class ParsedLogs {
+ public:
+  ParsedLogs(const PrepareOptions& options, const std::vector<RawLog>& logs, const Recipe& recipe,
+             WorkDirectory& work, const Resources& resources, PrepareObserver& observer);
+
+  /// Each log's rows. Parses those that no run has counted yet.
+  std::vector<NamedRows> days();
+  /// For each feature, one more than its largest id. Numbers those that no run has yet.
+  std::vector<int64_t> id_limits();
+  /// Makes whatever is missing of the files.
+  ColumnFiles columns();
+  /// Frees the files, but keeps days() and id_limits().
+  void drop_columns() const;
+
+ private:
+  bool is_numbered(int64_t feature) const;
+  bool has_needed_files(const Step& parsed) const;
+  /// Parses the logs whose step `is_wanted`.
+  void parse(const std::function<bool(const Step&)>& is_wanted);
+  void number();
+
+  const PrepareOptions& options_;
+  const std::vector<RawLog>& logs_;
+  const Resources& resources_;
+  PrepareObserver& observer_;
+  std::vector<Step> parsed_;    ///< For each log.
+  std::vector<Step> numbered_;  ///< For each feature, if ids are to be contiguous.
+};
+
+}  // namespace hotrow

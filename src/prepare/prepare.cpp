@@ -1,0 +1,275 @@
+#include "prepare/prepare.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/host_memory.h"
+#include "base/stopwatch.h"
+#include "base/text.h"
+#include "prepare/bag_maps.h"
+#include "prepare/blocks.h"
+#include "prepare/output_directory.h"
+#include "prepare/parsed_logs.h"
+#include "prepare/row_windows.h"
+
+namespace hotrow {
+namespace {
+
+constexpr int64_t kRowBytes = sizeof(RawRecord);
+/// From here on, work takes minutes and is worth keeping through a crash of the machine.
+constexpr int64_t kFewestDurableRows = 100'000'000;
+/// Rows that keep their order gain nothing from a larger window.
+constexpr int64_t kOrderedWindowRows = 1 << 19;
+
+int64_t estimated_rows_of(const std::vector<RawLog>& logs) {
+  int64_t rows = 0;
+  for (const RawLog& log : logs) rows += log.estimated_rows;
+  return rows;
+}
+
+Path work_path(const PrepareOptions& options) {
+  if (!options.temp_dir) return *options.output_dir / ".hotrow-work";
+  return *options.temp_dir / ("hotrow-work-" + digest_of({canonical(*options.output_dir)}));
+}
+
+/// One run: parse, number, deal into buckets if need be, and write.
+class Preparation {
+ public:
+  Preparation(const PrepareOptions& options, const std::vector<RawLog>& logs, const Recipe& recipe,
+              const Resources& resources, WorkDirectory& work, const OutputDirectory& output,
+              PrepareObserver& observer)
+      : options_(options),
+        logs_(logs),
+        recipe_(recipe),
+        resources_(resources),
+        output_(output),
+        observer_(observer),
+        parsed_(options, logs, recipe, work, resources, observer),
+        dealt_(work.step("shuffled", recipe.shuffled)),
+        drawn_(work.step("bags", recipe.written)) {
+    work.drop_other_steps();
+    observer.say(fmt::format(
+        "Disk: {}.", check_disks(work.path(), *options.output_dir, disk_needs(work.bytes()))));
+  }
+
+  PreparedRecord run() {
+    const std::vector<NamedRows> days = parsed_.days();
+    const auto labelled =
+        std::span(days).first(std::ranges::count(logs_, true, &RawLog::has_labels));
+    const std::vector<NamedRows> splits = split_days(labelled, recipe_.holdout);
+    rows_ = days.back().end;
+    id_limits_ = parsed_.id_limits();
+
+    std::vector<Output> outputs = plan_outputs(options_.layout, days, splits);
+    const size_t kept = std::erase_if(
+        outputs, [&](const Output& output) { return output_.step_of(output.name).result(); });
+    if (kept > 0) {
+      observer_.say(
+          fmt::format("An earlier run wrote {} of {} parts.", kept, kept + outputs.size()));
+    }
+    std::ranges::stable_sort(outputs, {}, &Output::first);
+    if (!outputs.empty()) {
+      write(outputs, {options_.shuffle ? splits[0].end : 0,
+                      static_cast<uint64_t>(options_.seed.value_or(0))});
+    }
+
+    PreparedRecord record{.layout = options_.layout_name(),
+                          .train_rows = splits[0].rows(),
+                          .val_rows = splits[1].rows(),
+                          .test_rows = splits[2].rows(),
+                          .table_rows = table_rows(),
+                          .multi_hot_sizes = options_.multi_hot_sizes.value_or(Sizes{})};
+    for (const NamedRows& day : labelled) {
+      record.stems.push_back(day.name);
+      record.stem_rows.push_back(day.rows());
+    }
+    return record;
+  }
+
+ private:
+  using Sizes = std::vector<int64_t>;
+
+  Sizes table_rows() const {
+    return options_.table_rows.value_or(options_.contiguous_ids ? id_limits_ : Sizes{});
+  }
+
+  BagShapes bag_shapes(const Sizes& id_limits) const {
+    BagShapes shapes{*options_.multi_hot_sizes, options_.table_rows.value_or(id_limits), id_limits,
+                     options_.multi_hot_distribution.value_or(MultiHotDistribution::kUniform)};
+    std::ranges::transform(id_limits, shapes.table_rows, shapes.used_rows.begin(),
+                           std::ranges::min);
+    return shapes;
+  }
+
+  /// The rows that fit beside the writers and the multi-hot maps.
+  int64_t window_capacity(int64_t bag_bytes) const {
+    const bool has_parquet =
+        options_.layout == PreparedLayout::kParquet || options_.layout == PreparedLayout::kNvt;
+    return (resources_.memory - bag_bytes - (has_parquet ? kParquetWriterBytes : 0)) / kRowBytes;
+  }
+
+  DiskNeeds disk_needs(int64_t work_present) const {
+    const int64_t rows = estimated_rows_of(logs_);
+    double bag_bytes = 0;
+    if (options_.multi_hot_sizes) {
+      Sizes id_limits(kCriteoSparse, int64_t{1} << 32);
+      for (size_t i = 0; i < id_limits.size() && options_.contiguous_ids; ++i) {
+        id_limits[i] = least(rows, kCriteo1TbTableRows[i]);
+      }
+      bag_bytes = bag_shapes(id_limits).bytes();
+    }
+    const bool deals = options_.shuffle &&
+                       rows > window_capacity(std::min<double>(bag_bytes, resources_.memory / 2));
+    // A feature that is being numbered has its ids, its spill and its final ids besides.
+    const int64_t numbering = 12 * least(resources_.threads, kCriteoSparse);
+    const auto count = static_cast<double>(rows);
+    return {count * (kRowBytes + std::max(numbering, deals ? kRowBytes : 0)) + bag_bytes,
+            count * kRowBytes + bag_bytes, count * output_bytes_per_row(options_),
+            static_cast<double>(work_present), static_cast<double>(output_.staged_bytes())};
+  }
+
+  /// Takes ids modulo the table sizes that were asked for.
+  void reduce(std::span<RawRecord> rows) const {
+    std::vector<std::pair<int64_t, uint32_t>> moduli;
+    for (int64_t feature = 0; feature < kCriteoSparse && options_.table_rows; ++feature) {
+      const int64_t size = (*options_.table_rows)[feature];
+      if (id_limits_[feature] > size) moduli.emplace_back(feature, size);
+    }
+    if (moduli.empty()) return;
+    Blocks blocks(0, std::ssize(rows));
+    blocks.share_among(resources_.threads, [&] {
+      while (const auto block = blocks.next()) {
+        for (RawRecord& row : rows.subspan(block->first, block->count)) {
+          for (const auto& [feature, size] : moduli) row.ids[feature] %= size;
+        }
+      }
+    });
+  }
+
+  /// Leaves either columns_ or buckets_ with every row from `first` on.
+  void find_rows(const Permutation& order, int64_t first, int64_t capacity) {
+    if ((buckets_ = Buckets::find(dealt_, rows_, first))) return;
+    columns_ = parsed_.columns();
+    if (order.is_identity() || rows_ <= capacity) return;
+    StageProgress progress(observer_, "Shuffling on disk", StageProgress::kRows, rows_);
+    buckets_ = Buckets::deal(*columns_, order, rows_, least(capacity, kMostBucketRows),
+                             resources_.memory, resources_.threads, dealt_, progress);
+    columns_.reset();
+    parsed_.drop_columns();
+    progress.finish();
+  }
+
+  /// `outputs` are in the order of their first rows.
+  void write(const std::vector<Output>& outputs, const Permutation& order) {
+    const auto shapes =
+        options_.multi_hot_sizes ? std::optional(bag_shapes(id_limits_)) : std::nullopt;
+    const int64_t bag_bytes = shapes ? std::min<double>(shapes->bytes(), resources_.memory / 2) : 0;
+    const int64_t capacity = window_capacity(bag_bytes);
+    find_rows(order, outputs.front().first, capacity);
+    if (shapes && !drawn_.result()) draw_bag_maps(*shapes, drawn_, observer_);
+    std::optional<BagMaps> bags;
+    if (shapes) bags.emplace(*shapes, drawn_, bag_bytes);
+
+    const bool is_one_window = !buckets_ && !order.is_identity();
+    const Pages<RawRecord> window(
+        std::min({rows_, capacity, order.is_identity() ? kOrderedWindowRows : rows_}));
+    int64_t first = is_one_window ? 0 : outputs.front().first;
+    OutputWriters writers(
+        outputs, output_,
+        {output_.staging(), resources_.threads, table_rows().empty(), bags ? &*bags : nullptr});
+    StageProgress progress(observer_, "Writing", StageProgress::kRows, rows_ - first);
+    while (first < rows_) {
+      const int64_t end = least(first + window.size(), buckets_ ? buckets_->end_of(first) : rows_);
+      const auto rows = window.span(0, end - first);
+      if (buckets_) {
+        buckets_->load(first, rows, resources_.threads);
+      } else {
+        load_rows(*columns_, order, first, rows, resources_.threads);
+      }
+      for (int64_t done = 0; done < std::ssize(rows); done += kOrderedWindowRows) {
+        const auto part = rows.subspan(done, least(kOrderedWindowRows, std::ssize(rows) - done));
+        reduce(part);
+        writers.write(first + done, part);
+        progress.advance(std::ssize(part));
+      }
+      if (buckets_) buckets_->drop_before(writers.first_unfinished_row());
+      first = end;
+    }
+    progress.finish();
+  }
+
+  const PrepareOptions& options_;
+  const std::vector<RawLog>& logs_;
+  const Recipe& recipe_;
+  const Resources& resources_;
+  const OutputDirectory& output_;
+  PrepareObserver& observer_;
+  ParsedLogs parsed_;
+  Step dealt_;
+  Step drawn_;
+  int64_t rows_ = 0;
+  Sizes id_limits_;
+  std::optional<ColumnFiles> columns_;
+  std::optional<Buckets> buckets_;
+};
+
+void announce_inputs(const std::vector<RawLog>& logs, const PrepareOptions& options,
+                     const Resources& resources, PrepareObserver& observer) {
+  std::string files = logs.front().path;
+  if (logs.size() > 1) {
+    files += fmt::format(" to {} ({} files)", logs.back().path.filename().native(), logs.size());
+  }
+  observer.say(fmt::format("Preparing {}, about {} rows, as {} in {}.", files,
+                           format_count(estimated_rows_of(logs)), options.layout_name(),
+                           options.output_dir->native()));
+  observer.say(fmt::format("Threads: {}. Memory: up to {} (--memory_budget).", resources.threads,
+                           format_bytes(resources.budget)));
+}
+
+void announce_result(const PreparedRecord& record, const PrepareOptions& options,
+                     PrepareObserver& observer) {
+  observer.say(fmt::format(
+      "Rows: {} for training, {}; the last of {} give {} for validation and {} for the test.",
+      format_count(record.train_rows), options.shuffle ? "shuffled" : "in order",
+      record.stems.back(), format_count(record.val_rows), format_count(record.test_rows)));
+  const char* flag = "binary_path";
+  if (options.layout == PreparedLayout::kNpy) flag = "in_memory_binary_criteo_path";
+  if (options.layout == PreparedLayout::kNpz) flag = "synthetic_multi_hot_criteo_path";
+  observer.say(fmt::format("Train on it with: hotrow train --{} {}{}{}", flag,
+                           options.output_dir->native(),
+                           record.table_rows.empty() ? "" : " --num_embeddings_per_feature ",
+                           fmt::join(record.table_rows, ",")));
+}
+
+}  // namespace
+
+void prepare(const PrepareOptions& options, PrepareObserver& observer) {
+  const Stopwatch watch;
+  check_prepare_options(options);
+  const Resources resources = Resources::claim(options);
+  const std::vector<RawLog> logs = find_raw_logs(options, observer);
+  const Recipe recipe(options, logs);
+  const OutputDirectory output(options, recipe.written);
+  WorkDirectory work(work_path(options), estimated_rows_of(logs) >= kFewestDurableRows);
+
+  if (!output.is_sealed()) {
+    if (const auto record = output.finished_record(); record && !options.overwrite) {
+      observer.say(fmt::format("{} is already prepared from these inputs and options.",
+                               options.output_dir->native()));
+      return announce_result(*record, options, observer);
+    }
+    output.check_is_free();
+    announce_inputs(logs, options, resources, observer);
+    output.seal(Preparation(options, logs, recipe, resources, work, output, observer).run());
+  }
+  work.clear();
+  output.publish();
+
+  const PreparedRecord record = *read_prepared_record(*options.output_dir);
+  observer.say(fmt::format("Done in {:.1f} s, with at most {} of memory.", watch.seconds(),
+                           format_bytes(peak_host_memory())));
+  announce_result(record, options, observer);
+}
+
+}  // namespace hotrow

@@ -1,0 +1,106 @@
+#include "prepare/raw_logs.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "data/input_stream.h"
+#include "data/paths.h"
+
+namespace hotrow {
+namespace {
+
+std::string unpacked_name(const Path& path) {
+  const bool is_packed = path.extension() == ".gz" || path.extension() == ".zst";
+  return is_packed ? path.stem() : path.filename();
+}
+
+bool is_day_name(std::string_view name) {
+  constexpr std::string_view kPrefix = "day_";
+  return name.starts_with(kPrefix) && name.size() > kPrefix.size() &&
+         name.find_first_not_of("0123456789", kPrefix.size()) == name.npos;
+}
+
+RawLog examine_log(const Path& path, std::string stem, bool has_labels) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    throw DataError(
+        "{}: this is not a regular file, so a rerun could not tell whether it has changed. Give "
+        "the file itself: gzip and zstd need no unpacking.",
+        path.native());
+  }
+  RawLog log{path, std::move(stem), has_labels, false, status.st_size};
+  log.identity = fmt::format("{}: {} bytes, modified at {}.{:09}", path.filename().native(),
+                             log.bytes, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  try {
+    InputStream input(path);
+    std::string sample(2 << 20, '\0');
+    sample.resize(input.read(sample));
+    log.is_packed = input.stored_bytes_read() != std::ssize(sample);
+    const auto lines = std::max(std::ranges::count(sample, '\n'), std::ranges::count(sample, '\r'));
+    log.estimated_rows = std::llround(static_cast<double>(lines) * log.bytes /
+                                      std::max<int64_t>(input.stored_bytes_read(), 1));
+  } catch (const DataError&) {
+    log.estimated_rows = 0;  // Parsing will say why, once the files before it are done.
+  }
+  return log;
+}
+
+std::vector<RawLog> logs_in_directory(const PrepareOptions& options, PrepareObserver& observer) {
+  const Path& directory = *options.input_dir;
+  if (!std::filesystem::is_directory(directory)) {
+    throw DataError("{}: there is no such directory. Check the path; --input_files takes files.",
+                    directory.native());
+  }
+  const std::vector<Path> files = expand_paths({directory});
+  const bool is_kaggle = options.is_kaggle.value_or(std::ranges::none_of(
+      files, [](const Path& file) { return is_day_name(unpacked_name(file)); }));
+
+  std::vector<RawLog> logs;
+  std::vector<std::string> left_out;
+  for (const Path& file : files) {
+    const std::string name = unpacked_name(file);
+    const std::string stem = Path(name).stem();
+    const bool is_test = name == "test.txt" && options.writes_days();
+    const bool is_wanted = is_kaggle ? name == "train.txt" || is_test : is_day_name(name);
+    // An unpacked file sorts before the packed one that it came from.
+    if (is_wanted && std::ranges::count(logs, stem, &RawLog::stem) == 0) {
+      logs.push_back(examine_log(file, stem, !is_test));
+    } else {
+      left_out.push_back(file.filename());
+    }
+  }
+  std::ranges::stable_partition(logs, &RawLog::has_labels);
+  if (logs.empty() || !logs.front().has_labels) {
+    throw DataError("{}: it has no {}, plain or as .gz or .zst. --input_files takes other names.",
+                    directory.native(),
+                    !options.is_kaggle ? "day_N and no train.txt"
+                    : is_kaggle        ? "train.txt"
+                                       : "day_N");
+  }
+  if (!left_out.empty()) {
+    constexpr size_t kMostNamed = 5;
+    const size_t named = std::min(left_out.size(), kMostNamed);
+    observer.say(fmt::format(
+        "Note: not read from {}: {}{}.", directory.native(),
+        fmt::join(left_out.begin(), left_out.begin() + named, ", "),
+        named < left_out.size() ? fmt::format(" and {} more", left_out.size() - named) : ""));
+  }
+  return logs;
+}
+
+}  // namespace
+
+std::vector<RawLog> find_raw_logs(const PrepareOptions& options, PrepareObserver& observer) {
+  if (options.input_dir) return logs_in_directory(options, observer);
+  std::vector<RawLog> logs;
+  for (const Path& file : expand_paths(options.input_files)) {
+    logs.push_back(examine_log(file, fmt::format("day_{}", logs.size()), true));
+  }
+  return logs;
+}
+
+}  // namespace hotrow
