@@ -4,7 +4,7 @@ find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 
 set(vector_kernels cpu/dense_kernels.cpp cpu/hidden_kernels.cpp cpu/lookup_kernels.cpp
-                   cpu/update_kernels.cpp)
+                   cpu/product_kernels.cpp cpu/update_kernels.cpp)
 hotrow_layer(backend
   SOURCES ceiling.cpp memory_pool.cpp pci_cards.cpp profile.cpp ${vector_kernels}
           cpu/cpu_backend.cpp cpu/index_kernel.cpp cpu/parallel.cpp cpu/products.cpp

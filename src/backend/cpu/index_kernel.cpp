@@ -23,7 +23,9 @@ const Occurrence* sort_by_row(Occurrence* items, Occurrence* spare, int64_t coun
   constexpr int kWidestDigit = 11;
   const auto bits = static_cast<int>(std::bit_width(table_rows - 1));
   if (bits == 0) return items;
-  const auto digit = static_cast<int>(ceil_div(bits, ceil_div(bits, kWidestDigit)));
+  // A pass also visits every bucket, so a few items get narrow digits.
+  const int widest = std::clamp<int>(std::bit_width<uint64_t>(count) + 1, 6, kWidestDigit);
+  const auto digit = static_cast<int>(ceil_div(bits, ceil_div(bits, widest)));
   const uint32_t mask = (1U << digit) - 1;
   std::array<uint32_t, 1 << kWidestDigit> next;
   for (int shift = 0; shift < bits; shift += digit) {

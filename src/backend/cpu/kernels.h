@@ -4,7 +4,7 @@
 #include "backend/operations.h"
 #include "backend/scratch.h"
 
-// The CPU's loops for every operation but Product.
+// The CPU's own loops. Most of a Product is oneDNN's.
 
 namespace hotrow::cpu {
 
@@ -27,6 +27,11 @@ void run(const SumColumns& op, Context& context);
 void run(const Normalize& op, Context& context);
 void run(const NormWeightGradient& op, Context& context);
 void run(const NormBackward& op, Context& context);
+
+// product_kernels.cpp, for one fp32 product
+/// c = a b, where b has few rows, with neither `transpose_a` nor `accumulate`.
+void run_thin_product(const Product& op, Context& context);
+void add_bias_and_relu(const Product& op, Context& context);
 
 // update_kernels.cpp
 void run(const AddSquares& op, Context& context);

@@ -102,11 +102,22 @@ class Matmul {
   int64_t scratch_bytes_ = 0;
 };
 
+bool is_one_fp32_product(const Product& p) {
+  return p.a.type == NumberType::kFloat32 && p.count == 1;
+}
+
+/// Such as the head's, with a row of weights for each label. oneDNN pads those to whole vectors.
+bool is_thin(const Product& p) {
+  return is_one_fp32_product(p) && !p.transpose_a && !p.accumulate && p.b.rows <= 4;
+}
+
 /// For weight gradients and wide outputs, oneDNN's older GEMM is up to a quarter faster than its
-/// matmul primitive. For narrow outputs it is slower, and it fuses no bias.
+/// matmul primitive. For narrow outputs it is slower, and it fuses no bias. The primitive's fusion
+/// is slower than a pass of our own where the output has gaps, or the product is shallow.
 bool suits_sgemm(const Product& p) {
-  return p.a.type == NumberType::kFloat32 && p.count == 1 && p.bias == nullptr && !p.relu &&
-         (p.transpose_a || p.c.cols >= p.depth());
+  if (!is_one_fp32_product(p)) return false;
+  if (p.bias != nullptr || p.relu) return p.c.stride != p.c.cols || p.depth() < 32;
+  return p.transpose_a || p.c.cols >= p.depth();
 }
 
 void run_sgemm(const Product& p) {
@@ -157,7 +168,10 @@ void Products::run(const Product& product, Context& context) {
   }
   omp_set_num_threads(context.threads.count());
   try {
-    if (suits_sgemm(product)) return run_sgemm(product);
+    if (is_thin(product) || suits_sgemm(product)) {
+      is_thin(product) ? run_thin_product(product, context) : run_sgemm(product);
+      return add_bias_and_relu(product, context);
+    }
     const Matmul& matmul =
         primitives_->by_signature.try_emplace(signature(product), product, primitives_->engine)
             .first->second;
