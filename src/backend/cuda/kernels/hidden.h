@@ -73,8 +73,19 @@ inline void queue(const ColumnStatistics& op, Context& context) {
   launch(context.stream, {1, op.cols}, ColumnStatisticsKernel{op});
 }
 
-HOTROW_PORTABLE Standardizer standardizer_at(const NormInput& input, int64_t row, int64_t col) {
-  return input.by_column != nullptr ? input.of_column(col) : input.of_row(row);
+/// The standard forms of N neighbouring values.
+template <class T, int N>
+HOTROW_PORTABLE Floats<N> load_standardized(const NormInput& input, int64_t row, int64_t col) {
+  auto values = load<N>(input.values.row<T>(row) + col);
+  if (input.by_column == nullptr) {
+    const Standardizer standardize = input.of_row(row);
+    for (int i = 0; i < N; ++i) values[i] = standardize(values[i]);
+    return values;
+  }
+  const auto means = load<N>(input.by_column + col);
+  const auto scales = load<N>(input.by_column + input.values.cols + col);
+  for (int i = 0; i < N; ++i) values[i] = Standardizer{means[i], scales[i]}(values[i]);
+  return values;
 }
 
 /// A warp takes the mean of term(row, column, value) over a row of `values`, and gives it to
@@ -132,10 +143,8 @@ struct NormalizeKernel {
 
   HOTROW_PORTABLE void operator()(int64_t row, int64_t lane) const {
     const int64_t col = lane * N;
-    auto values = load<N>(op.input.values.row<T>(row) + col);
-    for (int i = 0; i < N; ++i) {
-      values[i] = op.output_for(standardizer_at(op.input, row, col + i)(values[i]), col + i);
-    }
+    auto values = load_standardized<T, N>(op.input, row, col);
+    for (int i = 0; i < N; ++i) values[i] = op.output_for(values[i], col + i);
     store(values, op.output.row<T>(row) + col);
   }
 };
@@ -156,9 +165,9 @@ struct NormWeightStep {
   NormWeightGradient op;
 
   HOTROW_PORTABLE Floats<N> operator()(int64_t row, int64_t col) const {
-    const auto values = load<N>(op.input.values.row<T>(row) + col);
+    const auto standard = load_standardized<T, N>(op.input, row, col);
     auto terms = load<N>(op.gradient.row<T>(row) + col);
-    for (int i = 0; i < N; ++i) terms[i] *= standardizer_at(op.input, row, col + i)(values[i]);
+    for (int i = 0; i < N; ++i) terms[i] *= standard[i];
     return terms;
   }
 };
