@@ -74,7 +74,12 @@ class TensorLoader {
       const StoredTensor* tensor = take(name, "F32");
       if (tensor == nullptr) continue;
       check_shape(*tensor, parameter.shape);
-      model_.dense().write(stream_, parameter, finite_floats(*tensor, tensor->bytes), part);
+      const std::vector<float> values = finite_floats(*tensor, tensor->bytes);
+      if (name.ends_with(".running_var") && std::ranges::min(values) < 0) {
+        throw DataError("{}: tensor {} holds a negative variance. Save the file again.",
+                        file_.path().native(), quote(tensor->name));
+      }
+      model_.dense().write(stream_, parameter, values, part);
       loaded.insert(name);
     }
     const auto& tables = model_.config().embedding.tables;
