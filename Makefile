@@ -3,6 +3,8 @@ INSTALL ?= yes
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
+FUZZ_SECONDS ?= 60
+FUZZ_PARSERS ?= criteo_text npy npz safetensors manifest
 
 BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
   libgloo-dev libhwy-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
@@ -11,7 +13,7 @@ LAUNCHER_PACKAGES := hostname iproute2 munge openmpi-bin slurm-client slurmctld 
 LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
-.PHONY: all demo test test-release test-sanitize test-launchers test-export soak lint format bench gpu-bundle clean
+.PHONY: all demo test test-release test-sanitize test-launchers test-export soak fuzz lint format bench gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
@@ -52,7 +54,20 @@ test-export: all .venv/requirements-dev.installed .venv/bench.installed .venv/ex
 soak: all .venv/requirements-dev.installed
 	HOTROW_SOAK_KILLS=100 .venv/bin/pytest -q -k kills_at_random_moments
 
+<<<<<<< Updated upstream
 SOURCES = $(shell find bench cli src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+=======
+fuzz: .venv/requirements.installed
+	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) clang-19 libclang-rt-19-dev libomp-19-dev)
+	cmake --preset fuzz --log-level=WARNING
+	cmake --build build/fuzz -j $(JOBS) --target fuzzer
+	cd build/fuzz && for parser in $(FUZZ_PARSERS); do \
+	  ./fuzzer corpus/$$parser -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 \
+	    -print_final_stats=1 -artifact_prefix=$$parser- || exit; \
+	done
+
+SOURCES = $(shell find cli src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+>>>>>>> Stashed changes
 
 lint: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES))

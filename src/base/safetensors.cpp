@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/json_numbers.h"
 #include "base/portable.h"
 #include "base/text.h"
 
@@ -66,9 +67,9 @@ SafetensorsReader::SafetensorsReader(const Path& path) : path_(path), file_(File
         entry.get_to(metadata_);
         continue;
       }
-      const TensorInfo info{name, entry.at("dtype"), entry.at("shape")};
-      const uint64_t begin = entry.at("data_offsets").at(0);
-      const uint64_t end = entry.at("data_offsets").at(1);
+      const TensorInfo info{name, entry.at("dtype"), whole_numbers(entry.at("shape"))};
+      const uint64_t begin = whole_number(entry.at("data_offsets").at(0));
+      const uint64_t end = whole_number(entry.at("data_offsets").at(1));
       if (begin > end || end > data.size()) {
         throw damaged(
             fmt::format("tensor {} ends at byte {} of {}", quote(name), end, data.size()));

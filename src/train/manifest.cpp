@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/json_numbers.h"
 #include "base/text.h"
 #include "train/names.h"
 
@@ -51,17 +52,17 @@ Json model_json(const ModelConfig& model) {
 ModelConfig parse_model(const Json& json, const Schema& schema) {
   ModelConfig model{.dense_features = std::ssize(schema.dense),
                     .labels = std::ssize(schema.labels),
-                    .embedding = {.dim = json.at("embedding_dim"),
+                    .embedding = {.dim = whole_number(json.at("embedding_dim")),
                                   .multi_hot_distribution = choice_at<MultiHotDistribution>(
                                       json, "multi_hot_distribution_type"),
                                   .exact_multi_hot = json.at("exact_multi_hot")},
-                    .dense_layers = json.at("dense_arch_layer_sizes"),
-                    .over_layers = json.at("over_arch_layer_sizes"),
+                    .dense_layers = whole_numbers(json.at("dense_arch_layer_sizes")),
+                    .over_layers = whole_numbers(json.at("over_arch_layer_sizes")),
                     .interaction = choice_at<InteractionType>(json, "interaction_type"),
-                    .dcn_layers = json.at("dcn_num_layers"),
-                    .dcn_rank = json.at("dcn_low_rank_dim"),
-                    .branch1_layers = json.at("interaction_branch1_layer_sizes"),
-                    .branch2_layers = json.at("interaction_branch2_layer_sizes")};
+                    .dcn_layers = whole_number(json.at("dcn_num_layers")),
+                    .dcn_rank = whole_number(json.at("dcn_low_rank_dim")),
+                    .branch1_layers = whole_numbers(json.at("interaction_branch1_layer_sizes")),
+                    .branch2_layers = whole_numbers(json.at("interaction_branch2_layer_sizes"))};
   if (json.contains("dcn_structure"))
     model.dcn_structure = choice_at<DcnStructure>(json, "dcn_structure");
   if (json.contains("normalization"))
@@ -69,9 +70,11 @@ ModelConfig parse_model(const Json& json, const Schema& schema) {
   std::vector<std::string> features;
   for (const Json& table : json.at("tables")) {
     features.push_back(table.at("feature"));
+    const double bound = table.value("initial_bound", 0.0);
+    if (bound < 0 || bound > 1e30) throw Error("an initial_bound is {}", bound);
     model.embedding.tables.push_back(
-        {features.back(), table.at("rows"), choice_at<Pooling>(table, "pooling"),
-         table.at("multi_hot_size"), table.value("initial_bound", 0.0F)});
+        {features.back(), whole_number(table.at("rows")), choice_at<Pooling>(table, "pooling"),
+         whole_number(table.at("multi_hot_size")), static_cast<float>(bound)});
   }
   if (features != schema.sparse) throw Error("its tables are not its schema's sparse features");
   check_model_config(model);
@@ -111,7 +114,7 @@ Columns parse_columns(const Json& json) {
                   .negative = entry.value("negative", "")};
     if (column.is_dense()) {
       column.transform = {entry.at("least"), entry.at("most"),  entry.at("center"),
-                          entry.at("scale"), entry.at("edges"), entry.at("shifts")};
+                          entry.at("scale"), entry.at("edges"), whole_numbers(entry.at("shifts"))};
       if (!column.transform.is_valid())
         throw Error("the transform of {} is not one", quote(column.name));
     }
@@ -125,7 +128,7 @@ Manifest parse_manifest(const Json& json) {
   Manifest manifest{.schema = {schema.at("dense"), schema.at("sparse"), schema.at("labels")},
                     .dense_transform = json.at("dense_transform"),
                     .id_form = json.value("id_form", ""),
-                    .seed = json.at("seed"),
+                    .seed = static_cast<uint64_t>(whole_number(json.at("seed"))),
                     .training = json.value("training", std::map<std::string, std::string>()),
                     .weight_files = json.at("weight_files"),
                     .vocabulary_file = json.value("vocabulary_file", ""),
@@ -146,7 +149,7 @@ Manifest parse_manifest(const Json& json) {
   for (const std::string& name : names) {
     if (Path(name).has_parent_path()) throw Error("{} is outside the model", quote(name));
     const Json& entry = json.at("files").at(name);
-    manifest.files[name] = {entry.at("bytes"), entry.at("xxh3")};
+    manifest.files[name] = {whole_number(entry.at("bytes")), entry.at("xxh3")};
   }
   return manifest;
 }
@@ -172,7 +175,7 @@ Manifest Manifest::read(const Path& directory, int part, int parts) {
   try {
     const Json json = Json::parse(text.text());
     if (json.at("format") != kFormatName) throw Error("its format is not {}", kFormatName);
-    version = json.at("version");
+    version = whole_number(json.at("version"));
     if (version < 1) throw Error("its version is {}", version);
     if (version <= kVersion) manifest = parse_manifest(json);
   } catch (const std::exception& error) {

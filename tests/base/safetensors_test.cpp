@@ -69,6 +69,7 @@ TEST_F(Safetensors, RefusesDamagedHeaders) {
            entry("F32", "[3]", "[0,8]"), entry("F32", "[3]", "[0,12]"),
            entry("F32", "[2]", "[8,0]"), entry("F32", "[2]", "[-8,0]"), entry("F32", "[2]", "[0]"),
            entry("F32", "[-1,-2]", "[0,8]"), entry("F32", "2", "[0,8]"),
+           entry("F32", "[2.5]", "[0,8]"), entry("F32", "[2]", "[1e99,8]"),
            entry("F33", "[2]", "[0,8]"), entry("F32", "[4611686018427387906]", "[0,8]")}) {
     EXPECT_THAT([&] { SafetensorsReader{with_header(header)}; },
                 throws_with<DataError>("made.safetensors: not a whole"))

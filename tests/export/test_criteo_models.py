@@ -165,6 +165,7 @@ def test_hotrow_reads_its_own_export(tmp_path, logs):
     hotrow(
         again,
         f"train --train_data {logs}/train.tsv --output_dir run --init_from ../m.safetensors "
-        f"{SMALL} --over_arch_layer_sizes 16,12,1 --epochs 0 --val_data {logs}/val.tsv {DCN} {MODULO}",
+        f"{SMALL} --over_arch_layer_sizes 16,12,1 --epochs 0 --val_data {logs}/val.tsv "
+        f"{DCN} {MODULO}",
     )
     assert np.array_equal(predicted(again, logs / "val.tsv"), want)
