@@ -6,6 +6,7 @@ hotrow_layer(cli
     prepare_command.cpp process.cpp
   USES hotrow_export hotrow_prepare CLI11::CLI11 tomlplusplus::tomlplusplus)
 target_include_directories(hotrow_cli PUBLIC ${PROJECT_SOURCE_DIR})
+hotrow_optimise_lightly(cli)
 
 add_executable(hotrow main.cpp)
 target_link_libraries(hotrow PRIVATE hotrow_cli hotrow_gpu)

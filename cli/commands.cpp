@@ -14,6 +14,7 @@
 #include "cli/process.h"
 #include "data/click_log.h"
 #include "train/doctor.h"
+#include "train/scoring.h"
 #include "train/train.h"
 
 namespace hotrow {
@@ -70,6 +71,24 @@ int run_train(const Call& call) {
     const int signal = train(options, job, call.console).stop_signal;
     return signal == 0 ? 0 : 128 + signal;
   });
+}
+
+int run_predict(const Call& call) {
+  ScoringOptions options;
+  OptionTable table;
+  add_predict_options(table, options);
+  if (parse_arguments(call.syntax, table, call.arguments, call.console))
+    predict_files(options, call.console);
+  return 0;
+}
+
+int run_eval(const Call& call) {
+  ScoringOptions options;
+  OptionTable table;
+  add_eval_options(table, options);
+  if (parse_arguments(call.syntax, table, call.arguments, call.console))
+    evaluate_files(options, call.console);
+  return 0;
 }
 
 int run_doctor(const Call& call) {
@@ -152,6 +171,8 @@ struct Command {
 int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks) {
   const std::vector<Command> commands = {
       {{"train", "Train a DLRM or DCNv2 click model"}, run_train},
+      {{"predict", "Write a saved model's probabilities for the rows of raw files"}, run_predict},
+      {{"eval", "Print a saved model's metrics on raw files"}, run_eval},
       {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"},
        [](const Call& call) { return run_export(call.syntax, call.arguments, call.console); }},
       {{"generate", "Write a synthetic click log that a model can learn", "output"}, run_generate},

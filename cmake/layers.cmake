@@ -23,3 +23,9 @@ function(hotrow_layer name)
   add_library(hotrow_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(hotrow_${name} PUBLIC hotrow_flags ${ARG_USES})
 endfunction()
+
+# For a layer that only directs the work of others. Its JSON and option templates compile in about
+# half the time.
+function(hotrow_optimise_lightly name)
+  target_compile_options(hotrow_${name} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()

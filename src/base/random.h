@@ -57,6 +57,8 @@ enum RandomUse : uint64_t {
   kMultiHot = 5,
   kClickLog = 6,
   kDropout = 7,
+  kHoldOut = 8,
+  kUndersampling = 9,
 };
 
 }  // namespace hotrow

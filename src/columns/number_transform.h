@@ -28,6 +28,9 @@ struct NumberTransform {
   /// ones let neighbouring buckets share what they learn.
   std::vector<int64_t> shifts;
 
+  /// Values that are missing or infinite are passed over.
+  static NumberTransform fit(std::vector<double> values);
+
   /// Nearly linear around the centre, and logarithmic in the tails.
   float dense(double value) const {
     return static_cast<float>(std::asinh((std::clamp(value, least, most) - center) / scale));

@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/error.h"
@@ -21,10 +22,18 @@ std::vector<Path> glob_matches(const std::string& pattern) {
   return matches;
 }
 
+/// Hidden files, and those that Spark, Dask and NVTabular leave beside their parts.
+bool is_bookkeeping(const std::string& name) {
+  return std::ranges::any_of(
+      std::array{".", "_SUCCESS", "_metadata", "_common_metadata", "_committed_", "_started_",
+                 "_file_list.txt", "schema.pbtxt"},
+      [&](const char* start) { return name.starts_with(start); });
+}
+
 void add_files_in(const Path& directory, std::vector<Path>& files) {
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(directory, error)) {
-    if (entry.path().filename().native().starts_with('.')) continue;
+    if (is_bookkeeping(entry.path().filename())) continue;
     // A broken link is kept, so that the data that it stood for is missed aloud.
     std::error_code ignored;
     if (entry.is_regular_file(ignored) || !entry.exists(ignored)) files.push_back(entry.path());
@@ -47,7 +56,7 @@ std::vector<Path> expand_pattern(const std::string& pattern) {
   for (const Path& match : matches) {
     if (std::filesystem::is_directory(match, error)) {
       add_files_in(match, files);
-    } else {
+    } else if (matches.size() == 1 || !is_bookkeeping(match.filename())) {
       files.push_back(match);
     }
   }

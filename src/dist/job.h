@@ -51,6 +51,20 @@ class Job {
     }
     return values;
   }
+  /// All ranks' values, end to end.
+  template <class T>
+    requires std::is_trivially_copyable_v<T>
+  std::vector<T> concatenate(std::vector<T> own, const char* what) {
+    if (is_alone()) return own;
+    const std::string bytes(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(T));
+    own.clear();
+    for (const std::string& part : all_gather(bytes, what)) {
+      const size_t before = own.size();
+      own.resize(before + part.size() / sizeof(T));
+      part.copy(reinterpret_cast<char*>(own.data() + before), part.size());
+    }
+    return own;
+  }
   /// Adds in the order of the ranks, so all get the same bits.
   template <class T>
   T sum(const T& own, const char* what) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -16,6 +17,10 @@ struct TableConfig {
   /// Rows start uniform within this of 0. If it is 0, within 1/sqrt(rows), as in TorchRec.
   float initial_bound = 0;
 
+  float bound() const {
+    if (initial_bound > 0) return initial_bound;
+    return static_cast<float>(1 / std::sqrt(static_cast<double>(rows)));
+  }
   /// TorchRec's name for the table's weights.
   std::string tensor_name() const {
     return "sparse_arch.embedding_bag_collection.embedding_bags.t_" + feature + ".weight";

@@ -62,7 +62,7 @@ void EmbeddingTables::initialize(Stream& stream, uint64_t seed) {
     stream.run(InitRows{store_.weights + slot_map_.slot_of(layout.first_key) * store_.dim,
                         layout.share.local_rows(layout.rows), store_.dim,
                         RandomKey{seed}.at(kTableRows).at(layout.table),
-                        initial_bound(config_.tables[layout.table]), layout.share});
+                        config_.tables[layout.table].bound(), layout.share});
   }
   stream.zero(store_.moments, slot_map_.slots() * state_width_ * size_of(NumberType::kFloat32));
   stream.zero(store_.touched, slot_map_.slots());

@@ -1,21 +1,22 @@
 #include "train/inputs.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "data/random_data.h"
 #include "train/agreement.h"
 #include "train/criteo_inputs.h"
 #include "train/host_parsing.h"
+#include "train/row_choice.h"
 
 namespace hotrow {
 namespace {
 
 constexpr int64_t kRandomBatches = 10;
-constexpr int64_t kDefaultMinCount = 5;
 
-Splits open_splits(const TrainOptions& options, const Settings& settings, Job& job,
-                   Console& console) {
+Splits open_whole_splits(const TrainOptions& options, const Settings& settings, Job& job,
+                         Console& console) {
   if (!options.data.is_random()) return open_criteo_splits(options, settings, job, console);
   console.say("No data was given, so this run trains on RANDOM data. Its AUC means nothing.");
   const LoopOptions& loop = options.loop;
@@ -28,11 +29,12 @@ Splits open_splits(const TrainOptions& options, const Settings& settings, Job& j
           random(2, loop.limit_test_batches, settings.global_test_batch)};
 }
 
-IdMap fit_on_leader(const Dataset& train, int64_t min_count, Job& job) {
+IdMap fit_on_leader(const Dataset& train, const std::optional<IdMap>& known, int64_t min_count,
+                    Job& job) {
   std::optional<IdMap> fitted;
   if (job.is_leader()) {
     const BorrowedThreads threads(job);
-    fitted = IdMap::fit(train, min_count);
+    fitted = known ? known->extended(train, min_count) : IdMap::fit(train, min_count);
   }
   std::vector<std::vector<int64_t>> vocabularies;
   for (size_t table = 0; table < train.schema().sparse.size() && !job.is_alone(); ++table) {
@@ -82,17 +84,33 @@ std::string Inputs::id_form() const {
   return "";
 }
 
-Inputs open_inputs(const TrainOptions& options, const Settings& settings, Job& job,
-                   Console& console) {
-  const LoopOptions& loop = options.loop;
+Splits open_splits(const TrainOptions& options, const Settings& settings, TableInputs* table,
+                   Job& job, Console& console) {
   job.now_doing("opening the data");
-  Inputs inputs{open_splits(options, settings, job, console)};
+  Splits splits = table != nullptr ? table->open(settings, job, console)
+                                   : open_whole_splits(options, settings, job, console);
   const auto rows = [](const auto& data) { return format_count(data ? data->rows() : 0); };
   require_agreement(job,
-                    {{"the number of training rows", rows(inputs.splits.train)},
-                     {"the number of validation rows", rows(inputs.splits.val)},
-                     {"the number of test rows", rows(inputs.splits.test)}},
+                    {{"the number of training rows", rows(splits.train)},
+                     {"the number of validation rows", rows(splits.val)},
+                     {"the number of test rows", rows(splits.test)}},
                     "Give every rank all of the data: each picks its own rows from it.");
+  if (settings.holds_out && table == nullptr) {
+    const std::shared_ptr<const Dataset> all = std::move(splits.train);
+    Splits parts = split_rows(
+        all, choose_held_out(*all, options.data, "", [](int64_t) { return 0.0; }, console));
+    splits = {std::move(parts.train), std::move(parts.val), std::move(splits.test)};
+  }
+  if (const double rate = options.data.undersampling_rate;
+      rate < 1 && splits.train && settings.epochs > 0)
+    splits.train = undersample(std::move(splits.train), rate, options.loop.seed, job, console);
+  return splits;
+}
+
+Inputs plan_passes(Splits splits, const TrainOptions& options, const Settings& settings,
+                   Console& console) {
+  const LoopOptions& loop = options.loop;
+  Inputs inputs{std::move(splits)};
   inputs.train =
       limited_pass(inputs.splits.train.get(), settings.global_batch, loop.limit_train_batches);
   inputs.val =
@@ -115,16 +133,22 @@ Inputs open_inputs(const TrainOptions& options, const Settings& settings, Job& j
   return inputs;
 }
 
-IdMap fit_vocabularies(const TrainOptions& options, const Inputs& inputs, Settings& settings,
+IdMap fit_vocabularies(const Dataset& train, const std::optional<IdMap>& known, Settings& settings,
                        Job& job, Console& console) {
-  const int64_t min_count = options.data.min_count.value_or(kDefaultMinCount);
   console.say("Counting ids: those seen {} times or more get rows of their own (--min_count).",
-              min_count);
+              settings.min_count);
   job.now_doing("counting ids");
-  IdMap ids = fit_on_leader(*inputs.splits.train, min_count, job);
-  for (size_t table = 0; table < ids.table_rows().size(); ++table) {
-    settings.model.embedding.tables[table].rows = ids.table_rows()[table];
+  IdMap ids = fit_on_leader(train, known, settings.min_count, job);
+  int64_t added = 0;
+  for (size_t i = 0; TableConfig & table : settings.model.embedding.tables) {
+    const int64_t rows = ids.table_rows()[i++];
+    // Rows that were never stored must keep their values.
+    if (known && rows > table.rows && table.initial_bound == 0) table.initial_bound = table.bound();
+    added += rows - std::exchange(table.rows, rows);
   }
+  if (known)
+    console.say("The saved vocabularies keep their rows, and gain {} new ids.",
+                format_count(added));
   return ids;
 }
 

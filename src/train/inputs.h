@@ -3,7 +3,7 @@
 #include "data/dataset.h"
 #include "train/console.h"
 #include "train/loader.h"
-#include "train/settings.h"
+#include "train/table_inputs.h"
 
 namespace hotrow {
 
@@ -11,6 +11,7 @@ namespace hotrow {
 struct Inputs {
   Splits splits;
   Pass train, val, test;
+  std::optional<Columns> columns;  ///< Of a table.
 
   /// Of one rank's slice.
   BatchCapacity capacity(int ranks) const;
@@ -18,13 +19,17 @@ struct Inputs {
   std::string id_form() const;
 };
 
-/// Opens the data, parsing it if it is text, and says what it is. One rank on each host
-/// parses, and the others map its cache.
-Inputs open_inputs(const TrainOptions& options, const Settings& settings, Job& job,
+/// Opens the data, parsing it if it is text, and chooses the rows to train on. `table` may be null.
+Splits open_splits(const TrainOptions& options, const Settings& settings, TableInputs* table,
+                   Job& job, Console& console);
+
+/// Cuts the splits into batches, and says what they are.
+Inputs plan_passes(Splits splits, const TrainOptions& options, const Settings& settings,
                    Console& console);
 
-/// Counts the training data's ids, and sizes the tables in `settings` for those that get rows.
-IdMap fit_vocabularies(const TrainOptions& options, const Inputs& inputs, Settings& settings,
+/// Counts the training data's ids, gives rows to those that `known` lacks, and sizes the tables in
+/// `settings` for them.
+IdMap fit_vocabularies(const Dataset& train, const std::optional<IdMap>& known, Settings& settings,
                        Job& job, Console& console);
 
 }  // namespace hotrow

@@ -31,27 +31,21 @@ PairCount half_wins(std::vector<float>& positives, std::vector<float>& negatives
   return count;
 }
 
-/// All ranks' scores end to end.
-std::vector<float> of_all_ranks(Job& job, std::vector<float> own) {
-  if (job.is_alone()) return own;
-  const std::string bytes(reinterpret_cast<const char*>(own.data()), own.size() * sizeof(float));
-  own.clear();
-  for (const std::string& part : job.all_gather(bytes, kAwaited)) {
-    const size_t before = own.size();
-    own.resize(before + part.size() / sizeof(float));
-    std::ranges::copy(part, reinterpret_cast<char*>(own.data() + before));
-  }
-  return own;
+}  // namespace
+
+double probability_of(double logit) {
+  return 1 / (1 + std::exp(-logit));
 }
 
-}  // namespace
+double loss_of(double logit, double label) {
+  return std::max(logit, 0.0) - logit * label + std::log1p(std::exp(-std::abs(logit)));
+}
 
 void ScoreCollector::add(std::span<const float> logits, std::span<const float> labels) {
   for (size_t i = 0; i < logits.size(); ++i) {
     const double logit = logits[i];
-    const double odds = std::exp(-std::abs(logit));
-    loss_sum_ += std::max(logit, 0.0) - logit * labels[i] + std::log1p(odds);
-    probability_sum_ += (logit >= 0 ? 1 : odds) / (1 + odds);
+    loss_sum_ += loss_of(logit, labels[i]);
+    probability_sum_ += probability_of(logit);
     (labels[i] > 0 ? positives_ : negatives_).push_back(logits[i]);
   }
 }
@@ -73,7 +67,7 @@ Metrics ScoreCollector::metrics(Job& job) {
 
   // Only the rarer class travels. Each rank pairs all of it with its own rows of the other.
   std::vector<float>& rarer = positives < negatives ? positives_ : negatives_;
-  rarer = of_all_ranks(job, std::move(rarer));
+  rarer = job.concatenate(std::move(rarer), kAwaited);
   result.auroc = static_cast<double>(job.sum(half_wins(positives_, negatives_), kAwaited)) /
                  (2.0 * positives * negatives);
   const double rate = static_cast<double>(positives) / result.samples;

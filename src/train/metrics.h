@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace hotrow {
@@ -17,7 +18,17 @@ struct Metrics {
   std::optional<double> logloss;
   std::optional<double> normalized_entropy;  ///< Log loss over that of predicting the click rate.
   std::optional<double> calibration;         ///< Predicted clicks over real ones.
+  std::optional<double> weighted_auroc, weighted_logloss;
+  /// The mean of the AUCs within groups, each counting as often as it has rows.
+  std::optional<double> grouped_auroc;
+  std::optional<int64_t> groups;  ///< With rows of both labels. Empty without a group column.
+  std::string label;
+  /// With several labels, each one's figures. Those above are then their means.
+  std::vector<Metrics> labels;
 };
+
+double probability_of(double logit);
+double loss_of(double logit, double label);
 
 /// Keeps every score, four bytes each, so that the AUC is exact.
 class ScoreCollector {

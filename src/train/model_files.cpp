@@ -115,8 +115,7 @@ StartingPoint::StartingPoint(const Path& path, int part, int parts) : path_(path
   if (!fs::exists(path_ / Manifest::kFileName)) path_ /= "model";
   if (!fs::exists(path_ / Manifest::kFileName)) {
     throw DataError(
-        "{}: there is no {} here or in model/. Give --init_from the --output_dir of a finished "
-        "run, or a .safetensors file.",
+        "{}: there is no {} here or in model/. Give the --output_dir of a finished run.",
         path.native(), Manifest::kFileName);
   }
   manifest_ = Manifest::read(path_, part, parts);

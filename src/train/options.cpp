@@ -22,8 +22,6 @@ void add_data_options(OptionTable& table, DataOptions& data) {
   table.real("val_fraction", data.val_fraction, {0, 0.9},
              "Without --val_data, the share of rows to hold out [suits the data]");
   table.flag("skip_bad_rows", data.skip_bad_rows, "Count rows that cannot be read, and go on");
-  table.real("undersampling_rate", data.undersampling_rate, kShares,
-             "The share of negative rows to train on; predictions are corrected [1]");
   table.path("cache_dir", data.cache_dir, "For parsed text while the run lasts [$TMPDIR or /tmp]");
   table.path("in_memory_binary_criteo_path", data.npy_directory,
              "A directory of TorchRec's .npy files");
@@ -187,6 +185,16 @@ void add_launch_options(OptionTable& table, LaunchOptions& options) {
 
 void add_train_options(OptionTable& table, TrainOptions& options) {
   add_data_options(table, options.data);
+  table.add(
+      "undersampling_rate", "X",
+      "The share of negative rows to train on; predictions are corrected [1]",
+      [&options](const std::string& text) {
+        const double rate = parse_number("undersampling_rate", text, kShares);
+        options.data.undersampling_rate = rate > 0 ? rate : 1;
+        if (rate == 0)
+          options.without_effect.emplace_back(
+              "--undersampling_rate changes nothing: 0 would leave no negative row to learn from.");
+      });
   add_column_options(table, options.data.columns);
   add_table_options(table, options.model);
   add_network_options(table, options.model);

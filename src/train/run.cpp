@@ -19,19 +19,23 @@ void announce_model(const Run& run) {
                   name_of(model.interaction), format_count(dense), model.embedding.tables.size(),
                   format_count(model.embedding.total_rows()), model.embedding.dim);
   run.console.say("Memory{}: {}", run.job.is_alone() ? "" : " on rank 0", describe(plan));
-  if (run.options.loop.epochs == 0) {
+  if (run.settings.epochs == 0) {
     return run.console.say("Training: none{}",
                            run.options.init_from || run.resumed != nullptr
                                ? ""
                                : ", and no --init_from, so the weights are RANDOM");
   }
   run.console.say(
-      "Training: {} at rate {}, batches of {} {}, {} epoch{} of {} step{}",
+      "Training: {} at rate {}, batches of {} {}, {}{} epoch{} of {} step{}",
       name_of(run.settings.optimizer.kind), run.settings.schedule.rate,
       format_count(run.settings.global_batch) + (run.job.is_alone() ? "" : " over all ranks,"),
-      run.settings.shuffle ? "shuffled" : "in order", run.options.loop.epochs,
-      run.options.loop.epochs == 1 ? "" : "s", format_count(run.inputs.train.batches()),
+      run.settings.shuffle ? "shuffled" : "in order",
+      run.settings.patience > 0 ? "the best of up to " : "", run.settings.epochs,
+      run.settings.epochs == 1 ? "" : "s", format_count(run.inputs.train.batches()),
       run.inputs.train.batches() == 1 ? "" : "s");
+  if (run.settings.dropout > 0 || run.settings.embedding_regularizer > 0)
+    run.console.say("Regularisation: dropout {}, embedding regulariser {}", run.settings.dropout,
+                    run.settings.embedding_regularizer);
 }
 
 /// Options that the size of the data leaves without effect.
@@ -43,14 +47,15 @@ void note_unreached_steps(const Run& run) {
         batches);
   }
   if (run.options.optimizer.change_lr &&
-      run.settings.schedule.change_step > batches * run.options.loop.epochs) {
+      run.settings.schedule.change_step > batches * run.settings.epochs) {
     run.console.say("Note: --change_lr changes nothing: the run ends before step {}.",
                     run.settings.schedule.change_step);
   }
 }
 
-std::string dense_transform(const DataOptions& data) {
-  return data.is_random() ? "none" : "ln(max(x+3,1))";
+std::string dense_transform(const Run& run) {
+  if (run.inputs.columns) return "by column";
+  return run.options.data.is_random() ? "none" : "ln(max(x+3,1))";
 }
 
 void note_other_inputs(const Run& run, const Manifest& saved) {
@@ -60,9 +65,9 @@ void note_other_inputs(const Run& run, const Manifest& saved) {
         "another row now, which lowers the AUC. Give data in the model's form.",
         saved.id_form, run.inputs.id_form());
   }
-  if (saved.dense_transform != dense_transform(run.options.data)) {
+  if (saved.dense_transform != dense_transform(run)) {
     run.console.say("Note: the model's dense transform was {}, and this data's is {}.",
-                    quote(saved.dense_transform), quote(dense_transform(run.options.data)));
+                    quote(saved.dense_transform), quote(dense_transform(run)));
   }
 }
 
@@ -76,9 +81,9 @@ void check_resumed(const Run& run) {
         "checkpoint's weights with --init_from.",
         name, value, found->second);
   }
-  if (run.resumed->epoch >= run.options.loop.epochs) {
+  if (run.resumed->epoch >= run.settings.epochs) {
     run.console.say("Note: the checkpoint is beyond --epochs {}, so no step is left.",
-                    run.options.loop.epochs);
+                    run.settings.epochs);
   }
   if (run.resumed->schedule != now.schedule) {
     run.console.say("Note: the learning rate was {}, and is now {}.", run.resumed->schedule,
@@ -93,17 +98,19 @@ Manifest describe_training(const Run& run, const TrainSummary& summary) {
     return {.schema = run.saved->schema,
             .dense_transform = run.saved->dense_transform,
             .id_form = run.saved->id_form,
-            .training = run.saved->training};
+            .training = run.saved->training,
+            .columns = run.saved->columns};
   }
-  return {.schema = criteo_schema(),
-          .dense_transform = dense_transform(run.options.data),
+  return {.schema = run.inputs.columns ? run.inputs.columns->schema() : criteo_schema(),
+          .dense_transform = dense_transform(run),
           .id_form = run.inputs.id_form(),
           .training = {{"optimizer", name_of(run.settings.optimizer.kind)},
                        {"learning_rate", fmt::to_string(run.settings.schedule.rate)},
                        {"batch_size", fmt::to_string(run.settings.global_batch)},
                        {"steps", fmt::to_string(summary.steps)},
                        {"seed", fmt::to_string(run.options.loop.seed)},
-                       {"precision", summary.precision}}};
+                       {"precision", summary.precision}},
+          .columns = run.inputs.columns};
 }
 
 TrainingState describe_settings(const Run& run) {
@@ -118,6 +125,9 @@ TrainingState describe_settings(const Run& run) {
   if (given.epsilon) schedule += fmt::format(", --eps {}", *given.epsilon);
   if (given.clip_grad_norm > 0)
     schedule += fmt::format(", --clip_grad_norm {}", given.clip_grad_norm);
+  if (run.settings.dropout > 0) schedule += fmt::format(", --dropout {}", run.settings.dropout);
+  if (run.settings.embedding_regularizer > 0)
+    schedule += fmt::format(", --embedding_regularizer {}", run.settings.embedding_regularizer);
   return {.global_batch = run.settings.global_batch,
           .fixed = {{"the optimiser", name_of(run.settings.optimizer.kind)},
                     {"--seed", fmt::to_string(run.options.loop.seed)},

@@ -26,6 +26,16 @@ void add_metrics(Record& record, const std::string& prefix, const Metrics& metri
   record[prefix + "normalized_entropy"] = or_null(metrics.normalized_entropy);
   record[prefix + "calibration"] = or_null(metrics.calibration);
   record[prefix + "samples"] = metrics.samples;
+  if (metrics.weighted_logloss) {
+    record[prefix + "weighted_auroc"] = or_null(metrics.weighted_auroc);
+    record[prefix + "weighted_logloss"] = *metrics.weighted_logloss;
+  }
+  if (metrics.groups) {
+    record[prefix + "grouped_auroc"] = or_null(metrics.grouped_auroc);
+    record[prefix + "groups"] = *metrics.groups;
+  }
+  for (const Metrics& one : metrics.labels)
+    add_metrics(record[prefix + "labels"][one.label], "", one);
 }
 
 Record record_at(const Position& position, const std::string& split) {
@@ -33,6 +43,12 @@ Record record_at(const Position& position, const std::string& split) {
 }
 
 }  // namespace
+
+std::string metrics_to_text(const Metrics& metrics) {
+  Record record;
+  add_metrics(record, "", metrics);
+  return record.dump(2) + "\n";
+}
 
 RunOutput::RunOutput(const OutputOptions& options, const std::vector<std::string>& extra_files,
                      Job& job, std::optional<int64_t> metrics_bytes)
@@ -153,6 +169,7 @@ void RunOutput::write_summary(const TrainSummary& summary) {
                    {"steps", summary.steps},
                    {"skipped_steps", summary.skipped_steps},
                    {"stopped_early", summary.stopped_early},
+                   {"best_epoch", summary.best_epoch ? Record(*summary.best_epoch) : Record()},
                    {"train_samples", summary.train_samples},
                    {"train_loss", or_null(summary.train_loss)}};
   add_metrics(record, "val_", summary.val.value_or(Metrics{}));

@@ -34,6 +34,7 @@ struct TrainSummary {
   int ranks = 1;
   std::optional<double> exchanged_bytes_per_sample;  ///< That ranks send each other in training.
   int stop_signal = 0;                               ///< That ended it early, if one did.
+  std::optional<int64_t> best_epoch;  ///< Whose weights are the final ones, where one was chosen.
 };
 
 /// A point of the training curve: means since the last one.
@@ -42,6 +43,9 @@ struct TrainingRecord {
   double learning_rate = 0;
   double samples_per_second = 0;
 };
+
+/// As a JSON object.
+std::string metrics_to_text(const Metrics& metrics);
 
 /// Where a run is.
 struct Position {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "train/criteo_inputs.h"
+#include "train/idle_options.h"
 
 namespace hotrow {
 namespace {
@@ -49,6 +50,21 @@ ModelConfig default_model(const ModelOptions& options, const Schema& schema) {
                     .branch1_layers = {2048, 2048},
                     .branch2_layers = {2048, 2048}};
   for (const std::string& feature : schema.sparse) model.embedding.tables.push_back({feature, 1});
+  return model;
+}
+
+ModelConfig recipe_model(const ModelOptions& options, const Schema& schema, const Recipe& recipe) {
+  ModelOptions sized = options;
+  if (!sized.embedding_dim && !sized.dense_layers) sized.embedding_dim = recipe.embedding_dim;
+  ModelConfig model = default_model(sized, schema);
+  model.dense_layers = {recipe.dense_width, model.embedding.dim};
+  model.over_layers = recipe.hidden_layers;
+  model.over_layers.push_back(model.labels);
+  model.interaction = InteractionType::kDcn;
+  model.dcn_layers = recipe.dcn_layers;
+  model.dcn_rank = recipe.dcn_rank;
+  model.dcn_structure = DcnStructure::kParallel;
+  for (TableConfig& table : model.embedding.tables) table.initial_bound = recipe.initial_bound;
   return model;
 }
 
@@ -119,7 +135,7 @@ void apply_model_options(const ModelOptions& given, ModelConfig& model, bool is_
 }
 
 void resolve_model(const TrainOptions& options, const Schema& schema, const Manifest* saved,
-                   Settings& settings) {
+                   const DataFacts& facts, const Recipe* recipe, Settings& settings) {
   const bool sized = options.model.num_embeddings || options.model.num_embeddings_per_feature;
   if (saved != nullptr && saved->schema != schema) {
     throw OptionError("The saved model has other columns than this data. Use its data.");
@@ -130,6 +146,11 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
         "Leave out --num_embeddings and --num_embeddings_per_feature.");
   }
   settings.model = saved != nullptr ? saved->model : default_model(options.model, schema);
+  if (saved == nullptr && recipe != nullptr)
+    settings.model = recipe_model(options.model, schema, *recipe);
+  for (size_t table = 0; saved == nullptr && table < facts.lists.size(); ++table) {
+    if (facts.lists[table]) settings.model.embedding.tables[table].pooling = Pooling::kMean;
+  }
   ModelOptions given = options.model;
   if (given.multi_hot_sizes && has_expanded_bags(options)) given.multi_hot_sizes.reset();
   apply_model_options(given, settings.model, saved != nullptr);
@@ -152,11 +173,18 @@ OptimizerKind optimizer_kind(const OptimizerOptions& given) {
   return given.kind.value_or(sgd ? OptimizerKind::kSgd : OptimizerKind::kAdagrad);
 }
 
-void resolve_optimizer(const OptimizerOptions& given, Settings& settings) {
-  const OptimizerKind kind = optimizer_kind(given);
+void resolve_optimizer(const OptimizerOptions& given, const Recipe* recipe, Settings& settings) {
+  const OptimizerKind kind = recipe != nullptr && !given.kind && !given.adagrad
+                                 ? recipe->optimizer
+                                 : optimizer_kind(given);
+  settings.dropout =
+      static_cast<float>(given.dropout.value_or(recipe != nullptr ? recipe->dropout : 0));
+  settings.embedding_regularizer = static_cast<float>(
+      given.embedding_regularizer.value_or(recipe != nullptr ? recipe->embedding_regularizer : 0));
   settings.optimizer = {kind, static_cast<float>(given.epsilon.value_or(1e-8))};
   double default_rate = kind == OptimizerKind::kSgd ? 1 : 0.01;
   if (kind == OptimizerKind::kAdam) default_rate = 0.001;
+  if (recipe != nullptr && kind == recipe->optimizer) default_rate = recipe->learning_rate;
   settings.schedule = {given.learning_rate.value_or(default_rate), given.warmup_steps,
                        given.decay_start, given.decay_steps};
   if (given.decay_steps > 0 && given.decay_start < given.warmup_steps) {
@@ -167,8 +195,39 @@ void resolve_optimizer(const OptimizerOptions& given, Settings& settings) {
   }
 }
 
+void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Recipe* recipe,
+                  int ranks, Settings& settings) {
+  const LoopOptions& loop = options.loop;
+  const DataOptions& data = options.data;
+  const LoopOptions plain;
+  const bool chooses_epochs = recipe != nullptr && !options.given.contains("epochs") &&
+                              loop.epochs == plain.epochs && !loop.limit_train_batches;
+  settings.holds_out = !data.train.empty() && data.val.empty() &&
+                       (data.val_fraction ? *data.val_fraction > 0
+                                          : (facts.is_table && loop.epochs > 0) || chooses_epochs);
+  settings.has_validation = !data.is_text() || !data.val.empty() || settings.holds_out;
+  settings.epochs = loop.epochs;
+  if (chooses_epochs) {
+    const bool can_choose =
+        settings.has_validation && loop.evaluate_on_epoch_end && loop.limit_val_batches != 0;
+    settings.epochs = can_choose ? recipe->most_epochs : recipe->unvalidated_epochs;
+    settings.patience = can_choose ? recipe->patience : 0;
+  }
+  const bool chooses_batch = recipe != nullptr && !options.given.contains("batch_size") &&
+                             loop.batch_size == plain.batch_size;
+  settings.global_batch = chooses_batch ? recipe->global_batch : loop.batch_size * ranks;
+  settings.global_test_batch =
+      loop.test_batch_size ? *loop.test_batch_size * ranks : settings.global_batch;
+  settings.min_count =
+      data.min_count.value_or(recipe != nullptr ? recipe->min_count : settings.min_count);
+}
+
 void check_sources(const TrainOptions& options, const Settings& settings) {
   const DataOptions& data = options.data;
+  if (data.undersampling_rate < 1 && settings.model.labels > 1) {
+    throw OptionError("--undersampling_rate needs a single label, and there are {}. Leave it out.",
+                      settings.model.labels);
+  }
   if (data.is_text() + !!data.npy_directory + !!data.npz_directory + !!data.binary_path > 1) {
     throw OptionError(
         "--in_memory_binary_criteo_path, --synthetic_multi_hot_criteo_path and --binary_path each "
@@ -192,7 +251,7 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
         "--checkpoint_every and --resume keep checkpoints in --output_dir. Give one.");
   }
   const LoopOptions& loop = options.loop;
-  const bool validates = !(data.is_text() && data.val.empty()) && loop.limit_val_batches != 0 &&
+  const bool validates = settings.has_validation && loop.limit_val_batches != 0 &&
                          (loop.evaluate_on_epoch_end || loop.validation_frequency > 0);
   if (loop.validation_auroc && !validates) {
     throw OptionError(
@@ -201,85 +260,33 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
   }
 }
 
-std::vector<std::string> options_without_effect(const TrainOptions& options,
-                                                const Settings& settings, int ranks) {
-  std::vector<std::string> notes = options.without_effect;
-  const auto note = [&](bool given, const char* flag, bool applies, const char* reason) {
-    if (given && !applies) notes.push_back(fmt::format("--{} changes nothing: {}.", flag, reason));
-  };
-  const DataOptions& data = options.data;
-  const ModelOptions& model = options.model;
-  const OptimizerOptions& optimizer = options.optimizer;
-  const LoopOptions& loop = options.loop;
-  const bool dcn = settings.model.interaction == InteractionType::kDcn;
-  const bool projection = settings.model.interaction == InteractionType::kProjection;
-  const bool multi_hot =
-      std::ranges::max(column_of(settings.model.embedding, &TableConfig::multi_hot_size)) > 1;
-  const bool has_val = !data.is_text() || !data.val.empty();
-  const bool has_test = !data.is_text() || !data.test.empty();
-  const char* const not_dcn = "--interaction_type is not dcn";
-  const char* const not_projection = "--interaction_type is not projection";
-  const bool expanded = (model.multi_hot_distribution || model.exact_multi_hot || model.pooling) &&
-                        has_expanded_bags(options);
-  const char* const one_hot =
-      expanded ? "the data's bags are expanded already" : "no --multi_hot_sizes is above 1";
-
-  note(model.dcn_layers.has_value(), "dcn_num_layers", dcn, not_dcn);
-  note(model.dcn_rank.has_value(), "dcn_low_rank_dim", dcn, not_dcn);
-  note(model.dcn_structure.has_value(), "dcn_structure", dcn, not_dcn);
-  note(model.branch1_layers.has_value(), "interaction_branch1_layer_sizes", projection,
-       not_projection);
-  note(model.branch2_layers.has_value(), "interaction_branch2_layer_sizes", projection,
-       not_projection);
-  note(model.multi_hot_distribution.has_value(), "multi_hot_distribution_type", multi_hot, one_hot);
-  note(model.exact_multi_hot.has_value(), "exact_multi_hot", multi_hot, one_hot);
-  note(model.pooling.has_value(), "pooling", multi_hot || expanded, one_hot);
-  note(optimizer.learning_rate.has_value(), "learning_rate", loop.epochs > 0, "--epochs is 0");
-  note(options.ranks.fsdp, "fsdp", ranks > 1, "there is one rank");
-  note(options.ranks.sharding != Sharding::kAuto, "sharding", ranks > 1, "there is one rank");
-  note(options.output.log_params, "log_params", loop.epochs > 0, "--epochs is 0");
-  note(!data.train.empty(), "train_data", loop.epochs > 0 || settings.fits_vocabularies,
-       "--epochs is 0, and only --val_data and --test_data are scored");
-  note(model.num_embeddings.has_value(), "num_embeddings", !model.num_embeddings_per_feature,
-       "--num_embeddings_per_feature is given too");
-  note(data.min_count.has_value(), "min_count", settings.fits_vocabularies,
-       "the tables' sizes are already fixed");
-  note(data.npy_layout.has_value(), "dataset_name", data.npy_directory || data.npz_directory,
-       "it is the layout of --in_memory_binary_criteo_path");
-  note(data.cache_dir.has_value(), "cache_dir", data.is_text() || data.binary_path,
-       "only text and Parquet are cached");
-  note(optimizer.epsilon.has_value(), "eps", settings.optimizer.kind != OptimizerKind::kSgd,
-       "the optimiser is SGD");
-  note(optimizer.decay_start > 0, "lr_decay_start", optimizer.decay_steps > 0,
-       "--lr_decay_steps is 0");
-  note(optimizer.change_point.has_value(), "lr_change_point", optimizer.change_lr,
-       "--change_lr is not given");
-  note(optimizer.rate_after_change.has_value(), "lr_after_change_point", optimizer.change_lr,
-       "--change_lr is not given");
-  note(loop.validation_frequency > 0, "validation_freq_within_epoch", has_val,
-       "there is no --val_data");
-  note(loop.limit_val_batches > 0, "limit_val_batches", has_val, "there is no --val_data");
-  note(loop.limit_test_batches > 0, "limit_test_batches", has_test, "there is no --test_data");
-  return notes;
-}
-
 }  // namespace
 
 std::vector<int64_t> Settings::table_rows() const {
   return column_of(model.embedding, &TableConfig::rows);
 }
 
+bool Settings::expands_ids() const {
+  return std::ranges::any_of(model.embedding.tables,
+                             [](const TableConfig& table) { return table.multi_hot_size > 1; });
+}
+
 Settings resolve_settings(const TrainOptions& options, const Schema& schema, const Manifest* saved,
-                          int ranks) {
+                          int ranks, const DataFacts& facts) {
+  const Recipe suited = recipe_for(schema, facts.training_rows);
+  const Recipe* recipe = follows_recipe(options, saved, facts.is_table) ? &suited : nullptr;
+  // With --interaction_type, the model and its optimiser are the reference's.
+  const Recipe* model_recipe = options.model.interaction ? nullptr : recipe;
   Settings settings;
-  resolve_model(options, schema, saved, settings);
-  resolve_optimizer(options.optimizer, settings);
+  resolve_model(options, schema, saved, facts, model_recipe, settings);
+  resolve_optimizer(options.optimizer, model_recipe, settings);
+  resolve_loop(options, facts, recipe, ranks, settings);
+  // Expanded bags depend on the tables' sizes.
+  settings.extends_vocabularies = saved != nullptr && !saved->vocabulary_file.empty() &&
+                                  settings.epochs > 0 && !settings.expands_ids();
   check_sources(options, settings);
   settings.shuffle = options.data.shuffle.value_or(options.data.is_text());
-  settings.notes = options_without_effect(options, settings, ranks);
-  settings.global_batch = options.loop.batch_size * ranks;
-  settings.global_test_batch =
-      options.loop.test_batch_size.value_or(options.loop.batch_size) * ranks;
+  settings.notes = options_without_effect(options, settings, facts.is_table, ranks);
   return settings;
 }
 

@@ -6,6 +6,7 @@
 
 #include "train/manifest.h"
 #include "train/options.h"
+#include "train/recipe.h"
 #include "train/schedule.h"
 
 // From what the user asked for to what will run: defaults, and checks between options.
@@ -23,13 +24,23 @@ struct Settings {
   int64_t global_test_batch = 0;
   /// A sentence for each option that was given and changes nothing.
   std::vector<std::string> notes;
+  int64_t epochs = 1;
+  /// Above 0, the best epoch is kept, and this many that are no better end the run.
+  int64_t patience = 0;
+  bool holds_out = false;  ///< Whether validation rows are taken from the training data.
+  bool has_validation = false;
+  bool extends_vocabularies = false;
+  int64_t min_count = 5;
+  float dropout = 0;
+  float embedding_regularizer = 0;
 
   std::vector<int64_t> table_rows() const;
+  bool expands_ids() const;
 };
 
 /// Needs no data, so that a bad option is refused before any is parsed. A saved model gives the
 /// model's options; giving others is an error.
 Settings resolve_settings(const TrainOptions& options, const Schema& schema, const Manifest* saved,
-                          int ranks);
+                          int ranks, const DataFacts& facts = {});
 
 }  // namespace hotrow

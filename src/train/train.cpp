@@ -68,9 +68,9 @@ void save(const Run& run, const TrainSummary& summary) {
 }
 
 /// Values in .npy files are checked as they are read, so a bad one can come hours into a run.
-void train_or_keep_progress(const Run& run, TrainSummary& summary) {
+void train_or_keep_progress(const Run& run, BestEpoch* best, TrainSummary& summary) {
   try {
-    run_epochs(run, summary);
+    run_epochs(run, best, summary);
   } catch (const DataError& error) {
     if (!run.job.is_alone()) throw;
     const StepState state = run.work.model.state(*run.work.stream);
@@ -179,9 +179,40 @@ void train_workspace(const Run& run, const Start& start, TrainSummary& summary) 
   // Ranks with more rows take longer to set them, which is no part of the first step.
   run.job.barrier("the first weights");
   const SignalsTaken signals;
-  train_or_keep_progress(run, summary);
+  std::optional<BestEpoch> best;
+  if (run.settings.patience > 0) best.emplace(run);
+  train_or_keep_progress(run, best ? &*best : nullptr, summary);
+  const bool has_checkpoints =
+      run.options.output.checkpoint_every > 0 || run.resumed != nullptr || summary.stop_signal != 0;
   finish(run, summary);
+  if (best && !has_checkpoints) best->remove();
   run.job.finish();
+}
+
+/// With the least capacity.
+WorkspaceShape shape_of(const TrainOptions& options, const Settings& settings,
+                        const Device& device) {
+  return {
+      settings.model,
+      {device.precision, settings.optimizer, static_cast<float>(options.optimizer.clip_grad_norm),
+       settings.dropout, settings.embedding_regularizer,
+       static_cast<float>(std::log(1 / options.data.undersampling_rate))},
+      {1, std::vector<int64_t>(settings.model.embedding.tables.size(), 1)}};
+}
+
+void keep_batch_size(const TrainingState& resumed, Settings& settings, Console& console) {
+  if (resumed.global_batch == settings.global_batch) return;
+  console.say("Note: the checkpoint's batches of {} over all ranks stay, in place of {}.",
+              format_count(resumed.global_batch), format_count(settings.global_batch));
+  settings.global_batch = resumed.global_batch;
+}
+
+IdMap map_ids(const Inputs& inputs, const Start& start, Settings& settings, Job& job,
+              Console& console) {
+  std::optional<IdMap> saved = start.model ? start.model->vocabularies() : std::nullopt;
+  if (settings.fits_vocabularies || (settings.extends_vocabularies && !start.state))
+    return fit_vocabularies(*inputs.splits.train, saved, settings, job, console);
+  return saved ? std::move(*saved) : IdMap::modulo(settings.table_rows());
 }
 
 TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& options,
@@ -201,37 +232,34 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   for (const std::string& note : device.notes) console.say("Note: {}", note);
 
   const Start start = find_start(options, job, console);
-  Settings settings = resolve_settings(options, criteo_schema(), start.manifest(), job.ranks());
+  std::optional<TableInputs> table =
+      TableInputs::survey(options.data, start.manifest(), job, console);
+  DataFacts facts = table ? table->facts() : DataFacts{};
+  const Schema schema = table ? table->columns().schema() : criteo_schema();
+  Settings settings = resolve_settings(options, schema, start.manifest(), job.ranks(), facts);
   for (const std::string& note : settings.notes) console.say("Note: {}", note);
-  if (start.state && start.state->global_batch != settings.global_batch) {
-    console.say("Note: the checkpoint's batches of {} over all ranks stay, in place of {} x {}.",
-                format_count(start.state->global_batch), job.ranks(),
-                format_count(options.loop.batch_size));
-    settings.global_batch = start.state->global_batch;
-  }
   RunOutput output(options.output,
                    diagnostic_files(options.output, settings.model.embedding, job.rank()), job,
                    start.state ? std::optional(start.state->metrics_bytes) : std::nullopt);
 
   // Parsing can take long, so weights that cannot fit are refused before it.
-  WorkspaceShape shape{
-      settings.model,
-      {device.precision, settings.optimizer, static_cast<float>(options.optimizer.clip_grad_norm),
-       static_cast<float>(options.optimizer.dropout.value_or(0)),
-       static_cast<float>(options.optimizer.embedding_regularizer.value_or(0))},
-      {1, std::vector<int64_t>(settings.model.embedding.tables.size(), 1)}};
-  place_model(job, backend, shape, options.ranks, memory_of_rank(backend, job));
+  place_model(job, backend, shape_of(options, settings, device), options.ranks,
+              memory_of_rank(backend, job));
 
   const Stopwatch preparing;
-  const Inputs inputs = open_inputs(options, settings, job, console);
-  std::optional<IdMap> ids = start.model ? start.model->vocabularies() : std::nullopt;
-  if (settings.fits_vocabularies) ids = fit_vocabularies(options, inputs, settings, job, console);
-  if (!ids) ids = IdMap::modulo(settings.table_rows());
+  Splits splits = open_splits(options, settings, table ? &*table : nullptr, job, console);
+  if (splits.train) facts.training_rows = splits.train->rows();
+  settings = resolve_settings(options, schema, start.manifest(), job.ranks(), facts);
+  if (start.state) keep_batch_size(*start.state, settings, console);
+  Inputs inputs = plan_passes(std::move(splits), options, settings, console);
+  if (table) inputs.columns = table->columns();
+  IdMap ids = map_ids(inputs, start, settings, job, console);
+  if (table && job.is_leader()) table->name_ids(ids);
   summary.seconds_preparing_data = preparing.seconds();
   schedule_rate_change(options.optimizer, inputs.train, settings.schedule);
 
   job.now_doing("setting up its device");
-  shape.config = settings.model;
+  WorkspaceShape shape = shape_of(options, settings, device);
   shape.capacity = inputs.capacity(job.ranks());
   // First, so that the plan knows what memory they have left.
   const auto collectives = job.is_alone() ? nullptr : job.open_collectives(backend);
@@ -243,7 +271,7 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   });
   Profile profile;
   if (options.output.profile) work->stream = make_profiled_stream(std::move(work->stream), profile);
-  const Run run{options, settings,    inputs,           *ids,
+  const Run run{options, settings,    inputs,           ids,
                 job,     *work,       output,           console,
                 profile, since_start, start.manifest(), start.state ? &*start.state : nullptr};
   job.guard([&] { train_workspace(run, start, summary); });

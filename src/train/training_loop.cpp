@@ -39,8 +39,12 @@ bool is_multiple(int64_t count, int64_t interval) {
 
 class TrainingLoop : private Run {
  public:
-  TrainingLoop(const Run& run, TrainSummary& summary)
-      : Run(run), summary_(summary), stream_(*work.stream), batches_(inputs.train.batches()) {
+  TrainingLoop(const Run& run, BestEpoch* best, TrainSummary& summary)
+      : Run(run),
+        best_(best),
+        summary_(summary),
+        stream_(*work.stream),
+        batches_(inputs.train.batches()) {
     if (options.output.collect_multi_hot_stats) row_counts_.emplace(settings.model.embedding);
     if (options.output.directory)
       checkpoints_.emplace(*options.output.directory, options.output.checkpoints_kept, job);
@@ -55,11 +59,11 @@ class TrainingLoop : private Run {
     } else if (checkpoints_) {
       checkpoints_->set_aside();
     }
-    for (epoch_ = resumed != nullptr ? resumed->epoch : 0;
-         epoch_ < options.loop.epochs && batches_ > 0; ++epoch_) {
+    for (epoch_ = resumed != nullptr ? resumed->epoch : 0; epoch_ < settings.epochs && batches_ > 0;
+         ++epoch_) {
       run_epoch();
       if (options.loop.evaluate_on_epoch_end && summary_.stop_signal == 0) validate();
-      if (is_stopping() || epoch_ + 1 == options.loop.epochs) break;
+      if (is_stopping() || !is_improving() || epoch_ + 1 == settings.epochs) break;
     }
     if (step_ == first_step_ && summary_.stop_signal == 0 &&
         (step_ == 0 || options.loop.evaluate_on_epoch_end))
@@ -70,11 +74,20 @@ class TrainingLoop : private Run {
     }
     if (row_counts_) row_counts_->save(settings.model.embedding, job.rank(), output);
     summarize();
+    if (best_ != nullptr && !is_stopping()) best_->restore(epoch_ + 1, summary_);
   }
 
  private:
   bool is_stopping() const { return summary_.stopped_early || summary_.stop_signal != 0; }
   int64_t steps_taken() const { return step_ - first_step_; }
+
+  /// After an epoch's validation.
+  bool is_improving() {
+    if (best_ == nullptr || !summary_.val) return true;
+    summary_.steps = step_;
+    pause([&] { best_->offer(epoch_ + 1, summary_); });
+    return !best_->is_out_of_patience(epoch_ + 1);
+  }
 
   void run_epoch() {
     const bool goes_on = resumed != nullptr && resumed->epoch == epoch_;
@@ -271,6 +284,7 @@ class TrainingLoop : private Run {
     return {step_, step_ == 0 ? 0 : static_cast<double>(step_) / batches_};
   }
 
+  BestEpoch* best_;
   TrainSummary& summary_;
   Stream& stream_;
   int64_t batches_;
@@ -292,8 +306,8 @@ class TrainingLoop : private Run {
 
 }  // namespace
 
-void run_epochs(const Run& run, TrainSummary& summary) {
-  TrainingLoop(run, summary).run();
+void run_epochs(const Run& run, BestEpoch* best, TrainSummary& summary) {
+  TrainingLoop(run, best, summary).run();
 }
 
 }  // namespace hotrow

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "train/run.h"
+#include "train/best_epoch.h"
 
 namespace hotrow {
 
 /// Trains, validates and writes checkpoints, and fills in what `summary` says about those.
-void run_epochs(const Run& run, TrainSummary& summary);
+void run_epochs(const Run& run, BestEpoch* best, TrainSummary& summary);
 
 }  // namespace hotrow

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace hotrow {
+
+/// One value of a table. Text and Parquet give equal cells for equal values.
+struct Cell {
+  enum Kind : uint8_t {
+    kMissing,
+    kInteger,  ///< 260, 260.0 or 1e+05, but not 007.
+    kReal,     ///< Any other number.
+    kTime,
+    kText,
+  };
+
+  Kind kind = kMissing;
+  int64_t integer = 0;
+  double number = std::numeric_limits<double>::quiet_NaN();  ///< Of a time, seconds since 1970.
+  std::string_view text;  ///< Without padding. Empty for a value that was stored as a number.
+
+  static Cell of(int64_t value) { return {kInteger, value, static_cast<double>(value)}; }
+  static Cell of(double value);
+
+  bool is_number() const { return kind == kInteger || kind == kReal; }
+  /// For a message.
+  std::string quoted() const;
+};
+
+/// How a file writes its values.
+struct Spelling {
+  enum Commas : uint8_t { kUnknown, kThousands, kDecimal };
+
+  Commas commas = kUnknown;  ///< What one means within a number.
+  std::span<const std::string> missing_values;
+};
+
+std::string_view trimmed(std::string_view text);
+std::string lower_case(std::string_view text);
+bool is_utf8(std::string_view text);
+
+/// The cell points into `text`.
+Cell read_cell(std::string_view text, const Spelling& spelling);
+
+/// The id of a cell that names a category. This is part of the model format.
+struct CategoryId {
+  int64_t id = 0;
+  std::string_view text;  ///< What the id is the hash of, or empty. It may point into `scratch`.
+};
+CategoryId category_id(const Cell& cell, std::string& scratch);
+
+/// What a label's cell is compared as: a whole number's digits, or the text in lower case.
+std::string label_word(const Cell& cell);
+/// 1 or 0 for the words 1, true, 0 and false.
+std::optional<int> truth_of(std::string_view word);
+
+/// Whether it is a long id as a spreadsheet saves one: 2.42E+05.
+bool is_spreadsheet_number(const Cell& cell);
+
+}  // namespace hotrow

@@ -1,0 +1,289 @@
+#include "columns/roles.h"
+
+#include <algorithm>
+#include <regex>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "columns/survey.h"
+
+namespace hotrow {
+namespace {
+
+/// Fewer values than this may all differ by chance.
+constexpr int64_t kFewestOfAnIdentifier = 32;
+
+bool has_name(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::count(names, name) > 0;
+}
+
+/// "userId" and "USER ID" become "_user_id_".
+std::string name_parts(const std::string& name) {
+  static const std::regex hump("([a-z])([A-Z])");
+  static const std::regex gap("[^a-z0-9]+");
+  return std::regex_replace(
+      lower_case("_" + std::regex_replace(name.substr(0, 200), hump, "$1_$2") + "_"), gap, "_");
+}
+
+bool is_named_as_id(const std::string& name) {
+  static const std::regex form(
+      R"((_(u|uu|gu)?id|(user|item|movie|product|session)id|_code|_key|_sku|_hash|zip|zipcode|postcode|_category)(_?\d+)?_$|^_(id_|(cat_?|c)\d+_$))");
+  return std::regex_search(name_parts(name), form);
+}
+
+/// Seconds, or thousandths, millionths or billionths of them, between 1990 and 2065.
+bool holds_epoch_times(const ColumnSurvey& column) {
+  static const std::regex form("time|date|_ts_|_at_$|epoch");
+  return std::regex_search(name_parts(column.name), form) &&
+         std::ranges::any_of(std::array{1.0, 1e3, 1e6, 1e9}, [&](double unit) {
+           return column.least >= 6e8 * unit && column.most <= 3e9 * unit;
+         });
+}
+
+/// Whether the words among `regular` numbers or times are too few to be meant as categories.
+bool are_stray(const ColumnSurvey& column, int64_t regular) {
+  return column.words < regular && column.words <= std::max<int64_t>(2, regular / 50) &&
+         column.word_counts.size() < ColumnSurvey::kMostWords;
+}
+
+class RoleChooser {
+ public:
+  RoleChooser(const Survey& survey, const ColumnOptions& options)
+      : survey_(survey), options_(options) {}
+
+  ChosenRoles choose() {
+    Columns& columns = chosen_.columns;
+    columns = {{}, options_.weight, options_.group, options_.time, options_.missing_values};
+    for (const std::string& name : survey_.ignored)
+      leave_out(name, name.empty() ? "has no name" : "--ignore");
+    for (const ColumnSurvey& column : survey_.columns) {
+      if (column.is_label || column.name == options_.weight) continue;
+      if (const auto role = role_of(column)) columns.used.push_back({column.name, *role});
+    }
+    if (!left_out_.empty())
+      chosen_.remarks.insert(chosen_.remarks.begin(),
+                             fmt::format("  {:<16}{}", "left out", left_out_));
+    if (columns.used.empty()) {
+      throw DataError("{}: no column is left to learn from{}. Name some with --dense or --sparse.",
+                      survey_.file, left_out_.empty() ? "" : ": " + left_out_);
+    }
+    for (const std::string& name : options_.labels)
+      columns.used.push_back(
+          label_of(*std::ranges::find(survey_.columns, name, &ColumnSurvey::name)));
+    return chosen_;
+  }
+
+ private:
+  std::nullopt_t leave_out(const std::string& name, const char* reason) {
+    left_out_ +=
+        fmt::format("{}{} ({})", left_out_.empty() ? "" : ", ", list_names({name}), reason);
+    return std::nullopt;
+  }
+
+  bool differs_in_every_row(const ColumnSurvey& column) const {
+    // In a sample, a single repeat shows that the whole has many.
+    return column.values() >= kFewestOfAnIdentifier &&
+           std::ssize(column.distinct) >= (survey_.is_complete ? 0.99 : 1) * column.values();
+  }
+
+  std::optional<Role> category_unless_identifier(const ColumnSurvey& column) {
+    return differs_in_every_row(column) ? leave_out(column.name, "differs in every row")
+                                        : std::optional(Role::kCategory);
+  }
+
+  std::optional<Role> role_of(const ColumnSurvey& column) {
+    if (column.name == "__metadata__")
+      return leave_out(column.name, "safetensors reserves the name");
+    if (has_name(options_.dense, column.name))
+      return column.times > column.numbers() ? Role::kTime : Role::kNumber;
+    if (has_name(options_.sparse, column.name))
+      return column.lists > 0 ? Role::kList : Role::kCategory;
+    if (column.values() == 0) return leave_out(column.name, "empty");
+    if (column.fractions_in_lists > 0) {
+      throw DataError(
+          "{}: column {} has lists of fractions, and lists are read as ids. Give each its own "
+          "column, or leave it out with --ignore.",
+          survey_.file, quote(column.name));
+    }
+    if (column.times > column.numbers() && are_stray(column, column.times)) return Role::kTime;
+    if (are_stray(column, column.numbers())) return role_of_numbers(column);
+    if (column.lists > 0) return Role::kList;
+    const auto role = category_unless_identifier(column);
+    remark_on_words(column, role ? "a category" : "left out");
+    return role;
+  }
+
+  std::optional<Role> role_of_numbers(const ColumnSurvey& column) {
+    if (column.reals > column.padded_numbers)
+      return holds_epoch_times(column) ? Role::kTime : Role::kNumber;
+    if (holds_epoch_times(column)) return Role::kTime;
+    if (column.padded_numbers > 0 || column.name == options_.group || is_named_as_id(column.name) ||
+        std::max(-column.least, column.most) > 0x1p53) {
+      return category_unless_identifier(column);
+    }
+    if (differs_in_every_row(column) && column.most - column.least < 2.0 * column.values() &&
+        column.name != options_.time)
+      return leave_out(column.name, "numbers the rows");
+    // With few values each has a bucket of its own, and with few repeats none could be learned.
+    const int64_t distinct = std::ssize(column.distinct);
+    return distinct > NumberTransform::kMostBuckets && 4 * distinct <= column.values()
+               ? Role::kNumberAndId
+               : Role::kNumber;
+  }
+
+  /// Where the words may stand for numbers or times.
+  void remark_on_words(const ColumnSurvey& column, const char* outcome) {
+    static const std::regex date(
+        R"(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b.*|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}.*|[A-Za-z]{3,9} \d{1,2}, \d{4}.*)");
+    static const std::regex amount(
+        R"([^A-Za-z0-9]{0,4}\d[-\d.,' ]*([^A-Za-z0-9]{0,4}| [A-Za-z]{1,5}))");
+    const std::string word = column.first_word.substr(0, 64);
+    const char* remedy = nullptr;
+    if (column.times > 0 || std::regex_match(word, date)) {
+      remedy = "If it holds times, write them as 2024-03-31 or 2024-03-31 23:59:59.";
+    } else if (std::regex_match(word, amount)) {
+      remedy = "If it holds quantities, write them as plain numbers, such as -1234.5.";
+    } else if (column.numbers() >= column.words ||
+               (column.numbers() > 0 && column.word_counts.size() < ColumnSurvey::kMostWords)) {
+      remedy =
+          "It has numbers too. If it holds quantities, give the word to --missing_values, or add "
+          "--dense.";
+    }
+    if (remedy == nullptr) return;
+    chosen_.remarks.push_back(fmt::format("Note: column {} is {}, for words such as {} ({}). {}",
+                                          quote(column.name), outcome, quote(column.first_word),
+                                          column.first_word_place, remedy));
+  }
+
+  Column label_of(const ColumnSurvey& column) const {
+    std::vector<std::string> words;
+    for (const auto& [word, count] : column.word_counts) words.push_back(word);
+    std::ranges::stable_sort(words, std::greater(),
+                             [&](const std::string& word) { return column.word_counts.at(word); });
+    const auto refuse = [&](const char* cause) {
+      return DataError("{}: the label {} has {}{}. {}", survey_.file, quote(column.name),
+                       words.empty() ? "no values" : "the values ", list_names(words, 5), cause);
+    };
+    if (words.size() < 2) throw refuse("Training needs rows of two kinds.");
+    // Any beyond the two commonest are bad rows, unless they are many.
+    const bool is_plain = truth_of(words[0]) && truth_of(words[1]);
+    if (!is_plain && 10 * (column.word_counts.at(words[0]) + column.word_counts.at(words[1])) <
+                         8 * column.values())
+      throw refuse("A label has two: make it 0 or 1.");
+    for (const std::string& given : options_.positive_labels) {
+      const std::string word = label_word(read_cell(given, {}));
+      if (word == words[0] || word == words[1])
+        return {column.name, Role::kLabel, {}, word, words[word == words[0] ? 1 : 0]};
+    }
+    const bool is_mostly_plain =
+        truth_of(words[0]) && std::ranges::count_if(words, [](const std::string& word) {
+                                return truth_of(word).has_value();
+                              }) > 1;
+    if (is_mostly_plain) return {column.name, Role::kLabel};
+    throw refuse("Say which of them is the positive one with --positive_label.");
+  }
+
+  const Survey& survey_;
+  const ColumnOptions& options_;
+  ChosenRoles chosen_;
+  std::string left_out_;
+};
+
+void require_one_role_each(const ColumnOptions& options) {
+  std::map<std::string, const char*> roles;
+  for (const auto& [names, option] : {std::pair{options.labels, "label"},
+                                      {options.dense, "dense"},
+                                      {options.sparse, "sparse"},
+                                      {options.ignored, "ignore"},
+                                      {{options.weight}, "weight_column"}}) {
+    for (const std::string& name : names) {
+      const auto [earlier, is_new] = roles.emplace(name, option);
+      if (is_new) continue;
+      throw OptionError("Column {} is named by --{} and again by --{}. Give it one role.",
+                        quote(name), earlier->second, option);
+    }
+  }
+}
+
+}  // namespace
+
+ChosenRoles choose_roles(const std::vector<TableSource>& files, ColumnOptions options,
+                         bool skips_bad_rows) {
+  require_one_role_each(options);
+  const Survey survey = survey_table(files, options, skips_bad_rows);
+  // Names that differed only in case are alike now.
+  require_one_role_each(options);
+  return RoleChooser(survey, options).choose();
+}
+
+Columns keep_roles(Columns saved, const ColumnOptions& options) {
+  const auto find = [&](const std::string& name) -> const Column* {
+    const auto found = std::ranges::find(
+        saved.used, lower_case(name), [](const Column& column) { return lower_case(column.name); });
+    return found == saved.used.end() ? nullptr : &*found;
+  };
+  const auto require = [&](const std::vector<std::string>& names, const char* option,
+                           const auto& fits) {
+    for (const std::string& name : names) {
+      if (fits(find(name))) continue;
+      throw OptionError(
+          "--{} has {}, which is not so in the saved model. Leave the option out, or train a new "
+          "model.",
+          option, quote(name));
+    }
+  };
+  require(options.labels, "label",
+          [](const Column* column) { return column && !column->is_sparse(); });
+  require(options.dense, "dense",
+          [](const Column* column) { return column && column->is_dense(); });
+  require(options.sparse, "sparse", [](const Column* column) {
+    return column && column->is_sparse() && !column->is_dense();
+  });
+  require(options.ignored, "ignore", [](const Column* column) { return column == nullptr; });
+  for (const std::string& given : options.positive_labels) {
+    const std::string word = label_word(read_cell(given, {}));
+    if (truth_of(word) == 1 || std::ranges::count(saved.used, word, &Column::positive) > 0)
+      continue;
+    throw OptionError(
+        "--positive_label has {}, which is not the saved model's. Leave the option out.",
+        quote(given));
+  }
+  if (!options.weight.empty()) saved.weight = options.weight;
+  if (!options.group.empty()) saved.group = options.group;
+  if (!options.time.empty()) saved.time = options.time;
+  for (const std::string& word : options.missing_values) {
+    if (!has_name(saved.missing_values, word)) saved.missing_values.push_back(word);
+  }
+  return saved;
+}
+
+std::vector<std::string> describe_roles(const Columns& columns) {
+  std::vector<std::string> lines;
+  const auto add = [&](const char* title, const std::string& names) {
+    if (!names.empty()) lines.push_back(fmt::format("  {:<16}{}", title, names));
+  };
+  for (const Column& column : columns.used) {
+    if (column.role != Role::kLabel) continue;
+    add("label",
+        list_names({column.name}) +
+            (column.positive.empty() ? ""
+                                     : fmt::format(" (1 for {}, 0 for {})", quote(column.positive),
+                                                   quote(column.negative))));
+  }
+  for (const auto& [role, title] : {std::pair{Role::kNumber, "numbers"},
+                                    {Role::kNumberAndId, "numbers or ids"},
+                                    {Role::kTime, "times"},
+                                    {Role::kCategory, "categories"},
+                                    {Role::kList, "lists"}}) {
+    std::vector<std::string> names;
+    for (const Column& column : columns.used) {
+      if (column.role == role) names.push_back(column.name);
+    }
+    add(title, list_names(names, kMostColumns));
+  }
+  if (!columns.weight.empty()) add("weight", list_names({columns.weight}));
+  if (!columns.group.empty()) add("group", list_names({columns.group}));
+  return lines;
+}
+
+}  // namespace hotrow

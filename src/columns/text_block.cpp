@@ -1,0 +1,207 @@
+#include "columns/text_block.h"
+
+#include <absl/strings/str_replace.h>
+#include <arrow/array/builder_binary.h>
+#include <arrow/csv/parser.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/text.h"
+#include "data/arrow_status.h"
+
+namespace hotrow {
+namespace {
+
+class TextSplitter {
+ public:
+  TextSplitter(std::string_view text, const std::string& file, const TextHeader& header,
+               const Selection& selection)
+      : text_(text), file_(file), header_(header), selection_(selection) {
+    auto options = arrow::csv::ParseOptions::Defaults();
+    options.delimiter = header.separator;
+    options.newlines_in_values = true;
+    options.invalid_row_handler = [this](const arrow::csv::InvalidRow& row) {
+      uneven_[row.number - 1] = {row.actual_columns, std::string(trimmed(row.text))};
+      return arrow::csv::InvalidRowResult::Skip;
+    };
+    parser_ = std::make_shared<arrow::csv::BlockParser>(options, columns(), 1,
+                                                        std::numeric_limits<int32_t>::max());
+    uint32_t used = 0;
+    check_read(parser_->ParseFinal(text, &used), file);
+  }
+
+  RowBlock split(int64_t first_line) {
+    RowBlock block{.prefix = file_ + ": line", .storage = {parser_}};
+    place_rows(first_line, block);
+    const Spelling spelling{commas(), selection_.missing_values};
+    for (const int column : selection_.columns) {
+      std::vector<Cell>& cells = block.columns.emplace_back().cells;
+      if (column == Selection::kAbsent) continue;
+      cells.resize(block.rows());
+      visit(column, [&](int64_t parsed, std::string_view field, bool is_quoted) {
+        if (rows_[parsed] == kLeftOut) return;
+        cells[rows_[parsed]] =
+            read_cell(is_quoted ? field : without_padded_quotes(field), spelling);
+      });
+    }
+    for (const int column : selection_.keys) block.keys.push_back(key_array(column, block.rows()));
+    return block;
+  }
+
+ private:
+  static constexpr int64_t kLeftOut = -1;
+
+  struct UnevenRow {
+    int32_t fields;
+    std::string text;
+  };
+
+  int columns() const { return static_cast<int>(header_.names.size()); }
+
+  Spelling::Commas commas() const {
+    // Spreadsheets separate with semicolons exactly where the comma is the decimal mark.
+    if (header_.separator == ';') return Spelling::kDecimal;
+    return header_.separator == ',' ? Spelling::kThousands : Spelling::kUnknown;
+  }
+
+  template <class Visit>
+  void visit(int column, const Visit& visit_field) const {
+    int64_t parsed = 0;
+    check_read(parser_->VisitColumn(
+                   column,
+                   [&](const uint8_t* data, uint32_t size, bool is_quoted, auto... /*flags*/) {
+                     visit_field(parsed++,
+                                 std::string_view(reinterpret_cast<const char*>(data), size),
+                                 is_quoted);
+                     return arrow::Status::OK();
+                   }),
+               file_);
+  }
+
+  /// For each parsed row, whether all of its fields pass `test`.
+  template <class Test>
+  std::vector<bool> rows_where_all(const Test& test) const {
+    std::vector<bool> passes(parser_->num_rows(), true);
+    for (int column = 0, left = parser_->num_rows(); column < columns() && left > 0; ++column) {
+      visit(column, [&](int64_t parsed, std::string_view field, bool /*is_quoted*/) {
+        if (!passes[parsed] || test(column, trimmed(field))) return;
+        passes[parsed] = false;
+        --left;
+      });
+    }
+    return passes;
+  }
+
+  std::multimap<int64_t, std::string_view> fields_with_line_breaks() const {
+    std::multimap<int64_t, std::string_view> found;
+    if (text_.find('"') == std::string_view::npos) return found;
+    for (int column = 0; column < columns(); ++column) {
+      visit(column, [&](int64_t parsed, std::string_view field, bool is_quoted) {
+        if (is_quoted && field.find('\n') != std::string_view::npos) found.emplace(parsed, field);
+      });
+    }
+    return found;
+  }
+
+  /// A quote that is never closed takes the rows after it for its value. None may go unnoticed.
+  [[noreturn]] void refuse_open_quote(int64_t line) const {
+    throw DataError(
+        "{}: line {}: a quote opens a value here, and the lines after it do not complete the row. "
+        "Close the quote, and write a quote within a value twice.",
+        file_, line);
+  }
+
+  bool is_closed(std::string_view field, std::string_view from_its_row) const {
+    const std::string quoted =
+        '"' + absl::StrReplaceAll(std::string(field), {{"\"", "\"\""}}) + '"';
+    const size_t start = from_its_row.find(quoted);
+    if (start == std::string_view::npos) return false;
+    const std::string_view next = from_its_row.substr(start + quoted.size(), 1);
+    return trimmed(next).empty() || next[0] == header_.separator;
+  }
+
+  void add_uneven(const UnevenRow& row, int64_t line, RowBlock& block) const {
+    if (row.text.find('\n') != std::string::npos) refuse_open_quote(line);
+    if (row.text.find_first_not_of(std::string{' ', header_.separator}) == std::string::npos)
+      return;
+    block.faults[block.rows()] = fmt::format(
+        "it has {} field{}, and the header has {}. {}", row.fields, row.fields == 1 ? "" : "s",
+        columns(),
+        row.fields > columns()
+            ? "Quote any value that has the separator in it, with no space before the quote."
+            : fmt::format("Column {} is the first that it lacks. Complete the row, or remove it.",
+                          quote(header_.names[row.fields])));
+    block.places.push_back(line);
+  }
+
+  /// Walks the lines beside the parser's rows, which do not say where they came from.
+  void place_rows(int64_t line, RowBlock& block) {
+    const auto empty =
+        rows_where_all([](int /*column*/, std::string_view field) { return field.empty(); });
+    const auto headers = rows_where_all([&](int column, std::string_view field) {
+      return field == header_.names[column] && columns() > 1;
+    });
+    const auto broken = fields_with_line_breaks();
+    std::string_view rest = text_;
+    const auto pass_line = [&] {
+      const size_t length = std::min(rest.find('\n'), rest.size());
+      if (length > kLongestLine) refuse_long_line(file_, line);
+      rest.remove_prefix(std::min(length + 1, rest.size()));
+      ++line;
+    };
+    for (int64_t number = 0; number < parser_->total_num_rows(); ++number, pass_line()) {
+      while (rest.starts_with('\n') || rest.starts_with("\r\n")) pass_line();
+      if (const auto uneven = uneven_.find(number); uneven != uneven_.end()) {
+        add_uneven(uneven->second, line, block);
+        continue;
+      }
+      const int64_t parsed = std::ssize(rows_);
+      const bool is_row = !headers[parsed] && (!empty[parsed] || selection_.keeps_empty_rows);
+      rows_.push_back(is_row ? block.rows() : kLeftOut);
+      if (is_row) block.places.push_back(line);
+      if (is_row && empty[parsed]) ++block.empty_rows;
+      int64_t breaks = 0;
+      for (auto [field, end] = broken.equal_range(parsed); field != end; ++field) {
+        if (!is_closed(field->second, rest)) refuse_open_quote(line);
+        breaks += std::ranges::count(field->second, '\n');
+      }
+      while (breaks-- > 0) pass_line();
+    }
+  }
+
+  std::shared_ptr<arrow::Array> key_array(int column, int64_t rows) const {
+    arrow::StringBuilder builder;
+    visit(column, [&](int64_t parsed, std::string_view field, bool is_quoted) {
+      if (rows_[parsed] == kLeftOut) return;
+      check_read(builder.AppendNulls(rows_[parsed] - builder.length()), file_);
+      check_read(builder.Append(is_quoted ? field : trimmed(without_padded_quotes(field))), file_);
+    });
+    check_read(builder.AppendNulls(rows - builder.length()), file_);
+    return check_read(builder.Finish(), file_);
+  }
+
+  std::string_view text_;
+  const std::string& file_;
+  const TextHeader& header_;
+  const Selection& selection_;
+  std::shared_ptr<arrow::csv::BlockParser> parser_;
+  std::map<int64_t, UnevenRow> uneven_;  ///< By their place among all of the parser's rows.
+  std::vector<int64_t> rows_;            ///< Each parsed row's place in the block.
+};
+
+}  // namespace
+
+void refuse_long_line(const std::string& file, int64_t line) {
+  throw DataError(
+      "{}: line {}: the line is longer than the limit of {}. Check for a quote that is never "
+      "closed, or shorten the line.",
+      file, line, format_bytes(kLongestLine));
+}
+
+RowBlock split_text(std::string_view text, int64_t first_line, const std::string& file,
+                    const TextHeader& header, const Selection& selection) {
+  return TextSplitter(text, file, header, selection).split(first_line);
+}
+
+}  // namespace hotrow

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "columns/table_file.h"
+#include "columns/text_header.h"
+
+namespace hotrow {
+
+/// Splits whole lines of `file`, from `first_line` on, into rows and cells. Blank rows and repeats
+/// of the header are left out.
+RowBlock split_text(std::string_view text, int64_t first_line, const std::string& file,
+                    const TextHeader& header, const Selection& selection);
+
+[[noreturn]] void refuse_long_line(const std::string& file, int64_t line);
+
+}  // namespace hotrow

@@ -1,0 +1,121 @@
+#include "columns/text_header.h"
+
+#include <arrow/csv/parser.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "columns/table_file.h"
+#include "data/arrow_status.h"
+#include "data/criteo.h"
+
+namespace hotrow {
+namespace {
+
+constexpr int kMostLinesToHeader = 100;
+
+void require_text(std::string_view head, const std::string& file) {
+  if (head.starts_with("\xff\xfe") || head.starts_with("\xfe\xff"))
+    throw DataError("{}: the file is UTF-16. Save it as UTF-8.", file);
+  if (head.starts_with("PAR1")) {
+    throw DataError(
+        "{}: Parquet cannot be read from a pipe or a compressed file. Give the plain file.", file);
+  }
+  if (head.substr(0, 256).find('\0') == std::string_view::npos) return;
+  throw DataError(
+      "{}: the file is neither UTF-8 text nor Parquet. Save a workbook as CSV, and unpack any "
+      "archive that is not gzip or zstd.",
+      file);
+}
+
+std::vector<std::string> split_line(std::string_view line, char separator,
+                                    const std::string& file) {
+  auto options = arrow::csv::ParseOptions::Defaults();
+  options.delimiter = separator;
+  arrow::csv::BlockParser parser(options, -1, -1, 1);
+  uint32_t used = 0;
+  check_read(parser.ParseFinal(line, &used), file);
+  std::vector<std::string> fields;
+  if (parser.num_rows() == 0) return fields;
+  check_read(parser.VisitLastRow([&](const uint8_t* data, uint32_t size, auto... /*flags*/) {
+    fields.emplace_back(
+        trimmed(without_padded_quotes({reinterpret_cast<const char*>(data), size})));
+    return arrow::Status::OK();
+  }),
+             file);
+  return fields;
+}
+
+/// With its label or, as in Kaggle's test set, without.
+bool is_criteo_row(const TextHeader& line) {
+  const auto is_count = [](const std::string& field) {
+    return field.empty() || read_cell(field, {}).kind == Cell::kInteger;
+  };
+  const int64_t labels = std::ssize(line.names) - kCriteoDense - kCriteoSparse;
+  return line.separator == '\t' && (labels == 0 || labels == 1) &&
+         std::all_of(line.names.begin(), line.names.end() - kCriteoSparse, is_count);
+}
+
+void name_criteo_columns(TextHeader& header) {
+  const Schema& schema = criteo_schema();
+  header.names.assign(header.names.size() - kCriteoDense - kCriteoSparse, schema.labels[0]);
+  for (const auto* names : {&schema.dense, &schema.sparse})
+    header.names.insert(header.names.end(), names->begin(), names->end());
+  header.line = 0;
+  header.end = 0;
+}
+
+}  // namespace
+
+std::string_view without_padded_quotes(std::string_view field) {
+  if (!field.starts_with(' ')) return field;
+  const std::string_view text = trimmed(field);
+  const bool is_quoted = text.size() >= 2 && text.front() == '"' && text.back() == '"';
+  return is_quoted ? text.substr(1, text.size() - 2) : field;
+}
+
+TextHeader find_header(std::string_view head, const std::vector<std::string>& expected_names,
+                       const std::string& file) {
+  require_text(head, file);
+  std::set<std::string> expected;
+  for (const std::string& name : expected_names) expected.insert(lower_case(name));
+  TextHeader best;
+  std::pair<int64_t, int64_t> best_score = {-1, 0};
+  std::string title;
+  size_t start = 0;
+  for (int64_t number = 1; number <= kMostLinesToHeader && start < head.size(); ++number) {
+    const size_t end = std::min(head.find('\n', start), head.size() - 1) + 1;
+    const std::string_view line = head.substr(start, end - start);
+    start = end;
+    if (line.find_first_not_of(" \t\r\n,;") == std::string_view::npos) continue;
+    for (const char separator : {',', '\t', ';', '|'}) {
+      if (separator != ',' && line.find(separator) == std::string_view::npos) continue;
+      TextHeader header{separator, split_line(line, separator, file), number, end, title};
+      if (title.empty() && is_criteo_row(header)) {
+        name_criteo_columns(header);
+        return header;
+      }
+      std::set<std::string> found;
+      for (const std::string& name : header.names) {
+        if (expected.contains(lower_case(name))) found.insert(lower_case(name));
+      }
+      const std::pair score = {std::ssize(found), std::ssize(header.names)};
+      if (score <= best_score) continue;
+      // A row that has a column's name for a value must not replace the header above it.
+      if (score.first > 0 && score.first == best_score.first && best.line != number &&
+          best.names.size() > 1)
+        continue;
+      best_score = score;
+      best = std::move(header);
+    }
+    if (title.empty()) title = trimmed(line);
+    if (best_score.first == std::ssize(expected) && best.names.size() > 1) break;
+  }
+  if (best.names.empty())
+    throw DataError("{}: the file is empty. Check that it is the right one.", file);
+  return best;
+}
+
+}  // namespace hotrow

@@ -1,0 +1,90 @@
+#include "train/best_epoch.h"
+
+#include <fmt/format.h>
+
+#include "train/atomic_directory.h"
+#include "train/evaluation.h"
+#include "train/host_parsing.h"
+
+namespace hotrow {
+namespace {
+
+double score_of(const Metrics& metrics) {
+  return metrics.weighted_auroc.value_or(metrics.auroc.value_or(-*metrics.logloss));
+}
+
+}  // namespace
+
+BestEpoch::BestEpoch(const Run& run) : run_(run), is_temporary_(!run.options.output.directory) {
+  Job& job = run.job;
+  if (is_temporary_) {
+    if (std::ssize(job.neighbours()) < job.ranks()) return;
+    directory_ = job.broadcast(cache_directory(run.options.data) / ("hotrow-" + random_token()),
+                               "a directory for the best epoch");
+    directory_ /= "best";
+    return;
+  }
+  directory_ = run.output.path_of(Checkpoints::kDirectoryName) / "best";
+  const bool exists =
+      !job.broadcast(std::filesystem::exists(directory_) ? "yes" : "", "--output_dir").empty();
+  if (exists && run.resumed == nullptr) remove();
+  if (!exists || run.resumed == nullptr) return;
+  // It may be later than the checkpoint. This run repeats the steps to it, so it is still the best.
+  const auto training = Manifest::read(directory_, job.rank(), job.ranks()).training;
+  epochs_ = std::stoll(training.at("best_epoch"));
+  score_ = std::stod(training.at("best_score"));
+}
+
+BestEpoch::~BestEpoch() {
+  std::error_code ignored;
+  if (is_temporary_ && run_.job.is_leader())
+    std::filesystem::remove_all(directory_.parent_path(), ignored);
+}
+
+void BestEpoch::offer(int64_t epochs, const TrainSummary& summary) {
+  const double score = score_of(*summary.val);
+  if (epochs_ > 0 && score <= score_) return;
+  epochs_ = epochs;
+  score_ = score;
+  metrics_ = summary.val;
+  if (directory_.empty()) return;
+  Manifest manifest = describe_training(run_, summary);
+  manifest.training.insert(
+      {{"best_epoch", fmt::to_string(epochs)}, {"best_score", fmt::to_string(score)}});
+  save_model(directory_, run_.work.model, *run_.work.stream, run_.ids, std::move(manifest),
+             run_.job);
+  run_.job.barrier("the best epoch's weights");
+}
+
+void BestEpoch::restore(int64_t epochs, TrainSummary& summary) {
+  if (epochs_ == 0) return;
+  if (directory_.empty()) {
+    return run_.console.say(
+        "Note: epoch {} was the best, but only --output_dir can keep one on several hosts.",
+        epochs_ - 1);
+  }
+  summary.best_epoch = epochs_ - 1;
+  run_.console.say("Keeping epoch {}, the best of {}. --epochs sets their number instead.",
+                   epochs_ - 1, epochs);
+  if (epochs_ == epochs) return;
+  Model& model = run_.work.model;
+  model.initialize(*run_.work.stream, model.seed());
+  StartingPoint(directory_, run_.job.rank(), run_.job.ranks()).load_into(model, *run_.work.stream);
+  run_.job.barrier("the best epoch's weights");
+  if (metrics_) {
+    summary.val = metrics_;
+    return print_metrics(*metrics_, "val", run_.console);
+  }
+  const Evaluation result = evaluate(run_, run_.inputs.val, "val");
+  summary.val = result.metrics;
+  summary.stop_signal = result.stop_signal;
+}
+
+void BestEpoch::remove() const {
+  if (is_temporary_ || !run_.job.is_leader() || !std::filesystem::exists(directory_)) return;
+  remove_whole_directory(directory_);
+  std::error_code not_empty;
+  std::filesystem::remove(directory_.parent_path(), not_empty);
+}
+
+}  // namespace hotrow

@@ -1,0 +1,138 @@
+#include "train/score_stream.h"
+
+#include "base/text.h"
+#include "columns/features.h"
+#include "columns/table_scan.h"
+#include "data/criteo_text_reader.h"
+
+namespace hotrow {
+namespace {
+
+/// Takes a block, and how far it reaches in its file.
+using BlockSink = absl::FunctionRef<void(const ScoringBlock&, int64_t)>;
+
+std::vector<Batch> batches_of(const RawRows& raw, const Features& features, const Scorer& scorer) {
+  const std::vector<Column>& used = features.columns.used;
+  const int64_t room = Scorer::kBatchListIds * std::ranges::count(used, Role::kList, &Column::role);
+  std::vector<Batch> batches;
+  std::vector<const int64_t*> rows;
+  int64_t list_ids = 0;
+  const auto end_batch = [&] {
+    features.fill(rows, raw.list_ids.data(), batches.emplace_back());
+    scorer.map_ids(batches.back());
+    rows.clear();
+    list_ids = 0;
+  };
+  for (int64_t row = 0; row < raw.rows; ++row) {
+    const int64_t* words = raw.words.data() + row * features.layout.width;
+    int64_t own = 0;
+    for (size_t slot = 0; room > 0 && slot < used.size(); ++slot) {
+      if (used[slot].role == Role::kList) own += ListWord::count(words[slot]);
+    }
+    if (std::ssize(rows) == Scorer::kBatchRows || list_ids + own > room) end_batch();
+    rows.push_back(words);
+    list_ids += own;
+  }
+  if (!rows.empty()) end_batch();
+  return batches;
+}
+
+void stream_table(const TableSource& source, ScoreStream& stream, BlockSink sink) {
+  const Purpose purpose = stream.needs_labels ? Purpose::kEvaluation : Purpose::kPrediction;
+  const auto file = TableFile::open(source, used_names(*stream.columns));
+  if (!file->note().empty()) stream.console.say("Note: {}", file->note());
+  Selection selection = select_columns(*file, *stream.columns, purpose);
+  for (const std::string& key : stream.keys)
+    selection.keys.push_back(file->require(key, "--keys names"));
+  for (const std::string& name : stream.required) file->require(name, "an option names");
+  file->select(selection);
+  Features features(*stream.columns);
+  features.has_weights = selection.has(features.layout.weight);
+  features.has_groups = selection.has(features.layout.group);
+
+  struct Converted {
+    ScoringBlock block;
+    std::map<int64_t, std::string> bad_rows;
+    int64_t empty_rows;
+  };
+  int64_t empty_rows = 0;
+  scan_blocks(
+      *file,
+      [&](const RowBlock& rows) {
+        RawRows raw = encode_rows(rows, features.columns, purpose);
+        return Converted{{batches_of(raw, features, stream.scorer), {}, rows.keys},
+                         std::move(raw.bad_rows),
+                         rows.empty_rows};
+      },
+      [&](Converted& converted) {
+        for (const auto& [row, message] : converted.bad_rows) {
+          stream.bad_rows.add(message);
+          converted.block.skipped.insert(row);
+        }
+        empty_rows += converted.empty_rows;
+        sink(converted.block, file->stored_bytes_read());
+        return true;
+      });
+  if (empty_rows == 0) return;
+  stream.console.say(
+      "Note: {}: {} rows have nothing but separators, and were scored as all missing. Remove them "
+      "if they are blank.",
+      source.name, format_count(empty_rows));
+}
+
+void stream_criteo_text(const TableSource& source, ScoreStream& stream, BlockSink sink) {
+  CriteoTextReader reader(source.path, {&stream.bad_rows, stream.needs_labels});
+  ScoringBlock block;
+  for (CriteoBlock text; reader.read(text);) {
+    const int64_t rows = std::ssize(text.rows);
+    block.batches.resize(ceil_div(rows, Scorer::kBatchRows));
+    run_parallel_tasks(std::ssize(block.batches), [&](int64_t i) {
+      const int64_t first = i * Scorer::kBatchRows;
+      fill_batch(std::span(text.rows).subspan(first, std::min(Scorer::kBatchRows, rows - first)),
+                 block.batches[i]);
+      stream.scorer.map_ids(block.batches[i]);
+    });
+    block.skipped.clear();
+    for (const auto& bad : text.skipped)
+      block.skipped.insert(bad.rows_before + std::ssize(block.skipped));
+    sink(block, reader.stored_bytes_read());
+  }
+  for (const std::string& remark : reader.remarks())
+    stream.console.say("Note: {}: {}.", source.name, remark);
+}
+
+}  // namespace
+
+void ScoreStream::read(const std::vector<TableSource>& files,
+                       absl::FunctionRef<void(const ScoringBlock&)> consume) {
+  if (!columns && !keys.empty())
+    throw OptionError(
+        "--keys needs named columns, and this model reads Criteo's rows. Join the scores by "
+        "position.");
+  if (const std::string& form = scorer.manifest().id_form;
+      !columns && !form.empty() && form != "text") {
+    console.say(
+        "Note: the model's ids came from {} data, and these come from text. One value may get "
+        "another row now, "
+        "which spoils the scores. Give data in the model's form.",
+        form);
+  }
+  const auto size_of = [](const TableSource& source) {
+    return std::filesystem::is_regular_file(source.path) ? std::filesystem::file_size(source.path)
+                                                         : 0;
+  };
+  int64_t total = 0;
+  for (const TableSource& source : files) total += size_of(source);
+  ProgressBar bar(console, "Scoring", "MiB");
+  for (int64_t done = 0; const TableSource& source : files) {
+    (columns ? stream_table : stream_criteo_text)(source, *this,
+                                                  [&](const ScoringBlock& block, int64_t bytes) {
+                                                    consume(block);
+                                                    if (bar.is_due())
+                                                      bar.show((done + bytes) >> 20, total >> 20);
+                                                  });
+    done += size_of(source);
+  }
+}
+
+}  // namespace hotrow

@@ -1,0 +1,65 @@
+#include "train/scorer.h"
+
+#include "columns/features.h"
+#include "train/sharding.h"
+
+namespace hotrow {
+namespace {
+
+const Path& model_directory(const Path& path) {
+  if (std::filesystem::is_directory(path) || path.filename() == Manifest::kFileName) return path;
+  throw DataError(
+      "{}: there is no such directory. Give --model the --output_dir of a finished run.",
+      path.native());
+}
+
+DeviceOptions with_precision_of(const Manifest& manifest, DeviceOptions options) {
+  const auto trained = manifest.training.find("precision");
+  if (options.precision || trained == manifest.training.end()) return options;
+  options.precision = from_name<Precision>(trained->second);
+  if (options.precision == Precision::kTf32) {
+    options.precision = Precision::kFp32;
+    options.allow_tf32 = true;
+  }
+  return options;
+}
+
+IdMap ids_of(const StartingPoint& saved) {
+  if (auto vocabularies = saved.vocabularies()) return std::move(*vocabularies);
+  std::vector<int64_t> rows;
+  for (const TableConfig& table : saved.manifest()->model.embedding.tables)
+    rows.push_back(table.rows);
+  return IdMap::modulo(std::move(rows));
+}
+
+}  // namespace
+
+Scorer::Scorer(const Path& model, DeviceOptions options)
+    : saved_(model_directory(model)),
+      device_(open_device(with_precision_of(manifest(), options), job_)),
+      ids_(ids_of(saved_)) {
+  // SGD has no state to allocate.
+  WorkspaceShape shape{manifest().model,
+                       {device_.precision, {OptimizerKind::kSgd}},
+                       {kBatchRows, std::vector<int64_t>(manifest().schema.sparse.size(), 1)}};
+  for (size_t feature = 0; manifest().columns && feature < shape.capacity.longest_bags.size();
+       ++feature)
+    shape.capacity.longest_bags[feature] =
+        longest_bag(manifest().columns->used[feature], kBatchListIds / kBatchRows);
+  Backend& backend = *device_.backend;
+  work_ = Workspace::make(job_, backend, shape,
+                          place_model(job_, backend, shape, {}, memory_of_rank(backend, job_)));
+  work_->model.initialize(*work_->stream, manifest().seed);
+  saved_.load_into(work_->model, *work_->stream);
+}
+
+std::vector<float> Scorer::logits(const Batch& batch) {
+  LoaderBuffers& buffers = work_->evaluation_batches;
+  DeviceBatch& loaded = buffers.slots[0].device;
+  loaded.load(*buffers.stream, batch, false);
+  buffers.stream->wait();
+  work_->model.predict(*work_->stream, loaded);
+  return work_->model.logits(*work_->stream, batch.rows);
+}
+
+}  // namespace hotrow

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "train/device.h"
+#include "train/model_files.h"
+#include "train/workspace.h"
+
+namespace hotrow {
+
+/// A saved model on one device, ready to score batches.
+class Scorer {
+ public:
+  static constexpr int64_t kBatchRows = 1024;
+  /// A batch has room for this many ids of each list column: kLongestList many times over.
+  static constexpr int64_t kBatchListIds = 64 * kBatchRows;
+
+  /// Without a precision in `options` it takes the training's, so that scores repeat.
+  Scorer(const Path& model, DeviceOptions options);
+
+  const Manifest& manifest() const { return *saved_.manifest(); }
+  const Device& device() const { return device_; }
+  /// May be called from several threads at once.
+  void map_ids(Batch& batch) const { ids_.apply(batch); }
+  /// [rows, labels], of a batch whose ids are mapped.
+  std::vector<float> logits(const Batch& batch);
+
+ private:
+  Job job_;
+  StartingPoint saved_;
+  Device device_;
+  IdMap ids_;
+  std::unique_ptr<Workspace> work_;
+};
+
+}  // namespace hotrow

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "train/console.h"
+#include "train/metrics.h"
+#include "train/options.h"
+
+// `hotrow predict` and `hotrow eval`. docs/scoring.md describes their options.
+
+namespace hotrow {
+
+struct ScoringOptions {
+  std::optional<Path> model;
+  std::vector<std::string> data;
+  std::optional<Path> output;
+  bool overwrite = false;
+  bool skip_bad_rows = false;
+  bool print_progress = true;
+  DeviceOptions device;
+  std::vector<std::string> keys;
+  bool escape_formulas = true;
+  std::string weight_column, group_column;
+};
+
+void add_predict_options(OptionTable& table, ScoringOptions& options);
+void add_eval_options(OptionTable& table, ScoringOptions& options);
+
+/// Writes a row of probabilities for each row of the data, in order.
+void predict_files(const ScoringOptions& options, Console& console);
+Metrics evaluate_files(const ScoringOptions& options, Console& console);
+
+}  // namespace hotrow
