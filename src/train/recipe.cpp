@@ -29,7 +29,7 @@ Recipe recipe_for(const Schema& schema, int64_t training_rows) {
           .dense_width = 64,
           .hidden_layers = {(int64_t)env("H", 128), (int64_t)env("H", 128) / 2},
           .dcn_layers = (int64_t)env("L", 2),
-          .dcn_rank = std::min<int64_t>(width, env("RANK", 32)),
+          .dcn_rank = std::min<int64_t>(width, env("RNK", 32)),
           .initial_bound = (float)env("INIT", 0.01),
           .dropout = env("DROP", 0.1),
           .embedding_regularizer = env("REG", 0),
