@@ -14,7 +14,8 @@ from trainers import BENCH_DIR, Hotrow, comma_separated, flags, model_flags
 from workloads import CAPPED_TABLE_ROWS, MLPERF_BAG_SIZES, SMALL
 
 LEAST_BUDGET = 64 << 20
-HOLDOUT = 1 / 24  # As much as day 23 is of the full log.
+DAYS = 4
+HOLDOUT = DAYS / 24  # Of the last day: as much of all rows as day 23 is of the full log.
 PEER_DAY_ROWS = (100_000, 4_000)
 MULTI_HOT = flags(multi_hot_sizes=comma_separated(MLPERF_BAG_SIZES))
 
@@ -45,14 +46,18 @@ def checksum(directory: Path) -> list[str]:
 
 
 class Preparation:
-    """Works on one generated day of `rows` rows, and on one a tenth as long."""
+    """Works on `rows` generated rows in a few days, and on a tenth as many."""
 
     def __init__(self, hotrow: Hotrow, rows: int, scratch: Path) -> None:
         self.hotrow = hotrow
         self.rows = rows
         self.scratch = scratch
         self.output = scratch / "prepared"
-        for name, days in (("full", [rows]), ("tenth", [rows // 10]), ("slice", PEER_DAY_ROWS)):
+        for name, days in (
+            ("full", [rows // DAYS] * DAYS),
+            ("tenth", [rows // DAYS // 10] * DAYS),
+            ("slice", PEER_DAY_ROWS),
+        ):
             (scratch / name).mkdir()
             for day, count in enumerate(days):
                 path = scratch / name / f"day_{day}"
@@ -78,8 +83,8 @@ class Preparation:
         return sum(PEER_DAY_ROWS) / float(json.loads(finished.stdout)["seconds"])
 
     def compare(self, repeats: int) -> Comparison[PrepareRepeat]:
-        text_bytes = (self.scratch / "full/day_0").stat().st_size
-        budget = max(text_bytes // 10, LEAST_BUDGET)
+        day_bytes = (self.scratch / "full/day_0").stat().st_size
+        budget = max(day_bytes // 10, LEAST_BUDGET)
         comparison = Comparison[PrepareRepeat]("prepare", "npy", [])
         for repeat in range(1, repeats + 1):
             peer = self.peer_rows_per_second()
@@ -89,7 +94,7 @@ class Preparation:
             bounded = self.prepare("full", *flags(memory_budget=budget))
             if checksum(self.output) != files:
                 raise process.CommandError("The memory budget changed the prepared files.")
-            result = PrepareRepeat(self.rows, text_bytes, budget, full, tenth, bounded, peer)
+            result = PrepareRepeat(self.rows, day_bytes, budget, full, tenth, bounded, peer)
             comparison.repeats.append(result)
             print(
                 f"prepare, repeat {repeat} of {repeats}: hotrow {result.rows_per_second:,.0f}, "

@@ -57,7 +57,7 @@ PREPARE_FIGURES: Sequence[Figure[PrepareRepeat]] = (
     Figure("rows/s, peer", "{:,.0f}", lambda r: r.peer_rows_per_second),
     PREPARE_SPEEDUP,
     GROWTH,
-    Figure("text / budget", "{:.1f}", lambda r: r.text_bytes / r.budget_bytes),
+    Figure("one text file / budget", "{:.1f}", lambda r: r.day_bytes / r.budget_bytes),
     Figure("rows/s within the budget", "{:,.0f}", lambda r: r.rows / r.bounded.seconds),
     PEAK_OVER_BUDGET,
 )

@@ -88,7 +88,7 @@ class PrepareRepeat:
     """From text to shuffled .npy files with contiguous ids."""
 
     rows: int
-    text_bytes: int
+    day_bytes: int  # Of one text file.
     budget_bytes: int
     full: Prepared
     tenth: Prepared  # Of the rows.

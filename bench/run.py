@@ -70,7 +70,7 @@ def parse_arguments() -> argparse.Namespace:
         "--prepare_rows",
         type=positive,
         default=20_000_000,
-        help="each takes 600 bytes of disk; default: %(default)s",
+        help="each takes 700 bytes of disk; default: %(default)s",
     )
     args = parser.parse_args()
     if args.only_prepare and args.skip_prepare:

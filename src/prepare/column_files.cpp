@@ -86,7 +86,7 @@ ParsedLog ParsedLog::of(const Step& step) {
 }
 
 void parse_raw_log(const RawLog& log, bool skip_bad_rows, const Step& step,
-                   StageProgress& progress) {
+                   const std::function<void(int64_t)>& advance) {
   step.begin();
   BadRows bad_rows{skip_bad_rows};
   CriteoTextReader reader(log.path, {.bad_rows = &bad_rows, .needs_labels = log.has_labels});
@@ -97,7 +97,7 @@ void parse_raw_log(const RawLog& log, bool skip_bad_rows, const Step& step,
     if (!columns) columns.emplace(step, reader.has_labels());
     columns->append(block.rows);
     rows += std::ssize(block.rows);
-    progress.advance(reader.stored_bytes_read() - bytes);
+    advance(reader.stored_bytes_read() - bytes);
     bytes = reader.stored_bytes_read();
   }
   columns->flush();

@@ -2,12 +2,12 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "data/criteo_records.h"
-#include "prepare/observer.h"
 #include "prepare/raw_logs.h"
 #include "prepare/work_directory.h"
 
@@ -32,9 +32,10 @@ struct ParsedLog {
   static ParsedLog of(const Step& step);
 };
 
-/// Runs the parsing step of a log, on all of this thread's OpenMP threads.
+/// Runs the parsing step of a log, on all of this thread's OpenMP threads. Calls `advance` after
+/// each block, with its bytes as stored.
 void parse_raw_log(const RawLog& log, bool skip_bad_rows, const Step& step,
-                   StageProgress& progress);
+                   const std::function<void(int64_t)>& advance);
 
 /// Files, end to end.
 class JoinedFiles {

@@ -86,18 +86,24 @@ class IdTable {
 
   bool make_room() {
     // The old slots and the new are in memory together.
-    const int64_t size = std::min(2 * slots_.size(), most_slots_ - slots_.size());
+    const int64_t size =
+        std::min((is_small(slots_.size()) ? 8 : 2) * slots_.size(), most_slots_ - slots_.size());
     if (size <= slots_.size()) return distinct_ <= (limit_ = slots_.size() * 3 / 4);
     const Pages<Slot> old = std::exchange(slots_, Pages<Slot>(size));
-    for (const Slot& slot : old.span()) {
-      if (slot.state != 0) probe(slots_.span(), slot.value) = slot;
+    // Packed first, since a branch on whether a slot is empty could not be predicted.
+    int64_t used = 0;
+    for (const Slot slot : old.span()) {
+      old[used] = slot;
+      used += slot.state != 0;
     }
+    for (const Slot& slot : old.span(0, used)) probe(slots_.span(), slot.value) = slot;
     limit_ = limit_of(size);
     return true;
   }
 
-  /// While it fits the cache it is kept sparse, since a collision costs a mispredicted branch.
-  static int64_t limit_of(int64_t slots) { return slots / (slots < 1 << 20 ? 8 : 2); }
+  /// A small table spends memory on fewer collisions and fewer moves.
+  static bool is_small(int64_t slots) { return slots < 1 << 20; }
+  static int64_t limit_of(int64_t slots) { return slots / (is_small(slots) ? 8 : 2); }
 
   uint32_t threshold_;
   int64_t most_slots_;

@@ -109,13 +109,22 @@ void OutputWriters::write(int64_t first, std::span<const RawRecord> rows) {
     }
     writers_[i]->write(rows.subspan(from - first, to - from));
     if (to < output.end) continue;
-    std::exchange(writers_[i], nullptr)->finish();
-    directory_.step_of(output.name).finish();
+    std::deque<File> files = std::exchange(writers_[i], nullptr)->finish();
+    wait();
+    first_syncing_row_ = output.first;
+    syncing_ = std::async(std::launch::async, [this, &output, files = std::move(files)]() mutable {
+      for (File& file : files) file.sync();
+      directory_.step_of(output.name).finish();
+    });
   }
 }
 
+void OutputWriters::wait() {
+  if (syncing_.valid()) syncing_.get();
+}
+
 int64_t OutputWriters::first_unfinished_row() const {
-  int64_t row = written_;
+  int64_t row = syncing_.valid() ? first_syncing_row_ : written_;
   for (const Output& output : outputs_) {
     if (output.end > written_) row = std::min(row, output.first);
   }

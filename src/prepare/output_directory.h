@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <string>
 #include <vector>
 
@@ -45,7 +46,8 @@ class OutputDirectory {
   Step sealed_;
 };
 
-/// Hands rows to the outputs that they belong to, and marks each as finished after its last.
+/// Hands rows to the outputs that they belong to, and marks each as finished once it is on the
+/// disk, which it waits for on another thread.
 class OutputWriters {
  public:
   OutputWriters(const std::vector<Output>& outputs, const OutputDirectory& directory,
@@ -59,6 +61,8 @@ class OutputWriters {
   void write(int64_t first, std::span<const RawRecord> rows);
   /// Where a rerun would have to start.
   int64_t first_unfinished_row() const;
+  /// Until the outputs that have all their rows are marked.
+  void wait();
 
  private:
   const std::vector<Output>& outputs_;
@@ -66,6 +70,8 @@ class OutputWriters {
   WriterContext context_;
   std::vector<std::unique_ptr<RowWriter>> writers_;
   int64_t written_ = 0;
+  std::future<void> syncing_;
+  int64_t first_syncing_row_ = 0;
 };
 
 }  // namespace hotrow

@@ -56,13 +56,15 @@ class CriteoParquetWriter final : public RowWriter {
     }
   }
 
-  void finish() override {
+  std::deque<File> finish() override {
     naming_failure([&] {
       if (held_ > 0) write_group();
       file_->Close();
       PARQUET_THROW_NOT_OK(sink_->Close());
     });
-    File::open(path_).sync();
+    std::deque<File> files;
+    files.push_back(File::open(path_));
+    return files;
   }
 
  private:

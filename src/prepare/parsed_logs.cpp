@@ -17,28 +17,32 @@ namespace {
 
 constexpr const char* kNumberedFileName = "ids";
 
-/// Runs task(0) to task(count - 1) on `teams` teams that share the threads. After a failure, the
-/// tasks that have begun are finished, and the earliest failure is thrown.
-void run_in_teams(int64_t count, int teams, int threads, const std::function<void(int64_t)>& task) {
+/// Runs task(0) to task(count - 1), `teams` at a time. A task that calls its second argument gets
+/// its current share of the threads. After a failure, the tasks that have begun are finished, and
+/// the earliest failure is thrown.
+void run_in_teams(int64_t count, int teams, int threads, const auto& task) {
   std::vector<std::exception_ptr> failures(count);
   std::atomic<int64_t> next = 0;
-  const auto work = [&](int team) {
-    omp_set_num_threads((threads + team) / teams);
+  std::atomic<int> busy_teams = teams;
+  const auto take_threads = [&] { omp_set_num_threads(threads / busy_teams); };
+  const auto work = [&] {
     for (int64_t i = next++; i < count; i = next++) {
+      take_threads();
       try {
-        task(i);
+        task(i, take_threads);
       } catch (...) {
         failures[i] = std::current_exception();
         next = count;
       }
     }
+    --busy_teams;
   };
   {
     std::vector<std::future<void>> others;
     for (int team = 1; team < teams; ++team) {
-      others.push_back(std::async(std::launch::async, work, team));
+      others.push_back(std::async(std::launch::async, work));
     }
-    work(0);
+    work();
   }
   omp_set_num_threads(threads);
   for (const std::exception_ptr& failure : failures) {
@@ -123,23 +127,21 @@ bool ParsedLogs::has_needed_files(const Step& parsed) const {
 void ParsedLogs::parse(const std::function<bool(const Step&)>& is_wanted) {
   std::vector<size_t> wanted;
   int64_t bytes = 0;
-  int64_t packed = 0;
   for (size_t i = 0; i < logs_.size(); ++i) {
     if (!is_wanted(parsed_[i])) continue;
     wanted.push_back(i);
     bytes += logs_[i].bytes;
-    packed += logs_[i].is_packed;
   }
   if (wanted.empty()) return;
-  // One file is read and unpacked by one thread, which keeps only so many others busy.
-  constexpr int kThreadsPerPlainFile = 4;
-  const int64_t useful =
-      packed > 0 ? resources_.threads : resources_.threads / kThreadsPerPlainFile;
-  const int64_t teams = std::min({useful, std::ssize(wanted), resources_.memory / kParserBytes});
-
+  // Files go side by side where they can, since each is read and unpacked by a single thread.
+  const int64_t teams = std::clamp<int64_t>(resources_.memory / kParserBytes, 1,
+                                            least(resources_.threads, std::ssize(wanted)));
   StageProgress progress(observer_, "Parsing", StageProgress::kBytes, bytes);
-  run_in_teams(std::ssize(wanted), std::max<int>(teams, 1), resources_.threads, [&](int64_t i) {
-    parse_raw_log(logs_[wanted[i]], options_.skip_bad_rows, parsed_[wanted[i]], progress);
+  run_in_teams(std::ssize(wanted), teams, resources_.threads, [&](int64_t i, auto take_threads) {
+    parse_raw_log(logs_[wanted[i]], options_.skip_bad_rows, parsed_[wanted[i]], [&](int64_t done) {
+      progress.advance(done);
+      take_threads();
+    });
     malloc_trim(0);
   });
   progress.finish();

@@ -22,7 +22,7 @@ class Permutation {
     for (size_t i = 0; i < keys_.size(); ++i) keys_[i] = RandomKey{seed}.at(kShuffle).at(i).value;
   }
 
-  bool is_identity() const { return count_ <= 1; }
+  int64_t count() const { return count_; }
 
   int64_t operator()(int64_t position) const {
     if (position >= count_) return position;

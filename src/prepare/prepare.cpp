@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "base/host_memory.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
@@ -19,8 +20,11 @@ namespace {
 constexpr int64_t kRowBytes = sizeof(RawRecord);
 /// From here on, work takes minutes and is worth keeping through a crash of the machine.
 constexpr int64_t kFewestDurableRows = 100'000'000;
-/// Rows that keep their order gain nothing from a larger window.
-constexpr int64_t kOrderedWindowRows = 1 << 19;
+/// Rows go to the writers in stretches of this many, and no window needs to be smaller.
+constexpr int64_t kStretchRows = 1 << 19;
+/// So many sweeps over all rows cost less than dealing them. They beat a single one too: the disk
+/// takes one window while the next is filled, and less memory has to be touched.
+constexpr int64_t kShuffleSweeps = 3;
 
 int64_t estimated_rows_of(const std::vector<RawLog>& logs) {
   int64_t rows = 0;
@@ -119,8 +123,9 @@ class Preparation {
       }
       bag_bytes = bag_shapes(id_limits).bytes();
     }
-    const bool deals = options_.shuffle &&
-                       rows > window_capacity(std::min<double>(bag_bytes, resources_.memory / 2));
+    const bool deals =
+        options_.shuffle &&
+        rows > kShuffleSweeps * window_capacity(std::min<double>(bag_bytes, resources_.memory / 2));
     // A feature that is being numbered has its ids, its spill and its final ids besides.
     const int64_t numbering = 12 * least(resources_.threads, kCriteoSparse);
     const auto count = static_cast<double>(rows);
@@ -151,7 +156,7 @@ class Preparation {
   void find_rows(const Permutation& order, int64_t first, int64_t capacity) {
     if ((buckets_ = Buckets::find(dealt_, rows_, first))) return;
     columns_ = parsed_.columns();
-    if (order.is_identity() || rows_ <= capacity) return;
+    if (order.count() <= kShuffleSweeps * capacity) return;
     StageProgress progress(observer_, "Shuffling on disk", StageProgress::kRows, rows_);
     buckets_ = Buckets::deal(*columns_, order, rows_, least(capacity, kMostBucketRows),
                              resources_.memory, resources_.threads, dealt_, progress);
@@ -171,10 +176,10 @@ class Preparation {
     std::optional<BagMaps> bags;
     if (shapes) bags.emplace(*shapes, drawn_, bag_bytes);
 
-    const bool is_one_window = !buckets_ && !order.is_identity();
-    const Pages<RawRecord> window(
-        std::min({rows_, capacity, order.is_identity() ? kOrderedWindowRows : rows_}));
-    int64_t first = is_one_window ? 0 : outputs.front().first;
+    const int64_t wanted =
+        buckets_ ? rows_ : std::max(ceil_div(order.count(), kShuffleSweeps), kStretchRows);
+    const Pages<RawRecord> window(std::min({rows_, capacity, wanted}));
+    int64_t first = outputs.front().first;
     OutputWriters writers(
         outputs, output_,
         {output_.staging(), resources_.threads, table_rows().empty(), bags ? &*bags : nullptr});
@@ -187,8 +192,8 @@ class Preparation {
       } else {
         load_rows(*columns_, order, first, rows, resources_.threads);
       }
-      for (int64_t done = 0; done < std::ssize(rows); done += kOrderedWindowRows) {
-        const auto part = rows.subspan(done, least(kOrderedWindowRows, std::ssize(rows) - done));
+      for (int64_t done = 0; done < std::ssize(rows); done += kStretchRows) {
+        const auto part = rows.subspan(done, least(kStretchRows, std::ssize(rows) - done));
         reduce(part);
         writers.write(first + done, part);
         progress.advance(std::ssize(part));
@@ -196,6 +201,7 @@ class Preparation {
       if (buckets_) buckets_->drop_before(writers.first_unfinished_row());
       first = end;
     }
+    writers.wait();
     progress.finish();
   }
 
@@ -261,7 +267,12 @@ void prepare(const PrepareOptions& options, PrepareObserver& observer) {
     }
     output.check_is_free();
     announce_inputs(logs, options, resources, observer);
-    output.seal(Preparation(options, logs, recipe, resources, work, output, observer).run());
+    Preparation preparation(options, logs, recipe, resources, work, output, observer);
+    try {
+      output.seal(preparation.run());
+    } catch (const DataError& error) {
+      throw DataError("{} A rerun keeps the work that is finished.", error.what());
+    }
   }
   work.clear();
   output.publish();

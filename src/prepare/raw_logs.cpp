@@ -32,14 +32,13 @@ RawLog examine_log(const Path& path, std::string stem, bool has_labels) {
         "the file itself: gzip and zstd need no unpacking.",
         path.native());
   }
-  RawLog log{path, std::move(stem), has_labels, false, status.st_size};
+  RawLog log{path, std::move(stem), has_labels, status.st_size};
   log.identity = fmt::format("{}: {} bytes, modified at {}.{:09}", path.filename().native(),
                              log.bytes, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
   try {
     InputStream input(path);
     std::string sample(2 << 20, '\0');
     sample.resize(input.read(sample));
-    log.is_packed = input.stored_bytes_read() != std::ssize(sample);
     const auto lines = std::max(std::ranges::count(sample, '\n'), std::ranges::count(sample, '\r'));
     log.estimated_rows = std::llround(static_cast<double>(lines) * log.bytes /
                                       std::max<int64_t>(input.stored_bytes_read(), 1));

@@ -14,7 +14,6 @@ struct RawLog {
   Path path;
   std::string stem;  ///< Of its .npy files.
   bool has_labels = true;
-  bool is_packed = false;
   int64_t bytes = 0;
   int64_t estimated_rows = 0;
   std::string identity;  ///< Changes when the file does.

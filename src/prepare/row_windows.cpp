@@ -21,14 +21,20 @@ using BlockPlaces = std::array<int64_t, kBlockRows>;
 /// Copies each row to its place in `window`, if that is within it.
 void place_rows(std::span<const RawRecord> rows, const BlockPlaces& places,
                 std::span<RawRecord> window) {
-  constexpr size_t kAhead = 8;
-  const auto is_within = [&](size_t i) { return static_cast<size_t>(places[i]) < window.size(); };
+  // Picked first, since a branch on it could not be predicted.
+  std::array<int32_t, kBlockRows> within;
+  size_t count = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (i + kAhead < rows.size() && is_within(i + kAhead)) {
-      const auto* later = reinterpret_cast<const char*>(&window[places[i + kAhead]]);
-      for (size_t at = 0; at < sizeof(RawRecord); at += 64) __builtin_prefetch(later + at, 1);
+    within[count] = i;
+    count += static_cast<size_t>(places[i]) < window.size();
+  }
+  constexpr size_t kAhead = 8;
+  for (size_t i = 0; i < count; ++i) {
+    const RawRecord* later = &window[places[within[std::min(i + kAhead, count - 1)]]];
+    for (size_t at = 0; at < sizeof(RawRecord); at += 64) {
+      __builtin_prefetch(reinterpret_cast<const char*>(later) + at, 1);
     }
-    if (is_within(i)) window[places[i]] = rows[i];
+    window[places[within[i]]] = rows[within[i]];
   }
 }
 
@@ -49,14 +55,19 @@ void read_placed_blocks(const ColumnFiles& columns, const Permutation& order, Bl
 
 void load_rows(const ColumnFiles& columns, const Permutation& order, int64_t first,
                std::span<RawRecord> window, int threads) {
-  Blocks blocks(first, first + std::ssize(window));
-  blocks.share_among(threads, [&] {
-    if (!order.is_identity()) {
-      return read_placed_blocks(columns, order, blocks, [&](auto rows, const BlockPlaces& places) {
+  const int64_t end = first + std::ssize(window);
+  if (first < order.count()) {
+    Blocks shuffled(0, order.count());
+    shuffled.share_among(threads, [&] {
+      read_placed_blocks(columns, order, shuffled, [&](auto rows, BlockPlaces& places) {
+        for (size_t i = 0; i < rows.size(); ++i) places[i] -= first;
         place_rows(rows, places, window);
       });
-    }
-    while (const auto block = blocks.next()) {
+    });
+  }
+  Blocks ordered(std::max(first, order.count()), end);
+  ordered.share_among(threads, [&] {
+    while (const auto block = ordered.next()) {
       columns.read(block->first, window.subspan(block->first - first, block->count));
     }
   });

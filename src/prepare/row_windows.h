@@ -5,6 +5,7 @@
 #include <span>
 
 #include "prepare/column_files.h"
+#include "prepare/observer.h"
 #include "prepare/permutation.h"
 
 // Rows in their final order, a window of memory at a time. The permutation alone fixes each row's
@@ -12,7 +13,7 @@
 
 namespace hotrow {
 
-/// Reads the rows at the places from `first` on. If the order is shuffled, `window` must be all.
+/// Reads the rows at the places from `first` on. If they are shuffled, that takes a sweep over all.
 void load_rows(const ColumnFiles& columns, const Permutation& order, int64_t first,
                std::span<RawRecord> window, int threads);
 

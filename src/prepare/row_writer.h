@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <span>
 #include <string>
@@ -17,8 +18,8 @@ class RowWriter {
   virtual ~RowWriter() = default;
 
   virtual void write(std::span<const RawRecord> rows) = 0;
-  /// Returns once the files are complete and on the disk.
-  virtual void finish() = 0;
+  /// Returns the complete files, which may not be on the disk yet.
+  virtual std::deque<File> finish() = 0;
 };
 
 struct WriterContext {

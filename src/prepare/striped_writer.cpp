@@ -9,7 +9,6 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
-#include <deque>
 #include <functional>
 #include <limits>
 
@@ -75,9 +74,9 @@ class StripedWriter : public RowWriter {
     next_row_ += std::ssize(rows);
   }
 
-  void finish() override {
+  std::deque<File> finish() override {
     start_flush();
-    for (File& file : files_) file.sync();
+    return std::move(files_);
   }
 
  private:
@@ -139,7 +138,7 @@ class NpzWriter final : public StripedWriter {
     }
   }
 
-  void finish() override {
+  std::deque<File> finish() override {
     std::string directory;
     for (const Member& member : members_) {
       write_text_at(archive_, member.offset, member.start());
@@ -158,7 +157,7 @@ class NpzWriter final : public StripedWriter {
         ZipEnd{
             .members_on_disk = kCriteoSparse, .members = kCriteoSparse, .directory_bytes = size});
     write_text_at(archive_, end_, directory);
-    StripedWriter::finish();
+    return StripedWriter::finish();
   }
 
  private:
