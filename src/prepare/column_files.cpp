@@ -51,7 +51,7 @@ class ColumnAppender {
 
  private:
   /// Writes of whole, aligned powers of two cost the kernel least.
-  static constexpr int64_t kBufferRows = 1 << 15;
+  static constexpr int64_t kBufferRows = 1 << 13;
   /// Columns that were a power of two apart would evict each other from the cache.
   static constexpr int64_t kColumnStride = kBufferRows + 16;
 

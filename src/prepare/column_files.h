@@ -16,7 +16,7 @@
 namespace hotrow {
 
 /// What parsing one log takes at a time: the reader's blocks, and the same rows as columns.
-constexpr int64_t kParserBytes = 36 << 20;
+constexpr int64_t kParserBytes = 34 << 20;
 
 /// The file of a parsing step that has this feature's ids, as uint32.
 std::string ids_file_name(int64_t feature);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <span>
 
 #include "base/portable.h"
 #include "base/random.h"
@@ -24,24 +26,30 @@ class Permutation {
 
   int64_t count() const { return count_; }
 
-  int64_t operator()(int64_t position) const {
-    if (position >= count_) return position;
-    do {
-      uint32_t x = position % width_;
-      uint32_t y = position / width_;
-      for (size_t i = 0; i < keys_.size(); i += 2) {
-        x = shift(x, keys_[i] + y, width_);
-        y = shift(y, keys_[i + 1] + x, height_);
-      }
-      position = int64_t{y} * width_ + x;
-    } while (position >= count_);
-    return position;
+  /// The places of the rows from `first` on.
+  void fill(int64_t first, std::span<int64_t> places) const {
+    uint32_t x = first % width_;
+    uint32_t y = first / width_;
+    for (int64_t row = first; int64_t& place : places) {
+      place = row < count_ ? scramble(x, y) : row;
+      while (row < count_ && place >= count_) place = scramble(place % width_, place / width_);
+      ++row;
+      if (++x == width_) x = 0, ++y;
+    }
   }
 
  private:
   static uint32_t shift(uint32_t value, uint64_t key, uint32_t modulus) {
     const uint32_t sum = value + static_cast<uint32_t>((mix64(key) >> 32) * modulus >> 32);
-    return least(sum, static_cast<uint32_t>(sum - modulus));
+    return std::min(sum, sum - modulus);
+  }
+
+  int64_t scramble(uint32_t x, uint32_t y) const {
+    for (size_t i = 0; i < keys_.size(); i += 2) {
+      x = shift(x, keys_[i] + y, width_);
+      y = shift(y, keys_[i + 1] + x, height_);
+    }
+    return int64_t{y} * width_ + x;
   }
 
   int64_t count_;

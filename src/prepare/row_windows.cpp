@@ -46,7 +46,7 @@ void read_placed_blocks(const ColumnFiles& columns, const Permutation& order, Bl
   while (const auto block = blocks.next()) {
     const auto rows = buffer.span(0, block->count);
     columns.read(block->first, rows);
-    for (int64_t i = 0; i < block->count; ++i) places[i] = order(block->first + i);
+    order.fill(block->first, std::span(places).first(block->count));
     use(rows, places);
   }
 }

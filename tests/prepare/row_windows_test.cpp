@@ -14,13 +14,19 @@ class DeafObserver final : public PrepareObserver {
   void end_stage(int64_t /*total*/) override {}
 };
 
+std::vector<int64_t> places_of(const Permutation& order, int64_t rows) {
+  std::vector<int64_t> places(rows);
+  order.fill(0, places);
+  return places;
+}
+
 TEST(Permutation, GivesEachPlaceOnceAndLeavesLaterRowsAlone) {
   for (const int64_t count : {0, 1, 2, 3, 15, 16, 17, 1000, 4099}) {
-    const Permutation order(count, count);
+    const auto places = places_of(Permutation(count, count), count + 1);
     std::vector<int> taken(count + 2);
-    for (int64_t row = 0; row < count; ++row) ++taken.at(order(row));
+    for (int64_t row = 0; row < count; ++row) ++taken.at(places[row]);
     EXPECT_EQ(std::count(taken.begin(), taken.end() - 2, 1), count);
-    EXPECT_EQ(order(count), count);
+    EXPECT_EQ(places[count], count);
   }
 }
 
@@ -40,13 +46,13 @@ double unevenness(int64_t count, const auto& pair_of) {
 
 TEST(Permutation, MixesRegionsAndPartsNeighbours) {
   constexpr int64_t kCount = 50'021;
-  const Permutation order(kCount, 0);
-  const Permutation other(kCount, 1);
+  const auto order = places_of(Permutation(kCount, 0), kCount);
+  const auto other = places_of(Permutation(kCount, 1), kCount);
   // The statistic is 1 with a deviation of sqrt(2 / 961) = 0.046: these are five deviations.
   const auto expect_even = [](const auto& pair) { EXPECT_NEAR(unevenness(kCount, pair), 1, 0.23); };
-  expect_even([&](int64_t i) { return std::pair(i, order(i)); });
-  expect_even([&](int64_t i) { return std::pair(order(i), order(i + 1)); });
-  expect_even([&](int64_t i) { return std::pair(order(i), other(i)); });
+  expect_even([&](int64_t i) { return std::pair(i, order[i]); });
+  expect_even([&](int64_t i) { return std::pair(order[i], order[i + 1]); });
+  expect_even([&](int64_t i) { return std::pair(order[i], other[i]); });
 }
 
 TEST(Buckets, HoldTheShuffledRowsForWindowsOfAnySize) {
@@ -76,9 +82,10 @@ TEST(Buckets, HoldTheShuffledRowsForWindowsOfAnySize) {
     end = std::min(first + 300, buckets.end_of(first));
     buckets.load(first, std::span(rows).subspan(first, end - first), 2);
   }
+  const auto places = places_of(order, kRows);
   for (const int32_t row : ids) {
-    ASSERT_EQ(rows[order(row)].ids.back(), row);
-    ASSERT_EQ(rows[order(row)].label, row % 3 - 1);
+    ASSERT_EQ(rows[places[row]].ids.back(), row);
+    ASSERT_EQ(rows[places[row]].label, row % 3 - 1);
   }
   buckets.drop_before(1500);
   EXPECT_TRUE(Buckets::find(step, kRows, 1400));
