@@ -71,7 +71,10 @@ bool parse_clean_line(std::string_view line, const LineFormat& format, CriteoRec
   }
   uint32_t has_id = 0;
   for (int feature = 0; feature < kCriteoSparse; ++feature) {
-    if (feature > 0 && (at == end || *at++ != separator)) return false;
+    if (feature > 0) {
+      if (at == end || *at != separator) return false;
+      ++at;
+    }
     record.ids[feature] = 0;
     if (end - at < kCriteoIdDigits || *at == separator) continue;
     const auto id = parse_eight_digits(at);
@@ -307,7 +310,7 @@ std::optional<int> criteo_column_named(std::string_view name) {
     for (int i = 1; i <= kCriteoSparse; ++i) columns[fmt::format("c{}", i)] = kCriteoDense + i;
     return columns;
   }();
-  std::string plain = absl::AsciiStrToLower({name.data(), name.size()});
+  std::string plain = absl::AsciiStrToLower(std::string(name));
   std::ranges::replace(plain, ' ', '_');
   const auto found = kColumns.find(plain);
   return found == kColumns.end() ? std::nullopt : std::optional(found->second);

@@ -1,8 +1,11 @@
 #include "export/export.h"
 
+#include <absl/strings/numbers.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <csignal>
 #include <ranges>
 
 #include "base/error.h"
@@ -44,9 +47,11 @@ class Staging {
     }
     std::error_code error;
     fs::create_directories(directory_, error);
-    if (!error) return;
-    throw Error("{}: cannot be written: {}. Choose another --output.", output_.native(),
-                error.message());
+    if (error) {
+      throw Error("{}: cannot be written: {}. Choose another --output.", output_.native(),
+                  error.message());
+    }
+    remove_what_killed_exports_left();
   }
   Staging(const Staging&) = delete;
   ~Staging() {
@@ -70,11 +75,11 @@ class Staging {
     // A lone file is replaced in one step. Among several, the old output goes first.
     if (std::distance(fs::directory_iterator(directory_), {}) > 1) fs::remove(output_);
     for (const ExportFile& file : kExportFiles) {
-      if (!fs::exists(path(file))) {
+      if (fs::exists(path(file))) {
+        fs::rename(path(file), final_path(file));
+      } else {
         fs::remove(final_path(file));
-        continue;
       }
-      fs::rename(path(file), final_path(file));
     }
     File::open(fs::absolute(output_).parent_path()).sync();
     for (const ExportFile& file : kExportFiles | std::views::reverse) {
@@ -85,6 +90,18 @@ class Staging {
   }
 
  private:
+  void remove_what_killed_exports_left() const {
+    const std::string prefix = output_.filename().native() + ".partial-";
+    for (const Path& entry : fs::directory_iterator(fs::absolute(output_).parent_path())) {
+      const std::string name = entry.filename();
+      pid_t writer = 0;
+      if (name.starts_with(prefix) && absl::SimpleAtoi(name.substr(prefix.size()), &writer) &&
+          writer > 0 && kill(writer, 0) != 0 && errno == ESRCH) {
+        fs::remove_all(entry);
+      }
+    }
+  }
+
   Path final_path(const ExportFile& file) const { return output_.native() + file.suffix; }
 
   Path output_;

@@ -60,6 +60,14 @@ def test_refusals_name_the_cause(tmp_path, arguments, status, message):
     assert names_in(tmp_path) == []
 
 
+def test_clears_what_a_killed_export_left_but_not_a_running_one(tmp_path):
+    no_process = 2**22 + 1  # Above Linux's limit.
+    for process in (no_process, os.getpid()):
+        (tmp_path / f"m.onnx.partial-{process}").mkdir()
+    hotrow(tmp_path, f"export {FIXTURES}/hashed_bags --output m.onnx")
+    assert names_in(tmp_path) == ["m.onnx", f"m.onnx.partial-{os.getpid()}"]
+
+
 def test_a_failed_export_keeps_the_old_one(tmp_path):
     edited_model(
         tmp_path, lambda _, manifest: manifest["model"]["over_arch_layer_sizes"].insert(0, 3)
