@@ -22,7 +22,7 @@ OnnxGraph::Value add_category(OnnxGraph& graph, const OnnxTable& table, const Co
                   is_list ? "padded with" : "if missing", has_words ? "\"\"" : "-2^63"));
   const auto rows =
       has_words ? table.rows_of_words(input, is_list) : table.rows_of_ids(input, is_list);
-  return is_list ? table.pool(rows, true) : table.vectors(rows);
+  return is_list ? table.pool(table.with_empty_as_missing(rows), true) : table.vectors(rows);
 }
 
 OnnxFeatures add_table_columns(OnnxGraph& graph, const ExportedModel& model) {

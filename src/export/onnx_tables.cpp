@@ -82,6 +82,16 @@ OnnxTable::Value OnnxTable::rows_of_words(const Value& words, bool is_list) cons
       {{"keys_strings", keys}, {"values_int64s", rows}, {"default_int64", int{IdMap::kRareRow}}});
 }
 
+OnnxTable::Value OnnxTable::with_empty_as_missing(const Value& rows) const {
+  const Value is_id = graph_.op("Greater", {rows, graph_.integer(kPaddingRow)});
+  const Value length =
+      graph_.op("ReduceSum", {graph_.cast(is_id, OnnxType::kInt64), graph_.integers({1})});
+  const Value last =
+      graph_.op("Where", {graph_.op("Equal", {length, graph_.integer(0)}),
+                          graph_.integer(IdMap::kMissingRow), graph_.integer(kPaddingRow)});
+  return graph_.op("Concat", {rows, last}, {{"axis", 1}});
+}
+
 OnnxTable::Value OnnxTable::vectors(const Value& rows) const {
   const Value weights = graph_.weights(config_.tensor_name(), {config_.rows, model_.dim()},
                                        [&model = model_, table = table_](ByteSink sink) {

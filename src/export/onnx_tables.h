@@ -19,6 +19,9 @@ class OnnxTable {
   Value rows_of_ids(const Value& ids, bool is_list = false) const;
   Value rows_of_words(const Value& words, bool is_list) const;
 
+  /// Lengthens padded lists by one, which for an empty list is the row of a missing value.
+  Value with_empty_as_missing(const Value& rows) const;
+
   /// From [batch] rows, with no padding, to [batch, dim].
   Value vectors(const Value& rows) const;
   /// From [batch, any] rows to [batch, dim].

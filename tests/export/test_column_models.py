@@ -100,7 +100,7 @@ def bag_of(vocabulary, column, x):
         return look_up(vocabulary, name, "text", text.lower() if name == "member" else text)
 
     if name in LISTS:
-        return [category(item) for item in x if item != "N/A"]
+        return [category(item) for item in x if item != "N/A"] or [category(None)]
     if "edges" not in column:
         return [category(x)]
     has_id = role == "number_and_id"
