@@ -42,7 +42,7 @@ STRANGE_ROWS = [
 def make_row(draw):
     row = {
         "price": round(draw.lognormvariate(2, 2), 2),
-        "visits.week": draw.randrange(12),
+        "visits.week": draw.randrange(-20, 280),
         "huge": draw.choices([draw.random(), 1e250, -1e200], [30, 1, 1])[0],
         "seen": 1_700_000_000 + draw.randrange(30 * 86400),
         "city": draw.choice(CITIES),
@@ -52,7 +52,7 @@ def make_row(draw):
         "tags": draw.sample("abcdef", draw.randrange(4)),
         "basket": draw.sample(range(9), draw.randrange(4)),
     }
-    odds = row["visits.week"] / 4 + 3 * (row["city"] == "Oslo") + len(row["tags"])
+    odds = row["visits.week"] / 100 + 3 * (row["city"] == "Oslo") + len(row["tags"])
     row |= {name: None for name in row if name not in LISTS and draw.random() < 0.08}
     return row | {"clicked": int(draw.random() * 6 < odds), "bought": int(draw.random() * 9 < odds)}
 
@@ -122,13 +122,14 @@ def bag_of(vocabulary, column, x):
         (FEATURES, ["clicked"], "--interaction_type original --pooling mean"),
         (["price"], ["clicked"], "--interaction_type original"),
         ([*WORDS, "user", *LISTS], ["clicked"], "--pooling sum"),
+        ([*NUMBERS, "seen", "user", "basket"], ["clicked"], "--num_embeddings 101"),
     ],
-    ids=["two labels", "mean pooling", "numbers only", "categories only"],
+    ids=["two labels", "mean pooling", "numbers only", "categories only", "modulo"],
 )
 def test_scores_alike_in_every_form(tmp_path, features, labels, options):
     draw = random.Random(1)
     rows = [make_row(draw) for _ in range(20)] + [make_row(draw) | row for row in STRANGE_ROWS]
-    training = [make_row(draw) for _ in range(1500)]
+    training = [make_row(draw) for _ in range(2000)]
     write_table(
         tmp_path / "train.csv", [{n: row[n] for n in features + labels} for row in training]
     )
@@ -148,6 +149,8 @@ def test_scores_alike_in_every_form(tmp_path, features, labels, options):
         return {name: raw_column(name, some) for name in features}
 
     check_onnx(tmp_path / "raw.onnx", labels, inputs_of, rows, want)
+    if "--num_embeddings" in options:
+        return
 
     said = hotrow(tmp_path, "export run --output m.safetensors")
     assert ('"t_visits_week"' in said) == ("visits.week" in features)
