@@ -54,9 +54,6 @@ test-export: all .venv/requirements-dev.installed .venv/bench.installed .venv/ex
 soak: all .venv/requirements-dev.installed
 	HOTROW_SOAK_KILLS=100 .venv/bin/pytest -q -k kills_at_random_moments
 
-<<<<<<< Updated upstream
-SOURCES = $(shell find bench cli src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
-=======
 fuzz: .venv/requirements.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) clang-19 libclang-rt-19-dev libomp-19-dev)
 	cmake --preset fuzz --log-level=WARNING
@@ -66,8 +63,7 @@ fuzz: .venv/requirements.installed
 	    -print_final_stats=1 -artifact_prefix=$$parser- || exit; \
 	done
 
-SOURCES = $(shell find cli src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
->>>>>>> Stashed changes
+SOURCES = $(shell find bench cli src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
 lint: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES))
