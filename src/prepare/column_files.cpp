@@ -74,6 +74,14 @@ class ColumnAppender {
 
 }  // namespace
 
+int64_t parser_bytes(const RawLog& log) {
+  constexpr int64_t kTextBlockBytes = 8 << 20;  // CriteoTextReader holds two.
+  constexpr int64_t kColumnBytes = 2 << 20;
+  constexpr int64_t kBytesPerRow = 2 * sizeof(CriteoRecord) + 32;
+  return 2 * kTextBlockBytes + kColumnBytes +
+         kBytesPerRow * least(log.estimated_rows, kTextBlockBytes / log.line_bytes);
+}
+
 std::string ids_file_name(int64_t feature) {
   return criteo_schema().sparse[feature];
 }

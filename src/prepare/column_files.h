@@ -15,8 +15,8 @@
 
 namespace hotrow {
 
-/// What parsing one log takes at a time: the reader's blocks, and the same rows as columns.
-constexpr int64_t kParserBytes = 34 << 20;
+/// The memory that parsing this log takes. Short lines make more rows of a block of text.
+int64_t parser_bytes(const RawLog& log);
 
 /// The file of a parsing step that has this feature's ids, as uint32.
 std::string ids_file_name(int64_t feature);

@@ -32,7 +32,7 @@ struct Output : NamedRows {
 std::vector<Output> plan_outputs(PreparedLayout layout, const std::vector<NamedRows>& days,
                                  const std::vector<NamedRows>& splits);
 
-/// For all of the layout's files together; Parquet's take less.
+/// For all of the layout's files together.
 int64_t output_bytes_per_row(const PrepareOptions& options);
 
 /// The files in `directory` that a reader could take for part of this layout.

@@ -3,8 +3,6 @@
 #include <parquet/column_writer.h>
 #include <parquet/file_writer.h>
 
-#include <algorithm>
-
 #include "base/error.h"
 #include "base/portable.h"
 #include "prepare/blocks.h"
@@ -33,13 +31,12 @@ std::shared_ptr<parquet::schema::GroupNode> criteo_parquet_schema() {
 class CriteoParquetWriter final : public RowWriter {
  public:
   explicit CriteoParquetWriter(Path path) : path_(std::move(path)) {
-    // Arrow's own pool keeps what is freed, and a dictionary of ids is seldom smaller than they
-    // are.
+    // Arrow's own pool keeps what is freed. Plain pages cost one thread little more than a copy.
     const auto properties = parquet::WriterProperties::Builder()
                                 .memory_pool(arrow::system_memory_pool())
                                 ->disable_dictionary()
-                                ->compression(parquet::Compression::SNAPPY)
-                                ->data_pagesize(32 << 10)
+                                ->compression(parquet::Compression::UNCOMPRESSED)
+                                ->data_pagesize(64 << 10)
                                 ->build();
     naming_failure([&] {
       PARQUET_ASSIGN_OR_THROW(sink_, arrow::io::FileOutputStream::Open(path_));
@@ -50,7 +47,10 @@ class CriteoParquetWriter final : public RowWriter {
   void write(std::span<const RawRecord> rows) override {
     while (!rows.empty()) {
       const auto part = rows.first(least(kGroupRows - held_, std::ssize(rows)));
-      std::ranges::copy(part, &group_[held_]);
+      run_parallel_tasks(ceil_div(std::ssize(part), kBlockRows), [&](int64_t block) {
+        const auto rest = part.subspan(block * kBlockRows);
+        turn(rest.first(least(kBlockRows, std::ssize(rest))), held_ + block * kBlockRows);
+      });
       rows = rows.subspan(part.size());
       if ((held_ += std::ssize(part)) == kGroupRows) naming_failure([&] { write_group(); });
     }
@@ -69,7 +69,9 @@ class CriteoParquetWriter final : public RowWriter {
 
  private:
   /// Fixed, so that a file's bytes do not depend on how its rows arrive.
-  static constexpr int64_t kGroupRows = 1 << 15;
+  static constexpr int64_t kGroupRows = 1 << 16;
+  /// Columns that were a power of two apart would evict each other from the cache.
+  static constexpr int64_t kColumnStride = kGroupRows + 16;
 
   void naming_failure(const auto& action) const {
     try {
@@ -80,30 +82,29 @@ class CriteoParquetWriter final : public RowWriter {
     }
   }
 
+  void turn(std::span<const RawRecord> rows, int64_t at) const {
+    for (const RawRecord& row : rows) {
+      labels_[at] = row.label;
+      for (int64_t i = 0; i < kCriteoDense; ++i) dense_[i * kColumnStride + at] = row.dense[i];
+      for (int64_t i = 0; i < kCriteoSparse; ++i) ids_[i * kColumnStride + at] = row.ids[i];
+      ++at;
+    }
+  }
+
   template <class Writer>
-  void write_column(parquet::ColumnWriter& column, const auto& value_of) const {
-    std::array<typename Writer::T, kBlockRows> values;
-    for (int64_t first = 0; first < held_; first += kBlockRows) {
-      const int64_t count = least(kBlockRows, held_ - first);
-      for (int64_t i = 0; i < count; ++i) values[i] = value_of(group_[first + i]);
-      dynamic_cast<Writer&>(column).WriteBatch(count, nullptr, nullptr, values.data());
+  void write_columns(parquet::RowGroupWriter& group,
+                     const Pages<typename Writer::T>& columns) const {
+    for (int64_t first = 0; first < columns.size(); first += kColumnStride) {
+      dynamic_cast<Writer&>(*group.NextColumn())
+          .WriteBatch(held_, nullptr, nullptr, &columns[first]);
     }
   }
 
   void write_group() {
-    parquet::RowGroupWriter& group = *file_->AppendBufferedRowGroup();
-    run_parallel_tasks(group.num_columns(), [&](int64_t i) {
-      parquet::ColumnWriter& column = *group.column(i);
-      if (i == 0) {
-        write_column<parquet::Int32Writer>(column, [](const RawRecord& row) { return row.label; });
-      } else if (i <= kCriteoDense) {
-        write_column<parquet::FloatWriter>(column,
-                                           [i](const RawRecord& row) { return row.dense[i - 1]; });
-      } else {
-        write_column<parquet::Int32Writer>(
-            column, [i](const RawRecord& row) { return row.ids[i - 1 - kCriteoDense]; });
-      }
-    });
+    parquet::RowGroupWriter& group = *file_->AppendRowGroup();
+    write_columns<parquet::Int32Writer>(group, labels_);
+    write_columns<parquet::FloatWriter>(group, dense_);
+    write_columns<parquet::Int32Writer>(group, ids_);
     group.Close();
     held_ = 0;
   }
@@ -111,7 +112,9 @@ class CriteoParquetWriter final : public RowWriter {
   Path path_;
   std::shared_ptr<arrow::io::FileOutputStream> sink_;
   std::unique_ptr<parquet::ParquetFileWriter> file_;
-  Pages<RawRecord> group_{kGroupRows};
+  Pages<int32_t> labels_{kColumnStride};
+  Pages<float> dense_{kCriteoDense * kColumnStride};
+  Pages<int32_t> ids_{kCriteoSparse * kColumnStride};
   int64_t held_ = 0;
 };
 

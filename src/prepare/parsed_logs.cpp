@@ -8,7 +8,7 @@
 #include <atomic>
 #include <future>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "data/parallel_tasks.h"
 #include "prepare/id_numbering.h"
 
@@ -127,14 +127,22 @@ bool ParsedLogs::has_needed_files(const Step& parsed) const {
 void ParsedLogs::parse(const std::function<bool(const Step&)>& is_wanted) {
   std::vector<size_t> wanted;
   int64_t bytes = 0;
+  int64_t team_bytes = 0;
   for (size_t i = 0; i < logs_.size(); ++i) {
     if (!is_wanted(parsed_[i])) continue;
     wanted.push_back(i);
     bytes += logs_[i].bytes;
+    team_bytes = std::max(team_bytes, parser_bytes(logs_[i]));
+    if (team_bytes <= resources_.memory) continue;
+    throw OptionError(
+        "{}: its lines have only about {} bytes, so a block of text holds many rows. Raise "
+        "--memory_budget to {} MiB.",
+        logs_[i].path.native(), logs_[i].line_bytes,
+        ((resources_.budget + 2 * (team_bytes - resources_.memory)) >> 20) + 2);
   }
   if (wanted.empty()) return;
   // Files go side by side where they can, since each is read and unpacked by a single thread.
-  const int64_t teams = std::clamp<int64_t>(resources_.memory / kParserBytes, 1,
+  const int64_t teams = std::clamp<int64_t>(resources_.memory / (team_bytes + team_bytes / 4), 1,
                                             least(resources_.threads, std::ssize(wanted)));
   StageProgress progress(observer_, "Parsing", StageProgress::kBytes, bytes);
   run_in_teams(std::ssize(wanted), teams, resources_.threads, [&](int64_t i, auto take_threads) {

@@ -229,7 +229,8 @@ void announce_inputs(const std::vector<RawLog>& logs, const PrepareOptions& opti
   observer.say(fmt::format("Preparing {}, about {} rows, as {} in {}.", files,
                            format_count(estimated_rows_of(logs)), options.layout_name(),
                            options.output_dir->native()));
-  observer.say(fmt::format("Threads: {}. Memory: up to {} (--memory_budget).", resources.threads,
+  observer.say(fmt::format("Threads: {}{}. Memory: up to {} (--memory_budget).", resources.threads,
+                           resources.limits_threads ? ", as the budget has no room for more" : "",
                            format_bytes(resources.budget)));
 }
 
@@ -280,6 +281,7 @@ void prepare(const PrepareOptions& options, PrepareObserver& observer) {
   const PreparedRecord record = *read_prepared_record(*options.output_dir);
   observer.say(fmt::format("Done in {:.1f} s, with at most {} of memory.", watch.seconds(),
                            format_bytes(peak_host_memory())));
+  if (peak_host_memory() > resources.budget) observer.say("Note: that is over --memory_budget.");
   announce_result(record, options, observer);
 }
 

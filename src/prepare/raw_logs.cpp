@@ -40,6 +40,7 @@ RawLog examine_log(const Path& path, std::string stem, bool has_labels) {
     std::string sample(2 << 20, '\0');
     sample.resize(input.read(sample));
     const auto lines = std::max(std::ranges::count(sample, '\n'), std::ranges::count(sample, '\r'));
+    log.line_bytes = std::max<int64_t>(std::ssize(sample) / (lines + 1), 1);
     log.estimated_rows = std::llround(static_cast<double>(lines) * log.bytes /
                                       std::max<int64_t>(input.stored_bytes_read(), 1));
   } catch (const DataError&) {

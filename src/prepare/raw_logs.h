@@ -16,7 +16,8 @@ struct RawLog {
   bool has_labels = true;
   int64_t bytes = 0;
   int64_t estimated_rows = 0;
-  std::string identity;  ///< Changes when the file does.
+  int64_t line_bytes = 1;  ///< On average, at its start.
+  std::string identity;    ///< Changes when the file does.
 };
 
 /// The inputs, in order, with any unlabelled one last. Says what it leaves out.

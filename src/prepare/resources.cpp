@@ -1,5 +1,6 @@
 #include "prepare/resources.h"
 
+#include <malloc.h>
 #include <omp.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -18,7 +19,7 @@ constexpr int64_t kLeastBudget = 64 << 20;
 /// The code and the libraries' own data, with all that a run touches of them.
 constexpr int64_t kProgramBytes = 28 << 20;
 /// A thread's stack and its blocks of rows.
-constexpr int64_t kThreadBytes = 1 << 20;
+constexpr int64_t kThreadBytes = 9 << 17;
 
 bool is_same_disk(const Path& one, const Path& other) {
   struct stat first{}, second{};
@@ -46,16 +47,18 @@ Resources Resources::claim(const PrepareOptions& options) {
                       format_bytes(budget), format_bytes(kLeastBudget));
   }
   const int64_t spare = budget - kProgramBytes;
-  const auto threads = static_cast<int>(
-      std::min(options.threads.value_or(omp_get_max_threads()), spare / 8 / kThreadBytes));
+  const int64_t wanted = options.threads.value_or(omp_get_max_threads());
+  const auto threads = static_cast<int>(std::min(wanted, spare / 8 / kThreadBytes));
   omp_set_num_threads(threads);
+  // Left to itself, malloc raises this as blocks are freed, and then keeps them in every thread.
+  mallopt(M_MMAP_THRESHOLD, 128 << 10);
 
   // Each input has a file for every column.
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
-  return {budget, threads, spare - threads * kThreadBytes};
+  return {budget, threads, threads < wanted, spare - threads * kThreadBytes};
 }
 
 std::string check_disks(const Path& work, const Path& output, const DiskNeeds& needs) {

@@ -10,6 +10,7 @@ namespace hotrow {
 struct Resources {
   int64_t budget = 0;
   int threads = 1;
+  bool limits_threads = false;
   /// What the program and its threads leave. Stages run one after another, and each may take it
   /// all.
   int64_t memory = 0;

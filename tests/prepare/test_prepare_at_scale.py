@@ -46,6 +46,14 @@ def test_a_file_ten_times_the_budget_is_prepared_within_it(large_path):
     assert checksums(large_path / "small") == checksums(large_path / "large")
 
 
+def test_short_lines_are_refused_until_the_budget_holds_them(large_path):
+    (large_path / "day_0").write_text(("0" + "\t" * 39 + "\n") * 450_000)
+    words = "prepare --input_dir . --output_dir out --layout nvt --print_progress=false"
+    needed = int(hotrow(large_path, f"{words} {SPILLING}", status=2).split()[-2])
+    log = hotrow(large_path, f"{words} --memory_budget {needed}MiB", program=WITH_PEAK)
+    assert int(log.split()[-1]) <= needed << 20
+
+
 def test_a_disk_that_is_too_small_is_refused_before_any_work(tmp_path):
     make_days(tmp_path, 10_000)
     os.truncate(tmp_path / "raw/day_0", 1 << 40)  # The rest is a hole, which would not parse.
@@ -79,7 +87,8 @@ def test_a_rerun_after_a_bad_file_keeps_the_others(tmp_path):
 def test_a_run_killed_at_every_stage_ends_with_the_same_files(large_path):
     make_days(large_path, 100_000, 100_000, 100_000)
     words = "prepare --input_dir raw --layout nvt --output_dir"
-    hotrow(large_path, f"{words} unbroken")
+    log = hotrow(large_path, f"{words} unbroken {SPILLING} --print_progress=false", 0, WITH_PEAK)
+    assert int(log.split()[-1]) <= BUDGET
     out = large_path / "out"
     command = [HOTROW, *f"{words} out {SPILLING}".split()]
     logs = []
