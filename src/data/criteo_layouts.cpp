@@ -40,7 +40,7 @@ std::optional<Path> split_beside(const Path& train, std::initializer_list<const 
   const std::string name = train.filename();
   if (!name.starts_with("train")) return std::nullopt;
   for (const char* other : names) {
-    const Path path = train.parent_path() / (other + name.substr(std::string_view("train").size()));
+    Path path = train.parent_path() / (other + name.substr(std::string_view("train").size()));
     if (std::error_code absent; std::filesystem::exists(path, absent)) return path;
   }
   return std::nullopt;

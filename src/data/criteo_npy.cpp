@@ -219,7 +219,8 @@ class NpyDirectory {
         const int64_t taken = std::min(rows, day->end - day->first);
         ranges.push_back({day->shard, day->first, day->first + taken});
         rows -= taken;
-        if ((day->first += taken) == day->end) ++day;
+        day->first += taken;
+        if (day->first == day->end) ++day;
       }
       return split(std::move(ranges), fmt::format("as prepared for {}", part));
     };

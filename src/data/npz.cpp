@@ -1,7 +1,6 @@
 #include "data/npz.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -29,7 +28,7 @@ class ZipCursor {
   template <class Record>
   Record take() {
     Record record{};
-    std::memcpy(&record, take(sizeof record).data(), sizeof record);
+    take(sizeof record).copy(reinterpret_cast<char*>(&record), sizeof record);
     if constexpr (requires { record.signature; }) {
       if (record.signature != Record{}.signature) fail("a record is not where it should be");
     }

@@ -20,6 +20,20 @@ uint32_t ReferenceBagDraws::next(uint32_t rows) {
   }
 }
 
+void ReferenceBagDraws::fill(uint32_t rows, std::span<uint32_t> members) {
+  if (distribution_ == MultiHotDistribution::kPareto || rows == 1) {
+    for (uint32_t& member : members) member = next(rows);
+    return;
+  }
+  const uint64_t mask = std::bit_ceil(uint64_t{rows}) - 1;
+  // A rejected draw is overwritten, since a branch on it could not be predicted.
+  for (size_t filled = 0; filled < members.size();) {
+    const auto row = static_cast<uint32_t>(engine_() & mask);
+    members[filled] = row;
+    filled += row < rows;
+  }
+}
+
 std::vector<double> expand_counts(const EmbeddingConfig& config, int64_t table,
                                   const std::vector<double>& counts, ReferenceBagDraws& draws) {
   const TableLayout layout{.rows = static_cast<uint32_t>(counts.size()),

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <random>
+#include <span>
 #include <vector>
 
 #include "backend/batch_index.h"
@@ -17,10 +18,15 @@ class ReferenceBagDraws {
 
   /// The next bag member, for a table of `rows` rows.
   uint32_t next(uint32_t rows);
+  /// The same as next() for each of `members`, but faster.
+  void fill(uint32_t rows, std::span<uint32_t> members);
 
  private:
   MultiHotDistribution distribution_;
-  std::mt19937 engine_{0};
+  /// std::mt19937, but on 32-bit words, which lets it vectorise.
+  std::mersenne_twister_engine<uint32_t, 32, 624, 397, 31, 0x9908B0DF, 11, 0xFFFFFFFF, 7,
+                               0x9D2C5680, 15, 0xEFC60000, 18, 1812433253>
+      engine_{0};
 };
 
 /// From how often each input row of a table occurred: how often each row was looked up. `draws`

@@ -32,7 +32,7 @@ void draw_bag_maps(const BagShapes& shapes, const Step& step, PrepareObserver& o
     File file = File::create(step.file(criteo_schema().sparse[feature]));
     for (int64_t done = 0; done < draw_counts[feature]; done += buffer.size()) {
       const int64_t count = least(buffer.size(), draw_counts[feature] - done);
-      for (uint32_t& id : buffer.span(0, count)) id = draws.next(shapes.table_rows[feature]);
+      draws.fill(shapes.table_rows[feature], buffer.span(0, count));
       const int64_t kept = std::clamp<int64_t>(shapes.words(feature) - done, 0, count);
       file.append(std::as_bytes(buffer.span(0, kept)));
       progress.advance(count);

@@ -37,7 +37,8 @@ class ColumnAppender {
         turn(rest.first(least(kBlockRows, std::ssize(rest))), held_ + block * kBlockRows);
       });
       rows = rows.subspan(part.size());
-      if ((held_ += std::ssize(part)) == kBufferRows) flush();
+      held_ += std::ssize(part);
+      if (held_ == kBufferRows) flush();
     }
   }
 

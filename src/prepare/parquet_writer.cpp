@@ -52,7 +52,8 @@ class CriteoParquetWriter final : public RowWriter {
         turn(rest.first(least(kBlockRows, std::ssize(rest))), held_ + block * kBlockRows);
       });
       rows = rows.subspan(part.size());
-      if ((held_ += std::ssize(part)) == kGroupRows) naming_failure([&] { write_group(); });
+      held_ += std::ssize(part);
+      if (held_ == kGroupRows) naming_failure([&] { write_group(); });
     }
   }
 

@@ -106,6 +106,11 @@ class Preparation {
     return shapes;
   }
 
+  /// The multi-hot maps get half of the memory at most.
+  int64_t bag_memory(double map_bytes) const {
+    return static_cast<int64_t>(std::min(map_bytes, static_cast<double>(resources_.memory) / 2));
+  }
+
   /// The rows that fit beside the writers and the multi-hot maps.
   int64_t window_capacity(int64_t bag_bytes) const {
     const bool has_parquet =
@@ -124,8 +129,7 @@ class Preparation {
       bag_bytes = bag_shapes(id_limits).bytes();
     }
     const bool deals =
-        options_.shuffle &&
-        rows > kShuffleSweeps * window_capacity(std::min<double>(bag_bytes, resources_.memory / 2));
+        options_.shuffle && rows > kShuffleSweeps * window_capacity(bag_memory(bag_bytes));
     // A feature that is being numbered has its ids, its spill and its final ids besides.
     const int64_t numbering = 12 * least(resources_.threads, kCriteoSparse);
     const auto count = static_cast<double>(rows);
@@ -154,7 +158,8 @@ class Preparation {
 
   /// Leaves either columns_ or buckets_ with every row from `first` on.
   void find_rows(const Permutation& order, int64_t first, int64_t capacity) {
-    if ((buckets_ = Buckets::find(dealt_, rows_, first))) return;
+    buckets_ = Buckets::find(dealt_, rows_, first);
+    if (buckets_) return;
     columns_ = parsed_.columns();
     if (order.count() <= kShuffleSweeps * capacity) return;
     StageProgress progress(observer_, "Shuffling on disk", StageProgress::kRows, rows_);
@@ -169,7 +174,7 @@ class Preparation {
   void write(const std::vector<Output>& outputs, const Permutation& order) {
     const auto shapes =
         options_.multi_hot_sizes ? std::optional(bag_shapes(id_limits_)) : std::nullopt;
-    const int64_t bag_bytes = shapes ? std::min<double>(shapes->bytes(), resources_.memory / 2) : 0;
+    const int64_t bag_bytes = shapes ? bag_memory(shapes->bytes()) : 0;
     const int64_t capacity = window_capacity(bag_bytes);
     find_rows(order, outputs.front().first, capacity);
     if (shapes && !drawn_.result()) draw_bag_maps(*shapes, drawn_, observer_);

@@ -29,7 +29,7 @@ bool is_same_disk(const Path& one, const Path& other) {
 
 std::string check_disk(const Path& directory, double needed, std::string_view remedy) {
   const double room = free_disk_bytes(directory);
-  const std::string place = directory.native();
+  const std::string& place = directory.native();
   if (needed > room) {
     throw DataError("{}: preparing needs about {} there, but only {} is free. {}", place,
                     format_bytes(needed), format_bytes(room), remedy);
