@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "data/parallel_tasks.h"
 
 namespace hotrow {
 namespace {
@@ -98,9 +99,11 @@ int64_t WorkDirectory::bytes() const {
 }
 
 void WorkDirectory::clear() const {
+  const std::vector<Path> steps = entries_of(path_);
   // A kill must not leave a step that is marked as finished and has lost files.
-  for (const Path& entry : entries_of(path_)) std::filesystem::remove(entry / kFinishedMark);
-  for (const Path& entry : entries_of(path_)) std::filesystem::remove_all(entry);
+  for (const Path& step : steps) std::filesystem::remove(step / kFinishedMark);
+  // Freeing gigabytes of cached pages takes seconds.
+  run_parallel_tasks(std::ssize(steps), [&](int64_t i) { std::filesystem::remove_all(steps[i]); });
 }
 
 std::string digest_of(const std::vector<std::string>& recipe) {
