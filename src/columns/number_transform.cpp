@@ -1,6 +1,5 @@
 #include "columns/number_transform.h"
 
-#include <cstdlib>
 #include <numeric>
 #include <span>
 
@@ -9,8 +8,8 @@ namespace {
 
 /// Ends a bucket once it has its share of the values that are left, but never among equal ones. A
 /// value that is that common by itself gets a bucket of its own.
-std::vector<double> even_edges(std::span<const double> sorted, int64_t buckets,
-                               int64_t fewest_values) {
+std::vector<double> even_edges(std::span<const double> sorted, int64_t buckets) {
+  constexpr int64_t kFewestValues = 16;
   std::vector<int64_t> ends;
   for (int64_t i = 1; i <= std::ssize(sorted); ++i) {
     if (i == std::ssize(sorted) || sorted[i] != sorted[i - 1]) ends.push_back(i);
@@ -21,7 +20,7 @@ std::vector<double> even_edges(std::span<const double> sorted, int64_t buckets,
     const int64_t buckets_left = buckets - std::ssize(edges);
     const bool each_fits = std::ssize(ends) - static_cast<int64_t>(run) <= buckets_left;
     const int64_t share =
-        std::max(each_fits ? 1 : (std::ssize(sorted) - start) / buckets_left, fewest_values);
+        std::max(each_fits ? 1 : (std::ssize(sorted) - start) / buckets_left, kFewestValues);
     if (ends[run] - start < share && ends[run + 1] - ends[run] < share) continue;
     start = ends[run];
     // Halfway, so that a value's rounding in another format does not change its bucket.
@@ -34,9 +33,6 @@ std::vector<double> even_edges(std::span<const double> sorted, int64_t buckets,
 }  // namespace
 
 NumberTransform NumberTransform::fit(std::vector<double> values) {
-  static const auto env = [](const char* n, int64_t d) {
-    return getenv(n) ? atol(getenv(n)) : d;
-  };  // TUNE
   // Far from overflow in the sums below.
   std::erase_if(values, [](double value) { return !(std::abs(value) < 1e290); });
   if (values.empty()) return {.shifts = {0}};
@@ -54,11 +50,9 @@ NumberTransform NumberTransform::fit(std::vector<double> values) {
   if (!distances.empty()) spread = distances[distances.size() / 2];
   transform.scale = spread > 0 ? std::max(spread, (transform.most - transform.least) * 1e-12) : 1;
 
-  transform.edges = even_edges(values, std::clamp<int64_t>(count / env("PER", 64), 4, kMostBuckets),
-                               env("FEW", 8));
+  transform.edges = even_edges(values, std::clamp<int64_t>(count / 128, 4, kMostBuckets));
   transform.shifts = {0};
-  for (int64_t shift = env("STEP", 2); std::ssize(transform.edges) >> shift > 0;
-       shift += env("STEP", 2))
+  for (int64_t shift = 2; std::ssize(transform.edges) >> shift > 0; shift += 2)
     transform.shifts.push_back(shift);
   return transform;
 }

@@ -33,17 +33,6 @@ std::unique_ptr<Dataset> parse_text(const std::vector<Path>& files, const DataOp
   return open_parsed_text({std::move(parsed.files[0]), parsed.facts[0]});
 }
 
-/// As expand_paths, but a split-binary directory stays whole.
-std::vector<Path> expand_criteo_paths(const std::vector<std::string>& patterns) {
-  std::vector<Path> paths;
-  for (const std::string& pattern : patterns) {
-    std::ranges::copy(
-        is_criteo_binary(pattern) ? std::vector<Path>{pattern} : expand_paths({pattern}),
-        std::back_inserter(paths));
-  }
-  return paths;
-}
-
 std::optional<Path> first_named_path(const DataOptions& data) {
   for (const auto* patterns : {&data.train, &data.val, &data.test}) {
     if (!patterns->empty()) return expand_criteo_paths({patterns->front()}).front();
@@ -148,6 +137,16 @@ void announce_modulo(const Dataset& data, const std::vector<int64_t>& table_rows
 }
 
 }  // namespace
+
+std::vector<Path> expand_criteo_paths(const std::vector<std::string>& patterns) {
+  std::vector<Path> paths;
+  for (const std::string& pattern : patterns) {
+    std::ranges::copy(
+        is_criteo_binary(pattern) ? std::vector<Path>{pattern} : expand_paths({pattern}),
+        std::back_inserter(paths));
+  }
+  return paths;
+}
 
 bool is_prepared_criteo(const DataOptions& data) {
   if (data.npy_directory || data.npz_directory || data.binary_path) return true;

@@ -7,6 +7,9 @@
 
 namespace hotrow {
 
+/// As expand_paths, but a split-binary directory stays whole.
+std::vector<Path> expand_criteo_paths(const std::vector<std::string>& patterns);
+
 /// Whether the data is prepared Criteo data, in any of the binary layouts.
 bool is_prepared_criteo(const DataOptions& data);
 

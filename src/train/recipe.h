@@ -27,7 +27,6 @@ struct Recipe {
   OptimizerKind optimizer;
   double learning_rate;
   int64_t global_batch;
-  int64_t min_count;
   int64_t most_epochs;
   int64_t patience;            ///< Epochs without a better validation that end the run.
   int64_t unvalidated_epochs;  ///< Where there is nothing to choose by.
@@ -37,6 +36,7 @@ struct Recipe {
 /// the model or its optimiser is one of TorchRec's, and keeps those defaults.
 bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_table);
 
-Recipe recipe_for(const Schema& schema, int64_t training_rows);
+/// A `global_batch` above 0 is the user's.
+Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_batch);
 
 }  // namespace hotrow

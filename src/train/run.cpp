@@ -13,10 +13,11 @@ void announce_model(const Run& run) {
   const MemoryPlan& plan = run.work.pool.plan();
   int64_t dense = 0;
   for (const Parameter& tensor : run.work.model.dense().tensors()) {
-    dense += tensor.master.rows * tensor.master.cols;
+    if (tensor.role != Parameter::kStatistic) dense += tensor.master.rows * tensor.master.cols;
   }
-  run.console.say("Model: {} interaction, {} dense weights, {} tables with {} rows of width {}",
-                  name_of(model.interaction), format_count(dense), model.embedding.tables.size(),
+  run.console.say("Model: {}{} interaction, {} dense weights, {} tables with {} rows of width {}",
+                  model.is_parallel() ? "parallel " : "", name_of(model.interaction),
+                  format_count(dense), model.embedding.tables.size(),
                   format_count(model.embedding.total_rows()), model.embedding.dim);
   run.console.say("Memory{}: {}", run.job.is_alone() ? "" : " on rank 0", describe(plan));
   if (run.settings.epochs == 0) {
@@ -59,12 +60,7 @@ std::string dense_transform(const Run& run) {
 }
 
 void note_other_inputs(const Run& run, const Manifest& saved) {
-  if (!saved.id_form.empty() && saved.id_form != run.inputs.id_form()) {
-    run.console.say(
-        "Note: the model's ids came from {} data, and these come from {}. One value may get "
-        "another row now, which lowers the AUC. Give data in the model's form.",
-        saved.id_form, run.inputs.id_form());
-  }
+  note_other_id_form(saved, run.inputs.id_form(), run.console);
   if (saved.dense_transform != dense_transform(run)) {
     run.console.say("Note: the model's dense transform was {}, and this data's is {}.",
                     quote(saved.dense_transform), quote(dense_transform(run)));
@@ -136,6 +132,15 @@ TrainingState describe_settings(const Run& run) {
                      format_count(train.data == nullptr ? 0 : train.data->rows())},
                     {"the number of rows in an epoch", format_count(train.rows)}},
           .schedule = schedule};
+}
+
+void note_other_id_form(const Manifest& saved, const std::string& form, Console& console) {
+  if (!saved.id_form.empty() && saved.id_form != form) {
+    console.say(
+        "Note: the model's ids came from {} data, and these come from {}. One value may get "
+        "another row now, which lowers the AUC. Give data in the model's form.",
+        saved.id_form, form);
+  }
 }
 
 void announce(const Run& run) {

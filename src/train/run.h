@@ -30,6 +30,9 @@ Manifest describe_training(const Run& run, const TrainSummary& summary);
 /// A checkpoint's account of the run's settings, with no position yet.
 TrainingState describe_settings(const Run& run);
 
+/// Says so if a saved model's ids were written in another form than these.
+void note_other_id_form(const Manifest& saved, const std::string& form, Console& console);
+
 /// Says what will run, and what in the options or the saved model does not fit the data. Throws if
 /// it cannot go on from its checkpoint.
 void announce(const Run& run);

@@ -1,9 +1,13 @@
 #include "train/score_stream.h"
 
+#include <numeric>
+
 #include "base/text.h"
 #include "columns/features.h"
 #include "columns/table_scan.h"
+#include "data/criteo_layouts.h"
 #include "data/criteo_text_reader.h"
+#include "train/run.h"
 
 namespace hotrow {
 namespace {
@@ -81,6 +85,7 @@ void stream_table(const TableSource& source, ScoreStream& stream, BlockSink sink
 }
 
 void stream_criteo_text(const TableSource& source, ScoreStream& stream, BlockSink sink) {
+  note_other_id_form(stream.scorer.manifest(), "text", stream.console);
   CriteoTextReader reader(source.path, {&stream.bad_rows, stream.needs_labels});
   ScoringBlock block;
   for (CriteoBlock text; reader.read(text);) {
@@ -101,6 +106,19 @@ void stream_criteo_text(const TableSource& source, ScoreStream& stream, BlockSin
     stream.console.say("Note: {}: {}.", source.name, remark);
 }
 
+void stream_criteo_binary(const TableSource& source, ScoreStream& stream, BlockSink sink) {
+  const auto data = open_criteo_binary({source.path}, {});
+  note_other_id_form(stream.scorer.manifest(), data->id_form(), stream.console);
+  ScoringBlock block{{Batch()}};
+  for (int64_t first = 0; first < data->rows(); first += Scorer::kBatchRows) {
+    std::vector<int64_t> rows(std::min(Scorer::kBatchRows, data->rows() - first));
+    std::iota(rows.begin(), rows.end(), first);
+    data->read(rows, block.batches[0]);
+    stream.scorer.map_ids(block.batches[0]);
+    sink(block, first * int64_t{sizeof(CriteoRecord)});
+  }
+}
+
 }  // namespace
 
 void ScoreStream::read(const std::vector<TableSource>& files,
@@ -109,14 +127,6 @@ void ScoreStream::read(const std::vector<TableSource>& files,
     throw OptionError(
         "--keys needs named columns, and this model reads Criteo's rows. Join the scores by "
         "position.");
-  if (const std::string& form = scorer.manifest().id_form;
-      !columns && !form.empty() && form != "text") {
-    console.say(
-        "Note: the model's ids came from {} data, and these come from text. One value may get "
-        "another row now, "
-        "which spoils the scores. Give data in the model's form.",
-        form);
-  }
   const auto size_of = [](const TableSource& source) {
     return std::filesystem::is_regular_file(source.path) ? std::filesystem::file_size(source.path)
                                                          : 0;
@@ -125,12 +135,14 @@ void ScoreStream::read(const std::vector<TableSource>& files,
   for (const TableSource& source : files) total += size_of(source);
   ProgressBar bar(console, "Scoring", "MiB");
   for (int64_t done = 0; const TableSource& source : files) {
-    (columns ? stream_table : stream_criteo_text)(source, *this,
-                                                  [&](const ScoringBlock& block, int64_t bytes) {
-                                                    consume(block);
-                                                    if (bar.is_due())
-                                                      bar.show((done + bytes) >> 20, total >> 20);
-                                                  });
+    const auto stream_criteo =
+        is_criteo_binary(source.path) ? stream_criteo_binary : stream_criteo_text;
+    (columns ? stream_table : stream_criteo)(source, *this,
+                                             [&](const ScoringBlock& block, int64_t bytes) {
+                                               consume(block);
+                                               if (bar.is_due())
+                                                 bar.show((done + bytes) >> 20, total >> 20);
+                                             });
     done += size_of(source);
   }
 }

@@ -199,9 +199,8 @@ void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Rec
                   int ranks, Settings& settings) {
   const LoopOptions& loop = options.loop;
   const DataOptions& data = options.data;
-  const LoopOptions plain;
   const bool chooses_epochs = recipe != nullptr && !options.given.contains("epochs") &&
-                              loop.epochs == plain.epochs && !loop.limit_train_batches;
+                              loop.epochs == LoopOptions().epochs && !loop.limit_train_batches;
   settings.holds_out = !data.train.empty() && data.val.empty() &&
                        (data.val_fraction ? *data.val_fraction > 0
                                           : (facts.is_table && loop.epochs > 0) || chooses_epochs);
@@ -213,13 +212,10 @@ void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Rec
     settings.epochs = can_choose ? recipe->most_epochs : recipe->unvalidated_epochs;
     settings.patience = can_choose ? recipe->patience : 0;
   }
-  const bool chooses_batch = recipe != nullptr && !options.given.contains("batch_size") &&
-                             loop.batch_size == plain.batch_size;
-  settings.global_batch = chooses_batch ? recipe->global_batch : loop.batch_size * ranks;
+  settings.global_batch = recipe != nullptr ? recipe->global_batch : loop.batch_size * ranks;
   settings.global_test_batch =
       loop.test_batch_size ? *loop.test_batch_size * ranks : settings.global_batch;
-  settings.min_count =
-      data.min_count.value_or(recipe != nullptr ? recipe->min_count : settings.min_count);
+  settings.min_count = data.min_count.value_or(settings.min_count);
 }
 
 void check_sources(const TrainOptions& options, const Settings& settings) {
@@ -273,7 +269,10 @@ bool Settings::expands_ids() const {
 
 Settings resolve_settings(const TrainOptions& options, const Schema& schema, const Manifest* saved,
                           int ranks, const DataFacts& facts) {
-  const Recipe suited = recipe_for(schema, facts.training_rows);
+  const bool has_batch_size =
+      options.given.contains("batch_size") || options.loop.batch_size != LoopOptions().batch_size;
+  const Recipe suited =
+      recipe_for(schema, facts.training_rows, has_batch_size ? options.loop.batch_size * ranks : 0);
   const Recipe* recipe = follows_recipe(options, saved, facts.is_table) ? &suited : nullptr;
   // With --interaction_type, the model and its optimiser are the reference's.
   const Recipe* model_recipe = options.model.interaction ? nullptr : recipe;

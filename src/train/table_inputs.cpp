@@ -33,7 +33,7 @@ bool holds_a_table(const DataOptions& options, const Manifest* saved) {
 
 std::vector<TableSource> table_sources(const std::vector<std::string>& patterns) {
   std::vector<TableSource> sources;
-  for (const Path& path : expand_paths(patterns)) sources.push_back({path, path});
+  for (const Path& path : expand_criteo_paths(patterns)) sources.push_back({path, path});
   return sources;
 }
 

@@ -71,6 +71,15 @@ TEST_F(SavedModel, Version1CheckpointOfTwoRanksStillResumes) {
   }
 }
 
+TEST_F(SavedModel, Version2StillOpensAndScoresAlike) {
+  std::filesystem::copy(fixtures_directory() / "models" / "v2", ".",
+                        std::filesystem::copy_options::recursive);
+  ASSERT_THAT(run("eval --model table --data val.csv --output eval.json --device cpu"), succeeds());
+  const auto scored = nlohmann::json::parse(contents("eval.json"));
+  for (const std::string figure : {"logloss", "weighted_logloss", "grouped_auroc"})
+    EXPECT_NEAR(scored.at(figure), summary("table").at("val_" + figure), 1e-6) << figure;
+}
+
 TEST_F(SavedModel, RefusesOptionsThatContradictIt) {
   train("--output_dir run");
   EXPECT_THAT(score("run", "--interaction_type dcn"), fails(2, "is dcn", "has original"));
@@ -91,8 +100,8 @@ TEST_F(SavedModel, DamageIsNamed) {
   EXPECT_THAT(after([&] { edit(dense, "F32", "I32"); }), fails(1, dense, "checksum"));
   EXPECT_THAT(after([&] { std::filesystem::remove(dense); }), fails(1, dense, "cannot open"));
   EXPECT_THAT(after([&] { write(manifest, "{"); }), fails(1, manifest, "not a valid"));
-  EXPECT_THAT(after([&] { edit(manifest, "\"version\": 1", "\"version\": 2"); }),
-              fails(1, "version 2", "Upgrade"));
+  EXPECT_THAT(after([&] { edit(manifest, "\"version\": 1", "\"version\": 3"); }),
+              fails(1, "version 3", "Upgrade"));
   EXPECT_THAT(after([&] { edit(manifest, "\"embedding_dim\": 4", "\"embedding_dim\": -4"); }),
               fails(1, manifest, "embedding_dim"));
   EXPECT_THAT(after([&] { edit(manifest, "\"dense.safe", "\"../dense.safe"); }),

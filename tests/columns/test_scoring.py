@@ -1,5 +1,6 @@
 import gzip
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -109,3 +110,16 @@ def test_criteo_text_is_scored_too(folder, options):
     assert auc([int(line[0]) for line in lines], scores) == pytest.approx(want, abs=1e-4)
     folder.write("unlabelled.tsv", "".join(line[2:] for line in lines))
     assert folder.scores("unlabelled.tsv", label="label").tolist() == scores.tolist()
+
+
+def test_prepared_criteo_data_is_scored_too(folder):
+    folder.run("generate day_0 --rows 15000", device="")
+    folder.run("prepare --input_files day_0 --output_dir data --layout split_binary", device="")
+    folder.run(
+        "train --binary_path data --num_embeddings 50 --embedding_dim 4 --limit_train_batches 2 --output_dir run"
+    )
+    labels = np.fromfile(folder.path / "data/validation/label.bin", "<f4")
+    want = folder.json("run/summary.json")["val_auroc"]
+    assert auc(labels, folder.scores("data/validation", label="label")) == pytest.approx(
+        want, abs=1e-4
+    )

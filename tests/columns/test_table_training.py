@@ -179,7 +179,9 @@ def test_retraining_keeps_learned_rows_and_extends_the_vocabularies(folder, trai
     folder.write("val.csv", new_users)
     start = f"--init_from {trained.path}/run --val_data val.csv"
 
-    assert "keep their rows, and gain" in folder.train(f"{start} {LABEL} --learning_rate 0 --epochs 1")
+    assert "keep their rows, and gain" in folder.train(
+        f"{start} {LABEL} --learning_rate 0 --epochs 1"
+    )
     old, new = vocabularies(trained), vocabularies(folder)
     assert len(new["user_id"]) == 80
     assert all(new[name][: len(ids)] == ids for name, ids in old.items())

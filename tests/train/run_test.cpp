@@ -48,5 +48,19 @@ TEST_P(EveryBackend, WholeRunAgreesWithThePlainCpuAndSavesItsModel) {
   EXPECT_NEAR(*reloaded.val->logloss, *want.val->logloss, 1e-5);
 }
 
+TEST_P(EveryBackend, TableRunKeepsTheSameEpochAsThePlainCpu) {
+  const Path table = fixtures_directory() / "models" / "v2" / "val.csv";
+  TrainOptions options{
+      .data = {.train = {table}, .val_fraction = 0.5, .columns = {.labels = {"clicked", "member"}, .weight = "weight"}},
+      .model = {.embedding_dim = 4, .dense_layers = LayerSizes{4}, .over_layers = LayerSizes{8, 2}},
+      // Adagrad's first steps magnify rounding.
+      .optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1}};
+  const TrainSummary want = train_quietly(options, make_cpu_backend({.tiles = false}));
+  const TrainSummary got = train_quietly(options, GetParam().make());
+  ASSERT_TRUE(want.best_epoch.has_value());
+  EXPECT_EQ(got.best_epoch, want.best_epoch);
+  EXPECT_NEAR(*got.val->weighted_logloss, *want.val->weighted_logloss, 1e-4);
+}
+
 }  // namespace
 }  // namespace hotrow
