@@ -11,6 +11,8 @@ BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev lib
 TEST_PACKAGES := libgtest-dev libgmock-dev
 LAUNCHER_PACKAGES := hostname iproute2 munge openmpi-bin slurm-client slurmctld slurmd util-linux
 LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
+# Threads that spin would hold up the test beside them.
+CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --test-dir
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
 .PHONY: all demo test test-release test-sanitize test-launchers test-export soak fuzz lint format bench gpu-bundle clean
@@ -34,14 +36,14 @@ test-release: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS)
-	ctest --test-dir build --output-on-failure
+	$(CTEST) build
 	.venv/bin/pytest -q -rs -m "not launchers"
 
 test-sanitize: .venv/requirements.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build build/sanitize -j $(JOBS)
-	ctest --test-dir build/sanitize --output-on-failure
+	$(CTEST) build/sanitize
 
 # Needs root, for network namespaces. Nothing here may be skipped.
 test-launchers: all .venv/requirements-dev.installed .venv/launchers.installed

@@ -22,6 +22,11 @@ function(hotrow_layer name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
   add_library(hotrow_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(hotrow_${name} PUBLIC hotrow_flags ${ARG_USES})
+  # A layer's files share heavy headers, and compile several times faster together. The back end's
+  # kernels gain nothing from that.
+  if(NOT CMAKE_UNITY_BUILD AND NOT name STREQUAL backend)
+    set_target_properties(hotrow_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  endif()
 endfunction()
 
 # For a layer that only directs the work of others. Its JSON and option templates compile in about

@@ -1,9 +1,10 @@
 find_package(GTest REQUIRED)
 
-# hotrow_test(NAME SOURCES ... USES ... [ON_GPU]) makes the test program NAME_test, whose GPU is the
-# simulated one. ON_GPU also links NAME_gpu_test, for a real one; ctest does not run that.
+# hotrow_test(NAME SOURCES ... USES ... [ON_GPU PROGRAM]) makes the test program NAME_test, whose GPU
+# is the simulated one. ON_GPU runs its EveryBackend tests, and also links them into PROGRAM_gpu_test
+# for a real GPU; ctest does not run that. Layers share one, since each carries all the kernels.
 function(hotrow_test name)
-  cmake_parse_arguments(ARG "ON_GPU" "" "SOURCES;USES" ${ARGN})
+  cmake_parse_arguments(ARG "" "ON_GPU" "SOURCES;USES" ${ARGN})
   add_library(${name}_cases OBJECT ${ARG_SOURCES})
   target_link_libraries(${name}_cases PUBLIC ${ARG_USES} hotrow_test_flags GTest::gtest_main)
   set_target_properties(${name}_cases PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -13,10 +14,12 @@ function(hotrow_test name)
   add_executable(${name}_test $<TARGET_OBJECTS:${name}_cases>)
   target_link_libraries(${name}_test PRIVATE ${name}_cases hotrow_test_gpu)
   add_test(NAME ${name} COMMAND ${name}_test --gtest_brief=1)
-  if(ARG_ON_GPU AND HOTROW_NVCC)
-    add_executable(${name}_gpu_test $<TARGET_OBJECTS:${name}_cases>)
-    target_link_libraries(${name}_gpu_test PRIVATE ${name}_cases real_gpu_setups hotrow_gpu)
-    add_dependencies(gpu_tests ${name}_gpu_test)
+  if(NOT ARG_ON_GPU)
+    return()
+  endif()
+  target_link_libraries(${name}_test PRIVATE every_backend)
+  if(HOTROW_NVCC)
+    target_link_libraries(${ARG_ON_GPU}_gpu_test PRIVATE ${name}_cases)
   endif()
 endfunction()
 
@@ -32,6 +35,17 @@ add_library(no_gpu_setups OBJECT support/no_gpu_setups.cpp)
 foreach(setups real_gpu_setups no_gpu_setups)
   target_link_libraries(${setups} PRIVATE hotrow_backend hotrow_test_flags)
 endforeach()
+
+add_library(every_backend OBJECT support/every_backend.cpp)
+target_link_libraries(every_backend PRIVATE hotrow_backend hotrow_test_flags)
+target_compile_options(every_backend PRIVATE -O0)
+if(HOTROW_NVCC)
+  foreach(program backend_gpu_test model_gpu_test)
+    add_executable(${program} $<TARGET_OBJECTS:every_backend>)
+    target_link_libraries(${program} PRIVATE real_gpu_setups hotrow_gpu)
+    add_dependencies(gpu_tests ${program})
+  endforeach()
+endif()
 
 add_library(hotrow_test_gpu INTERFACE)
 if(HOTROW_CUDA)

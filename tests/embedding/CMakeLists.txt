@@ -1,3 +1,3 @@
-hotrow_test(embedding ON_GPU
+hotrow_test(embedding ON_GPU model
   SOURCES bags_test.cpp format_test.cpp sharding_plan_test.cpp tables_test.cpp
   USES hotrow_embedding)

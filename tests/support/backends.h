@@ -115,8 +115,4 @@ class EveryBackend : public testing::TestWithParam<BackendSetup> {
   std::unique_ptr<Stream> stream_ = backend_.make_stream(StreamRole::kCompute, Precision::kFp32);
 };
 
-// Once for each test program, which is one translation unit.
-INSTANTIATE_TEST_SUITE_P(, EveryBackend, testing::ValuesIn(backend_setups()),
-                         [](const auto& setup) { return setup.param.name; });
-
 }  // namespace hotrow

@@ -1,3 +1,3 @@
-hotrow_test(train ON_GPU
+hotrow_test(train ON_GPU model
   SOURCES console_test.cpp loader_test.cpp metrics_test.cpp run_test.cpp schedule_test.cpp
   USES hotrow_train)
