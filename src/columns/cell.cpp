@@ -55,27 +55,27 @@ Cell read_number(std::string_view text) {
   return !has_leading_zero && text.find('+') != kNone ? Cell::of(real) : Cell{Cell::kReal, 0, real};
 }
 
-Cell read_number_with_commas(std::string_view text, Spelling::Commas commas) {
+/// Any `group` marks must part the whole digits into threes.
+Cell read_grouped_number(std::string_view text, char group, char point) {
+  const std::string_view whole = text.substr(0, text.find(point)).substr(text[0] == '-' ? 1 : 0);
+  if (text.find(group) != kNone) {
+    for (size_t i = 0; i < whole.size(); ++i) {
+      if ((whole[i] == group) != ((whole.size() - i) % 4 == 0)) return {Cell::kText};
+    }
+    if (whole.empty() || whole[0] == group || whole[0] == '0' ||
+        text.find(group, text.find(point)) != kNone)
+      return {Cell::kText};
+  }
   std::string plain(text);
-  if (commas == Spelling::kDecimal && text.find('.') == kNone) {
-    plain[text.find(',')] = '.';
-    return read_number(plain);
-  }
-  if (commas != Spelling::kThousands) return {Cell::kText};
-  const std::string_view whole = text.substr(0, text.find('.')).substr(text[0] == '-' ? 1 : 0);
-  for (size_t i = 0; i < whole.size(); ++i) {
-    if ((whole[i] == ',') != ((whole.size() - i) % 4 == 0)) return {Cell::kText};
-  }
-  if (whole.empty() || whole[0] == ',' || whole[0] == '0' ||
-      text.find(',', text.find('.')) != kNone)
-    return {Cell::kText};
-  std::erase(plain, ',');
+  std::erase(plain, group);
+  std::ranges::replace(plain, point, '.');
   return read_number(plain);
 }
 
 Cell read_time(std::string_view text) {
   std::string iso(text);
   if (iso[4] == '/' && iso[7] == '/') iso[4] = iso[7] = '-';
+  if (iso.size() > 12 && iso[12] == ':') iso.insert(11, 1, '0');
   if (iso.ends_with(" UTC")) iso.resize(iso.size() - 4);
   // Microseconds reach any year, and nanoseconds take the longest fractions.
   for (const auto& [unit, per_second] :
@@ -96,10 +96,13 @@ Cell read_value(std::string_view text, Spelling::Commas commas) {
       return {};
     return equals_any(text, {"inf", "infinity"}) ? read_number(text) : Cell{Cell::kText};
   }
-  const Cell number = read_number(text);
+  const bool has_marks = commas == Spelling::kDecimal && text.find_first_of(".,") != kNone;
+  const Cell number = has_marks ? read_grouped_number(text, '.', ',') : read_number(text);
   if (number.kind != Cell::kText) return number;
   if (text.size() >= 10 && (text[4] == '-' || text[4] == '/')) return read_time(text);
-  return text.find(',') == kNone ? number : read_number_with_commas(text, commas);
+  return commas == Spelling::kThousands && text.find(',') != kNone
+             ? read_grouped_number(text, ',', '.')
+             : number;
 }
 
 }  // namespace
@@ -112,6 +115,7 @@ Cell Cell::of(double value) {
 
 std::string Cell::quoted() const {
   if (!text.empty() || kind == kMissing) return quote(text);
+  if (is_single && kind == kReal) return fmt::to_string(static_cast<float>(number));
   return kind == kInteger ? fmt::to_string(integer) : fmt::to_string(number);
 }
 
@@ -156,6 +160,10 @@ CategoryId category_id(const Cell& cell, std::string& scratch) {
 std::string label_word(const Cell& cell) {
   if (cell.kind == Cell::kInteger) return fmt::to_string(cell.integer);
   return cell.text.empty() ? cell.quoted() : lower_case(cell.text);
+}
+
+bool is_missing_label(const Cell& cell) {
+  return cell.kind == Cell::kMissing && !equals_any(cell.text, {"none"});
 }
 
 std::optional<int> truth_of(std::string_view word) {

@@ -22,7 +22,8 @@ struct Cell {
   Kind kind = kMissing;
   int64_t integer = 0;
   double number = std::numeric_limits<double>::quiet_NaN();  ///< Of a time, seconds since 1970.
-  std::string_view text;  ///< Without padding. Empty for a value that was stored as a number.
+  std::string_view text;   ///< Without padding. Empty for a value that was stored as a number.
+  bool is_single = false;  ///< Stored as a float, whose 1.1 is not a double's.
 
   static Cell of(int64_t value) { return {kInteger, value, static_cast<double>(value)}; }
   static Cell of(double value);
@@ -56,6 +57,8 @@ CategoryId category_id(const Cell& cell, std::string& scratch);
 
 /// What a label's cell is compared as: a whole number's digits, or the text in lower case.
 std::string label_word(const Cell& cell);
+/// "none" is no missing value in a label, where it is the usual opposite of "click".
+bool is_missing_label(const Cell& cell);
 /// 1 or 0 for the words 1, true, 0 and false.
 std::optional<int> truth_of(std::string_view word);
 

@@ -70,7 +70,9 @@ struct CellMaker {
       return of_bytes(cast(array, arrow::utf8()));
     if (arrow::is_floating(type)) {
       return each<arrow::DoubleArray>(cast(array, arrow::float64()), [&](double value) {
-        return unless_missing(Cell::of(value));
+        Cell cell = unless_missing(Cell::of(value));
+        cell.is_single = type == arrow::Type::FLOAT;
+        return cell;
       });
     }
     if (type == arrow::Type::TIMESTAMP || type == arrow::Type::DATE32 ||
@@ -79,7 +81,14 @@ struct CellMaker {
           cast(array, arrow::timestamp(arrow::TimeUnit::MICRO, "UTC")),
           [](int64_t ticks) { return Cell{Cell::kTime, 0, ticks / 1e6}; });
     }
-    if (type == arrow::Type::TIME32) return of(cast(array, arrow::int32()));
+    // In seconds, since files differ in their units.
+    if (type == arrow::Type::DURATION || arrow::is_time(type)) {
+      const auto unit = arrow::TimeUnit::MICRO;
+      const ArrayPointer ticks =
+          cast(array, arrow::is_time(type) ? arrow::time64(unit) : arrow::duration(unit));
+      return each<arrow::Int64Array>(cast(ticks, arrow::int64()),
+                                     [](int64_t value) { return Cell::of(value / 1e6); });
+    }
     if (!arrow::is_primitive(type)) return of_bytes(array);
     return each<arrow::Int64Array>(cast(array, arrow::int64()),
                                    [&](int64_t value) { return unless_missing(Cell::of(value)); });

@@ -117,7 +117,7 @@ class RowEncoder {
       return word == column.positive ? 1 : 0;
     return refuse(
         "{}. Use {}.",
-        cell.kind == Cell::kMissing ? "the label is missing" : cell.quoted() + " is not a label",
+        is_missing_label(cell) ? "the label is missing" : cell.quoted() + " is not a label",
         is_plain ? "0, 1, true or false"
                  : quote(column.positive) + " or " + quote(column.negative));
   }
@@ -213,9 +213,11 @@ Selection select_columns(const TableFile& file, const Columns& columns, Purpose 
     selection.columns.push_back(is_skipped ? Selection::kAbsent
                                            : file.require(column.name, "the model needs"));
   }
-  for (const auto& [name, option] : {std::pair{&columns.weight, "--weight_column names"},
-                                     {&columns.group, "--group_column names"},
-                                     {&columns.time, "--time_column names"}}) {
+  for (const auto& [name, option] :
+       {std::pair{&columns.weight,
+                  "--weight_column (or the saved model, unless --ignore drops it) names"},
+        {&columns.group, "--group_column (or the saved model, unless --ignore drops it) names"},
+        {&columns.time, "--time_column (or the saved model, unless --ignore drops it) names"}}) {
     if (name->empty()) continue;
     if (purpose == Purpose::kTraining) {
       selection.columns.push_back(file.require(*name, option));

@@ -46,6 +46,25 @@ bool are_stray(const ColumnSurvey& column, int64_t regular) {
          column.word_counts.size() < ColumnSurvey::kMostWords;
 }
 
+void require_positive_labels(const Columns& columns, const ColumnOptions& options) {
+  for (const std::string& given : options.positive_labels) {
+    const std::string word = label_word(read_cell(given, {}));
+    const auto has_it = [&](const Column& column) {
+      return column.role == Role::kLabel &&
+             (column.positive.empty() ? truth_of(word) == 1 : column.positive == word);
+    };
+    if (std::ranges::any_of(columns.used, has_it)) continue;
+    throw OptionError(
+        "--positive_label has {}, which is the positive value of no label. Correct it, or leave it "
+        "out.",
+        quote(given));
+  }
+}
+
+bool differs_in_every_row(const ColumnSurvey& column) {
+  return column.values() >= kFewestOfAnIdentifier && column.distinct_share() >= 0.99;
+}
+
 class RoleChooser {
  public:
   RoleChooser(const Survey& survey, const ColumnOptions& options)
@@ -60,6 +79,7 @@ class RoleChooser {
       if (column.is_label || column.name == options_.weight) continue;
       if (const auto role = role_of(column)) columns.used.push_back({column.name, *role});
     }
+    for (const std::string& name : survey_.in_later_files) leave_out(name, "not in the first file");
     if (!left_out_.empty())
       chosen_.remarks.insert(chosen_.remarks.begin(),
                              fmt::format("  {:<16}{}", "left out", left_out_));
@@ -70,6 +90,7 @@ class RoleChooser {
     for (const std::string& name : options_.labels)
       columns.used.push_back(
           label_of(*std::ranges::find(survey_.columns, name, &ColumnSurvey::name)));
+    require_positive_labels(columns, options_);
     return chosen_;
   }
 
@@ -78,12 +99,6 @@ class RoleChooser {
     left_out_ +=
         fmt::format("{}{} ({})", left_out_.empty() ? "" : ", ", list_names({name}), reason);
     return std::nullopt;
-  }
-
-  bool differs_in_every_row(const ColumnSurvey& column) const {
-    // In a sample, a single repeat shows that the whole has many.
-    return column.values() >= kFewestOfAnIdentifier &&
-           std::ssize(column.distinct) >= (survey_.is_complete ? 0.99 : 1) * column.values();
   }
 
   std::optional<Role> category_unless_identifier(const ColumnSurvey& column) {
@@ -98,6 +113,8 @@ class RoleChooser {
       return column.times > column.numbers() ? Role::kTime : Role::kNumber;
     if (has_name(options_.sparse, column.name))
       return column.lists > 0 ? Role::kList : Role::kCategory;
+    if (column.name.starts_with("__index_level_") || column.name == "Unnamed: 0")
+      return leave_out(column.name, "a data frame's index");
     if (column.values() == 0) return leave_out(column.name, "empty");
     if (column.fractions_in_lists > 0) {
       throw DataError(
@@ -107,7 +124,8 @@ class RoleChooser {
     }
     if (column.times > column.numbers() && are_stray(column, column.times)) return Role::kTime;
     if (are_stray(column, column.numbers())) return role_of_numbers(column);
-    if (column.lists > 0) return Role::kList;
+    if (column.lists > 0 && (100 * column.lists >= column.words || !differs_in_every_row(column)))
+      return Role::kList;
     const auto role = category_unless_identifier(column);
     remark_on_words(column, role ? "a category" : "left out");
     return role;
@@ -126,7 +144,7 @@ class RoleChooser {
       return leave_out(column.name, "numbers the rows");
     // With few values each has a bucket of its own, and with few repeats none could be learned.
     const int64_t distinct = std::ssize(column.distinct);
-    return distinct > NumberTransform::kMostBuckets && 4 * distinct <= column.values()
+    return distinct > NumberTransform::kMostBuckets && column.distinct_share() <= 0.25
                ? Role::kNumberAndId
                : Role::kNumber;
   }
@@ -138,12 +156,17 @@ class RoleChooser {
     static const std::regex amount(
         R"([^A-Za-z0-9]{0,4}\d[-\d.,' ]*([^A-Za-z0-9]{0,4}| [A-Za-z]{1,5}))");
     const std::string word = column.first_word.substr(0, 64);
+    const auto has_unit = [](const auto& entry) {
+      static const std::regex form(R"(-?[\d.,]+[A-Za-z]{1,3}|[A-Z]{3} -?[\d.,]+)");
+      return std::regex_match(entry.first.substr(0, 64), form);
+    };
     const char* remedy = nullptr;
     if (column.times > 0 || std::regex_match(word, date)) {
       remedy = "If it holds times, write them as 2024-03-31 or 2024-03-31 23:59:59.";
-    } else if (std::regex_match(word, amount)) {
-      remedy = "If it holds quantities, write them as plain numbers, such as -1234.5.";
-    } else if (column.numbers() >= column.words ||
+    } else if (std::regex_match(word, amount) ||
+               std::ranges::all_of(column.word_counts, has_unit)) {
+      remedy = "Write quantities as plain numbers, such as -1234.5, and lists as a|b|c.";
+    } else if (3 * column.numbers() >= column.words ||
                (column.numbers() > 0 && column.word_counts.size() < ColumnSurvey::kMostWords)) {
       remedy =
           "It has numbers too. If it holds quantities, give the word to --missing_values, or add "
@@ -166,9 +189,9 @@ class RoleChooser {
     };
     if (words.size() < 2) throw refuse("Training needs rows of two kinds.");
     // Any beyond the two commonest are bad rows, unless they are many.
-    const bool is_plain = truth_of(words[0]) && truth_of(words[1]);
-    if (!is_plain && 10 * (column.word_counts.at(words[0]) + column.word_counts.at(words[1])) <
-                         8 * column.values())
+    const int64_t others =
+        column.values() - column.word_counts.at(words[0]) - column.word_counts.at(words[1]);
+    if (others > std::max<int64_t>(2, column.values() / 10))
       throw refuse("A label has two: make it 0 or 1.");
     for (const std::string& given : options_.positive_labels) {
       const std::string word = label_word(read_cell(given, {}));
@@ -190,6 +213,12 @@ class RoleChooser {
 };
 
 void require_one_role_each(const ColumnOptions& options) {
+  for (const std::string& name : {options.time, options.group}) {
+    if (has_name(options.labels, name))
+      throw OptionError(
+          "The label {} cannot be the --time_column or --group_column too. Name another column.",
+          quote(name));
+  }
   std::map<std::string, const char*> roles;
   for (const auto& [names, option] : {std::pair{options.labels, "label"},
                                       {options.dense, "dense"},
@@ -240,13 +269,17 @@ Columns keep_roles(Columns saved, const ColumnOptions& options) {
     return column && column->is_sparse() && !column->is_dense();
   });
   require(options.ignored, "ignore", [](const Column* column) { return column == nullptr; });
-  for (const std::string& given : options.positive_labels) {
-    const std::string word = label_word(read_cell(given, {}));
-    if (truth_of(word) == 1 || std::ranges::count(saved.used, word, &Column::positive) > 0)
-      continue;
-    throw OptionError(
-        "--positive_label has {}, which is not the saved model's. Leave the option out.",
-        quote(given));
+  require({options.weight}, "weight_column",
+          [](const Column* column) { return column == nullptr; });
+  require({options.time, options.group}, "time_column or --group_column",
+          [](const Column* column) { return column == nullptr || column->is_sparse(); });
+  if (const auto labels = saved.schema().labels;
+      !options.labels.empty() && options.labels.size() != labels.size())
+    throw OptionError("--label must name all of the saved model's labels: {}. Or leave it out.",
+                      list_names(labels));
+  require_positive_labels(saved, options);
+  for (std::string* name : {&saved.weight, &saved.group, &saved.time}) {
+    if (std::ranges::count(options.ignored, lower_case(*name), lower_case) > 0) name->clear();
   }
   if (!options.weight.empty()) saved.weight = options.weight;
   if (!options.group.empty()) saved.group = options.group;

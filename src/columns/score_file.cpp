@@ -50,7 +50,9 @@ bool is_formula(std::string_view text) {
   const std::string_view bare = trimmed(text);
   if (bare.size() < 2 || std::string_view("=+-@").find(bare[0]) == std::string_view::npos)
     return false;
-  return !read_cell(bare, {Spelling::kDecimal}).is_number();
+  const bool has_sign = bare[0] == '+' || bare[0] == '-';
+  return !has_sign || (bare.find_first_not_of("0123456789.,%", 1) != std::string_view::npos &&
+                       !read_cell(bare, {}).is_number());
 }
 
 class TextScores final : public ScoreFile {
@@ -175,15 +177,21 @@ class ParquetScores final : public ScoreFile {
 std::unique_ptr<ScoreFile> ScoreFile::create(const Path& path, std::vector<std::string> keys,
                                              const std::vector<std::string>& labels,
                                              bool escapes_formulas) {
+  for (const std::string& key : keys) {
+    if (std::ranges::count(keys, key) > 1)
+      throw OptionError("--keys has {} twice. Give it once.", quote(key));
+  }
   for (const std::string& label : labels) {
     const bool is_key = std::ranges::count(keys, lower_case(label), lower_case) > 0;
     keys.push_back(is_key ? label + "_probability" : label);
   }
   ScoreColumns columns{path, std::move(keys), labels.size()};
   const std::string extension = lower_case(path.extension().native());
-  if (extension == ".gz" || extension == ".zst")
-    throw OptionError("--output has {}, but text is not compressed. Use .csv, .tsv or .parquet.",
-                      quote(path.native()));
+  if (path == "-" || extension == ".gz" || extension == ".zst" || extension.starts_with(".xls") ||
+      extension.starts_with(".json"))
+    throw OptionError(
+        "--output has {}, which is no form that is written. Use .csv, .tsv or .parquet.",
+        quote(path.native()));
   if (extension == ".parquet" || extension == ".pq")
     return std::make_unique<ParquetScores>(std::move(columns));
   return std::make_unique<TextScores>(std::move(columns), extension == ".tsv" ? '\t' : ',',

@@ -1,7 +1,9 @@
 #include "columns/survey.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "base/random.h"
 #include "base/text.h"
 #include "columns/table_scan.h"
 #include "data/bad_rows.h"
@@ -18,12 +20,24 @@ void count_word(std::string word, ColumnSurvey& survey) {
     ++survey.word_counts[std::move(word)];
 }
 
+void count_id(int64_t id, ColumnSurvey& survey) {
+  const auto is_masked = [&](int64_t any) { return (mix64(any) & survey.mask) != 0; };
+  if (is_masked(id)) return;
+  survey.distinct.insert(id);
+  ++survey.values_under_mask;
+  if (std::ssize(survey.distinct) < kSurveyedRows) return;
+  const double share = survey.distinct_share();
+  survey.mask = 2 * survey.mask + 1;
+  absl::erase_if(survey.distinct, is_masked);
+  survey.values_under_mask = std::llround(std::ssize(survey.distinct) / share);
+}
+
 void add_cell(const Cell& cell, const RowBlock& block, int64_t row, ColumnSurvey& survey) {
-  if (cell.kind == Cell::kMissing) return;
+  if (survey.is_label ? is_missing_label(cell) : cell.kind == Cell::kMissing) return;
   std::string scratch;
-  survey.distinct.insert(category_id(cell, scratch).id);
+  count_id(category_id(cell, scratch).id, survey);
   if (survey.is_label) count_word(label_word(cell), survey);
-  if (cell.kind == Cell::kText) {
+  if (!cell.is_number() && cell.kind != Cell::kTime) {
     if (survey.words++ == 0)
       std::tie(survey.first_word, survey.first_word_place) = std::pair(cell.text, block.place(row));
     if (cell.text.find('|') != std::string_view::npos) ++survey.lists;
@@ -56,7 +70,11 @@ void add_column(const CellColumn& column, const RowBlock& block, ColumnSurvey& s
 }
 
 bool is_settled(const ColumnSurvey& column) {
-  return column.is_label ? column.word_counts.size() > 1 : column.values() > 0;
+  if (column.is_label) return column.word_counts.size() > 1;
+  // A user may come once a day, and so differ in every row of a sample.
+  const bool may_be_identifier =
+      column.reals == column.padded_numbers && column.times == 0 && column.distinct_share() > 0.98;
+  return column.values() > 0 && !may_be_identifier;
 }
 
 void use_names_of(const TableFile& file, ColumnOptions& options) {
@@ -105,11 +123,18 @@ void survey_file(const TableSource& source, int64_t rows, const ColumnOptions& o
     const int found = file->require(column.name, survey.file + " has");
     selection.columns.push_back(rows > 0 || !is_settled(column) ? found : Selection::kAbsent);
   }
+  for (const std::string& name : file->column_names()) {
+    const auto is_it = [&](const std::string& other) {
+      return lower_case(other) == lower_case(name);
+    };
+    if (std::ranges::none_of(survey.columns, is_it, &ColumnSurvey::name) &&
+        std::ranges::none_of(survey.ignored, is_it))
+      survey.in_later_files.insert(name);
+  }
   file->select(selection);
   const auto add_block = [&](const RowBlock& block) {
     for (const auto& [row, fault] : block.faults) bad_rows.add(block.place(row) + ": " + fault);
     const bool is_sample = rows > 0;
-    if (!is_sample) survey.is_complete = false;
     run_parallel_tasks(std::ssize(survey.columns), [&](int64_t i) {
       if (is_sample || !is_settled(survey.columns[i]))
         add_column(block.columns[i], block, survey.columns[i]);
@@ -137,7 +162,6 @@ Survey survey_table(const std::vector<TableSource>& files, ColumnOptions& option
   }
   for (int64_t i = 0; i < std::ssize(files); ++i) {
     if (i % stride == 0) continue;
-    survey.is_complete = false;
     if (!std::ranges::all_of(survey.columns, is_settled))
       survey_file(files[i], 0, options, bad_rows, survey);
   }

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <limits>
+#include <set>
 
 #include "columns/column_options.h"
 #include "columns/table_file.h"
@@ -21,12 +22,19 @@ struct ColumnSurvey {
   int64_t fractions_in_lists = 0;
   double least = std::numeric_limits<double>::infinity();
   double most = -std::numeric_limits<double>::infinity();
+  /// The distinct ids whose hash is 0 under the mask, and how many values had such an id. The mask
+  /// grows to keep the set small, and the share of repeats stays that of all values.
   absl::flat_hash_set<int64_t> distinct;
+  uint64_t mask = 0;
+  int64_t values_under_mask = 0;
   /// The first few distinct words with their counts. Of a label, numbers too.
   std::map<std::string, int64_t> word_counts;
   std::string first_word, first_word_place;
 
   int64_t numbers() const { return integers + reals; }
+  double distinct_share() const {
+    return 1.0 * std::ssize(distinct) / std::max<int64_t>(values_under_mask, 1);
+  }
   int64_t values() const { return numbers() + times + words; }
 };
 
@@ -34,13 +42,13 @@ struct Survey {
   std::string file;                   ///< The first, whose columns these are.
   std::vector<ColumnSurvey> columns;  ///< But for those that are ignored or have no name.
   std::vector<std::string> ignored;
+  std::set<std::string> in_later_files;
   int64_t rows = 0;
-  bool is_complete = true;  ///< Whether it saw every row.
 };
 
 /// Reads some 250,000 rows, from several of the files, and more until every column has shown a
-/// value and every label two. Throws if `options` names a column that is not there. The names in
-/// `options` become the file's own.
+/// value, every label two, and every column of ids some repeats. Throws if `options` names a column
+/// that is not there. The names in `options` become the file's own.
 Survey survey_table(const std::vector<TableSource>& files, ColumnOptions& options,
                     bool skips_bad_rows);
 

@@ -34,7 +34,7 @@ class TextSplitter {
   RowBlock split(int64_t first_line) {
     RowBlock block{.prefix = file_ + ": line", .storage = {parser_}};
     place_rows(first_line, block);
-    const Spelling spelling{commas(), selection_.missing_values};
+    const Spelling spelling{header_.commas, selection_.missing_values};
     for (const int column : selection_.columns) {
       std::vector<Cell>& cells = block.columns.emplace_back().cells;
       if (column == Selection::kAbsent) continue;
@@ -58,12 +58,6 @@ class TextSplitter {
   };
 
   int columns() const { return static_cast<int>(header_.names.size()); }
-
-  Spelling::Commas commas() const {
-    // Spreadsheets separate with semicolons exactly where the comma is the decimal mark.
-    if (header_.separator == ';') return Spelling::kDecimal;
-    return header_.separator == ',' ? Spelling::kThousands : Spelling::kUnknown;
-  }
 
   template <class Visit>
   void visit(int column, const Visit& visit_field) const {
@@ -113,6 +107,10 @@ class TextSplitter {
   }
 
   bool is_closed(std::string_view field, std::string_view from_its_row) const {
+    // A later quote in the same column closes it properly, but then it holds whole rows.
+    const int64_t separators = std::ranges::count(field, header_.separator);
+    if (separators > 3 && separators == std::ranges::count(field, '\n') * (columns() - 1))
+      return false;
     const std::string quoted =
         '"' + absl::StrReplaceAll(std::string(field), {{"\"", "\"\""}}) + '"';
     const size_t start = from_its_row.find(quoted);

@@ -67,6 +67,39 @@ void name_criteo_columns(TextHeader& header) {
   header.end = 0;
 }
 
+/// Semicolons separate the fields of both 1234,5 and 1234.5, so the rows must show which is meant.
+Spelling::Commas commas_between_semicolons(std::string_view rows, int64_t line,
+                                           const std::string& file) {
+  std::set<char> decimal_marks;
+  std::string doubt;
+  for (size_t start = 0, end = 0;
+       (end = rows.find_first_of(";\n", start)) != std::string_view::npos; start = end + 1) {
+    std::string_view field = rows.substr(start, end - start);
+    field.remove_prefix(std::min(field.find_first_not_of(" \"+-"), field.size()));
+    field = field.substr(0, field.find_last_not_of(" \"\r") + 1);
+    const size_t mark = field.find_last_of(".,");
+    if (mark != std::string_view::npos &&
+        field.find_first_not_of("0123456789.,") == std::string_view::npos &&
+        field.find(field[mark]) == mark) {
+      if (field.size() - mark != 4 || mark == 0 || mark > 3 || field[0] == '0') {
+        decimal_marks.insert(field[mark]);
+      } else if (doubt.empty()) {
+        doubt = fmt::format("line {}: {}", line, quote(field));
+      }
+    }
+    if (rows[end] == '\n') ++line;
+  }
+  if (decimal_marks.empty() && !doubt.empty()) {
+    throw DataError(
+        "{}: {} may have a decimal mark or a thousands mark, and no other number shows which. Save "
+        "the "
+        "file with commas between fields, and numbers such as 1234.5.",
+        file, doubt);
+  }
+  if (decimal_marks.size() != 1) return Spelling::kUnknown;
+  return decimal_marks.contains(',') ? Spelling::kDecimal : Spelling::kThousands;
+}
+
 }  // namespace
 
 std::string_view without_padded_quotes(std::string_view field) {
@@ -115,6 +148,9 @@ TextHeader find_header(std::string_view head, const std::vector<std::string>& ex
   }
   if (best.names.empty())
     throw DataError("{}: the file is empty. Check that it is the right one.", file);
+  if (best.separator == ',') best.commas = Spelling::kThousands;
+  if (best.separator == ';')
+    best.commas = commas_between_semicolons(head.substr(best.end), best.line + 1, file);
   return best;
 }
 

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "columns/cell.h"
+
 namespace hotrow {
 
 struct TextHeader {
@@ -12,6 +14,7 @@ struct TextHeader {
   int64_t line = 1;   ///< 0 for Criteo's text, which has no header.
   size_t end = 0;     ///< Where the rows start.
   std::string title;  ///< The first line above it that is not blank, if any.
+  Spelling::Commas commas = Spelling::kUnknown;
 };
 
 /// Finds the header and the separator in the first bytes of `file`: the earliest line, split in the

@@ -140,13 +140,13 @@ void print_metrics(const Metrics& metrics, const std::string& split, Console& co
   }
   // Far enough above 1 that chance, on a model with nothing to learn, does not get there.
   if (metrics.normalized_entropy > 1.5) {
-    console.say(
+    console.say_once(
         "Note: that is much worse than always predicting the click rate. If the model has been "
-        "trained, the usual cause is too high a learning rate.");
+        "trained, the usual cause is too high a learning rate, or too many epochs.");
   }
   if (!metrics.auroc && metrics.labels.empty()) {
-    console.say("Note: every {} label is {}. An AUROC needs rows of both labels.", split,
-                metrics.positives > 0 ? 1 : 0);
+    console.say_once(fmt::format("Note: every {} label is {}. An AUROC needs rows of both labels.",
+                                 split, metrics.positives > 0 ? 1 : 0));
   }
 }
 

@@ -9,9 +9,11 @@
 namespace hotrow {
 namespace {
 
-double score_of(const Metrics& metrics) {
-  return metrics.weighted_auroc.value_or(metrics.auroc.value_or(-*metrics.logloss));
-}
+/// An AUC can rise by chance while the probabilities go wrong. This much more log loss rules it
+/// out.
+constexpr double kMostLossGrowth = 1.02;
+/// Between equal AUCs, a loss must fall at least to this share.
+constexpr double kLeastLossGain = 0.995;
 
 }  // namespace
 
@@ -31,8 +33,16 @@ BestEpoch::BestEpoch(const Run& run) : run_(run), is_temporary_(!run.options.out
   if (!exists || run.resumed == nullptr) return;
   // It may be later than the checkpoint. This run repeats the steps to it, so it is still the best.
   const auto training = Manifest::read(directory_, job.rank(), job.ranks()).training;
+  if (training.at("val_samples") != fmt::to_string(run.inputs.val.rows)) {
+    throw OptionError(
+        "--resume cannot go on: the best epoch so far was chosen on {} validation rows, and there "
+        "are now {}. "
+        "Restore that data, or start a new run with --init_from.",
+        training.at("val_samples"), run.inputs.val.rows);
+  }
   epochs_ = std::stoll(training.at("best_epoch"));
   score_ = std::stod(training.at("best_score"));
+  loss_ = std::stod(training.at("best_loss"));
 }
 
 BestEpoch::~BestEpoch() {
@@ -42,15 +52,22 @@ BestEpoch::~BestEpoch() {
 }
 
 void BestEpoch::offer(int64_t epochs, const TrainSummary& summary) {
-  const double score = score_of(*summary.val);
-  if (epochs_ > 0 && score <= score_) return;
+  const Metrics& val = *summary.val;
+  const double loss = val.weighted_logloss.value_or(*val.logloss);
+  const double score = val.weighted_auroc.value_or(val.auroc.value_or(0));
+  const bool is_better =
+      score >= score_ && loss < loss_ * (score > score_ ? kMostLossGrowth : kLeastLossGain);
+  if (epochs_ > 0 && (epochs <= epochs_ || !is_better)) return;
+  loss_ = loss;
   epochs_ = epochs;
   score_ = score;
   metrics_ = summary.val;
   if (directory_.empty()) return;
   Manifest manifest = describe_training(run_, summary);
-  manifest.training.insert(
-      {{"best_epoch", fmt::to_string(epochs)}, {"best_score", fmt::to_string(score)}});
+  manifest.training.insert({{"best_epoch", fmt::to_string(epochs)},
+                            {"best_score", fmt::to_string(score)},
+                            {"best_loss", fmt::to_string(loss)},
+                            {"val_samples", fmt::to_string(val.samples)}});
   save_model(directory_, run_.work.model, *run_.work.stream, run_.ids, std::move(manifest),
              run_.job);
   run_.job.barrier("the best epoch's weights");

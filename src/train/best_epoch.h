@@ -28,6 +28,7 @@ class BestEpoch {
   bool is_temporary_;
   int64_t epochs_ = 0;
   double score_ = 0;
+  double loss_ = 0;
   std::optional<Metrics> metrics_;  ///< Empty if an earlier run measured them.
 };
 

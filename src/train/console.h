@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <iosfwd>
+#include <set>
 #include <string>
 
 #include "base/stopwatch.h"
@@ -22,6 +23,11 @@ class Console {
     write_line(fmt::format(format, std::forward<Args>(args)...));
   }
 
+  /// For what would otherwise come with every evaluation.
+  void say_once(const std::string& line) {
+    if (said_.insert(line).second) write_line(line);
+  }
+
   bool shows_progress = true;
   bool is_muted = false;  ///< Rank 0 speaks for a job.
 
@@ -36,6 +42,7 @@ class Console {
   std::ostream& err_;
   int terminal_columns_;
   bool bar_is_drawn_ = false;
+  std::set<std::string> said_;
 };
 
 /// "Epoch 0:  12%|#         | 12/100 [00:03<00:22, 4.00it/s, loss 0.4512]", as tqdm lays it out.

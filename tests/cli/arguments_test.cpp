@@ -54,7 +54,7 @@ TEST_F(Arguments, BadOnesAreNamedWithARemedy) {
 
 TEST_F(Arguments, ThoseThatChangeNothingAreMentioned) {
   for (const std::string option :
-       {"mmap_mode", "pin_memory", "shuffle_batches", "undersampling_rate 0.5", "profile_dir x",
+       {"mmap_mode", "pin_memory", "shuffle_batches", "undersampling_rate 0", "profile_dir x",
         "dcn_num_layers 2", "interaction_branch1_layer_sizes 4", "exact_multi_hot",
         "eps 0.1 --optimizer sgd", "lr_decay_start 3", "lr_change_point 0.5",
         "min_count 2 --num_embeddings 9", "dataset_name criteo_1t", "limit_test_batches 1",

@@ -43,6 +43,7 @@ def test_names_and_values_tell_ids_from_quantities(folder):
         "basket": ([[n, 7][: 1 + n % 2] for n in few], "list"),
         "index": (RNG.permutation(ROWS), None),
         "order_id": (RNG.permutation(ROWS) * 977, None),
+        "__index_level_0__": (np.arange(ROWS) * 9, None),
         "nothing": ([None] * ROWS, None),
         "": (range(ROWS), None),
     }
@@ -71,7 +72,12 @@ def test_flags_and_a_config_override_roles(folder):
 
 @pytest.mark.parametrize(
     ("word", "remedy"),
-    [("unknown", "--missing_values"), ("$12", "plain numbers"), ("3/4/2024", "2024-03-31")],
+    [
+        ("unknown", "--missing_values"),
+        ("$12", "plain numbers"),
+        ("3kg", "plain numbers"),
+        ("3/4/2024", "2024-03-31"),
+    ],
 )
 def test_many_words_among_numbers_are_announced(folder, word, remedy):
     folder.write("train.csv", {"x": [1.5, 2, word, 4] * (ROWS // 4), "clicked": LABELS})
@@ -92,10 +98,10 @@ def test_a_column_or_a_label_that_starts_late_is_still_seen(folder):
 
 def test_two_words_need_the_positive_one_stated(folder):
     x = RNG.normal(size=ROWS)
-    folder.write("train.csv", {"x": x, "y": [("Stay", "Leave")[c] for c in coin(RNG, 3 * x)]})
+    folder.write("train.csv", {"x": x, "y": [("None", "Leave")[c] for c in coin(RNG, 3 * x)]})
     assert "--positive_label" in folder.train("--label y", status=1)
     assert "--positive_label" in folder.train("--label y --positive_label go", status=1)
-    for word, sign in (("leave", 1), ("STAY", -1)):
+    for word, sign in (("leave", 1), ("NONE", -1)):
         folder.train(f"--label y --positive_label {word} --epochs 3 --overwrite")
         assert sign * np.corrcoef(x, folder.scores("train.csv", label="y"))[0, 1] > 0.8
 
@@ -105,6 +111,8 @@ def test_two_words_need_the_positive_one_stated(folder):
     [
         ("", 2, "Say which to predict with --label; it has: request, user_id"),
         ("--label click", 1, '--label names the column "click", but the header has only: request'),
+        ("--label clicked --positive_label yes", 2, "the positive value of no label"),
+        ("--label clicked --time_column clicked", 2, "cannot be the --time_column"),
         ("--label price", 1, "A label has two"),
         ("--label clicked --ignore Clicked", 2, "by --label and again by --ignore"),
         ("--label clicked --weight_column city", 1, "is not a weight"),
@@ -121,3 +129,10 @@ def test_options_that_do_not_fit_the_table_are_refused(folder, options, status, 
     folder.write("train.csv", clicks(100))
     folder.write("narrow.csv", "price,clicked\n1,1\n")
     assert cause in folder.train(options, status=status)
+
+
+def test_an_id_that_repeats_only_after_the_sample_is_kept(folder):
+    rows = (f"r{row},u{row % 300_000},{row % 2}\n" for row in range(600_000))
+    folder.write("train.csv", "request,user,clicked\n" + "".join(rows))
+    folder.train("--label clicked --limit_train_batches 1 --limit_val_batches 1")
+    assert folder.roles() == {"user": "category", "clicked": "label"}

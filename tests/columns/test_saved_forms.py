@@ -38,6 +38,16 @@ SAME = {
     "tabs": as_text(TABLE, delimiter="\t"),
     "bars": as_text(TABLE, delimiter="|"),
     "decimal commas": spelled(float, lambda v: str(v).replace(".", ","), delimiter=";"),
+    "thousands between semicolons": spelled(int, lambda v: f"{v:,}", delimiter=";"),
+    "German numbers": as_text(
+        TABLE,
+        lambda v: (
+            f"{v:,}".translate(str.maketrans(".,", ",."))
+            if type(v) in (int, float)
+            else cell_text(v)
+        ),
+        delimiter=";",
+    ),
     "thousands": spelled(int, lambda v: f"{v:,}"),
     "byte order mark and CRLF": "\ufeff" + as_text(TABLE, lineterminator="\r\n"),
     "CR": as_text(TABLE, lineterminator="\r"),
@@ -96,6 +106,14 @@ REFUSED = {
         CLEAN[:-2] + '"1\n' + LINES[1].replace('"', ""),
         "line 301: a quote opens",
     ),
+    "quotes in two rows": (
+        CLEAN.replace('"Rome, Italy"', "Rome")
+        .replace("r0-8,", '"r0-8,')
+        .replace("r0-99,", 'r0-99",'),
+        "line 10: a quote opens",
+    ),
+    "one or a thousand": ("x;clicked\n5;0\n1.234;1\n", 'line 3: "1.234" may have a decimal mark'),
+    "counts for a label": ("x,clicked\n" + "1,0\n1,0\n2,1\n2,1\n3,2\n" * 9, "A label has two"),
     "same name twice": (CLEAN.replace("visits", "price", 1), "columns 4 and 5 are both named"),
     "long line": (
         CLEAN + "x" * 3_000_000,
@@ -181,3 +199,16 @@ def test_lines_are_counted_across_blocks_blank_lines_and_quoted_breaks(folder, t
     folder.write("train.csv", text + "a,oops,1\r\n" + "b,worse,1\r\n")
     said = folder.train(f"{QUICK} --threads {threads}", status=1)
     assert f'line {text.count(chr(10)) + 1}: column x: "oops"' in said
+
+
+def test_values_map_alike_whatever_their_parquet_type(folder):
+    table = {
+        "wait": [timedelta(seconds=s) for s in (1, 90)] * 50,
+        "size": [1.1, 1.1, 2.2, 2.2] * 25,
+        "clicked": [0, 1, 1, 1] * 25,
+    }
+    folder.write("one", parquet(table, {"wait": pa.duration("ns"), "size": pa.float32()}))
+    folder.write("other", parquet(table, {"wait": pa.duration("s")}))
+    folder.train(f"{QUICK} --sparse size", data="one")
+    assert len(set(folder.scores("one"))) == 4
+    assert folder.scores("one").tolist() == folder.scores("other").tolist()

@@ -8,7 +8,19 @@ from tables import as_text, auc, clicks, rows_of
 
 VAL = clicks(1000, seed=1)
 FEATURES = {name: values for name, values in VAL.items() if name != "clicked"}
-KEYS = ["007", "-12", "+1.5e3", "260.0", "NA", 'a "b", c', "two\nlines", " padded, ", "-", "é"]
+KEYS = [
+    "007",
+    "-12",
+    "-1,234.50",
+    "+1.5e3",
+    "260.0",
+    "NA",
+    'a "b", c',
+    "two\nlines",
+    " padded, ",
+    "-",
+    "é",
+]
 FORMULAS = ["=1+1", "+cmd|x", "-2+3", "@SUM(A1)", '=HYPERLINK("x","y")']
 
 
@@ -116,7 +128,8 @@ def test_prepared_criteo_data_is_scored_too(folder):
     folder.run("generate day_0 --rows 15000", device="")
     folder.run("prepare --input_files day_0 --output_dir data --layout split_binary", device="")
     folder.run(
-        "train --binary_path data --num_embeddings 50 --embedding_dim 4 --limit_train_batches 2 --output_dir run"
+        "train --binary_path data --num_embeddings 50 --embedding_dim 4 "
+        "--limit_train_batches 2 --output_dir run"
     )
     labels = np.fromfile(folder.path / "data/validation/label.bin", "<f4")
     want = folder.json("run/summary.json")["val_auroc"]

@@ -151,7 +151,8 @@ def test_the_rank_count_changes_only_rounding(folder):
     scores = []
     for ranks in (1, 4):
         folder.train(
-            f"{LABEL} --epochs 1 --optimizer sgd --learning_rate 0.1 --nproc_per_node {ranks} --overwrite"
+            f"{LABEL} --epochs 1 --optimizer sgd --learning_rate 0.1 "
+            f"--nproc_per_node {ranks} --overwrite"
         )
         assert folder.json("run/summary.json")["train_samples"] == 400
         scores.append(folder.scores("train.csv"))
@@ -193,3 +194,15 @@ def test_retraining_keeps_learned_rows_and_extends_the_vocabularies(folder, trai
     assert "not so in the saved model" in folder.train(
         f"{start} --sparse price --overwrite", status=2
     )
+
+
+def test_an_epoch_that_gains_auc_by_chance_is_not_kept(folder):
+    for name, seed in (("train.csv", 0), ("val.csv", 1)):
+        rng = np.random.default_rng(seed)
+        noise = {f"c{i}": rng.integers(30, size=400) for i in range(20)}
+        folder.write(name, noise | {"clicked": coin(rng, np.zeros(400))})
+    losses = []
+    for seed in range(4):
+        folder.train(f"{LABEL} --val_data val.csv --seed {seed} --overwrite")
+        losses.append(folder.json("run/summary.json")["val_normalized_entropy"])
+    assert max(losses) < 1.1
