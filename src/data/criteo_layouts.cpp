@@ -7,6 +7,7 @@
 #include "data/criteo_parquet.h"
 #include "data/criteo_records.h"
 #include "data/paths.h"
+#include "data/prepared_record.h"
 
 namespace hotrow {
 namespace {
@@ -55,13 +56,23 @@ std::unique_ptr<Dataset> open_stored_split(const std::optional<Path>& path,
     throw DataError("{}: it holds neither label.bin nor .parquet files. Fill it, or remove it.",
                     path->native());
   }
+  const auto prepared = PreparedSplit::find(*path);
+  for (const Path& file : files) {
+    if (!prepared || std::ranges::count(prepared->file_names, file.filename().string()) > 0)
+      continue;
+    throw DataError(
+        "{}: {} does not list this file. Move it away, or remove that record to read it too.",
+        file.native(), prepared->record_path.native());
+  }
   const File cache = options.provide_cache([&](const Path& directory, const RowProgress& progress) {
     return cache_criteo_parquet(files, directory, progress);
   });
-  return join_shards({map_raw_records(cache, std::vector<int64_t>(kCriteoSparse, 1))},
+  const ShardRange rows = map_raw_records(cache, std::vector<int64_t>(kCriteoSparse, 1));
+  if (prepared) prepared->check_rows(rows.end);
+  return join_shards({rows},
                      fmt::format("Criteo Parquet in {} ({} file{})", path->native(), files.size(),
                                  files.size() == 1 ? "" : "s"),
-                     "npy");
+                     "npy", prepared ? prepared->record.id_numbering : "");
 }
 
 }  // namespace
@@ -69,9 +80,24 @@ std::unique_ptr<Dataset> open_stored_split(const std::optional<Path>& path,
 Path training_split_of(const Path& binary_path) {
   Path path = binary_path.has_filename() ? binary_path : binary_path.parent_path();
   if (path.filename() == "." || path.filename() == "..") path = std::filesystem::canonical(path);
-  for (const Path& split : {path, path / "train", path / ("train" + std::string(kRawSuffix)),
-                            path / "criteo_binary/split/train"}) {
+  refuse_unfinished(path);
+  const Path raw = path / ("train" + std::string(kRawSuffix));
+  const Path nvt = path / "criteo_binary/split/train";
+  std::vector<Path> places = {path, path / "train", raw, nvt};
+  // With a record, the user's other files in the directory are not looked at.
+  if (const auto record = read_prepared_record(path)) {
+    places.clear();
+    if (record->layout == "raw") places = {raw};
+    if (record->layout == "nvt") places = {nvt};
+    if (record->layout == "parquet" || record->layout == "split_binary") places = {path / "train"};
+  }
+  for (const Path& split : places) {
     if (is_stored_split(split)) return split;
+  }
+  if (const std::string option = train_option_for(path);
+      !option.empty() && !option.starts_with("--binary_path")) {
+    throw DataError("{}: it holds NumPy files, which --binary_path does not read. Give {}.",
+                    binary_path.native(), option);
   }
   throw DataError(
       "{}: {}. --binary_path takes a directory that holds train/label.bin, train/*.parquet or "
@@ -98,6 +124,7 @@ std::unique_ptr<Dataset> open_criteo_binary(const std::vector<Path>& paths,
                                             const LayoutOptions& options) {
   std::vector<ShardRange> shards;
   bool has_counts = false;
+  std::string numbering;
   for (const Path& path : paths) {
     if (!is_criteo_binary(path)) {
       throw DataError(
@@ -105,8 +132,20 @@ std::unique_ptr<Dataset> open_criteo_binary(const std::vector<Path>& paths,
           "of one kind.",
           path.native());
     }
-    shards.push_back(is_split_binary(path) ? open_split_binary(path)
-                                           : open_raw_records(path, options.multi_hot_sizes));
+    shards.push_back(is_split_binary(path)
+                         ? open_split_binary(path)
+                         : open_raw_records(path, options.multi_hot_sizes, options.sizes_remedy));
+    if (const auto prepared = PreparedSplit::find(path)) {
+      prepared->check_rows(shards.back().end);
+      const std::string& own = prepared->record.id_numbering;
+      if (numbering.empty()) numbering = own;
+      if (!own.empty() && own != numbering) {
+        throw DataError(
+            "{}: its ids are numbered in another way than those of the files before it. Give all "
+            "the logs to one `hotrow prepare`.",
+            path.native());
+      }
+    }
     has_counts |= shards.back().shard->dense.type == StoredType::kCount;
   }
   std::string description = fmt::format(
@@ -115,7 +154,8 @@ std::unique_ptr<Dataset> open_criteo_binary(const std::vector<Path>& paths,
   if (paths.size() > 1) description += fmt::format(" and {} more", paths.size() - 1);
   if (has_counts) description += " (dense values are counts, so the model sees ln(x + 1))";
   const bool wrapped = shards.front().shard->has_wrapped_ids();
-  return join_shards(std::move(shards), description, wrapped ? "npy with wrapped ids" : "npy");
+  return join_shards(std::move(shards), description, wrapped ? "npy with wrapped ids" : "npy",
+                     numbering);
 }
 
 bool holds_expanded_bags(const Path& split, const LayoutOptions& options) {

@@ -26,6 +26,8 @@ struct LayoutOptions {
   std::function<File(const CacheMaker& make)> provide_cache = [](const CacheMaker& make) {
     return make(std::filesystem::temp_directory_path(), [](int64_t, int64_t) {});
   };
+  /// For raw records of other sizes, where --multi_hot_sizes cannot be given.
+  std::string sizes_remedy;
 };
 
 /// Opens train, validation and test, each a split-binary directory, a directory of Parquet files or

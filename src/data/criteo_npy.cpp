@@ -94,6 +94,7 @@ class NpyDirectory {
       : directory_(std::move(directory)), ids_suffix_(ids_suffix) {}
 
   Splits open(CriteoLayout layout) const {
+    refuse_unfinished(directory_);
     if (const auto record = read_prepared_record(directory_)) return open_prepared(*record);
     return layout == CriteoLayout::kTerabyte ? open_terabyte_days() : open_kaggle_train();
   }
@@ -112,13 +113,14 @@ class NpyDirectory {
   }
 
   std::unique_ptr<Dataset> split(std::vector<ShardRange> ranges, std::string_view part,
-                                 std::string_view log = "Criteo") const {
+                                 std::string_view log = "Criteo",
+                                 const std::string& id_numbering = "") const {
     const bool wrapped = ranges.front().shard->has_wrapped_ids();
     return join_shards(
         std::move(ranges),
         fmt::format("{} {} in {}, {}", log, is_multi_hot() ? "multi-hot .npz" : ".npy",
                     directory_.native(), part),
-        wrapped ? "npy with wrapped ids" : "npy");
+        wrapped ? "npy with wrapped ids" : "npy", id_numbering);
   }
 
   /// The days that have any of their three files.
@@ -222,7 +224,8 @@ class NpyDirectory {
         day->first += taken;
         if (day->first == day->end) ++day;
       }
-      return split(std::move(ranges), fmt::format("as prepared for {}", part));
+      return split(std::move(ranges), fmt::format("as prepared for {}", part), "Criteo",
+                   record.id_numbering);
     };
     return {take(record.train_rows, "training"), take(record.val_rows, "validation"),
             take(record.test_rows, "the test")};

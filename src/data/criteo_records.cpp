@@ -49,6 +49,15 @@ bool has_dense_counts(std::span<const std::byte> bytes, int64_t record_bytes) {
   return votes > 0;
 }
 
+/// Ids that are read as floats are mostly subnormal, which no transformed count is.
+bool has_only_dense_floats(std::span<const std::byte> bytes, int64_t record_bytes) {
+  bool are_floats = true;
+  sample_raw_records(bytes, record_bytes, [&](uint32_t, std::span<const uint32_t> dense) {
+    for (const uint32_t word : dense) are_floats &= word == 0 || word >= 1U << 23;
+  });
+  return are_floats;
+}
+
 StoredColumn map_split_binary_file(const Path& path, StoredType type, int64_t width, int64_t rows) {
   MappedFile file(File::open(path));
   const int64_t bytes = std::ssize(file.bytes());
@@ -82,7 +91,8 @@ ShardRange map_raw_records(const File& file, const std::vector<int64_t>& bag_siz
   return whole_shard(std::move(shard));
 }
 
-ShardRange open_raw_records(const Path& path, std::vector<int64_t> multi_hot_sizes) {
+ShardRange open_raw_records(const Path& path, std::vector<int64_t> multi_hot_sizes,
+                            std::string_view remedy) {
   const File file = File::open(path);
   const MappedFile mapped(file);
   if (mapped.bytes().empty()) {
@@ -93,24 +103,37 @@ ShardRange open_raw_records(const Path& path, std::vector<int64_t> multi_hot_siz
                       multi_hot_sizes.size(), file.name(), kCriteoSparse);
   }
   const std::vector<int64_t> one_hot(kCriteoSparse, 1);
-  const auto record = read_prepared_record(path.parent_path());
-  if (record && std::ranges::count(record->files, path.filename().native()) > 0) {
-    multi_hot_sizes = record->multi_hot_sizes;
-  }
   std::vector<std::vector<int64_t>> guesses = {one_hot};
-  if (!multi_hot_sizes.empty() && multi_hot_sizes != one_hot) {
-    guesses.insert(guesses.begin(), multi_hot_sizes);
+  const auto prepared = PreparedSplit::find(path);
+  if (prepared) {
+    if (!prepared->record.multi_hot_sizes.empty()) guesses = {prepared->record.multi_hot_sizes};
+    prepared->check_rows(std::ssize(mapped.bytes()) / raw_record_bytes(guesses.front()));
+  } else if (!multi_hot_sizes.empty() && multi_hot_sizes != one_hot) {
+    guesses.insert(guesses.begin(), std::move(multi_hot_sizes));
   }
   std::vector<std::string> misfits;
-  for (const std::vector<int64_t>& sizes : guesses) {
+  std::erase_if(guesses, [&](const std::vector<int64_t>& sizes) {
     const std::string misfit = raw_record_misfit(mapped.bytes(), raw_record_bytes(sizes));
-    if (misfit.empty()) return map_raw_records(file, sizes);
+    if (misfit.empty()) return false;
     misfits.push_back(fmt::format("of {} bytes ({})", raw_record_bytes(sizes), misfit));
+    return true;
+  });
+  if (guesses.empty()) {
+    if (remedy.empty()) remedy = "Give the --multi_hot_sizes that it was written with";
+    throw DataError("{}: the file does not hold raw records {}. {} it again.", file.name(),
+                    fmt::join(misfits, " or "),
+                    prepared ? "Copy or prepare" : fmt::format("{}, or copy", remedy));
   }
-  throw DataError(
-      "{}: the file does not hold raw records {}. Give the --multi_hot_sizes that it was written "
-      "with, or copy it again.",
-      file.name(), fmt::join(misfits, " or "));
+  // Several one-hot records, end to end, pass for a multi-hot one. The reverse takes ids that pass
+  // for labels and for dense values.
+  if (guesses.size() > 1 && !has_only_dense_floats(mapped.bytes(), raw_record_bytes(one_hot))) {
+    throw DataError(
+        "{}: it can be read as records of {} bytes, with bags, and of {}, with one id for each "
+        "feature. Make it with `hotrow prepare`, whose record says which; or, if it has one id for "
+        "each, train without --multi_hot_sizes.",
+        file.name(), raw_record_bytes(guesses.front()), raw_record_bytes(one_hot));
+  }
+  return map_raw_records(file, guesses.back());
 }
 
 ShardRange open_split_binary(const Path& directory) {

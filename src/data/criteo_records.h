@@ -20,9 +20,11 @@ struct RawRecord {
 /// Raw records whose bags have these sizes.
 ShardRange map_raw_records(const File& file, const std::vector<int64_t>& bag_sizes);
 
-/// Tells from the file's size and first rows whether its bags have `multi_hot_sizes` or one id
-/// each. With no sizes given, a record of `hotrow prepare` beside the file may give them.
-ShardRange open_raw_records(const Path& path, std::vector<int64_t> multi_hot_sizes);
+/// Its bags have the sizes that a record of `hotrow prepare` gives. Without one, the file's size
+/// and first rows tell whether they have `multi_hot_sizes` or one id each. If neither fits, the
+/// error gives `remedy`, or else that of `hotrow train`.
+ShardRange open_raw_records(const Path& path, std::vector<int64_t> multi_hot_sizes,
+                            std::string_view remedy = "");
 
 /// label.bin, numerical.bin, and cat_0.bin to cat_25.bin.
 ShardRange open_split_binary(const Path& directory);

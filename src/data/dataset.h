@@ -10,6 +10,12 @@
 
 namespace hotrow {
 
+/// Transforms of Criteo's counts, as a manifest names them.
+constexpr const char* kLogPlusThree = "ln(max(x+3,1))";
+constexpr const char* kLogPlusOne = "ln(x+1)";
+/// The numbering of ids that were not renumbered.
+constexpr const char* kRawNumbering = "raw";
+
 /// Rows that can be read in any order.
 class Dataset {
  public:
@@ -23,6 +29,10 @@ class Dataset {
   virtual std::string describe() const = 0;
   /// How ids are written. One value gets different rows in different forms, so a model records it.
   virtual std::string id_form() const { return "text"; }
+  /// What `hotrow prepare` recorded of its ids: a digest or kRawNumbering. Empty without a record.
+  virtual std::string id_numbering() const { return ""; }
+  /// What the counts of Criteo's rows went through.
+  virtual std::string dense_transform() const { return kLogPlusThree; }
 
   /// Fills `batch` with these rows, in this order. May be called from several threads at once.
   virtual void read(std::span<const int64_t> rows, Batch& batch) const = 0;

@@ -65,8 +65,11 @@ void read_stored_bags(const StoredColumn& bags, std::span<const int64_t> rows, i
 
 class MappedSplit final : public Dataset {
  public:
-  MappedSplit(std::vector<ShardRange> ranges, std::string description, std::string id_form)
-      : description_(std::move(description)), id_form_(std::move(id_form)) {
+  MappedSplit(std::vector<ShardRange> ranges, std::string description, std::string id_form,
+              std::string id_numbering)
+      : description_(std::move(description)),
+        id_form_(std::move(id_form)),
+        id_numbering_(std::move(id_numbering)) {
     for (ShardRange& range : ranges) add(std::move(range));
   }
 
@@ -77,6 +80,10 @@ class MappedSplit final : public Dataset {
   }
   std::string describe() const override { return description_; }
   std::string id_form() const override { return id_form_; }
+  std::string id_numbering() const override { return id_numbering_; }
+  std::string dense_transform() const override {
+    return pieces_.front().shard->dense.type == StoredType::kCount ? kLogPlusOne : kLogPlusThree;
+  }
 
   void read(std::span<const int64_t> rows, Batch& batch) const override {
     shape(std::ssize(rows), batch);
@@ -182,6 +189,7 @@ class MappedSplit final : public Dataset {
 
   std::string description_;
   std::string id_form_;
+  std::string id_numbering_;
   std::vector<Piece> pieces_;
   std::vector<int64_t> starts_ = {0};  ///< Each piece's first row, then the row count.
 };
@@ -214,9 +222,9 @@ ShardRange whole_shard(StoredShard shard) {
 }
 
 std::unique_ptr<Dataset> join_shards(std::vector<ShardRange> ranges, std::string description,
-                                     std::string id_form) {
+                                     std::string id_form, std::string id_numbering) {
   return std::make_unique<MappedSplit>(std::move(ranges), std::move(description),
-                                       std::move(id_form));
+                                       std::move(id_form), std::move(id_numbering));
 }
 
 }  // namespace hotrow

@@ -56,6 +56,6 @@ ShardRange whole_shard(StoredShard shard);
 /// The ranges end to end. Their bags must be of the same sizes. Values are checked as they are
 /// read, so Dataset::read may throw a DataError.
 std::unique_ptr<Dataset> join_shards(std::vector<ShardRange> ranges, std::string description,
-                                     std::string id_form);
+                                     std::string id_form, std::string id_numbering = "");
 
 }  // namespace hotrow

@@ -30,6 +30,8 @@ class DataSubset final : public Dataset {
   int64_t longest_bag(int64_t feature) const override { return whole_->longest_bag(feature); }
   std::string describe() const override { return whole_->describe() + remark_; }
   std::string id_form() const override { return whole_->id_form(); }
+  std::string id_numbering() const override { return whole_->id_numbering(); }
+  std::string dense_transform() const override { return whole_->dense_transform(); }
 
   void read(std::span<const int64_t> rows, Batch& batch) const override {
     std::vector<int64_t> chosen(rows.size());
