@@ -212,4 +212,24 @@ Numbering number_ids(const JoinedFiles& values, const File& ids, const Numbering
   return ColumnNumberer(values, ids, options).run();
 }
 
+uint64_t numbering_digest(const JoinedFiles& values, const File& ids, int64_t id_limit) {
+  constexpr int64_t kChunk = 1 << 14;
+  const int64_t rows = values.bytes() / int64_t{sizeof(uint32_t)};
+  std::vector<uint32_t> before(kChunk), after(kChunk);
+  RandomKey key;
+  int64_t next_id = kFirstId;
+  for (int64_t first = 0; first < rows && next_id < id_limit; first += kChunk) {
+    const int64_t count = std::min(kChunk, rows - first);
+    values.read(first, std::span(before).first(count));
+    read_items(ids, first, std::span(after).first(count));
+    // Ids first come in ascending order, so this meets each value of the vocabulary once.
+    for (int64_t i = 0; i < count; ++i) {
+      if (after[i] != next_id) continue;
+      key = key.at(before[i]);
+      ++next_id;
+    }
+  }
+  return key.value;
+}
+
 }  // namespace hotrow

@@ -24,4 +24,7 @@ struct Numbering {
 /// Runs on the calling thread, in linear time whether or not the vocabulary fits the memory.
 Numbering number_ids(const JoinedFiles& values, const File& ids, const NumberingOptions& options);
 
+/// Stands for which value got which id, given what number_ids() read and wrote.
+uint64_t numbering_digest(const JoinedFiles& values, const File& ids, int64_t id_limit);
+
 }  // namespace hotrow

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace hotrow {
 namespace {
@@ -32,7 +33,7 @@ OutputDirectory::OutputDirectory(const PrepareOptions& options, std::vector<std:
     : options_(options),
       path_(*options.output_dir),
       recipe_(std::move(recipe)),
-      unfinished_(path_ / ".hotrow-unfinished", /*durable=*/true),
+      unfinished_(path_ / kUnfinishedName, /*durable=*/true),
       files_(unfinished_.step("files", recipe_)),
       marks_(unfinished_.step("marks", recipe_)),
       sealed_(unfinished_.step("sealed", recipe_)) {
@@ -41,30 +42,46 @@ OutputDirectory::OutputDirectory(const PrepareOptions& options, std::vector<std:
 
 std::optional<PreparedRecord> OutputDirectory::finished_record() const {
   auto record = readable_record(path_);
-  const auto is_there = [&](const std::string& file) { return exists(path_ / file); };
-  if (record && record->recipe == recipe_ && std::ranges::all_of(record->files, is_there)) {
-    return record;
+  if (!record || record->recipe != recipe_ || options_.overwrite) return std::nullopt;
+  for (size_t i = 0; i < record->files.size(); ++i) {
+    const Path file = path_ / record->files[i];
+    std::error_code absent;
+    const auto bytes = static_cast<int64_t>(std::filesystem::file_size(file, absent));
+    if (!absent && (record->file_bytes.empty() || bytes == record->file_bytes[i])) continue;
+    throw DataError("{}: {}. Add --overwrite to prepare the data again.", file.native(),
+                    absent ? "the file is missing"
+                           : fmt::format("it has {} bytes, but was written with {}",
+                                         format_count(bytes), format_count(record->file_bytes[i])));
   }
-  return std::nullopt;
+  refuse_strays([](const Path&) { return false; });
+  return record;
 }
 
-std::vector<Path> OutputDirectory::files_in_the_way() const {
-  std::vector<Path> files = files_of_layout(options_.layout, path_);
-  // Without their record, the files of another layout would be split wrongly.
+std::vector<Path> OutputDirectory::recorded_files() const {
+  std::vector<Path> files;
   if (const auto record = readable_record(path_)) {
-    const auto names = names_of(PreparedLayout{});
-    const auto name = std::ranges::find(names, record->layout);
-    if (name != names.end()) {
-      const auto layout = static_cast<PreparedLayout>(name - names.begin());
-      std::ranges::copy(files_of_layout(layout, path_), std::back_inserter(files));
-    }
+    for (const std::string& file : record->files) files.push_back(path_ / file);
   }
   if (exists(path_ / kPreparedRecordName)) files.push_back(path_ / kPreparedRecordName);
   return files;
 }
 
-void OutputDirectory::check_is_free() const {
-  const std::vector<Path> files = files_in_the_way();
+void OutputDirectory::refuse_strays(const std::function<bool(const Path&)>& is_written) const {
+  const std::vector<Path> recorded = recorded_files();
+  for (const Path& file : files_of_layout(options_.layout, path_)) {
+    if (std::ranges::count(recorded, file) > 0 || is_written(file.lexically_relative(path_)))
+      continue;
+    throw OptionError(
+        "{} already exists, and would be taken for part of the prepared data. It is not of an "
+        "earlier run, so even --overwrite leaves it. Move it, or choose another --output_dir.",
+        file.native());
+  }
+}
+
+void OutputDirectory::check_is_free(const std::function<bool(const Path&)>& is_written) const {
+  refuse_strays(is_written);
+  std::vector<Path> files = files_of_layout(options_.layout, path_);
+  if (exists(path_ / kPreparedRecordName)) files.push_back(path_ / kPreparedRecordName);
   if (options_.overwrite || files.empty()) return;
   throw OptionError(
       "{} already exists, and is not a complete result of these inputs and options. Choose "
@@ -79,8 +96,12 @@ Step OutputDirectory::step_of(const std::string& name) const {
 void OutputDirectory::seal(PreparedRecord record) const {
   record.files = files_below(staging());
   record.recipe = recipe_;
-  check_is_free();  // Hours may have passed.
-  for (const Path& file : files_in_the_way()) std::filesystem::remove(file);
+  for (const std::string& file : record.files) {
+    record.file_bytes.push_back(static_cast<int64_t>(file_size(staging() / file)));
+  }
+  // Again, since hours may have passed.
+  check_is_free([&](const Path& file) { return exists(staging() / file); });
+  for (const Path& file : recorded_files()) std::filesystem::remove(file);
   sealed_.finish(record.to_json());
 }
 

@@ -17,10 +17,12 @@ class OutputDirectory {
  public:
   OutputDirectory(const PrepareOptions& options, std::vector<std::string> recipe);
 
-  /// The record, if an earlier run has made all of it from the same recipe.
+  /// The record, if an earlier run has made all of it from the same recipe and there is no
+  /// --overwrite. Throws if its files have changed since.
   std::optional<PreparedRecord> finished_record() const;
-  /// Throws an OptionError if publishing would replace or mix with files unasked.
-  void check_is_free() const;
+  /// Throws an OptionError if publishing would replace files unasked, or mix with files that it
+  /// does not replace. `is_written` takes a path relative to the directory.
+  void check_is_free(const std::function<bool(const Path&)>& is_written) const;
 
   /// Where writers put their files.
   const Path& staging() const { return files_.directory(); }
@@ -35,7 +37,9 @@ class OutputDirectory {
   void publish() const;
 
  private:
-  std::vector<Path> files_in_the_way() const;
+  /// Those of the record that is there, and then the record.
+  std::vector<Path> recorded_files() const;
+  void refuse_strays(const std::function<bool(const Path&)>& is_written) const;
 
   const PrepareOptions& options_;
   Path path_;

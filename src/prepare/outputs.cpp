@@ -103,17 +103,35 @@ std::vector<Path> files_of_layout(PreparedLayout layout, const Path& directory) 
   for (const LayoutPart& part : parts_of(layout)) {
     const Path place = directory / part.prefix;
     if (part.layout == PreparedLayout::kNpy || part.layout == PreparedLayout::kNpz) {
-      find(place, {"@(day_+([0-9])|train|test)_@(dense.npy|labels.npy|sparse.npy)",
-                   "@(day_+([0-9])|train|test)_sparse_multi_hot.npz"});
-      continue;
-    }
-    find(place, {"@(train|val|validation|test)_data.bin"});
-    for (const char* split : {"train", "validation", "test"}) {
-      find(place / split, {"*.parquet", "@(label|numerical|cat_+([0-9])).bin"});
+      find(place, {"@(day_+([0-9])|train|test)_@(dense|labels).npy",
+                   part.layout == PreparedLayout::kNpy
+                       ? "@(day_+([0-9])|train|test)_sparse.npy"
+                       : "@(day_+([0-9])|train|test)_sparse_multi_hot.npz"});
+    } else if (part.layout == PreparedLayout::kRaw) {
+      find(place, {"@(train|val|validation|test)_data.bin"});
+    } else {
+      for (const char* split : {"train", "validation", "test"}) {
+        find(place / split, {"@(label|numerical).bin", part.layout == PreparedLayout::kParquet
+                                                           ? "*.parquet"
+                                                           : "cat_@(?(1)[0-9]|2[0-5]).bin"});
+      }
     }
   }
   std::ranges::sort(found);
   return found;
+}
+
+bool may_be_written(PreparedLayout layout, const std::vector<std::string>& stems,
+                    const Path& file) {
+  const std::string name = file.filename();
+  if (layout == PreparedLayout::kNpy || layout == PreparedLayout::kNpz) {
+    return std::ranges::any_of(stems,
+                               [&](const auto& stem) { return name.starts_with(stem + '_'); });
+  }
+  if (layout == PreparedLayout::kParquet || file.native().starts_with("criteo_preproc/")) {
+    return fnmatch("part_[0-9][0-9][0-9][0-9].parquet", name.c_str(), 0) == 0;
+  }
+  return name != (layout == PreparedLayout::kRaw ? "validation_data.bin" : "val_data.bin");
 }
 
 }  // namespace hotrow

@@ -38,4 +38,8 @@ int64_t output_bytes_per_row(const PrepareOptions& options);
 /// The files in `directory` that a reader could take for part of this layout.
 std::vector<Path> files_of_layout(PreparedLayout layout, const Path& directory);
 
+/// Whether one of those, relative to the directory, may be written for inputs with these stems. How
+/// many Parquet files there will be is not known before the rows are counted.
+bool may_be_written(PreparedLayout layout, const std::vector<std::string>& stems, const Path& file);
+
 }  // namespace hotrow

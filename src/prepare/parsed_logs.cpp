@@ -107,6 +107,12 @@ ColumnFiles ParsedLogs::columns() {
   return columns;
 }
 
+std::vector<std::string> ParsedLogs::numberings() const {
+  std::vector<std::string> lines(numbered_.size());
+  std::ranges::transform(numbered_, lines.begin(), [](const Step& step) { return *step.result(); });
+  return lines;
+}
+
 void ParsedLogs::drop_columns() const {
   std::ranges::for_each(parsed_, &Step::drop_files);
   std::ranges::for_each(numbered_, &Step::drop_files);
@@ -179,7 +185,9 @@ void ParsedLogs::number() {
         number_ids(values, File::create(step.file(kNumberedFileName)),
                    {options_.frequency_threshold, resources_.memory / workers, step.directory(),
                     [&](int64_t count) { progress.advance(count); }});
-    step.finish(std::to_string(numbering.id_limit));
+    step.finish(fmt::format(
+        "{} {:016x}", numbering.id_limit,
+        numbering_digest(values, File::open(step.file(kNumberedFileName)), numbering.id_limit)));
     for (const Step& parsed : parsed_) std::filesystem::remove(parsed.file(name));
     spilled += numbering.has_spilled;
   });

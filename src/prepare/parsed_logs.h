@@ -20,6 +20,8 @@ class ParsedLogs {
   std::vector<NamedRows> days();
   /// For each feature, one more than its largest id. Numbers those that no run has yet.
   std::vector<int64_t> id_limits();
+  /// After id_limits(): a line for each feature, which differs if any value's id does.
+  std::vector<std::string> numberings() const;
   /// Makes whatever is missing of the files.
   ColumnFiles columns();
   /// Frees the files, but keeps days() and id_limits().

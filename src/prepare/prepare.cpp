@@ -33,7 +33,7 @@ int64_t estimated_rows_of(const std::vector<RawLog>& logs) {
 }
 
 Path work_path(const PrepareOptions& options) {
-  if (!options.temp_dir) return *options.output_dir / ".hotrow-work";
+  if (!options.temp_dir) return *options.output_dir / kWorkName;
   return *options.temp_dir / ("hotrow-work-" + digest_of({canonical(*options.output_dir)}));
 }
 
@@ -83,7 +83,8 @@ class Preparation {
                           .val_rows = splits[1].rows(),
                           .test_rows = splits[2].rows(),
                           .table_rows = table_rows(),
-                          .multi_hot_sizes = options_.multi_hot_sizes.value_or(Sizes{})};
+                          .multi_hot_sizes = options_.multi_hot_sizes.value_or(Sizes{}),
+                          .id_numbering = id_numbering()};
     for (const NamedRows& day : labelled) {
       record.stems.push_back(day.name);
       record.stem_rows.push_back(day.rows());
@@ -96,6 +97,16 @@ class Preparation {
 
   Sizes table_rows() const {
     return options_.table_rows.value_or(options_.contiguous_ids ? id_limits_ : Sizes{});
+  }
+
+  std::string id_numbering() const {
+    if (!options_.contiguous_ids) return kRawNumbering;
+    std::vector<std::string> lines = parsed_.numberings();
+    const Sizes sizes = table_rows();
+    for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
+      lines.push_back(fmt::format("modulo {}", std::min(sizes[feature], id_limits_[feature])));
+    }
+    return digest_of(lines);
   }
 
   BagShapes bag_shapes(const Sizes& id_limits) const {
@@ -245,11 +256,8 @@ void announce_result(const PreparedRecord& record, const PrepareOptions& options
       "Rows: {} for training, {}; the last of {} give {} for validation and {} for the test.",
       format_count(record.train_rows), options.shuffle ? "shuffled" : "in order",
       record.stems.back(), format_count(record.val_rows), format_count(record.test_rows)));
-  const char* flag = "binary_path";
-  if (options.layout == PreparedLayout::kNpy) flag = "in_memory_binary_criteo_path";
-  if (options.layout == PreparedLayout::kNpz) flag = "synthetic_multi_hot_criteo_path";
-  observer.say(fmt::format("Train on it with: hotrow train --{} {}{}{}", flag,
-                           options.output_dir->native(),
+  observer.say(fmt::format("Train on it with: hotrow train {}{}{}",
+                           train_option_for(*options.output_dir),
                            record.table_rows.empty() ? "" : " --num_embeddings_per_feature ",
                            fmt::join(record.table_rows, ",")));
 }
@@ -266,12 +274,15 @@ void prepare(const PrepareOptions& options, PrepareObserver& observer) {
   WorkDirectory work(work_path(options), estimated_rows_of(logs) >= kFewestDurableRows);
 
   if (!output.is_sealed()) {
-    if (const auto record = output.finished_record(); record && !options.overwrite) {
+    if (const auto record = output.finished_record()) {
       observer.say(fmt::format("{} is already prepared from these inputs and options.",
                                options.output_dir->native()));
       return announce_result(*record, options, observer);
     }
-    output.check_is_free();
+    std::vector<std::string> stems(logs.size());
+    std::ranges::transform(logs, stems.begin(), &RawLog::stem);
+    output.check_is_free(
+        [&](const Path& file) { return may_be_written(options.layout, stems, file); });
     announce_inputs(logs, options, resources, observer);
     Preparation preparation(options, logs, recipe, resources, work, output, observer);
     try {

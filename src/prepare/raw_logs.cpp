@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/error.h"
+#include "data/file_ranges.h"
 #include "data/input_stream.h"
 #include "data/paths.h"
 
@@ -49,6 +51,26 @@ RawLog examine_log(const Path& path, std::string stem, bool has_labels) {
   return log;
 }
 
+/// A gzip file ends with its unpacked size, modulo 2^32.
+bool has_unpacked_size(const Path& gzip, int64_t bytes) {
+  const File file = File::open(gzip);
+  uint32_t size = 0;
+  if (file.size() < int64_t{sizeof size}) return false;
+  read_bytes_at(file, file.size() - int64_t{sizeof size},
+                std::as_writable_bytes(std::span(&size, 1)));
+  return size == static_cast<uint32_t>(bytes);
+}
+
+/// Of two forms of one log, the unpacked one may have been cut off by a full disk or a kill.
+void check_is_whole(const RawLog& log, const Path& packed) {
+  const bool can_tell = packed.extension() == ".gz" && log.path.filename() == unpacked_name(packed);
+  if (can_tell && has_unpacked_size(packed, log.bytes)) return;
+  throw DataError("{} and {} are forms of one log, {}. Move away the one that should not be read.",
+                  log.path.native(), packed.native(),
+                  can_tell ? "but differ in unpacked size, as if one were cut off"
+                           : "and only unpacking could tell whether both are whole");
+}
+
 std::vector<RawLog> logs_in_directory(const PrepareOptions& options, PrepareObserver& observer) {
   const Path& directory = *options.input_dir;
   if (!std::filesystem::is_directory(directory)) {
@@ -67,9 +89,11 @@ std::vector<RawLog> logs_in_directory(const PrepareOptions& options, PrepareObse
     const bool is_test = name == "test.txt" && options.writes_days();
     const bool is_wanted = is_kaggle ? name == "train.txt" || is_test : is_day_name(name);
     // An unpacked file sorts before the packed one that it came from.
-    if (is_wanted && std::ranges::count(logs, stem, &RawLog::stem) == 0) {
+    const auto twin = std::ranges::find(logs, stem, &RawLog::stem);
+    if (is_wanted && twin == logs.end()) {
       logs.push_back(examine_log(file, stem, !is_test));
     } else {
+      if (is_wanted) check_is_whole(*twin, file);
       left_out.push_back(file.filename());
     }
   }
@@ -97,8 +121,14 @@ std::vector<RawLog> logs_in_directory(const PrepareOptions& options, PrepareObse
 std::vector<RawLog> find_raw_logs(const PrepareOptions& options, PrepareObserver& observer) {
   if (options.input_dir) return logs_in_directory(options, observer);
   std::vector<RawLog> logs;
+  std::map<Path, Path> given;
   for (const Path& file : expand_paths(options.input_files)) {
     logs.push_back(examine_log(file, fmt::format("day_{}", logs.size()), true));
+    const Path real = canonical(file);
+    const auto [earlier, is_new] = given.emplace(real.parent_path() / unpacked_name(real), file);
+    if (is_new) continue;
+    throw OptionError("--input_files names one log twice, as {} and as {}. Give it once.",
+                      earlier->second.native(), file.native());
   }
   return logs;
 }

@@ -54,6 +54,10 @@ void check_prepare_options(const PrepareOptions& options) {
   refuse_if(!options.contiguous_ids && !options.table_rows && layout != PreparedLayout::kNpy,
             "Raw ids do not fit this layout's int32. Give --num_embeddings_per_feature, or leave "
             "out --contiguous_ids=false.");
+  refuse_if(
+      options.holdout == 0.0,
+      "--holdout 0 leaves none for the test or for validation, which every layout has. Give a "
+      "small share, such as 0.001.");
   refuse_if(options.seed && !options.shuffle,
             "--random_seed is for the shuffle, which --shuffle=false turns off. Give one.");
 }
@@ -61,6 +65,10 @@ void check_prepare_options(const PrepareOptions& options) {
 Recipe::Recipe(const PrepareOptions& options, const std::vector<RawLog>& logs)
     : holdout(
           options.holdout.value_or(std::ssize(logs) >= kDaysOfFullLog ? 1 : kHoldoutOfFewerDays)) {
+  if (holdout == 1 && std::ranges::count(logs, true, &RawLog::has_labels) == 1) {
+    throw OptionError("--holdout 1 leaves none of {} for training. Give less, or more files.",
+                      logs.front().path.native());
+  }
   const auto list = [](const std::optional<std::vector<int64_t>>& values) {
     return values ? fmt::format("{}", fmt::join(*values, ",")) : "none";
   };
