@@ -10,6 +10,7 @@
 #include "data/criteo_layouts.h"
 #include "data/criteo_text.h"
 #include "data/paths.h"
+#include "data/prepared_record.h"
 #include "train/host_parsing.h"
 
 namespace hotrow {
@@ -103,9 +104,25 @@ void check_bags(const Splits& splits, const Dataset& first, const TrainOptions& 
               std::reduce(sizes.begin(), sizes.end()));
 }
 
-/// Prepared ids look like table rows, so the user may not expect a modulo.
-void announce_modulo(const Dataset& data, const std::vector<int64_t>& table_rows,
-                     Console& console) {
+void check_splits_alike(const Splits& splits, const Dataset& first, Console& console) {
+  for (const Dataset* other : {splits.val.get(), splits.test.get()}) {
+    if (other == nullptr) continue;
+    if (!first.id_numbering().empty() && !other->id_numbering().empty() &&
+        first.id_numbering() != other->id_numbering()) {
+      throw DataError(
+          "The ids of {} are numbered in another way than those of {}. Give all the logs to one "
+          "`hotrow prepare`.",
+          other->describe(), first.describe());
+    }
+    if (other->dense_transform() == first.dense_transform()) continue;
+    console.say("Note: only one of {} and {} holds counts, so their dense values may differ.",
+                first.describe(), other->describe());
+  }
+}
+
+/// Nothing if it has a bad row. That stops a run only if it is used, and only once the weights can
+/// be saved.
+std::optional<Batch> sample_of(const Dataset& data) {
   constexpr int64_t kRuns = 16;
   constexpr int64_t kRunRows = 256;
   std::vector<int64_t> rows;
@@ -118,9 +135,17 @@ void announce_modulo(const Dataset& data, const std::vector<int64_t>& table_rows
   try {
     data.read(rows, batch);
   } catch (const DataError&) {
-    // A bad row stops a run only if it is used, and only once the weights can be saved.
-    return console.say("Ids beyond a table are taken modulo its size.");
+    return std::nullopt;
   }
+  return batch;
+}
+
+/// Prepared ids look like table rows, so the user may not expect a modulo.
+void announce_modulo(const Dataset& data, const std::vector<int64_t>& table_rows,
+                     Console& console) {
+  std::optional<Batch> sample = sample_of(data);
+  if (!sample) return console.say("Ids beyond a table are taken modulo its size.");
+  Batch& batch = *sample;
   std::vector<std::string> beyond;
   for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
     const auto [smallest, largest] = std::ranges::minmax(batch.ids_of(feature));
@@ -141,15 +166,55 @@ void announce_modulo(const Dataset& data, const std::vector<int64_t>& table_rows
 std::vector<Path> expand_criteo_paths(const std::vector<std::string>& patterns) {
   std::vector<Path> paths;
   for (const std::string& pattern : patterns) {
-    std::ranges::copy(
-        is_criteo_binary(pattern) ? std::vector<Path>{pattern} : expand_paths({pattern}),
-        std::back_inserter(paths));
+    std::error_code absent;
+    if (is_criteo_binary(pattern) || exists(Path(pattern) / kPreparedRecordName, absent)) {
+      paths.emplace_back(pattern);
+      continue;
+    }
+    try {
+      std::ranges::copy(expand_paths({pattern}), std::back_inserter(paths));
+    } catch (const DataError&) {
+      refuse_unfinished(pattern);
+      throw;
+    }
   }
   return paths;
 }
 
+CriteoForm CriteoForm::of(const Dataset& data) {
+  CriteoForm form{data.id_form(), data.id_numbering(), data.dense_transform(), bag_sizes_of(data)};
+  if (std::ranges::max(form.bag_sizes) == 1) form.bag_sizes.clear();
+  return form;
+}
+
+void note_untransformed(const Dataset& data, Console& console) {
+  // The logarithm of any int64 is below 44.
+  constexpr float kFarAboveAnyLogarithm = 100;
+  const std::optional<Batch> sample = sample_of(data);
+  if (!sample) return;
+  const auto largest = std::ranges::max_element(sample->dense);
+  if (*largest < kFarAboveAnyLogarithm) return;
+  console.say(
+      "Note: {}: column {} has the value {}, but the logarithm of a count is below 44. These look "
+      "like counts that were never transformed, on which training diverges. Take ln(max(x + 3, 1)) "
+      "of them, as `hotrow prepare` does, or give Parquet to --train_data, which transforms it.",
+      data.describe(), data.schema().dense[(largest - sample->dense.begin()) % kCriteoDense],
+      *largest);
+}
+
 bool is_prepared_criteo(const DataOptions& data) {
   if (data.npy_directory || data.npz_directory || data.binary_path) return true;
+  for (const auto* patterns : {&data.train, &data.val, &data.test}) {
+    for (const Path& path : expand_criteo_paths(*patterns)) {
+      const Path directory =
+          path.filename() == kPreparedRecordName ? absolute(path).parent_path() : path;
+      if (!read_prepared_record(directory)) continue;
+      throw OptionError(
+          "{} holds all the splits that `hotrow prepare` made. Give {} in place of --train_data, "
+          "--val_data and --test_data.",
+          directory.native(), train_option_for(directory));
+    }
+  }
   const std::optional<Path> first = first_named_path(data);
   return first && is_criteo_binary(*first);
 }
@@ -169,6 +234,8 @@ Splits open_criteo_splits(const TrainOptions& options, const Settings& settings,
     Splits splits = open_prepared_splits(options, job, console);
     const Dataset& first = *(splits.train ? splits.train : splits.val ? splits.val : splits.test);
     check_bags(splits, first, options, settings, console);
+    check_splits_alike(splits, first, console);
+    note_untransformed(first, console);
     if (options.model.num_embeddings || options.model.num_embeddings_per_feature) {
       announce_modulo(first, settings.table_rows(), console);
     }

@@ -7,15 +7,29 @@
 
 namespace hotrow {
 
-/// As expand_paths, but a split-binary directory stays whole.
+/// As expand_paths, but a split-binary directory stays whole, as does one that has a record.
 std::vector<Path> expand_criteo_paths(const std::vector<std::string>& patterns);
 
-/// Whether the data is prepared Criteo data, in any of the binary layouts.
+/// Whether the data is prepared Criteo data, in any of the binary layouts. Throws an OptionError
+/// if a whole prepared directory is named as one split.
 bool is_prepared_criteo(const DataOptions& data);
 
 /// Whether the data's bags are expanded already. --multi_hot_sizes then describes the data, and the
 /// model must not expand them again.
 bool has_expanded_bags(const TrainOptions& options);
+
+/// How Criteo's rows are written. A model gives sound scores only to rows like its own.
+struct CriteoForm {
+  std::string id_form = "text";
+  std::string id_numbering;
+  std::string dense_transform = kLogPlusThree;
+  std::vector<int64_t> bag_sizes;  ///< Empty for one id in every bag.
+
+  static CriteoForm of(const Dataset& data);
+};
+
+/// Says so if a sample of its dense values cannot be logarithms of counts.
+void note_untransformed(const Dataset& data, Console& console);
 
 /// Opens data in Criteo's schema: text, or one of the binary layouts.
 Splits open_criteo_splits(const TrainOptions& options, const Settings& settings, Job& job,

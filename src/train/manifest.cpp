@@ -134,7 +134,15 @@ Manifest parse_manifest(const Json& json) {
                     .vocabulary_file = json.value("vocabulary_file", ""),
                     .optimizer_files = json.value("optimizer_files", std::vector<std::string>()),
                     .checkpoint_file = json.value("checkpoint_file", ""),
-                    .text_file = json.value("text_file", "")};
+                    .text_file = json.value("text_file", ""),
+                    .id_numbering = json.value("id_numbering", "")};
+  if (json.contains("bag_sizes")) {
+    manifest.bag_sizes = whole_numbers(json.at("bag_sizes"));
+    const auto is_size = [](int64_t size) { return size > 0 && size < int64_t{1} << 32; };
+    if (manifest.bag_sizes.size() != manifest.schema.sparse.size() ||
+        !std::ranges::all_of(manifest.bag_sizes, is_size))
+      throw Error("its bag_sizes are not a size for each sparse feature");
+  }
   if (json.contains("columns")) {
     manifest.columns = parse_columns(json.at("columns"));
     if (manifest.columns->schema() != manifest.schema)
@@ -226,6 +234,8 @@ void Manifest::write(const Path& directory) const {
       {"weight_files", weight_files}};
   if (!vocabulary_file.empty()) json["vocabulary_file"] = vocabulary_file;
   if (!text_file.empty()) json["text_file"] = text_file;
+  if (!id_numbering.empty()) json["id_numbering"] = id_numbering;
+  if (!bag_sizes.empty()) json["bag_sizes"] = bag_sizes;
   if (columns) json["columns"] = columns_json(*columns);
   if (!checkpoint_file.empty())
     json.update({{"optimizer_files", optimizer_files}, {"checkpoint_file", checkpoint_file}});

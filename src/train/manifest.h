@@ -40,6 +40,9 @@ struct Manifest {
   std::map<std::string, FileEntry> files;
   std::optional<Columns> columns;  ///< Of a model of the user's own table.
   std::string text_file;           ///< What the vocabularies' hashed ids stand for.
+  std::string id_numbering;        ///< Dataset::id_numbering() of its data; may be empty.
+  /// Of each sparse feature, if Criteo's bags were expanded in the data. Otherwise empty.
+  std::vector<int64_t> bag_sizes;
 
   /// The earliest format version that can hold it, which is the one that it is written in.
   int64_t version() const;

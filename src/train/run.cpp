@@ -54,17 +54,33 @@ void note_unreached_steps(const Run& run) {
   }
 }
 
-std::string dense_transform(const Run& run) {
-  if (run.inputs.columns) return "by column";
-  return run.options.data.is_random() ? "none" : "ln(max(x+3,1))";
+CriteoForm form_of(const Run& run) {
+  if (run.inputs.columns) return {run.inputs.id_form(), "", "by column"};
+  if (run.options.data.is_random()) return {run.inputs.id_form(), "", "none"};
+  const Splits& splits = run.inputs.splits;
+  return CriteoForm::of(*(splits.train ? splits.train : splits.val ? splits.val : splits.test));
+}
+
+/// Empty where it is not known.
+std::string numbering_of(const std::string& id_form, const std::string& recorded) {
+  return id_form == "text" ? kRawNumbering : recorded;
+}
+
+std::string describe_numbering(const std::string& numbering) {
+  if (numbering == kRawNumbering) return "raw ids";
+  return fmt::format("ids that `hotrow prepare` renumbered (id_numbering {})", quote(numbering));
+}
+
+std::string describe_bags(const std::vector<int64_t>& sizes) {
+  if (sizes.empty()) return "one id for each feature";
+  return fmt::format("bags expanded to {} ids", fmt::join(sizes, ","));
 }
 
 void note_other_inputs(const Run& run, const Manifest& saved) {
-  note_other_id_form(saved, run.inputs.id_form(), run.console);
-  if (saved.dense_transform != dense_transform(run)) {
-    run.console.say("Note: the model's dense transform was {}, and this data's is {}.",
-                    quote(saved.dense_transform), quote(dense_transform(run)));
-  }
+  const CriteoForm form = form_of(run);
+  if (const std::string misfit = criteo_misfit(saved, form); !misfit.empty())
+    run.console.say("Warning: {}", misfit);
+  note_other_criteo_form(saved, form, run.console);
 }
 
 void check_resumed(const Run& run) {
@@ -95,18 +111,23 @@ Manifest describe_training(const Run& run, const TrainSummary& summary) {
             .dense_transform = run.saved->dense_transform,
             .id_form = run.saved->id_form,
             .training = run.saved->training,
-            .columns = run.saved->columns};
+            .columns = run.saved->columns,
+            .id_numbering = run.saved->id_numbering,
+            .bag_sizes = run.saved->bag_sizes};
   }
+  const CriteoForm form = form_of(run);
   return {.schema = run.inputs.columns ? run.inputs.columns->schema() : criteo_schema(),
-          .dense_transform = dense_transform(run),
-          .id_form = run.inputs.id_form(),
+          .dense_transform = form.dense_transform,
+          .id_form = form.id_form,
           .training = {{"optimizer", name_of(run.settings.optimizer.kind)},
                        {"learning_rate", fmt::to_string(run.settings.schedule.rate)},
                        {"batch_size", fmt::to_string(run.settings.global_batch)},
                        {"steps", fmt::to_string(summary.steps)},
                        {"seed", fmt::to_string(run.options.loop.seed)},
                        {"precision", summary.precision}},
-          .columns = run.inputs.columns};
+          .columns = run.inputs.columns,
+          .id_numbering = form.id_numbering,
+          .bag_sizes = form.bag_sizes};
 }
 
 TrainingState describe_settings(const Run& run) {
@@ -140,6 +161,42 @@ void note_other_id_form(const Manifest& saved, const std::string& form, Console&
         "Note: the model's ids came from {} data, and these come from {}. One value may get "
         "another row now, which lowers the AUC. Give data in the model's form.",
         saved.id_form, form);
+  }
+}
+
+std::string criteo_misfit(const Manifest& saved, const CriteoForm& form) {
+  const std::string trained = numbering_of(saved.id_form, saved.id_numbering);
+  const std::string given = numbering_of(form.id_form, form.id_numbering);
+  if (!trained.empty() && !given.empty() && trained != given) {
+    return fmt::format(
+        "the model was trained on {}, but this data has {}, so its ids would get the rows of other "
+        "values. Give {}; for a model that takes new logs, train on the text itself or prepare "
+        "with --contiguous_ids=false.",
+        describe_numbering(trained), describe_numbering(given),
+        trained == kRawNumbering ? "data with raw ids"
+                                 : "a split of the data that it was trained on");
+  }
+  if (saved.bag_sizes == form.bag_sizes) return "";
+  return fmt::format(
+      "the model's manifest has data with {}, but this data has {}. Give data with the model's "
+      "bags.",
+      describe_bags(saved.bag_sizes), describe_bags(form.bag_sizes));
+}
+
+void note_other_criteo_form(const Manifest& saved, const CriteoForm& form, Console& console) {
+  note_other_id_form(saved, form.id_form, console);
+  const std::string trained = numbering_of(saved.id_form, saved.id_numbering);
+  const std::string given = numbering_of(form.id_form, form.id_numbering);
+  if (saved.id_form == form.id_form && trained.empty() != given.empty()) {
+    console.say(
+        "Note: {} no record of how the ids were numbered, so that cannot be checked. The scores "
+        "are "
+        "sound only if the model's data and this were numbered together, or not at all.",
+        trained.empty() ? "the model has" : "this data has");
+  }
+  if (saved.dense_transform != form.dense_transform) {
+    console.say("Note: the model's dense transform was {}, and this data's is {}.",
+                quote(saved.dense_transform), quote(form.dense_transform));
   }
 }
 

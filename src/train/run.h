@@ -3,6 +3,7 @@
 #include "backend/profile.h"
 #include "train/checkpoints.h"
 #include "train/console.h"
+#include "train/criteo_inputs.h"
 #include "train/inputs.h"
 #include "train/run_output.h"
 #include "train/workspace.h"
@@ -32,6 +33,11 @@ TrainingState describe_settings(const Run& run);
 
 /// Says so if a saved model's ids were written in another form than these.
 void note_other_id_form(const Manifest& saved, const std::string& form, Console& console);
+
+/// Why a model of Criteo's rows cannot score data of this form, with the remedy. Empty if it can.
+std::string criteo_misfit(const Manifest& saved, const CriteoForm& form);
+/// Says what else in the form may not suit the model.
+void note_other_criteo_form(const Manifest& saved, const CriteoForm& form, Console& console);
 
 /// Says what will run, and what in the options or the saved model does not fit the data. Throws if
 /// it cannot go on from its checkpoint.

@@ -7,6 +7,7 @@
 #include "columns/table_scan.h"
 #include "data/criteo_layouts.h"
 #include "data/criteo_text_reader.h"
+#include "data/prepared_record.h"
 #include "train/run.h"
 
 namespace hotrow {
@@ -84,8 +85,51 @@ void stream_table(const TableSource& source, ScoreStream& stream, BlockSink sink
       source.name, format_count(empty_rows));
 }
 
+std::string evaluation_by_train(const Scorer& scorer, const std::string& data_options) {
+  return fmt::format("`hotrow train --init_from {} --epochs 0 {}`", scorer.path().native(),
+                     data_options);
+}
+
+/// The layouts that only `train` reads.
+void refuse_unscored_layout(const TableSource& source, const Scorer& scorer) {
+  const Path& path = source.path;
+  if (is_criteo_binary(path)) return;
+  const Path beside = path.has_parent_path() ? path.parent_path() : ".";
+  std::string option;
+  if (std::filesystem::is_directory(path)) {
+    option = train_option_for(path);
+  } else if (path.extension() == ".npy" || path.extension() == ".npz" ||
+             path.filename() == kPreparedRecordName) {
+    option = train_option_for(beside);
+    if (option.empty()) option = "--in_memory_binary_criteo_path " + beside.native();
+  } else if (path.extension() == ".parquet") {
+    option = "--binary_path " + (beside / "..").lexically_normal().native();
+  } else {
+    return;
+  }
+  throw DataError(
+      "{}: for this model, `eval` and `predict` read Criteo text, .bin files and the directory of "
+      "one binary split. Evaluate other prepared data with {}.",
+      source.name, evaluation_by_train(scorer, option));
+}
+
+void check_criteo_form(const TableSource& source, const CriteoForm& form, ScoreStream& stream) {
+  const Manifest& saved = stream.scorer.manifest();
+  std::string misfit = criteo_misfit(saved, form);
+  if (misfit.empty()) return note_other_criteo_form(saved, form, stream.console);
+  const bool expands =
+      std::ranges::any_of(saved.model.embedding.tables,
+                          [](const TableConfig& table) { return table.multi_hot_size > 1; });
+  // Older models do not record their bags.
+  if (!form.bag_sizes.empty() && saved.bag_sizes.empty() && !expands) {
+    misfit += fmt::format(" If it was trained on this data, evaluate it with {}.",
+                          evaluation_by_train(stream.scorer, "--val_data " + source.name));
+  }
+  throw DataError("{}: {}", source.name, misfit);
+}
+
 void stream_criteo_text(const TableSource& source, ScoreStream& stream, BlockSink sink) {
-  note_other_id_form(stream.scorer.manifest(), "text", stream.console);
+  check_criteo_form(source, {}, stream);
   CriteoTextReader reader(source.path, {&stream.bad_rows, stream.needs_labels});
   ScoringBlock block;
   for (CriteoBlock text; reader.read(text);) {
@@ -107,8 +151,14 @@ void stream_criteo_text(const TableSource& source, ScoreStream& stream, BlockSin
 }
 
 void stream_criteo_binary(const TableSource& source, ScoreStream& stream, BlockSink sink) {
-  const auto data = open_criteo_binary({source.path}, {});
-  note_other_id_form(stream.scorer.manifest(), data->id_form(), stream.console);
+  const Manifest& saved = stream.scorer.manifest();
+  LayoutOptions layout{.multi_hot_sizes = saved.bag_sizes};
+  layout.sizes_remedy =
+      "If it has bags, evaluate it with " +
+      evaluation_by_train(stream.scorer, "--multi_hot_sizes SIZES --val_data " + source.name);
+  const auto data = open_criteo_binary({source.path}, layout);
+  check_criteo_form(source, CriteoForm::of(*data), stream);
+  note_untransformed(*data, stream.console);
   ScoringBlock block{{Batch()}};
   for (int64_t first = 0; first < data->rows(); first += Scorer::kBatchRows) {
     std::vector<int64_t> rows(std::min(Scorer::kBatchRows, data->rows() - first));
@@ -132,7 +182,10 @@ void ScoreStream::read(const std::vector<TableSource>& files,
                                                          : 0;
   };
   int64_t total = 0;
-  for (const TableSource& source : files) total += size_of(source);
+  for (const TableSource& source : files) {
+    if (!columns) refuse_unscored_layout(source, scorer);
+    total += size_of(source);
+  }
   ProgressBar bar(console, "Scoring", "MiB");
   for (int64_t done = 0; const TableSource& source : files) {
     const auto stream_criteo =

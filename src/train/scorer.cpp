@@ -46,6 +46,7 @@ Scorer::Scorer(const Path& model, DeviceOptions options)
        ++feature)
     shape.capacity.longest_bags[feature] =
         longest_bag(manifest().columns->used[feature], kBatchListIds / kBatchRows);
+  if (!manifest().bag_sizes.empty()) shape.capacity.longest_bags = manifest().bag_sizes;
   Backend& backend = *device_.backend;
   work_ = Workspace::make(job_, backend, shape,
                           place_model(job_, backend, shape, {}, memory_of_rank(backend, job_)));

@@ -17,6 +17,7 @@ class Scorer {
   Scorer(const Path& model, DeviceOptions options);
 
   const Manifest& manifest() const { return *saved_.manifest(); }
+  const Path& path() const { return saved_.path(); }
   const Device& device() const { return device_; }
   /// May be called from several threads at once.
   void map_ids(Batch& batch) const { ids_.apply(batch); }
