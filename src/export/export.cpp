@@ -1,6 +1,7 @@
 #include "export/export.h"
 
 #include <absl/strings/numbers.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/dataset.h"
 #include "export/onnx_layers.h"
 #include "export/torchrec_file.h"
 #include "export/vocabulary_csv.h"
@@ -120,6 +122,19 @@ ExportedModel open_for_export(const Path& path) {
   return {*saved.manifest(), saved.vocabularies(), SavedWeights(saved.path(), *saved.manifest())};
 }
 
+/// Empty for a model that takes ids as a raw log or table has them.
+std::string note_on_ids(const Manifest& manifest) {
+  if (!manifest.id_form.starts_with("npy") || manifest.id_numbering == kRawNumbering) return "";
+  if (manifest.id_numbering.empty()) {
+    return "Its ids are those of the binary files that it was trained on. If those were "
+           "renumbered, raw ids get wrong scores.";
+  }
+  return fmt::format(
+      "Its ids are those that `hotrow prepare` numbered (id_numbering {} in prepared.json). Raw "
+      "ids, or those of another numbering, get wrong scores.",
+      quote(manifest.id_numbering));
+}
+
 std::vector<std::string> write_onnx(const ExportOptions& options, const ExportedModel& model,
                                     const Staging& staging) {
   const bool takes_rows = options.onnx_inputs == OnnxInputs::kRows;
@@ -127,9 +142,16 @@ std::vector<std::string> write_onnx(const ExportOptions& options, const Exported
   add_onnx_layers(graph, model,
                   takes_rows ? add_row_inputs(graph, model) : add_column_inputs(graph, model));
   graph.write(staging.path(kOutput), staging.path(kExternalData), options.external_data);
-  std::vector<std::string> notes = {
-      takes_rows ? "It takes transformed numbers as `dense`, and table rows as `rows.FEATURE`."
-                 : "It takes raw columns by name, and transforms them and looks them up itself."};
+  std::vector<std::string> notes = graph.renamings();
+  if (takes_rows) {
+    notes.emplace_back(
+        "It takes transformed numbers as `dense`, and table rows as `rows.FEATURE`.");
+  } else if (note_on_ids(model.manifest).empty()) {
+    notes.emplace_back(
+        "It takes raw columns by name, and transforms them and looks them up itself.");
+  } else {
+    notes.emplace_back("It takes raw counts and prepared ids, by name.");
+  }
   if (!takes_rows && model.manifest.columns && !model.ids) {
     notes.emplace_back("The model has no vocabularies, so give a word as its XXH3-64 hash.");
   }
@@ -173,6 +195,11 @@ void export_model(const ExportOptions& options, Console& console) {
       notes = torchrec_notes(model);
     }
     if (bag_ids > 0) write_bag_file(staging.path(kBags), model);
+  }
+  if (const std::string note = note_on_ids(model.manifest); !note.empty()) notes.push_back(note);
+  if (!model.manifest.bag_sizes.empty()) {
+    notes.push_back(fmt::format("It was trained on expanded bags, so give it bags of {} ids.",
+                                fmt::join(model.manifest.bag_sizes, ",")));
   }
   if (model.ids) write_vocabulary_csv(staging.path(kVocabulary), model);
   staging.commit(console);

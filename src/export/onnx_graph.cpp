@@ -77,16 +77,26 @@ OnnxGraph::Value OnnxGraph::unique_name(std::string name) {
   return name;
 }
 
+OnnxGraph::Value OnnxGraph::public_name(const char* kind, const std::string& name) {
+  Value value = unique_name(name);
+  if (value != name) {
+    renamings_.push_back(
+        fmt::format("Note: the {} {} is called {}, since the graph has that name already.", kind,
+                    quote(name), quote(value)));
+  }
+  return value;
+}
+
 OnnxGraph::Value OnnxGraph::input(const std::string& name, OnnxType type, const OpenShape& shape,
                                   const std::string& description) {
-  Value value = unique_name(name);
+  Value value = public_name("input", name);
   graph_.message(graph_field::kInput, value_info(value, type, shape, description));
   return value;
 }
 
 void OnnxGraph::output(const std::string& name, const Value& value,
                        const std::string& description) {
-  const Value named = unique_name(name);
+  const Value named = public_name("output", name);
   add_node("Identity", {value}, named, {});
   graph_.message(graph_field::kOutput, value_info(named, OnnxType::kFloat, {kBatch}, description));
 }

@@ -42,6 +42,9 @@ class OnnxGraph {
   /// Of floats, one for each sample.
   void output(const std::string& name, const Value& value, const std::string& description);
 
+  /// For the user: the inputs and outputs whose names were taken.
+  const std::vector<std::string>& renamings() const { return renamings_; }
+
   Value op(const std::string& type, const std::vector<Value>& inputs,
            const std::vector<OnnxAttribute>& attributes = {});
 
@@ -75,6 +78,7 @@ class OnnxGraph {
   };
 
   Value unique_name(std::string name);
+  Value public_name(const char* kind, const std::string& name);
   void add_node(const std::string& type, const std::vector<Value>& inputs, const Value& output,
                 const std::vector<OnnxAttribute>& attributes);
   Value add_initializer(const std::string& name, OnnxType type, const Shape& shape,
@@ -86,6 +90,7 @@ class OnnxGraph {
   std::vector<Initializer> initializers_;
   std::set<std::string> names_;
   bool uses_ml_operators_ = false;
+  std::vector<std::string> renamings_;
 };
 
 }  // namespace hotrow

@@ -1,7 +1,11 @@
 #include "export/onnx_inputs.h"
 
+#include <limits>
+
 #include "base/error.h"
 #include "base/text.h"
+#include "columns/cell.h"
+#include "data/dataset.h"
 #include "export/onnx_numbers.h"
 #include "export/onnx_tables.h"
 
@@ -12,7 +16,32 @@ OnnxGraph::OpenShape bag_shape(const std::string& feature) {
   return {OnnxGraph::kBatch, feature + "_length"};
 }
 
-OnnxGraph::Value add_category(OnnxGraph& graph, const OnnxTable& table, const Column& column) {
+// --missing_values may name a number, such as -999, or a time.
+
+OnnxGraph::Value with_missing_ids(OnnxGraph& graph, const Columns& columns, OnnxGraph::Value ids) {
+  for (const std::string& word : columns.missing_values) {
+    const Cell cell = read_cell(word, {});
+    if (cell.kind != Cell::kInteger && cell.kind != Cell::kTime) continue;
+    const int64_t id = cell.kind == Cell::kTime ? own_id(cell.number) : cell.integer;
+    ids = graph.op("Where",
+                   {graph.op("Equal", {ids, graph.integer(id)}), graph.integer(kMissingId), ids});
+  }
+  return ids;
+}
+
+OnnxGraph::Value with_missing_numbers(OnnxGraph& graph, const Columns& columns, Role role,
+                                      OnnxGraph::Value x) {
+  for (const std::string& word : columns.missing_values) {
+    const Cell cell = read_cell(word, {});
+    if (!cell.is_number() && (cell.kind != Cell::kTime || role != Role::kTime)) continue;
+    x = graph.op("Where", {graph.op("Equal", {x, graph.float64(cell.number)}),
+                           graph.float64(std::numeric_limits<double>::quiet_NaN()), x});
+  }
+  return x;
+}
+
+OnnxGraph::Value add_category(OnnxGraph& graph, const OnnxTable& table, const Columns& columns,
+                              const Column& column) {
   const bool is_list = column.role == Role::kList;
   const bool has_words = table.has_words();
   const auto input = graph.input(
@@ -20,26 +49,27 @@ OnnxGraph::Value add_category(OnnxGraph& graph, const OnnxTable& table, const Co
       is_list ? bag_shape(column.name) : OnnxGraph::OpenShape{OnnxGraph::kBatch},
       fmt::format("{} {} {}.", is_list ? "A list of categories," : "A category,",
                   is_list ? "padded with" : "if missing", has_words ? "\"\"" : "-2^63"));
-  const auto rows =
-      has_words ? table.rows_of_words(input, is_list) : table.rows_of_ids(input, is_list);
+  const auto rows = has_words ? table.rows_of_words(input, is_list)
+                              : table.rows_of_ids(with_missing_ids(graph, columns, input), is_list);
   return is_list ? table.pool(table.with_empty_as_missing(rows), true) : table.vectors(rows);
 }
 
 OnnxFeatures add_table_columns(OnnxGraph& graph, const ExportedModel& model) {
   OnnxFeatures features;
   std::vector<OnnxNumber> numbers;
-  for (const Column& column : model.manifest.columns->used) {
+  const Columns& columns = *model.manifest.columns;
+  for (const Column& column : columns.used) {
     if (!column.is_sparse()) continue;
     const int64_t table = std::ssize(features.pooled);
     OnnxGraph::Value& pooled = features.pooled.emplace_back();
     if (!column.is_dense()) {
-      pooled = add_category(graph, OnnxTable(graph, model, table), column);
+      pooled = add_category(graph, OnnxTable(graph, model, table), columns, column);
       continue;
     }
     const char* what = column.role == Role::kTime ? "Seconds since 1970 in UTC, if missing NaN."
                                                   : "A number, if missing NaN.";
-    numbers.push_back(
-        {column, table, graph.input(column.name, OnnxType::kDouble, {OnnxGraph::kBatch}, what)});
+    const auto input = graph.input(column.name, OnnxType::kDouble, {OnnxGraph::kBatch}, what);
+    numbers.push_back({column, table, with_missing_numbers(graph, columns, column.role, input)});
   }
   add_number_features(graph, model, numbers, features);
   return features;
@@ -54,9 +84,9 @@ OnnxGraph::Value add_counts(OnnxGraph& graph, const Manifest& manifest) {
   }
   auto x = stack_columns(graph, inputs);
   x = graph.op("Where", {graph.op("IsNaN", {x}), graph.float64(0), x});
-  if (manifest.dense_transform == "ln(max(x+3,1))") {
-    x = graph.op("Log",
-                 {graph.op("Max", {graph.op("Add", {x, graph.float64(3)}), graph.float64(1)})});
+  if (manifest.dense_transform == kLogPlusThree || manifest.dense_transform == kLogPlusOne) {
+    const auto offset = graph.float64(manifest.dense_transform == kLogPlusOne ? 1 : 3);
+    x = graph.op("Log", {graph.op("Max", {graph.op("Add", {x, offset}), graph.float64(1)})});
   } else if (manifest.dense_transform != "none") {
     throw Error("The dense transform {} cannot be put in an ONNX model. Add --onnx_inputs rows.",
                 quote(manifest.dense_transform));
@@ -69,7 +99,7 @@ OnnxFeatures add_criteo_columns(OnnxGraph& graph, const ExportedModel& model) {
   if (model.config().dense_features > 0) features.dense = add_counts(graph, model.manifest);
   for (const TableConfig& config : model.tables()) {
     const OnnxTable table(graph, model, std::ssize(features.pooled));
-    // A model does not record whether its data had one id in a bag or several.
+    // Older models do not record whether its data had one id in a bag or several.
     const auto ids = graph.input(config.feature, OnnxType::kInt64, bag_shape(config.feature),
                                  "A bag of ids, usually of one; if missing -2^63.");
     features.pooled.push_back(table.pool(table.rows_of_ids(ids), false));

@@ -36,6 +36,8 @@ STRANGE_ROWS = [
     {"price": 1e300, "visits.week": 1e30, "huge": -1e200, "tags": ["new", "a", "a"], "user": -1},
     {"city": "NULL", "member": "tRUE", "code": "12.0", "tags": ["N/A", "b"], "basket": [999]},
     {"city": "unknown", "code": "n/a"},
+    {"price": -999, "visits.week": -999, "user": -999, "code": "-999", "basket": [-999, 3]},
+    {"basket": [-999]},
 ]
 
 
@@ -81,7 +83,7 @@ def raw_column(name, rows):
 
 
 def dense_value(column, x):
-    if x is None:
+    if x in (None, -999):
         return 0
     x = min(max(x, column["least"]), column["most"])
     return math.asinh((x - column["center"]) / column["scale"])
@@ -93,18 +95,18 @@ def bag_of(vocabulary, column, x):
 
     def category(value):
         text = str(value).removesuffix(".0")
-        if value is None or text.lower() in ("null", "n/a", "unknown"):
+        if value is None or text.lower() in ("null", "n/a", "unknown", "-999"):
             return look_up(vocabulary, name, "id", None)
         if text.lstrip("-").isdigit() and text == str(int(text)):
             return look_up(vocabulary, name, "id", text)
         return look_up(vocabulary, name, "text", text.lower() if name == "member" else text)
 
     if name in LISTS:
-        return [category(item) for item in x if item != "N/A"] or [category(None)]
+        return [category(item) for item in x if item not in ("N/A", -999)] or [category(None)]
     if "edges" not in column:
         return [category(x)]
     has_id = role == "number_and_id"
-    if x is None:
+    if x in (None, -999):
         return [category(None)] * (len(column["shifts"]) + has_id + 2 * (role == "time"))
     ranges = vocabulary[name, "range"]
     bag = [line["row"] for line in ranges if float(line["value"]) <= x < float(line["below"])]
@@ -138,7 +140,7 @@ def test_scores_alike_in_every_form(tmp_path, features, labels, options):
         tmp_path,
         f"train --train_data train.csv --label {','.join(labels)} --output_dir run {SMALL} "
         f"--over_arch_layer_sizes 16,{len(labels)} --epochs 3 --batch_size 50 --learning_rate 0.03 "
-        f"--adagrad --missing_values unknown {options}",
+        f"--adagrad --missing_values unknown,-999 {options}",
     )
     want = predicted(tmp_path, "new.csv")
 
@@ -171,3 +173,14 @@ def test_scores_alike_in_every_form(tmp_path, features, labels, options):
 
     hotrow(tmp_path, "export run --output rows.onnx --onnx_inputs rows")
     check_onnx_of_rows(tmp_path / "rows.onnx", labels, samples, want)
+
+
+def test_an_output_whose_name_a_column_has_is_announced(tmp_path):
+    write_table(tmp_path / "train.csv", [{"y_logit": i / 7, "y": i % 2} for i in range(200)])
+    hotrow(tmp_path, f"train --train_data train.csv --label y --output_dir run {SMALL} --epochs 1")
+    said = hotrow(tmp_path, "export run --output m.onnx")
+    assert 'output "y_logit" is called "y_logit_"' in said
+    assert [value.name for value in open_onnx(tmp_path / "m.onnx").get_outputs()] == [
+        "y",
+        "y_logit_",
+    ]

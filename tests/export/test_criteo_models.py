@@ -169,3 +169,22 @@ def test_hotrow_reads_its_own_export(tmp_path, logs):
         f"{DCN} {MODULO}",
     )
     assert np.array_equal(predicted(again, logs / "val.tsv"), want)
+
+
+def test_a_model_of_count_records_keeps_their_transform(tmp_path, logs):
+    random = np.random.default_rng(1)
+    counts, ids = random.integers(0, 9, (600, 13)), random.integers(0, 50, (600, 26))
+    words = np.column_stack([counts[:, 0] > 4, counts, ids]).astype("<i4")
+    words.tofile(tmp_path / "train.bin")
+    words[:20].tofile(tmp_path / "new.bin")
+    hotrow(
+        tmp_path,
+        f"train --train_data train.bin --output_dir run {SMALL} {MODULO} --batch_size 50 "
+        "--over_arch_layer_sizes 16,1 --epochs 2 --learning_rate 0.03 --adagrad "
+        "--undersampling_rate 0.9",
+    )
+    hotrow(tmp_path, "export run --output raw.onnx")
+    rows = list(zip(counts[:20].tolist(), ids[:20].tolist(), strict=True))
+    check_onnx(tmp_path / "raw.onnx", ["label"], raw_inputs, rows, predicted(tmp_path, "new.bin"))
+    said = hotrow(tmp_path, f"eval --model run --data {logs}/val.tsv --device cpu")
+    assert 'dense transform was "ln(x+1)"' in said
