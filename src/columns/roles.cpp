@@ -154,7 +154,7 @@ class RoleChooser {
     static const std::regex date(
         R"(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}\b.*|\d{1,2}[- ][A-Za-z]{3,9}[- ]\d{2,4}.*|[A-Za-z]{3,9} \d{1,2}, \d{4}.*)");
     static const std::regex amount(
-        R"([^A-Za-z0-9]{0,4}\d[-\d.,' ]*([^A-Za-z0-9]{0,4}| [A-Za-z]{1,5}))");
+        R"([^A-Za-z0-9]{0,4}\d[\d.,' ]*([^A-Za-z0-9]{0,4}| [A-Za-z]{1,5}))");
     const std::string word = column.first_word.substr(0, 64);
     const auto has_unit = [](const auto& entry) {
       static const std::regex form(R"(-?[\d.,]+[A-Za-z]{1,3}|[A-Z]{3} -?[\d.,]+)");
@@ -180,6 +180,7 @@ class RoleChooser {
 
   Column label_of(const ColumnSurvey& column) const {
     std::vector<std::string> words;
+    words.reserve(column.word_counts.size());
     for (const auto& [word, count] : column.word_counts) words.push_back(word);
     std::ranges::stable_sort(words, std::greater(),
                              [&](const std::string& word) { return column.word_counts.at(word); });

@@ -212,7 +212,7 @@ TEST_F(CriteoText, AcceptsWhatSpreadsheetsAndDataFramesWrite) {
 TEST_F(CriteoText, MatchesAHeadersColumnsByName) {
   for (const Fields& names : {header_fields("I", "C", 1), header_fields("int_", "cat_", 0)}) {
     const std::string header = table_text({names});
-    EXPECT_TRUE(reads_as(header + table_text({table[0]}) + header, {table[0]}));
+    EXPECT_TRUE(reads_as(fmt::format("{0}{1}{0}", header, table_text({table[0]})), {table[0]}));
     EXPECT_THAT(open(header + clean)->describe(), HasSubstr("header"));
     EXPECT_THAT(error_for(header), HasSubstr("no rows"));
     EXPECT_THAT(error_for(clean + header), HasSubstr("line 7: a header"));

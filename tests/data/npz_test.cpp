@@ -33,10 +33,11 @@ std::string zip_archive(const std::map<std::string, std::string>& members, bool 
     const std::string extra =
         wide ? packed({{2, 0x5455}, {2, 1}, {1, 0}, {2, 1}, {2, 8}, {8, offset}}) : "";
     directory += "PK\1\2" + packed({{16, 0}, {4, data.size()}, {4, data.size()}, {2, name.size()}});
-    directory +=
-        packed({{2, extra.size()}, {10, 0}, {4, wide ? kOverflow : offset}}) + name + extra;
+    directory += packed({{2, extra.size()}, {10, 0}, {4, wide ? kOverflow : offset}})
+                     .append(name)
+                     .append(extra);
     body += "PK\3\4" + packed({{14, 0}, {4, kOverflow}, {4, kOverflow}, {2, name.size()}, {2, 20}});
-    body += name + packed({{2, 1}, {2, 16}, {8, data.size()}, {8, data.size()}}) + data;
+    body += name + packed({{2, 1}, {2, 16}, {8, data.size()}, {8, data.size()}}).append(data);
   }
   const uint64_t start = first_byte + body.size();
   const uint64_t count = members.size();
