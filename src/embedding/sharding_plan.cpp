@@ -74,8 +74,11 @@ class Planner {
   Holders place(int64_t table) {
     std::vector<int> ranks(room_.size());
     std::iota(ranks.begin(), ranks.end(), 0);
-    std::ranges::stable_sort(ranks, {},
-                             [&](int rank) { return std::pair(load_[rank], -room_[rank]); });
+    // Free memory differs a little from run to run, so it breaks ties only where it matters.
+    const bool tight = is_tight();
+    std::ranges::stable_sort(ranks, {}, [&](int rank) {
+      return std::pair(load_[rank], (tight ? 0 : budgets_[rank]) - room_[rank]);
+    });
 
     int64_t parts = sharding_ == Sharding::kRow ? std::ssize(ranks) : 1;
     if (sharding_ == Sharding::kAuto && lookups(table) > fair_load_ &&
