@@ -17,8 +17,9 @@ namespace {
 
 constexpr int kFirstIdColumn = 1 + kCriteoDense;
 
-/// Checks and converts eight hex digits at once, each in a byte of one word.
-inline std::optional<uint32_t> parse_eight_digits(const char* digits) {
+/// Checks and converts eight hex digits at once, each in a byte of one word. Negative if they are
+/// not that: GCC passes an optional through memory.
+[[gnu::always_inline]] inline int64_t parse_eight_digits(const char* digits) {
   constexpr uint64_t kEach = 0x0101010101010101;
   uint64_t word = 0;
   std::memcpy(&word, digits, sizeof word);
@@ -26,7 +27,7 @@ inline std::optional<uint32_t> parse_eight_digits(const char* digits) {
     return (bytes + kEach * (0x80 - low)) & ~(bytes + kEach * (0x7f - high));
   };
   const uint64_t is_hex = between(word, '0', '9') | between(word | kEach * 0x20, 'a', 'f');
-  if ((is_hex & ~word & kEach * 0x80) != kEach * 0x80) return std::nullopt;
+  if ((is_hex & ~word & kEach * 0x80) != kEach * 0x80) return -1;
   uint64_t id = __builtin_bswap64((word & kEach * 0x0f) + (word >> 6 & kEach) * 9);
   id = (id | id >> 4) & 0x00ff00ff00ff00ff;
   id = (id | id >> 8) & 0x0000ffff0000ffff;
@@ -77,9 +78,9 @@ bool parse_clean_line(std::string_view line, const LineFormat& format, CriteoRec
     }
     record.ids[feature] = 0;
     if (end - at < kCriteoIdDigits || *at == separator) continue;
-    const auto id = parse_eight_digits(at);
-    if (!id) return false;
-    record.ids[feature] = *id;
+    const int64_t id = parse_eight_digits(at);
+    if (id < 0) return false;
+    record.ids[feature] = id;
     has_id |= 1U << feature;
     at += kCriteoIdDigits;
   }
@@ -292,7 +293,7 @@ bool is_blank_line(std::string_view line, char separator) {
 }
 
 bool is_full_criteo_id(std::string_view field) {
-  return field.size() == kCriteoIdDigits && parse_eight_digits(field.data());
+  return field.size() == kCriteoIdDigits && parse_eight_digits(field.data()) >= 0;
 }
 
 const std::string& criteo_column_name(int column) {

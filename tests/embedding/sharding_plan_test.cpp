@@ -52,6 +52,14 @@ TEST(RowShare, NumbersItsRowsWithoutGapsAndSpreadsTheFirstOnes) {
   }
 }
 
+TEST(ShardingPlan, AmpleMemoryDoesNotDecideWhoHoldsWhat) {
+  const EmbeddingConfig config = mlperf_tables(100'000);
+  const ShardingPlan one = plan_for(config, {8 * kGiB + 1, 8 * kGiB, 8 * kGiB});
+  const ShardingPlan other = plan_for(config, {8 * kGiB, 8 * kGiB, 9 * kGiB});
+  for (int rank = 0; rank < 3; ++rank)
+    EXPECT_EQ(bytes_on(one, config, rank), bytes_on(other, config, rank));
+}
+
 TEST(ShardingPlan, BalancesTheMlperfModelsLookups) {
   const EmbeddingConfig config = mlperf_tables(40'000'000);
   for (const int ranks : {2, 3, 4, 8}) {
