@@ -4,17 +4,19 @@ Copy this beside your own code. docs/export.md says what the model takes.
 """
 
 import json
+from pathlib import Path
 
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import nn
-from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, PoolingType
+from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, KeyedJaggedTensor, PoolingType
 from torchrec.models import dlrm
 from torchrec.modules.crossnet import CrossNet
+from torchrec.modules.mlp import Perceptron
 
 
-def load(path):
+def load(path: str | Path) -> dlrm.DLRM:
     with safe_open(path, "pt") as file:
         saved = json.loads(file.metadata()["torchrec"])
     tables = [
@@ -49,7 +51,7 @@ def load(path):
     return model.eval()
 
 
-def normalize(perceptron, kind):
+def normalize(perceptron: Perceptron, kind: str) -> None:
     norm = nn.BatchNorm1d if kind == "batch" else nn.LayerNorm
     perceptron._norm = norm(perceptron._linear.out_features)
     perceptron._linear.register_forward_hook(lambda _, __, output: perceptron._norm(output))
@@ -57,13 +59,14 @@ def normalize(perceptron, kind):
         perceptron._linear.bias = None
 
 
-def make_parallel(model, width):
+def make_parallel(model: dlrm.DLRM, width: int) -> None:
     hidden, head = model.over_arch.model
     model.over_arch.model[1] = head = nn.Linear(width + head.in_features, head.out_features)
 
-    def forward(dense_features, sparse_features):
+    def forward(dense_features: torch.Tensor, sparse_features: KeyedJaggedTensor) -> torch.Tensor:
         dense = model.dense_arch(dense_features)
         x0 = torch.cat([dense, model.sparse_arch(sparse_features).flatten(1)], dim=1)
-        return head(torch.cat([model.inter_arch.crossnet(x0), hidden(x0)], dim=1))
+        logits: torch.Tensor = head(torch.cat([model.inter_arch.crossnet(x0), hidden(x0)], dim=1))
+        return logits
 
     model.forward = forward

@@ -14,7 +14,8 @@ inline void check_read(const arrow::Status& status, const std::string& file) {
   if (status.ok()) return;
   std::string cause = status.message();
   cause.erase(cause.find_last_not_of(". \n") + 1);
-  throw DataError("{}: cannot be read: {}. If it is damaged or cut off, copy it again.", file, cause);
+  throw DataError("{}: cannot be read: {}. If it is damaged or cut off, copy it again.", file,
+                  cause);
 }
 
 template <class T>

@@ -7,7 +7,8 @@
 
 namespace hotrow {
 
-/// What becomes of rows that cannot be read: the first stops the run, or all are skipped and counted.
+/// What becomes of rows that cannot be read: the first stops the run, or all are skipped and
+/// counted.
 struct BadRows {
   bool are_skipped = false;
   int64_t count = 0;

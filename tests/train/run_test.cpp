@@ -51,7 +51,9 @@ TEST_P(EveryBackend, WholeRunAgreesWithThePlainCpuAndSavesItsModel) {
 TEST_P(EveryBackend, TableRunKeepsTheSameEpochAsThePlainCpu) {
   const Path table = fixtures_directory() / "models" / "v2" / "val.csv";
   TrainOptions options{
-      .data = {.train = {table}, .val_fraction = 0.5, .columns = {.labels = {"clicked", "member"}, .weight = "weight"}},
+      .data = {.train = {table},
+               .val_fraction = 0.5,
+               .columns = {.labels = {"clicked", "member"}, .weight = "weight"}},
       .model = {.embedding_dim = 4, .dense_layers = LayerSizes{4}, .over_layers = LayerSizes{8, 2}},
       // Adagrad's first steps magnify rounding.
       .optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1}};
