@@ -293,7 +293,7 @@ bool is_blank_line(std::string_view line, char separator) {
 }
 
 bool is_full_criteo_id(std::string_view field) {
-  return field.size() == kCriteoIdDigits && parse_eight_digits(field.data()) >= 0;
+  return field.size() == kCriteoIdDigits && parse_eight_digits(&field.front()) >= 0;
 }
 
 const std::string& criteo_column_name(int column) {

@@ -51,7 +51,7 @@ Splits split_rows(const std::shared_ptr<const Dataset>& data, const RowSubset& h
 
 std::unique_ptr<Dataset> undersample(std::shared_ptr<const Dataset> data, double rate, int64_t seed,
                                      Job& job, Console& console) {
-  constexpr int64_t kChunkRows = 64 * 128;
+  constexpr int64_t kChunkRows = 8192;  // Whole words of the bitmap.
   job.now_doing("undersampling");
   const RandomKey key = RandomKey{static_cast<uint64_t>(seed)}.at(kUndersampling);
   const Slice chunks = Slice::of(ceil_div(data->rows(), kChunkRows), job.rank(), job.ranks());

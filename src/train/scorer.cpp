@@ -6,7 +6,7 @@
 namespace hotrow {
 namespace {
 
-const Path& model_directory(const Path& path) {
+Path model_directory(const Path& path) {
   if (std::filesystem::is_directory(path) || path.filename() == Manifest::kFileName) return path;
   throw DataError(
       "{}: there is no such directory. Give --model the --output_dir of a finished run.",

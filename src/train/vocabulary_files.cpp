@@ -44,6 +44,7 @@ std::vector<std::string> read_texts(const SafetensorsReader& file, const TableCo
 std::vector<std::string> write_vocabularies(const Path& directory, const IdMap& ids,
                                             Manifest& manifest) {
   std::vector<TensorInfo> tensors;
+  tensors.reserve(manifest.schema.sparse.size());
   for (size_t i = 0; const std::string& feature : manifest.schema.sparse)
     tensors.push_back({feature, "I64", {std::ssize(ids.vocabularies()[i++])}});
   manifest.vocabulary_file = "vocabularies.safetensors";
