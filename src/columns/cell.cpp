@@ -23,7 +23,8 @@ bool is_digit(char letter) {
   return letter >= '0' && letter <= '9';
 }
 
-bool equals_any(std::string_view text, std::initializer_list<std::string_view> words) {
+template <class Words = std::initializer_list<std::string_view>>
+bool equals_any(std::string_view text, const Words& words) {
   return std::ranges::any_of(words, [&](std::string_view word) {
     return std::ranges::equal(text, word, {}, absl::ascii_tolower);
   });
@@ -92,8 +93,7 @@ Cell read_value(std::string_view text, Spelling::Commas commas) {
   if (text.size() > kLongestNumber) return {Cell::kText};
   if (!is_digit(first) && first != '-' && first != '+' && first != '.') {
     if (text.size() > 8) return {Cell::kText};
-    if (equals_any(text, {"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?"}))
-      return {};
+    if (equals_any(text, kMissingWords)) return {};
     return equals_any(text, {"inf", "infinity"}) ? read_number(text) : Cell{Cell::kText};
   }
   const bool has_marks = commas == Spelling::kDecimal && text.find_first_of(".,") != kNone;

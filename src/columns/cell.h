@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -8,6 +9,10 @@
 #include <string_view>
 
 namespace hotrow {
+
+/// The texts that mean a missing value, in any letter case.
+inline constexpr std::array kMissingWords = {"",    "na",   "n/a",  "#n/a", "<na>", "nan",
+                                             "nat", "null", "none", "\\n",  "?"};
 
 /// One value of a table. Text and Parquet give equal cells for equal values.
 struct Cell {

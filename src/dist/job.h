@@ -36,6 +36,9 @@ class Job {
   /// `what` follows "waiting for".
   std::vector<std::string> all_gather(const std::string& own, const char* what);
   std::string broadcast(const std::string& leaders, const char* what);
+  bool leader_says(bool answer, const char* what) {
+    return !broadcast(answer ? "yes" : "", what).empty();
+  }
   /// Empty but on rank 0.
   std::vector<std::string> gather(std::string own, const char* what);
   void barrier(const char* what) { all_gather("", what); }

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "columns/cell.h"
+
 namespace hotrow {
 namespace {
 
@@ -63,8 +65,7 @@ OnnxTable::Value OnnxTable::rows_of_words(const Value& words, bool is_list) cons
   };
   const int64_t missing_row = is_list ? kPaddingRow : IdMap::kMissingRow;
   add(model_.manifest.columns->missing_values, missing_row);
-  for (const char* word :
-       {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?"}) {
+  for (const char* word : kMissingWords) {
     add(in_every_case(word), missing_row);
   }
   const std::vector<int64_t>& ids = model_.ids->vocabularies()[table_];

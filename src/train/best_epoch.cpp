@@ -27,8 +27,7 @@ BestEpoch::BestEpoch(const Run& run) : run_(run), is_temporary_(!run.options.out
     return;
   }
   directory_ = run.output.path_of(Checkpoints::kDirectoryName) / "best";
-  const bool exists =
-      !job.broadcast(std::filesystem::exists(directory_) ? "yes" : "", "--output_dir").empty();
+  const bool exists = job.leader_says(std::filesystem::exists(directory_), "--output_dir");
   if (exists && run.resumed == nullptr) remove();
   if (!exists || run.resumed == nullptr) return;
   // It may be later than the checkpoint. This run repeats the steps to it, so it is still the best.

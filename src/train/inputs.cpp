@@ -1,7 +1,6 @@
 #include "train/inputs.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/text.h"
 #include "data/random_data.h"

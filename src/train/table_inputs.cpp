@@ -45,9 +45,7 @@ TableInputs::TableInputs(const DataOptions& options)
 
 std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const Manifest* saved,
                                                Job& job, Console& console) {
-  if (job.broadcast(job.is_leader() && holds_a_table(options, saved) ? "yes" : "",
-                    "the kind of data")
-          .empty())
+  if (!job.leader_says(job.is_leader() && holds_a_table(options, saved), "the kind of data"))
     return std::nullopt;
   TableInputs table(options);
   std::vector<std::string> remarks;

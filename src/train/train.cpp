@@ -55,8 +55,7 @@ void save(const Run& run, const TrainSummary& summary) {
   const OutputOptions& options = run.options.output;
   if (!options.directory) return run.console.say("No model was saved: --output_dir keeps one.");
   const Path directory = run.output.model_directory();
-  const bool exists =
-      !run.job.broadcast(std::filesystem::exists(directory) ? "yes" : "", "--output_dir").empty();
+  const bool exists = run.job.leader_says(std::filesystem::exists(directory), "--output_dir");
   const bool is_untrained = summary.steps == 0 && !run.options.init_from;
   if (!options.save_model || (exists && is_untrained)) {
     if (exists) run.console.say("Note: {} is from an earlier run.", directory.native());
