@@ -133,6 +133,7 @@ void add_output_options(OptionTable& table, OutputOptions& output) {
   table.flag("print_sharding_plan", output.print_sharding_plan, "Each table's size and place");
   table.integer("throughput_check_freq_within_epoch", output.throughput_frequency, kStepCounts,
                 "Print the throughput every N steps [0: never]");
+  table.flag("feature_worth", output.feature_worth, "Measure the AUC that each feature gives [on]");
   table.flag("profile", output.profile, "Print where a step's time goes");
   table.flag("log_params", output.log_params, "Dense weights and gradients after step 1");
   table.flag("collect_multi_hot_freqs_stats", output.collect_multi_hot_stats,

@@ -123,6 +123,7 @@ struct OutputOptions {
   int64_t checkpoint_every = 0;
   int64_t checkpoints_kept = 3;
   bool resume = false;
+  bool feature_worth = true;
 };
 
 struct TrainOptions {
