@@ -14,6 +14,7 @@
 #include "cli/process.h"
 #include "data/click_log.h"
 #include "train/doctor.h"
+#include "train/plan_report.h"
 #include "train/scoring.h"
 #include "train/train.h"
 
@@ -71,6 +72,20 @@ int run_train(const Call& call) {
     const int signal = train(options, job, call.console).stop_signal;
     return signal == 0 ? 0 : 128 + signal;
   });
+}
+
+int run_plan(const Call& call) {
+  PlanOptions options;
+  OptionTable table;
+  add_plan_options(table, options);
+  const auto given = parse_arguments(call.syntax, table, call.arguments, call.console);
+  if (!given) return 0;
+  options.train.given = *given;
+  call.console.is_muted = options.json;
+  const RunPlan plan = plan_run(options, call.console);
+  call.console.is_muted = false;
+  call.console.say("{}", options.json ? plan_to_json(plan) : plan_to_text(plan));
+  return 0;
 }
 
 int run_predict(const Call& call) {
@@ -171,6 +186,7 @@ struct Command {
 int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks) {
   const std::vector<Command> commands = {
       {{"train", "Train a DLRM or DCNv2 click model"}, run_train},
+      {{"plan", "Show the memory that train would take, and what would make it fit"}, run_plan},
       {{"predict", "Write a saved model's probabilities for the rows of raw files"}, run_predict},
       {{"eval", "Print a saved model's metrics on raw files"}, run_eval},
       {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"},

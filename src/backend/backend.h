@@ -110,7 +110,7 @@ class Backend {
 
   /// Device memory, uninitialised, aligned to at least 64 bytes.
   virtual Buffer allocate(int64_t bytes) = 0;
-  /// Host memory that uploads fastest.
+  /// Host memory that uploads fastest, and that kernels can address.
   virtual Buffer allocate_staging(int64_t bytes) = 0;
   virtual std::unique_ptr<Stream> make_stream(StreamRole role, Precision precision) = 0;
 

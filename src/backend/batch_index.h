@@ -21,6 +21,8 @@ struct TableLayout {
   const uint32_t* stored_bags = nullptr;  ///< [rows, expansion - 1], or null to hash.
   uint32_t table = 0;                     ///< Its number in the model.
   RowShare share;
+  RandomKey
+      rounding;  ///< For 16-bit rows. It is on the device so that recorded steps follow a seed.
 };
 
 /// The reference's heavy-tailed row for a Pareto(0.25) draw. It casts to int32, so the half percent

@@ -9,6 +9,7 @@ Matrix MemoryPool::matrix(Use use, NumberType type, int64_t rows, int64_t cols) 
 }
 
 void* MemoryPool::staging(int64_t bytes) {
+  count_host(bytes);
   if (mode_ == kCountOnly || bytes == 0) return this;
   return buffers_.emplace_back(backend_.allocate_staging(bytes)).get();
 }

@@ -19,6 +19,9 @@ struct MemoryPlan {
   int64_t gradients = 0;  ///< Of weights; also the weights' rounded copy.
   int64_t activations = 0;
   int64_t batches = 0;
+  /// Beside the device's memory: buffers to upload from, and the most that a cache's records of its
+  /// rows can take.
+  int64_t host = 0;
 
   int64_t tables() const { return table_rows + table_moments + table_bookkeeping; }
   int64_t dense() const { return dense_weights + dense_moments + gradients; }
@@ -45,8 +48,11 @@ class MemoryPool {
   /// The stride that a matrix of this width gets.
   int64_t stride_for(int64_t cols) const { return round_up(cols, backend_.stride_multiple()); }
 
-  /// Host memory to upload from. It is small, and not in the plan.
+  /// Host memory to upload from, which kernels can also read and write.
   void* staging(int64_t bytes);
+  /// For host memory that the caller takes by itself.
+  void count_host(int64_t bytes) { plan_.host += bytes; }
+  Backend& backend() const { return backend_; }
 
   const MemoryPlan& plan() const { return plan_; }
 

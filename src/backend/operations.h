@@ -7,6 +7,7 @@
 #include "backend/arithmetic.h"
 #include "backend/batch_index.h"
 #include "backend/normalization.h"
+#include "backend/row_store.h"
 #include "backend/step_state.h"
 #include "base/matrix.h"
 #include "base/random.h"
@@ -202,24 +203,64 @@ struct UpdateDense {
   NumberType type = NumberType::kFloat32;
 };
 
-/// The device's rows of all tables. Kernels address them by slot, and never know which row of
-/// which table a slot holds.
-struct RowStore {
-  int64_t dim = 0;
-  float* weights = nullptr;    ///< [slots, dim]
-  float* moments = nullptr;    ///< [slots, Optimizer::state_width(dim)]
-  uint8_t* touched = nullptr;  ///< [slots]: 1 once a row differs from its initial value.
-};
-
-/// weights[r][c] = bound * key.at(share.row_of(r)).symmetric(c).
+/// weights[r][c] = bound * key.at(share.row_of(r)).symmetric(c), rounded to the nearest.
 struct InitRows {
   static constexpr const char* kName = "initial rows";
-  float* weights = nullptr;
+  void* weights = nullptr;
   int64_t rows = 0;
   int64_t dim = 0;
   RandomKey key;
   float bound = 0;
   RowShare share;
+  NumberType type = NumberType::kFloat32;
+  /// If not null, it makes these `rows` rows, and not the first ones.
+  const RowInSlot* listed = nullptr;
+
+  HOTROW_PORTABLE RandomKey key_of(int64_t i) const {
+    return key.at(share.row_of(listed == nullptr ? i : listed[i].local_row));
+  }
+  template <class W>
+  HOTROW_PORTABLE W* row(int64_t i) const {
+    return static_cast<W*>(weights) + (listed == nullptr ? i : listed[i].slot) * dim;
+  }
+};
+
+/// Copies rows between slots and records, which lie in staging memory: a row's weights, then its
+/// optimiser state. A slot that is filled gets `mark`, and zeros if its record is null.
+struct MoveRows {
+  static constexpr const char* kName = "spilled rows";
+  RowStore store;
+  int64_t state_width = 0;
+  const RowRecord* rows = nullptr;
+  int64_t count = 0;
+  bool to_records = false;
+  uint8_t mark = 0;
+
+  HOTROW_PORTABLE int64_t state_bytes() const {
+    return state_width * size_of(NumberType::kFloat32);
+  }
+};
+
+/// Gives each of index.keys the slot that its distinct row has.
+struct MapSlots {
+  static constexpr const char* kName = MoveRows::kName;
+  BatchIndex index;
+  const uint32_t* by_distinct = nullptr;
+  uint32_t* by_id = nullptr;
+
+  HOTROW_PORTABLE int64_t ids() const { return index.offsets[index.features * index.samples]; }
+  /// Of kCount neighbouring ids, whose searches go in step so that their loads overlap.
+  template <int kCount>
+  HOTROW_PORTABLE void map(int64_t first) const {
+    uint32_t places[kCount] = {};
+    for (uint32_t left = *index.distinct_count; left > 1; left -= left / 2) {
+      for (int i = 0; i < kCount; ++i) {
+        const uint32_t middle = places[i] + left / 2;
+        places[i] = index.distinct[middle] <= index.keys[first + i] ? middle : places[i];
+      }
+    }
+    for (int i = 0; i < kCount; ++i) by_id[first + i] = by_distinct[places[i]];
+  }
 };
 
 /// Expands each id to its multi-hot bag, and fills `index`.
@@ -268,6 +309,9 @@ struct UpdateRows {
   HOTROW_PORTABLE float* gradient_of(int64_t u) const {
     return row_gradients + (hits == nullptr ? u : slots[u]) * store.dim;
   }
+  HOTROW_PORTABLE RandomKey rounding_of(int64_t u) const {
+    return store.rounding_of(index.distinct[u]).at(state->step);
+  }
   HOTROW_PORTABLE bool passes_over(int64_t u) const {
     return phase == kApply && hits != nullptr && hits[u] == 0;
   }
@@ -286,7 +330,7 @@ struct RegularizeRows {
 
   HOTROW_PORTABLE void operator()(int64_t slot, int64_t col) const {
     const int64_t at = slot * store.dim + col;
-    if (hits[slot] != 0) row_gradients[at] += regularizer * state->loss_scale * store.weights[at];
+    if (hits[slot] != 0) row_gradients[at] += regularizer * state->loss_scale * store.weight(at);
   }
 };
 
@@ -319,11 +363,11 @@ struct RouteVectors {
 /// Kernels keep a row's gradient on the stack.
 constexpr int64_t kWidestRow = 4096;
 
-using Operation =
-    std::variant<Product, CopyMatrix, BiasGradient, CrossForward, CrossBackward, PackPairs,
-                 UnpackPairs, Loss, BeginStep, AddSquares, DecideUpdate, EndStep, UpdateDense,
-                 InitRows, IndexBatch, PoolBags, UpdateRows, RegularizeRows, RouteVectors, Dropout,
-                 SumColumns, ColumnStatistics, Normalize, NormWeightGradient, NormBackward>;
+using Operation = std::variant<Product, CopyMatrix, BiasGradient, CrossForward, CrossBackward,
+                               PackPairs, UnpackPairs, Loss, BeginStep, AddSquares, DecideUpdate,
+                               EndStep, UpdateDense, InitRows, IndexBatch, PoolBags, UpdateRows,
+                               RegularizeRows, RouteVectors, Dropout, SumColumns, ColumnStatistics,
+                               Normalize, NormWeightGradient, NormBackward, MoveRows, MapSlots>;
 using Operations = std::vector<Operation>;
 
 /// An operation on the step's scalars, which one thread does.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -81,6 +82,30 @@ void File::append(std::span<const std::byte> bytes) {
     if (count < 0 && errno != EINTR) throw_file_error(name_, "write");
     if (count > 0) bytes = bytes.subspan(count);
   }
+}
+
+void File::write_at(int64_t offset, std::span<const std::byte> bytes) {
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count = pwrite(descriptor_, &bytes[done], bytes.size() - done, offset + done);
+    if (count < 0 && errno != EINTR) throw_file_error(name_, "write");
+    if (count > 0) done += count;
+  }
+}
+
+void File::read_at(int64_t offset, std::span<std::byte> bytes) const {
+  for (size_t done = 0; done < bytes.size();) {
+    const ssize_t count = pread(descriptor_, &bytes[done], bytes.size() - done, offset + done);
+    if (count == 0) errno = ENODATA;
+    if (count <= 0 && errno != EINTR) throw_file_error(name_, "read");
+    if (count > 0) done += count;
+  }
+}
+
+bool File::read_if_cached(int64_t offset, std::span<std::byte> bytes) const {
+  const iovec buffer{bytes.data(), bytes.size()};
+  if (preadv2(descriptor_, &buffer, 1, offset, RWF_NOWAIT) == std::ssize(bytes)) return true;
+  posix_fadvise(descriptor_, offset, std::ssize(bytes), POSIX_FADV_WILLNEED);
+  return false;
 }
 
 void File::sync() {

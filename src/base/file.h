@@ -31,6 +31,11 @@ class File {
   size_t read(std::span<char> buffer);
   void append(std::span<const std::byte> bytes);
   void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
+  /// These three leave the current position alone.
+  void write_at(int64_t offset, std::span<const std::byte> bytes);
+  void read_at(int64_t offset, std::span<std::byte> bytes) const;
+  /// Reads if the system has the bytes in memory. If not, asks the disk for them and returns false.
+  bool read_if_cached(int64_t offset, std::span<std::byte> bytes) const;
   /// Returns once the contents are on the disk.
   void sync();
 

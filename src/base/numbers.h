@@ -93,4 +93,26 @@ HOTROW_PORTABLE T from_float(float value) {
   }
 }
 
+/// Rounds to one of the two neighbours, each with a chance that falls with its distance, given
+/// uniform `noise`. On average nothing is lost, so steps below half a last place still add up.
+template <class T>
+HOTROW_PORTABLE T round_at_random(float value, uint32_t noise) {
+  const auto bits = copy_bits<uint32_t>(value);
+  const uint32_t magnitude = bits & 0x7FFFFFFF;
+  const bool is_nan = magnitude > 0x7F800000;
+  if constexpr (std::is_same_v<T, float>) {
+    return value;
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return {static_cast<uint16_t>(is_nan ? 0x7FC0 : (bits + (noise & 0xFFFF)) >> 16)};
+  } else {
+    // The half's bits, with 13 more below them.
+    const bool is_subnormal = magnitude < (127U - 14) << 23;
+    const auto subnormal = static_cast<int32_t>((is_subnormal ? fabsf(value) : 0) * 0x1p37F);
+    const uint32_t exact = is_subnormal ? subnormal : magnitude - ((127U - 15) << 23);
+    const uint32_t rounded = (exact + (noise & 0x1FFF)) >> 13;
+    const uint32_t result = is_nan ? 0x7E00 : (rounded < 0x7C00 ? rounded : 0x7C00);
+    return {static_cast<uint16_t>(result | (bits >> 16 & 0x8000))};
+  }
+}
+
 }  // namespace hotrow

@@ -36,15 +36,18 @@ struct RandomKey {
                                  32);
   }
 
-  /// Uniform in [-1, 1), one value per column. It needs only 32-bit products, so a loop over
-  /// columns vectorises, and it rounds nowhere, so every device gives the same bits.
-  HOTROW_PORTABLE float symmetric(uint32_t column) const {
+  /// One value per column. It needs only 32-bit products, so a loop over columns vectorises.
+  HOTROW_PORTABLE uint32_t bits(uint32_t column) const {
     uint32_t x = static_cast<uint32_t>(value) + column * 0x9E3779B9U;
     x = (x ^ (x >> 16)) * 0x85EBCA6BU;
     x ^= static_cast<uint32_t>(value >> 32);
     x = (x ^ (x >> 13)) * 0xC2B2AE35U;
-    x ^= x >> 16;
-    return static_cast<float>(static_cast<int32_t>(x) >> 8) * 0x1p-23F;
+    return x ^ (x >> 16);
+  }
+
+  /// Uniform in [-1, 1). It rounds nowhere, so every device gives the same bits.
+  HOTROW_PORTABLE float symmetric(uint32_t column) const {
+    return static_cast<float>(static_cast<int32_t>(bits(column)) >> 8) * 0x1p-23F;
   }
 };
 
@@ -59,6 +62,7 @@ enum RandomUse : uint64_t {
   kDropout = 7,
   kHoldOut = 8,
   kUndersampling = 9,
+  kRowRounding = 32,
 };
 
 }  // namespace hotrow

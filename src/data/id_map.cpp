@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -13,47 +12,6 @@ namespace hotrow {
 namespace {
 
 constexpr int64_t kMostTableRows = std::numeric_limits<uint32_t>::max();
-
-using IdCounts = absl::flat_hash_map<int64_t, int64_t>;
-
-/// Calls `visit` on each id, having asked for its place in `map` a few ids earlier: the large maps
-/// are far bigger than the processor's caches.
-template <class Map, class Visit>
-void visit_with_prefetch(std::span<int64_t> ids, const Map& map, const Visit& visit) {
-  constexpr size_t kAhead = 8;
-  for (size_t i = 0; i < ids.size(); ++i) {
-    if (i + kAhead < ids.size()) map.prefetch(ids[i + kAhead]);
-    visit(ids[i]);
-  }
-}
-
-std::vector<IdCounts> count_ids(const Dataset& data) {
-  constexpr int64_t kChunkRows = 16384;
-  std::vector<IdCounts> counts(data.schema().sparse.size());
-  std::vector<int64_t> rows;
-  Batch batch;
-  for (int64_t first = 0; first < data.rows(); first += kChunkRows) {
-    rows.resize(std::min(kChunkRows, data.rows() - first));
-    std::iota(rows.begin(), rows.end(), first);
-    data.read(rows, batch);
-    run_parallel_tasks(std::ssize(counts), [&](int64_t feature) {
-      IdCounts& seen = counts[feature];
-      visit_with_prefetch(batch.ids_of(feature), seen, [&](int64_t id) { ++seen[id]; });
-    });
-  }
-  return counts;
-}
-
-std::vector<int64_t> commonest_ids(const IdCounts& counts, int64_t min_count) {
-  std::vector<std::pair<int64_t, int64_t>> ranked;
-  for (const auto& [id, count] : counts) {
-    if (id != kMissingId && count >= min_count) ranked.emplace_back(-count, id);
-  }
-  std::ranges::sort(ranked);
-  std::vector<int64_t> ids(ranked.size());
-  std::ranges::transform(ranked, ids.begin(), [](const auto& entry) { return entry.second; });
-  return ids;
-}
 
 void reduce_modulo(std::span<int64_t> ids, int64_t table_rows) {
   // Lemire, Kaser and Kurz's remainder by two products, which is exact for 32-bit operands.
@@ -85,18 +43,22 @@ IdMap IdMap::modulo(std::vector<int64_t> table_rows) {
 }
 
 IdMap IdMap::fit(const Dataset& train, int64_t min_count) {
-  return from_vocabularies(std::vector<std::vector<int64_t>>(train.schema().sparse.size()))
-      .extended(train, min_count);
+  return without_ids(std::ssize(train.schema().sparse)).extended(train, min_count);
+}
+
+IdMap IdMap::without_ids(int64_t features) {
+  return from_vocabularies(std::vector<std::vector<int64_t>>(features));
 }
 
 IdMap IdMap::extended(const Dataset& train, int64_t min_count) const {
-  std::vector<IdCounts> counts = count_ids(train);
+  const RankingOptions options{.min_count = min_count,
+                               .directory = std::filesystem::temp_directory_path()};
+  return extended(rank_ids(train, options, vocabularies_).ids);
+}
+
+IdMap IdMap::extended(std::span<const CountedId> added) const {
   std::vector<std::vector<int64_t>> ids = vocabularies_;
-  run_parallel_tasks(std::ssize(counts), [&](int64_t feature) {
-    for (const int64_t known : ids[feature]) counts[feature].erase(known);
-    const auto added = commonest_ids(std::exchange(counts[feature], {}), min_count);
-    ids[feature].insert(ids[feature].end(), added.begin(), added.end());
-  });
+  for (const CountedId& entry : added) ids[entry.feature].push_back(entry.id);
   IdMap map = from_vocabularies(std::move(ids));
   map.texts_ = texts_;
   return map;
@@ -134,8 +96,13 @@ void IdMap::apply(Batch& batch) const {
       reduce_modulo(batch.ids_of(feature), table_rows_[feature]);
       continue;
     }
-    visit_with_prefetch(batch.ids_of(feature), rows_by_id_[feature],
-                        [&](int64_t& id) { id = row_of(feature, id); });
+    const std::span<int64_t> ids = batch.ids_of(feature);
+    // The large maps are far bigger than the processor's caches.
+    constexpr size_t kAhead = 8;
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (i + kAhead < ids.size()) rows_by_id_[feature].prefetch(ids[i + kAhead]);
+      ids[i] = row_of(feature, ids[i]);
+    }
   }
 }
 

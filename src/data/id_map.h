@@ -8,6 +8,7 @@
 
 #include "data/batch.h"
 #include "data/dataset.h"
+#include "data/id_ranking.h"
 
 namespace hotrow {
 
@@ -18,6 +19,8 @@ class IdMap {
   static constexpr int64_t kMissingRow = 0;
   static constexpr int64_t kRareRow = 1;  ///< Ids that training saw too seldom, or never.
   static constexpr int64_t kFirstIdRow = 2;
+  /// About how much host memory a vocabulary takes for each id.
+  static constexpr int64_t kBytesPerId = 36;
 
   /// The id modulo the table's size, never negative. A missing id counts as 0, as in TorchRec.
   static IdMap modulo(std::vector<int64_t> table_rows);
@@ -26,6 +29,9 @@ class IdMap {
   static IdMap fit(const Dataset& train, int64_t min_count);
   /// Likewise, after this map's own ids, which keep their rows and texts.
   IdMap extended(const Dataset& train, int64_t min_count) const;
+  IdMap extended(std::span<const CountedId> added) const;
+  /// Vocabularies with only the two shared rows.
+  static IdMap without_ids(int64_t features);
   /// The map whose vocabularies() are `ids`.
   static IdMap from_vocabularies(std::vector<std::vector<int64_t>> ids);
 

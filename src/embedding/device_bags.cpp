@@ -55,6 +55,13 @@ DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
             .starts = array(ids + 1),
             .sorted_bags = array(ids),
             .sorted_keys = array(ids)};
+  slots_ = {index_.keys, index_.distinct};
+  if (RowCache* cache = tables.cache()) {
+    uint32_t* by_id = array(ids);
+    uint32_t* by_distinct = array(std::min(ids, tables.slot_map().slots()));
+    slots_ = {by_id, by_distinct};
+    claim_ = &cache->add_claim(pool, ids, by_id, by_distinct);
+  }
 }
 
 void DeviceBags::load(Stream& stream, const Batch& batch, bool for_training) {
@@ -73,11 +80,11 @@ void DeviceBags::load(Stream& stream, const Batch& batch, bool for_training) {
   stream.run(IndexBatch{.rows = rows_.upload(stream, batch.ids),
                         .distribution = config.multi_hot_distribution,
                         .expanded_ids = expanded_ids,
-                        .key_count = tables_.slot_map().slots(),
-                        .by_row = for_training,
+                        .key_count = tables_.slot_map().keys(),
+                        .by_row = for_training || claim_ != nullptr,
                         .index = index_,
                         .has_split_table = has_split_table});
-  slots_ = tables_.slot_map().assign(index_);
+  if (claim_ != nullptr) tables_.cache()->prefetch(stream, *claim_, index_);
 }
 
 }  // namespace hotrow

@@ -17,6 +17,10 @@ class DeviceBags {
   /// The batch has a feature for each of the tables' shards. Its ids must already be table rows.
   /// The last load must have finished.
   void load(Stream& stream, const Batch& batch, bool for_training);
+  /// Before each use, on the stream that uses it: fetches any rows that load() had no room for.
+  void settle(Stream& stream) const {
+    if (claim_ != nullptr) tables_.cache()->settle(stream, *claim_);
+  }
 
   const BatchIndex& index() const { return index_; }
   const BatchSlots& slots() const { return slots_; }
@@ -27,6 +31,7 @@ class DeviceBags {
   StagedArray<uint32_t> rows_;
   BatchIndex index_;
   BatchSlots slots_;
+  RowCache::Claim* claim_ = nullptr;  ///< Where the tables have a cache.
 };
 
 }  // namespace hotrow

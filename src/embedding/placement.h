@@ -2,6 +2,7 @@
 
 #include "backend/collectives.h"
 #include "embedding/sharding_plan.h"
+#include "embedding/spill_store.h"
 
 namespace hotrow {
 
@@ -13,6 +14,7 @@ struct Placement {
   ShardingPlan plan;
   bool shards_dense = false;           ///< --fsdp.
   Collectives* collectives = nullptr;  ///< May be null while memory is only counted.
+  SpillPlan spill;                     ///< Of the rows that only this rank holds.
 };
 
 }  // namespace hotrow

@@ -25,6 +25,7 @@ class Planner {
         budgets_(budgets),
         sharding_(sharding),
         row_bytes_(bytes_per_row(config, optimizer)),
+        replica_bytes_(bytes_per_replica(config, optimizer)),
         room_(budgets),
         load_(budgets.size()) {}
 
@@ -56,8 +57,7 @@ class Planner {
 
   /// `spare` is the memory that would be left over with no more replicas.
   bool replicate(int64_t table, int64_t& spare) {
-    // A replica has a gradient and a count of hits too.
-    const int64_t bytes = rows(table) * (row_bytes_ + 4 * (config_.dim + 2));
+    const int64_t bytes = rows(table) * replica_bytes_;
     const bool fits = bytes <= std::ranges::min(room_);
     const int64_t extra = bytes * std::ssize(room_) - rows(table) * row_bytes_;
     if (sharding_ == Sharding::kReplicate && !fits) refuse(table, "has no room on every rank");
@@ -126,7 +126,7 @@ class Planner {
 
   [[noreturn]] void refuse(int64_t table, const char* cause) const {
     const auto [least, most] = std::ranges::minmax(budgets_);
-    throw Error(
+    throw TablesDoNotFit(
         "Table {} ({}) {}. The tables need {} with their optimiser state, and the {} ranks have {} "
         "for them, from {} to {} each. {}",
         quote(config_.tables[table].feature), format_bytes(rows(table) * row_bytes_), cause,
@@ -135,8 +135,7 @@ class Planner {
         format_bytes(most),
         sharding_ == Sharding::kTable || sharding_ == Sharding::kReplicate
             ? "Use --sharding auto, which can split a table by row."
-            : "Use more ranks, fewer rows, a smaller --embedding_dim or --optimizer "
-              "rowwise_adagrad.");
+            : "Use more ranks, or --fit spill.");
   }
 
   const EmbeddingConfig& config_;
@@ -144,6 +143,7 @@ class Planner {
   const std::vector<int64_t>& budgets_;
   Sharding sharding_;
   int64_t row_bytes_;
+  int64_t replica_bytes_;
   std::vector<int64_t> room_;
   std::vector<double> load_;  ///< Lookups for each sample of the global batch.
   double fair_load_ = 0;
@@ -169,7 +169,11 @@ std::vector<Shard> ShardingPlan::owned_by(int rank) const {
 }
 
 int64_t bytes_per_row(const EmbeddingConfig& config, const Optimizer& optimizer) {
-  return 4 * (config.dim + optimizer.state_width(config.dim)) + 1;
+  return config.dim * size_of(config.row_type) + 4 * optimizer.state_width(config.dim) + 1;
+}
+
+int64_t bytes_per_replica(const EmbeddingConfig& config, const Optimizer& optimizer) {
+  return bytes_per_row(config, optimizer) + 4 * (config.dim + 2);
 }
 
 ShardingPlan plan_sharding(const EmbeddingConfig& config, const Optimizer& optimizer,

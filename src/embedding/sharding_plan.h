@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/arithmetic.h"
+#include "base/error.h"
 #include "embedding/table_config.h"
 
 namespace hotrow {
@@ -23,14 +24,22 @@ struct ShardingPlan {
   std::vector<Shard> owned_by(int rank) const;
 };
 
+class TablesDoNotFit : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A row with its optimiser state and its mark.
 int64_t bytes_per_row(const EmbeddingConfig& config, const Optimizer& optimizer);
+/// A replicated row has a gradient and a count of hits too.
+int64_t bytes_per_replica(const EmbeddingConfig& config, const Optimizer& optimizer);
 
 /// Replicates tables with no more rows than a rank's batch, whose gradient is then smaller than
 /// their pooled vectors. Places the others, hottest first, on the rank with the fewest lookups.
 /// Splits by row those that are hotter than a rank's fair share or fit on none.
 ///
-/// `budgets` has each rank's bytes for tables. Throws, with the figures, if they do not suffice.
+/// `budgets` has each rank's bytes for tables. Throws TablesDoNotFit, with the figures, if they do
+/// not suffice.
 ShardingPlan plan_sharding(const EmbeddingConfig& config, const Optimizer& optimizer,
                            const BatchCapacity& capacity, const std::vector<int64_t>& budgets,
                            Sharding sharding);

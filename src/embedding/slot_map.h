@@ -2,8 +2,6 @@
 
 #include <cstdint>
 
-#include "backend/batch_index.h"
-
 namespace hotrow {
 
 /// Where a batch's rows are in the RowStore.
@@ -12,18 +10,19 @@ struct BatchSlots {
   const uint32_t* by_distinct = nullptr;  ///< One for each of BatchIndex::distinct.
 };
 
-/// Maps rows to slots. With all rows resident it is the identity, and costs nothing.
+/// How many rows some tables have, and how many of them the device holds. If it holds all, a row's
+/// slot is its key. If not, a RowCache knows.
 class SlotMap {
  public:
-  explicit SlotMap(int64_t keys) : keys_(keys) {}
+  explicit SlotMap(int64_t keys, int64_t cache_slots = 0)
+      : keys_(keys), slots_(cache_slots > 0 ? cache_slots : keys) {}
 
-  int64_t slots() const { return keys_; }
-  int64_t slot_of(int64_t key) const { return key; }
-  /// Called a batch ahead, once the batch's index is queued.
-  BatchSlots assign(const BatchIndex& index) const { return {index.keys, index.distinct}; }
+  int64_t keys() const { return keys_; }
+  int64_t slots() const { return slots_; }
 
  private:
   int64_t keys_;
+  int64_t slots_;
 };
 
 }  // namespace hotrow

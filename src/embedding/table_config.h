@@ -2,10 +2,12 @@
 
 #include <cmath>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "backend/batch_index.h"
+#include "base/numbers.h"
 
 namespace hotrow {
 
@@ -32,11 +34,21 @@ struct EmbeddingConfig {
   int64_t dim = 0;
   MultiHotDistribution multi_hot_distribution = MultiHotDistribution::kUniform;
   bool exact_multi_hot = false;  ///< The reference's stored MT19937 bags, rather than hashed ones.
+  NumberType row_type = NumberType::kFloat32;
 
   int64_t total_rows() const {
     int64_t rows = 0;
     for (const TableConfig& table : tables) rows += table.rows;
     return rows;
+  }
+  /// What a row holds until it is first changed.
+  void initial_row(uint64_t seed, int64_t table, int64_t row, std::span<float> weights) const {
+    const RandomKey key = RandomKey{seed}.at(kTableRows).at(table).at(row);
+    const float bound = tables[table].bound();
+    with_type(row_type, [&]<class W>(W) {
+      for (uint32_t i = 0; i < dim; ++i)
+        weights[i] = to_float(from_float<W>(bound * key.symmetric(i)));
+    });
   }
 };
 

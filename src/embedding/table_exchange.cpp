@@ -10,7 +10,8 @@ TableExchange::TableExchange(MemoryPool& pool, const EmbeddingTables& replicated
     : replicated_(replicated),
       optimizer_(optimizer),
       placement_(placement),
-      owned_(pool, replicated.config(), optimizer, placement.plan.owned_by(placement.rank)),
+      owned_(pool, replicated.config(), optimizer, placement.plan.owned_by(placement.rank),
+             placement.spill),
       owned_capacity_{capacity.samples * placement.ranks, capacity.longest_bags},
       dim_(replicated.config().dim) {
   std::vector<std::vector<VectorSource>> by_table(placement.plan.holders.size());
@@ -121,15 +122,16 @@ AddSquares TableExchange::replicated_squares(StepState* state) const {
 }
 
 UpdateRows TableExchange::replicated_update(const StepState* state) const {
-  return {
-      .phase = UpdateRows::kApply,
-      .index = {.capacity = replicated_rows(), .distinct_count = every_slot_ + replicated_rows()},
-      .slots = every_slot_,
-      .store = replicated_.store(),
-      .row_gradients = replicated_gradients_,
-      .optimizer = optimizer_,
-      .state = state,
-      .hits = replicated_gradients_ + replicated_rows() * dim_};
+  return {.phase = UpdateRows::kApply,
+          .index = {.capacity = replicated_rows(),
+                    .distinct_count = every_slot_ + replicated_rows(),
+                    .distinct = every_slot_},
+          .slots = every_slot_,
+          .store = replicated_.store(),
+          .row_gradients = replicated_gradients_,
+          .optimizer = optimizer_,
+          .state = state,
+          .hits = replicated_gradients_ + replicated_rows() * dim_};
 }
 
 }  // namespace hotrow

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "embedding/initial_bound.h"
+#include "base/number_arrays.h"
 #include "embedding/reference_bags.h"
 
 namespace hotrow {
@@ -15,30 +15,35 @@ std::vector<Shard> whole_tables(const EmbeddingConfig& config) {
   return shards;
 }
 
+}  // namespace
+
 int64_t held_rows(const EmbeddingConfig& config, const std::vector<Shard>& shards) {
   int64_t rows = 0;
   for (const Shard& shard : shards) rows += shard.share.local_rows(config.tables[shard.table].rows);
   return rows;
 }
 
-}  // namespace
-
 EmbeddingTables::EmbeddingTables(MemoryPool& pool, const EmbeddingConfig& config,
-                                 const Optimizer& optimizer)
-    : EmbeddingTables(pool, config, optimizer, whole_tables(config)) {}
+                                 const Optimizer& optimizer, const SpillPlan& spill)
+    : EmbeddingTables(pool, config, optimizer, whole_tables(config), spill) {}
 
 EmbeddingTables::EmbeddingTables(MemoryPool& pool, EmbeddingConfig config,
-                                 const Optimizer& optimizer, std::vector<Shard> shards)
+                                 const Optimizer& optimizer, std::vector<Shard> shards,
+                                 const SpillPlan& spill)
     : config_(std::move(config)),
       shards_(std::move(shards)),
-      slot_map_(held_rows(config_, shards_)),
-      state_width_(optimizer.state_width(config_.dim)),
-      store_{config_.dim,
-             pool.array<float>(&MemoryPlan::table_rows, slot_map_.slots() * config_.dim),
-             pool.array<float>(&MemoryPlan::table_moments, slot_map_.slots() * state_width_),
-             pool.array<uint8_t>(&MemoryPlan::table_bookkeeping, slot_map_.slots())},
-      device_layouts_(
-          pool.array<TableLayout>(&MemoryPlan::table_bookkeeping, std::ssize(shards_))) {
+      slot_map_(held_rows(config_, shards_), spill.slots),
+      state_width_(optimizer.state_width(config_.dim)) {
+  const int64_t slots = slot_map_.slots();
+  const bool is_fp32 = config_.row_type == NumberType::kFloat32;
+  store_ = {config_.dim,
+            is_fp32 ? pool.array<float>(&MemoryPlan::table_rows, slots * config_.dim) : nullptr,
+            pool.array<float>(&MemoryPlan::table_moments, slots * state_width_),
+            pool.array<uint8_t>(&MemoryPlan::table_bookkeeping, slots),
+            config_.row_type,
+            is_fp32 ? nullptr : pool.array<uint16_t>(&MemoryPlan::table_rows, slots * config_.dim),
+            pool.array<TableLayout>(&MemoryPlan::table_bookkeeping, std::ssize(shards_)),
+            std::ssize(shards_)};
   uint32_t first_key = 0;
   for (const auto& [number, share] : shards_) {
     const TableConfig& table = config_.tables[number];
@@ -55,19 +60,52 @@ EmbeddingTables::EmbeddingTables(MemoryPool& pool, EmbeddingConfig config,
     layouts_.push_back(layout);
     first_key += share.local_rows(table.rows);
   }
+  if (spill.slots == 0) return;
+  cache_ = std::make_unique<RowCache>(
+      pool, spill, store_, state_width_, slot_map_.keys(),
+      [this](Stream& stream, std::span<RowInSlot> rows) { make_rows(stream, rows); });
 }
 
 void EmbeddingTables::initialize(Stream& stream, uint64_t seed) {
+  seed_ = seed;
+  for (TableLayout& layout : layouts_)
+    layout.rounding = RandomKey{seed}.at(kRowRounding).at(layout.table);
+  stream.upload(const_cast<TableLayout*>(store_.tables), layouts_);
+  if (config_.exact_multi_hot && !layouts_.empty()) store_reference_bags(stream);
+  if (cache_) {
+    stream.wait();
+    return cache_->reset();
+  }
   for (const TableLayout& layout : layouts_) {
-    stream.run(InitRows{store_.weights + slot_map_.slot_of(layout.first_key) * store_.dim,
-                        layout.share.local_rows(layout.rows), store_.dim,
-                        RandomKey{seed}.at(kTableRows).at(layout.table),
-                        config_.tables[layout.table].bound(), layout.share});
+    InitRows rows = first_weights(layout);
+    rows.weights = part_of(RowPart::kWeights).array + layout.first_key * store_.row_bytes();
+    stream.run(rows);
   }
   stream.zero(store_.moments, slot_map_.slots() * state_width_ * size_of(NumberType::kFloat32));
   stream.zero(store_.touched, slot_map_.slots());
-  stream.upload(device_layouts_, layouts_);
-  if (config_.exact_multi_hot && !layouts_.empty()) store_reference_bags(stream);
+}
+
+InitRows EmbeddingTables::first_weights(const TableLayout& layout) const {
+  return {store_.data(),
+          layout.share.local_rows(layout.rows),
+          store_.dim,
+          RandomKey{seed_}.at(kTableRows).at(layout.table),
+          config_.tables[layout.table].bound(),
+          layout.share,
+          store_.type};
+}
+
+void EmbeddingTables::make_rows(Stream& stream, std::span<RowInSlot> rows) const {
+  for (const TableLayout& layout : layouts_) {
+    InitRows own = first_weights(layout);
+    own.listed = rows.data();
+    own.rows =
+        std::ranges::lower_bound(rows, layout.first_key + own.rows, {}, &RowInSlot::local_row) -
+        rows.begin();
+    for (RowInSlot& row : rows.first(own.rows)) row.local_row -= layout.first_key;
+    if (own.rows > 0) stream.run(own);
+    rows = rows.subspan(own.rows);
+  }
 }
 
 void EmbeddingTables::store_reference_bags(Stream& stream) {
@@ -96,44 +134,72 @@ const TableLayout* EmbeddingTables::layout_of(int64_t table) const {
 std::vector<int64_t> EmbeddingTables::touched_rows(Stream& stream, int64_t table) const {
   const TableLayout* layout = layout_of(table);
   if (layout == nullptr) return {};
-  const auto touched = stream.download(store_.touched + slot_map_.slot_of(layout->first_key),
-                                       layout->share.local_rows(layout->rows));
+  const int64_t keys = layout->share.local_rows(layout->rows);
   std::vector<int64_t> rows;
-  for (int64_t row = 0; row < layout->rows; ++row) {
-    if (layout->share.holds(row) && touched[layout->share.local_of(row)] != 0) rows.push_back(row);
+  const auto add = [&](int64_t key) {
+    rows.push_back(layout->share.row_of(key - layout->first_key));
+  };
+  if (cache_) {
+    cache_->for_touched(stream, layout->first_key, layout->first_key + keys, add);
+  } else {
+    const auto touched = stream.download(store_.touched + layout->first_key, keys);
+    for (int64_t local = 0; local < keys; ++local) {
+      if (touched[local] != 0) add(layout->first_key + local);
+    }
   }
+  if (!layout->share.is_whole()) std::ranges::sort(rows);
   return rows;
+}
+
+EmbeddingTables::Part EmbeddingTables::part_of(RowPart part) const {
+  if (part == RowPart::kWeights)
+    return {store_.type, store_.dim, static_cast<std::byte*>(store_.data()), 0};
+  return {NumberType::kFloat32, state_width_, reinterpret_cast<std::byte*>(store_.moments),
+          store_.row_bytes()};
 }
 
 EmbeddingTables::Block EmbeddingTables::first_block(const TableLayout& layout,
                                                     std::span<const int64_t> rows) const {
   constexpr int64_t kBlockFloats = 1 << 20;
-  const auto end = std::ranges::lower_bound(rows, rows.front() + kBlockFloats / store_.dim);
-  Block block{{rows.begin(), end}, slot_map_.slots(), 0};
-  int64_t last_slot = -1;
-  for (const int64_t row : block.rows) {
-    if (!layout.share.holds(row)) continue;
-    block.first_slot = std::min(block.first_slot, slot_of(layout, row));
-    last_slot = std::max(last_slot, slot_of(layout, row));
+  const int64_t most = kBlockFloats / store_.dim;
+  Block block{rows.first(cache_
+                             ? std::min(most, std::ssize(rows))
+                             : std::ranges::lower_bound(rows, rows.front() + most) - rows.begin())};
+  for (int64_t place = 0; place < std::ssize(block.rows); ++place) {
+    if (layout.share.holds(rows[place])) block.places.push_back(place);
   }
-  block.slots = std::max<int64_t>(last_slot + 1 - block.first_slot, 0);
+  if (block.places.empty()) return block;
+  const auto key_at = [&](int64_t place) { return key_of(layout, rows[place]); };
+  if (!layout.share.is_whole()) std::ranges::sort(block.places, {}, key_at);
+  for (const int64_t place : block.places) block.keys.push_back(key_at(place));
+  block.first_slot = block.keys.front();
+  block.slots = block.keys.back() + 1 - block.first_slot;
   return block;
 }
 
 void EmbeddingTables::read_rows(Stream& stream, int64_t table, std::span<const int64_t> rows,
                                 absl::FunctionRef<void(const std::vector<float>&)> use,
-                                RowPart part) const {
-  const int64_t width = width_of(part);
+                                RowPart which) const {
+  const Part part = part_of(which);
   std::vector<float> values;
   while (!rows.empty()) {
-    const TableLayout& layout = *layout_of(table);
-    const Block block = first_block(layout, rows);
-    const auto stored =
-        stream.download(array_of(part) + block.first_slot * width, block.slots * width);
-    values.clear();
-    for (const int64_t row : block.rows) {
-      const auto first = stored.begin() + (slot_of(layout, row) - block.first_slot) * width;
-      values.insert(values.end(), first, first + width);
+    const Block block = first_block(*layout_of(table), rows);
+    values.assign(block.rows.size() * part.width, 0);
+    const auto row = [&](int64_t i) {
+      return std::span(values).subspan(block.places[i] * part.width, part.width);
+    };
+    if (cache_) {
+      cache_->read(stream, block.keys, [&](int64_t i, const std::byte* record) {
+        if (record != nullptr) return widen_numbers(part.type, record + part.record_offset, row(i));
+        if (which == RowPart::kWeights)
+          config_.initial_row(seed_, table, rows[block.places[i]], row(i));
+      });
+    } else {
+      const auto stored =
+          stream.download(part.array + block.first_slot * part.bytes(), block.slots * part.bytes());
+      for (int64_t i = 0; i < std::ssize(block.keys); ++i)
+        widen_numbers(part.type, stored.data() + (block.keys[i] - block.first_slot) * part.bytes(),
+                      row(i));
     }
     use(values);
     rows = rows.subspan(block.rows.size());
@@ -141,23 +207,29 @@ void EmbeddingTables::read_rows(Stream& stream, int64_t table, std::span<const i
 }
 
 void EmbeddingTables::write_rows(Stream& stream, int64_t table, std::span<const int64_t> rows,
-                                 std::span<const float> values, RowPart part) {
-  const int64_t width = width_of(part);
+                                 std::span<const float> values, RowPart which) {
+  const Part part = part_of(which);
   for (const TableLayout* layout = layout_of(table); layout != nullptr && !rows.empty();) {
     const Block block = first_block(*layout, rows);
-    float* array = array_of(part) + block.first_slot * width;
-    auto touched = stream.download(store_.touched + block.first_slot, block.slots);
-    auto stored = stream.download(array, block.slots * width);
-    for (const int64_t row : block.rows) {
-      const auto given = std::exchange(values, values.subspan(width)).first(width);
-      if (!layout->share.holds(row)) continue;
-      const int64_t place = slot_of(*layout, row) - block.first_slot;
-      touched[place] = 1;
-      std::ranges::copy(given, stored.begin() + place * width);
+    const auto copy = [&](int64_t i, std::byte* to) {
+      narrow_numbers(part.type, values.subspan(block.places[i] * part.width, part.width), to);
+    };
+    if (cache_) {
+      cache_->write(stream, block.keys,
+                    [&](int64_t i, std::byte* record) { copy(i, record + part.record_offset); });
+    } else {
+      std::byte* array = part.array + block.first_slot * part.bytes();
+      auto touched = stream.download(store_.touched + block.first_slot, block.slots);
+      auto stored = stream.download(array, block.slots * part.bytes());
+      for (int64_t i = 0; i < std::ssize(block.keys); ++i) {
+        touched[block.keys[i] - block.first_slot] = 1;
+        copy(i, stored.data() + (block.keys[i] - block.first_slot) * part.bytes());
+      }
+      stream.upload(store_.touched + block.first_slot, touched);
+      stream.upload(array, stored);
     }
-    stream.upload(store_.touched + block.first_slot, touched);
-    stream.upload(array, stored);
     rows = rows.subspan(block.rows.size());
+    values = values.subspan(block.rows.size() * part.width);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/memory_pool.h"
+#include "embedding/row_cache.h"
 #include "embedding/slot_map.h"
 #include "embedding/table_config.h"
 
@@ -19,10 +20,12 @@ enum class RowPart { kWeights, kMoments };
 class EmbeddingTables {
  public:
   /// All of every table.
-  EmbeddingTables(MemoryPool& pool, const EmbeddingConfig& config, const Optimizer& optimizer);
+  EmbeddingTables(MemoryPool& pool, const EmbeddingConfig& config, const Optimizer& optimizer,
+                  const SpillPlan& spill = {});
   /// At most one shard of each table, ascending.
   EmbeddingTables(MemoryPool& pool, EmbeddingConfig config, const Optimizer& optimizer,
-                  std::vector<Shard> shards);
+                  std::vector<Shard> shards, const SpillPlan& spill = {});
+  EmbeddingTables(const EmbeddingTables&) = delete;
 
   /// Rows start uniform within their table's bound, as a function of (seed, table, row, column).
   void initialize(Stream& stream, uint64_t seed);
@@ -31,7 +34,9 @@ class EmbeddingTables {
   const std::vector<Shard>& shards() const { return shards_; }
   const RowStore& store() const { return store_; }
   const SlotMap& slot_map() const { return slot_map_; }
-  const TableLayout* device_layouts() const { return device_layouts_; }
+  /// Null where all rows are on the device.
+  RowCache* cache() const { return cache_.get(); }
+  const TableLayout* device_layouts() const { return store_.tables; }
   int64_t width_of(RowPart part) const {
     return part == RowPart::kWeights ? store_.dim : state_width_;
   }
@@ -42,28 +47,41 @@ class EmbeddingTables {
   void read_rows(Stream& stream, int64_t table, std::span<const int64_t> rows,
                  absl::FunctionRef<void(const std::vector<float>&)> use,
                  RowPart part = RowPart::kWeights) const;
-  /// Sets those of these ascending rows that are held here. `values` has all of them.
+  /// Sets those of these ascending rows that are held here. `values` has all of them, and is
+  /// rounded to the nearest for rows of 16 bits.
   void write_rows(Stream& stream, int64_t table, std::span<const int64_t> rows,
                   std::span<const float> values, RowPart part = RowPart::kWeights);
 
  private:
-  /// The slots of some rows that lie close enough together to be copied as one block.
+  /// Some rows that are copied together. Without a cache, their slots lie close to each other.
   struct Block {
     std::span<const int64_t> rows;
-    int64_t first_slot;
-    int64_t slots;
+    std::vector<uint32_t> keys;   ///< Of those that are held here,
+    std::vector<int64_t> places;  ///< and where these are in `rows`.
+    int64_t first_slot = 0;
+    int64_t slots = 0;
   };
 
+  /// Where a part of each row is, on the device and in a cache's records.
+  struct Part {
+    NumberType type;
+    int64_t width;
+    std::byte* array;
+    int64_t record_offset;
+
+    int64_t bytes() const { return width * size_of(type); }
+  };
+
+  InitRows first_weights(const TableLayout& layout) const;
+  void make_rows(Stream& stream, std::span<RowInSlot> rows) const;
   void store_reference_bags(Stream& stream);
   /// Null for a table that has no rows here.
   const TableLayout* layout_of(int64_t table) const;
-  int64_t slot_of(const TableLayout& layout, int64_t row) const {
-    return slot_map_.slot_of(layout.first_key + layout.share.local_of(row));
+  static uint32_t key_of(const TableLayout& layout, int64_t row) {
+    return layout.first_key + layout.share.local_of(row);
   }
   Block first_block(const TableLayout& layout, std::span<const int64_t> rows) const;
-  float* array_of(RowPart part) const {
-    return part == RowPart::kWeights ? store_.weights : store_.moments;
-  }
+  Part part_of(RowPart part) const;
 
   EmbeddingConfig config_;
   std::vector<Shard> shards_;
@@ -71,7 +89,11 @@ class EmbeddingTables {
   int64_t state_width_;
   RowStore store_;
   std::vector<TableLayout> layouts_;
-  TableLayout* device_layouts_;
+  std::unique_ptr<RowCache> cache_;
+  uint64_t seed_ = 0;
 };
+
+/// The rows that these shards have keys for.
+int64_t held_rows(const EmbeddingConfig& config, const std::vector<Shard>& shards);
 
 }  // namespace hotrow

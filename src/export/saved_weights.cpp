@@ -1,12 +1,13 @@
 #include "export/saved_weights.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/error.h"
+#include "base/number_arrays.h"
 #include "base/text.h"
 #include "data/parallel_tasks.h"
-#include "embedding/initial_bound.h"
 #include "embedding/reference_bags.h"
 
 namespace hotrow {
@@ -48,7 +49,7 @@ SavedWeights::SavedWeights(const Path& directory, const Manifest& manifest)
     for (size_t table = 0; table < tables_.size(); ++table) {
       const std::string name = config_.tables[table].tensor_name();
       if (!file.tensors().contains(name + ".row_ids")) continue;
-      const StoredTensor& rows = file.tensor(name + ".rows", "F32");
+      const StoredTensor& rows = file.tensor(name + ".rows", dtype_of(config_.row_type));
       const StoredRows stored{file.tensor(name + ".row_ids", "I64").bytes, rows.bytes};
       bool fits = rows.shape == std::vector{stored.count(), config_.dim};
       for (int64_t i = 0; fits && i < stored.count(); ++i) {
@@ -80,19 +81,22 @@ const StoredTensor& SavedWeights::dense_tensor(const std::string& name, int64_t 
 }
 
 void SavedWeights::add_row(int64_t table, int64_t row, std::span<float> sum) const {
-  const int64_t dim = config_.dim;
+  std::array<float, kWidestRow> weights;
+  read_row(table, row, std::span(weights).first(sum.size()));
+  for (size_t i = 0; i < sum.size(); ++i) sum[i] += weights[i];
+}
+
+void SavedWeights::read_row(int64_t table, int64_t row, std::span<float> weights) const {
+  const int64_t row_bytes = config_.dim * size_of(config_.row_type);
   for (const StoredRows& stored : tables_[table]) {
     int64_t place = 0;
     for (int64_t left = stored.count(); left > 1; left -= left / 2) {
       if (stored.id(place + left / 2) <= row) place += left / 2;
     }
     if (stored.count() == 0 || stored.id(place) != row) continue;
-    for (int64_t i = 0; i < dim; ++i) sum[i] += stored_value<float>(stored.rows, place * dim + i);
-    return;
+    return widen_numbers(config_.row_type, &stored.rows[place * row_bytes], weights);
   }
-  const float bound = initial_bound(config_.tables[table]);
-  const RandomKey key = RandomKey{seed_}.at(kTableRows).at(table).at(row);
-  for (int32_t i = 0; i < dim; ++i) sum[i] += bound * key.symmetric(i);
+  config_.initial_row(seed_, table, row, weights);
 }
 
 void SavedWeights::for_blocks_of_bags(int64_t table, int64_t bag_size, BagVisitor visit) const {

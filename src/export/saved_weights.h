@@ -50,6 +50,7 @@ class SavedWeights {
   };
   using BagVisitor = absl::FunctionRef<void(std::span<const uint32_t>)>;
 
+  void read_row(int64_t table, int64_t row, std::span<float> weights) const;
   void for_blocks_of_bags(int64_t table, int64_t bag_size, BagVisitor visit) const;
   void write_pooled(int64_t table, int64_t bag_size, ByteSink sink) const;
 

@@ -67,9 +67,10 @@ Model::Model(MemoryPool& pool, const ModelConfig& config, const TrainingConfig& 
       policy_{training.clip_grad_norm, training.precision == Precision::kFp16},
       capacity_(capacity),
       placement_(placement),
-      tables_(placement.is_shared ? EmbeddingTables(pool, config.embedding, training_.optimizer,
-                                                    placement.plan.replicated())
-                                  : EmbeddingTables(pool, config.embedding, training_.optimizer)),
+      tables_(placement.is_shared
+                  ? EmbeddingTables(pool, config.embedding, training_.optimizer,
+                                    placement.plan.replicated())
+                  : EmbeddingTables(pool, config.embedding, training_.optimizer, placement.spill)),
       dense_(storage_type(training.precision), training_.optimizer, placement),
       resources_{pool, dense_, storage_type(training.precision), capacity.samples},
       bottom_(resources_, "dense_arch.model", dense_width(config), config.dense_layers),
@@ -123,6 +124,7 @@ void Model::set_state(Stream& stream, StepState state) {
 
 void Model::queue(Stream& stream, const DeviceBatch& batch, bool training,
                   absl::FunctionRef<void()> work) {
+  batch.settle(stream);
   if (exchange_) return work();
   stream.replay(batch.replay_key(training), work);
 }

@@ -22,6 +22,8 @@ class DeviceBatch {
   /// A shared model takes this rank's slice, and the bags that the id exchange made of it.
   void load(Stream& stream, const Batch& batch, bool for_training,
             const RankBags* exchanged = nullptr);
+  /// Fetches any spilled rows that load() had no room for. `stream` is the one that will use it.
+  void settle(Stream& stream) const { (owned_bags_ ? *owned_bags_ : bags_).settle(stream); }
 
   int64_t samples() const { return bags_.index().samples; }
   int64_t global_samples() const { return owned_bags_ ? owned_bags_->index().samples : samples(); }
@@ -74,6 +76,8 @@ class Model {
   /// Null unless the model is shared.
   TableExchange* exchange() { return exchange_.get(); }
   const TableExchange* exchange() const { return exchange_.get(); }
+  /// Null unless this rank spills rows.
+  RowCache* row_cache() const { return (exchange_ ? exchange_->owned() : tables_).cache(); }
   DenseParameters& dense() { return dense_; }
   const DenseParameters& dense() const { return dense_; }
   /// Two for each matrix weight, forward, and four backward.

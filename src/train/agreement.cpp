@@ -42,7 +42,8 @@ void require_same_options(Job& job, const GivenOptions& given) {
   const std::set<std::string> paths = {"train_data", "val_data",
                                        "test_data",  "in_memory_binary_criteo_path",
                                        "output_dir", "init_from"};
-  const std::set<std::string> local = {"threads", "cache_dir", "memory_budget", "print_progress"};
+  const std::set<std::string> local = {"threads", "cache_dir", "memory_budget", "spill_dir",
+                                       "print_progress"};
   std::map<std::string, std::string> facts = {{"hotrow's version", HOTROW_VERSION}};
   for (const auto& [name, values] : given) {
     if (local.contains(name)) continue;

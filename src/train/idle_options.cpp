@@ -46,7 +46,8 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
   note(model.num_embeddings.has_value(), "num_embeddings", !model.num_embeddings_per_feature,
        "--num_embeddings_per_feature is given too");
   note(data.min_count.has_value(), "min_count",
-       settings.fits_vocabularies || settings.extends_vocabularies,
+       settings.fits_vocabularies || settings.extends_vocabularies ||
+           options.ranks.fit == Fit::kShrink,
        "the tables' sizes are already fixed");
   note(data.npy_layout.has_value(), "dataset_name", data.npy_directory || data.npz_directory,
        "it is the layout of --in_memory_binary_criteo_path");
@@ -56,7 +57,9 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
        "it is for --train_data, --val_data and --test_data");
   note(data.columns != ColumnOptions{}, "label or another column option", is_table,
        "this data has no named columns");
-  note(data.cache_dir.has_value(), "cache_dir", data.is_text() || data.binary_path,
+  note(data.cache_dir.has_value(), "cache_dir",
+       data.is_text() || data.binary_path || settings.fits_vocabularies ||
+           options.ranks.fit != Fit::kAuto || options.ranks.memory_budget,
        "only text and Parquet are cached");
   note(optimizer.epsilon.has_value(), "eps", settings.optimizer.kind != OptimizerKind::kSgd,
        "the optimiser is SGD");

@@ -6,7 +6,6 @@
 #include "data/random_data.h"
 #include "train/agreement.h"
 #include "train/criteo_inputs.h"
-#include "train/host_parsing.h"
 #include "train/row_choice.h"
 
 namespace hotrow {
@@ -26,26 +25,6 @@ Splits open_whole_splits(const TrainOptions& options, const Settings& settings, 
   return {random(0, loop.limit_train_batches, settings.global_batch),
           random(1, loop.limit_val_batches, settings.global_test_batch),
           random(2, loop.limit_test_batches, settings.global_test_batch)};
-}
-
-IdMap fit_on_leader(const Dataset& train, const std::optional<IdMap>& known, int64_t min_count,
-                    Job& job) {
-  std::optional<IdMap> fitted;
-  if (job.is_leader()) {
-    const BorrowedThreads threads(job);
-    fitted = known ? known->extended(train, min_count) : IdMap::fit(train, min_count);
-  }
-  std::vector<std::vector<int64_t>> vocabularies;
-  for (size_t table = 0; table < train.schema().sparse.size() && !job.is_alone(); ++table) {
-    const auto own = fitted ? std::as_bytes(std::span(fitted->vocabularies()[table]))
-                            : std::span<const std::byte>();
-    const std::string bytes =
-        job.broadcast({reinterpret_cast<const char*>(own.data()), own.size()}, "the vocabularies");
-    if (fitted) continue;
-    auto& ids = vocabularies.emplace_back(bytes.size() / sizeof(int64_t));
-    std::ranges::copy(bytes, reinterpret_cast<char*>(ids.data()));
-  }
-  return fitted ? std::move(*fitted) : IdMap::from_vocabularies(std::move(vocabularies));
 }
 
 Pass limited_pass(const Dataset* data, int64_t batch_size, std::optional<int64_t> batches) {
@@ -130,25 +109,6 @@ Inputs plan_passes(Splits splits, const TrainOptions& options, const Settings& s
   announce("Test", inputs.test, console);
   if (inputs.val.data == nullptr) console.say("Note: there is no --val_data, so no validation.");
   return inputs;
-}
-
-IdMap fit_vocabularies(const Dataset& train, const std::optional<IdMap>& known, Settings& settings,
-                       Job& job, Console& console) {
-  console.say("Counting ids: those seen {} times or more get rows of their own (--min_count).",
-              settings.min_count);
-  job.now_doing("counting ids");
-  IdMap ids = fit_on_leader(train, known, settings.min_count, job);
-  int64_t added = 0;
-  for (size_t i = 0; TableConfig & table : settings.model.embedding.tables) {
-    const int64_t rows = ids.table_rows()[i++];
-    // Rows that were never stored must keep their values.
-    if (known && rows > table.rows && table.initial_bound == 0) table.initial_bound = table.bound();
-    added += rows - std::exchange(table.rows, rows);
-  }
-  if (known)
-    console.say("The saved vocabularies keep their rows, and gain {} new ids.",
-                format_count(added));
-  return ids;
 }
 
 }  // namespace hotrow

@@ -27,9 +27,4 @@ Splits open_splits(const TrainOptions& options, const Settings& settings, TableI
 Inputs plan_passes(Splits splits, const TrainOptions& options, const Settings& settings,
                    Console& console);
 
-/// Counts the training data's ids, gives rows to those that `known` lacks, and sizes the tables in
-/// `settings` for them.
-IdMap fit_vocabularies(const Dataset& train, const std::optional<IdMap>& known, Settings& settings,
-                       Job& job, Console& console);
-
 }  // namespace hotrow

@@ -7,7 +7,11 @@ namespace hotrow {
 
 Loader::Loader(Job& job, LoaderBuffers& buffers, Stream& compute, const IdMap& ids,
                const Pass& pass, const RowOrder& order, bool for_training)
-    : job_(job), buffers_(buffers), pass_(pass), used_{compute.make_fence(), compute.make_fence()} {
+    : job_(job),
+      buffers_(buffers),
+      compute_(compute),
+      pass_(pass),
+      used_{compute.make_fence(), compute.make_fence()} {
   // Steps of an earlier pass may still be reading the buffers.
   for (const auto& fence : used_) fence->mark();
   try {
@@ -90,11 +94,19 @@ void Loader::load_share(int64_t first, const IdMap& ids, const RowOrder& order, 
 const LoadedBatch* Loader::next() {
   if (taken_ > released_) used_[released_ % 2]->mark();
   std::unique_lock lock(mutex_);
+  const auto wait_for_batch = [&] {
+    changed_.wait(lock, [&] { return loaded_ > taken_ || failure_; });
+    if (loaded_ == taken_) std::rethrow_exception(failure_);
+  };
+  // Before the batch after it is let in, which would take the slots that this one still needs.
+  if (buffers_.spills && taken_ < batches()) {
+    wait_for_batch();
+    buffers_.slots[taken_ % 2].device.settle(compute_);
+  }
   released_ = taken_;
   changed_.notify_all();
   if (taken_ == batches()) return nullptr;
-  changed_.wait(lock, [&] { return loaded_ > taken_ || failure_; });
-  if (loaded_ == taken_) std::rethrow_exception(failure_);
+  wait_for_batch();
   return &buffers_.slots[taken_++ % 2];
 }
 

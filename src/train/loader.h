@@ -35,7 +35,8 @@ struct LoadedBatch {
 
 /// What one loader at a time works in: a batch in use, and a batch ahead.
 struct LoaderBuffers {
-  LoaderBuffers(MemoryPool& pool, const Model& model) : slots{{{pool, model}, {pool, model}}} {}
+  LoaderBuffers(MemoryPool& pool, const Model& model)
+      : slots{{{pool, model}, {pool, model}}}, spills(model.row_cache() != nullptr) {}
 
   std::array<LoadedBatch, 2> slots;
   std::unique_ptr<Stream> stream;  ///< Of role kLoader.
@@ -43,6 +44,7 @@ struct LoaderBuffers {
   int readers = 1;
   std::optional<IdExchange> exchange;  ///< For a shared model.
   RankBags exchanged;
+  bool spills;
 };
 
 /// Reads, maps, uploads and indexes the batches of a pass on threads of its own, in order.
@@ -67,6 +69,7 @@ class Loader {
 
   Job& job_;
   LoaderBuffers& buffers_;
+  Stream& compute_;
   Pass pass_;
   std::array<std::unique_ptr<Fence>, 2> used_;
   std::mutex mutex_;

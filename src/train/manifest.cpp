@@ -35,6 +35,7 @@ Json model_json(const ModelConfig& model) {
                       {"initial_bound", table.initial_bound}});
   }
   return {{"embedding_dim", model.embedding.dim},
+          {"embedding_dtype", name_of(model.embedding.row_type)},
           {"dense_arch_layer_sizes", model.dense_layers},
           {"over_arch_layer_sizes", model.over_layers},
           {"interaction_type", name_of(model.interaction)},
@@ -67,6 +68,8 @@ ModelConfig parse_model(const Json& json, const Schema& schema) {
     model.dcn_structure = choice_at<DcnStructure>(json, "dcn_structure");
   if (json.contains("normalization"))
     model.normalization = choice_at<Normalization>(json, "normalization");
+  if (json.contains("embedding_dtype"))
+    model.embedding.row_type = choice_at<NumberType>(json, "embedding_dtype");
   std::vector<std::string> features;
   for (const Json& table : json.at("tables")) {
     features.push_back(table.at("feature"));
@@ -212,12 +215,17 @@ Manifest Manifest::read(const Path& directory, int part, int parts) {
 }
 
 int64_t Manifest::version() const {
+  if (model.embedding.row_type != NumberType::kFloat32) return 3;
+  return has_own_design() ? 2 : 1;
+}
+
+bool Manifest::has_own_design() const {
   const bool has_bounds = std::ranges::any_of(
       model.embedding.tables, [](const TableConfig& table) { return table.initial_bound != 0; });
   const bool has_new_layers = model.dcn_rank == 0 ||
                               model.dcn_structure != DcnStructure::kStacked ||
                               model.normalization != Normalization::kNone;
-  return columns || has_bounds || has_new_layers ? 2 : 1;
+  return columns || has_bounds || has_new_layers;
 }
 
 void Manifest::write(const Path& directory) const {

@@ -16,7 +16,7 @@ namespace hotrow {
 /// manifest.json of a saved model. docs/model-format.md is its specification.
 struct Manifest {
   static constexpr const char* kFileName = "manifest.json";
-  static constexpr int64_t kVersion = 2;
+  static constexpr int64_t kVersion = 3;
 
   struct FileEntry {
     int64_t bytes = 0;
@@ -46,6 +46,8 @@ struct Manifest {
 
   /// The earliest format version that can hold it, which is the one that it is written in.
   int64_t version() const;
+  /// Whether it has columns, bounds or layers that TorchRec's scripts lack.
+  bool has_own_design() const;
 
   /// Throws a DataError unless it is valid and every file in it has its size and checksum.
   /// Ranks can each check a part of the files.

@@ -15,6 +15,8 @@ namespace hotrow {
 
 enum class DeviceKind { kAuto, kCpu, kCuda };
 enum class Preset { kMlperf, kNvt };
+/// How tables are made to fit their memory.
+enum class Fit { kAuto, kSpill, kShrink };
 
 constexpr auto names_of(DeviceKind /*any*/) {
   return std::array{"auto", "cpu", "cuda"};
@@ -51,6 +53,12 @@ constexpr auto names_of(Preset /*any*/) {
 }
 constexpr auto names_of(Sharding /*any*/) {
   return std::array{"auto", "table", "row", "replicate"};
+}
+constexpr auto names_of(Fit /*any*/) {
+  return std::array{"auto", "spill", "shrink"};
+}
+constexpr auto names_of(NumberType /*any*/) {
+  return std::array{"fp32", "bf16", "fp16"};
 }
 
 template <class T>

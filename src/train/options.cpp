@@ -54,6 +54,8 @@ void add_table_options(OptionTable& table, ModelOptions& model) {
                 "Rows of every table; ids are taken modulo this");
   table.sizes("num_embeddings_per_feature", model.num_embeddings_per_feature, "Rows of each table");
   table.integer("embedding_dim", model.embedding_dim, kSizes, "Width of a row [64]");
+  table.choice<NumberType>("embedding_dtype", model.embedding_dtype,
+                           "Of stored rows; 16 bits are rounded at random [fp32]");
   table.add("pooling", "sum|mean,...", "For all bags, or for each feature's [sum]",
             [&model](const std::string& text) {
               model.pooling.emplace();
@@ -184,6 +186,17 @@ void add_launch_options(OptionTable& table, LaunchOptions& options) {
              "Seconds to wait for a rank that is silent [300]");
 }
 
+void add_memory_options(OptionTable& table, RankOptions& options) {
+  table.group("Memory");
+  table.add("memory_budget", "SIZE",
+            "Most memory of this rank for tables, such as 16GiB [all that is free]",
+            [&options](const std::string& text) {
+              options.memory_budget = parse_size("memory_budget", text);
+            });
+  table.path("spill_dir", options.spill_dir,
+             "For the file of spilled rows [host memory beside a GPU, else --cache_dir]");
+}
+
 void add_train_options(OptionTable& table, TrainOptions& options) {
   add_data_options(table, options.data);
   table.add(
@@ -205,11 +218,10 @@ void add_train_options(OptionTable& table, TrainOptions& options) {
   add_launch_options(table, options.launch);
   table.choice<Sharding>("sharding", options.ranks.sharding, "How ranks share the tables [auto]");
   table.flag("fsdp", options.ranks.fsdp, "Shard dense weights, gradients and optimiser state too");
-  table.add("memory_budget", "SIZE",
-            "Most memory of this rank for tables, such as 16GiB [all that is free]",
-            [&options](const std::string& text) {
-              options.ranks.memory_budget = parse_size("memory_budget", text);
-            });
+  add_memory_options(table, options.ranks);
+  table.choice<Fit>(
+      "fit", options.ranks.fit,
+      "For tables beyond that: spill rows, with the same result, or shrink them [auto]");
   table.group("Saving and output");
   table.path("init_from", options.init_from, "A run, a model directory or a .safetensors file");
   add_output_options(table, options.output);

@@ -30,6 +30,8 @@ struct RankOptions {
   Sharding sharding = Sharding::kAuto;
   bool fsdp = false;
   std::optional<int64_t> memory_budget;
+  Fit fit = Fit::kAuto;
+  std::optional<Path> spill_dir;
 };
 
 struct DeviceOptions {
@@ -74,6 +76,7 @@ struct ModelOptions {
   std::optional<LayerSizes> branch2_layers;
   std::optional<DcnStructure> dcn_structure;
   std::optional<Normalization> normalization;
+  std::optional<NumberType> embedding_dtype;
 
   bool operator==(const ModelOptions&) const = default;
 };
@@ -144,6 +147,8 @@ struct TrainOptions {
 
 void add_device_options(OptionTable& table, DeviceOptions& options);
 void add_launch_options(OptionTable& table, LaunchOptions& options);
+/// Those for a model that is only scored. Training has more.
+void add_memory_options(OptionTable& table, RankOptions& options);
 void add_train_options(OptionTable& table, TrainOptions& options);
 
 }  // namespace hotrow

@@ -10,15 +10,16 @@ bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_
   if (options.preset) return false;
   if (is_table) return true;
   if (options.init_from && saved == nullptr) return false;
-  // TorchRec's scripts lack these four.
+  // TorchRec's scripts lack these.
   ModelOptions model = options.model;
   OptimizerOptions optimizer = options.optimizer;
   model.dcn_structure.reset();
   model.normalization.reset();
+  model.embedding_dtype.reset();
   optimizer.dropout.reset();
   optimizer.embedding_regularizer.reset();
   return options.data.is_text() && model == ModelOptions{} && optimizer == OptimizerOptions{} &&
-         (saved == nullptr || saved->version() > 1);
+         (saved == nullptr || saved->has_own_design());
 }
 
 Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_batch) {

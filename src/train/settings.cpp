@@ -119,6 +119,8 @@ void apply_model_options(const ModelOptions& given, ModelConfig& model, bool is_
   overlay.set_per_table("pooling", given.pooling, &TableConfig::pooling, true);
   overlay.set_per_table("multi_hot_sizes", given.multi_hot_sizes, &TableConfig::multi_hot_size,
                         false);
+  // A saved model's rows are converted.
+  embedding.row_type = given.embedding_dtype.value_or(embedding.row_type);
   overlay.set("embedding_dim", given.embedding_dim, embedding.dim);
   overlay.set("multi_hot_distribution_type", given.multi_hot_distribution,
               embedding.multi_hot_distribution);
@@ -136,7 +138,14 @@ void apply_model_options(const ModelOptions& given, ModelConfig& model, bool is_
 
 void resolve_model(const TrainOptions& options, const Schema& schema, const Manifest* saved,
                    const DataFacts& facts, const Recipe* recipe, Settings& settings) {
-  const bool sized = options.model.num_embeddings || options.model.num_embeddings_per_feature;
+  ModelOptions given = options.model;
+  // The same command must be able to go on from a model that it shrank.
+  if (saved != nullptr && options.ranks.fit == Fit::kShrink &&
+      (!saved->vocabulary_file.empty() || options.data.is_random())) {
+    given.num_embeddings.reset();
+    given.num_embeddings_per_feature.reset();
+  }
+  const bool sized = given.num_embeddings || given.num_embeddings_per_feature;
   if (saved != nullptr && saved->schema != schema) {
     throw OptionError("The saved model has other columns than this data. Use its data.");
   }
@@ -151,7 +160,6 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
   for (size_t table = 0; saved == nullptr && table < facts.lists.size(); ++table) {
     if (facts.lists[table]) settings.model.embedding.tables[table].pooling = Pooling::kMean;
   }
-  ModelOptions given = options.model;
   if (given.multi_hot_sizes && has_expanded_bags(options)) given.multi_hot_sizes.reset();
   apply_model_options(given, settings.model, saved != nullptr);
   if (saved == nullptr && !sized) {
@@ -260,6 +268,10 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
 
 std::vector<int64_t> Settings::table_rows() const {
   return column_of(model.embedding, &TableConfig::rows);
+}
+
+void Settings::set_table_rows(const std::vector<int64_t>& rows) {
+  for (size_t i = 0; TableConfig & table : model.embedding.tables) table.rows = rows[i++];
 }
 
 bool Settings::expands_ids() const {

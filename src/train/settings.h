@@ -35,6 +35,7 @@ struct Settings {
   float embedding_regularizer = 0;
 
   std::vector<int64_t> table_rows() const;
+  void set_table_rows(const std::vector<int64_t>& rows);
   bool expands_ids() const;
 };
 

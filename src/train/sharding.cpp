@@ -1,14 +1,25 @@
 #include "train/sharding.h"
 
 #include <fmt/format.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
+#include "base/host_memory.h"
 #include "base/text.h"
 
 namespace hotrow {
 namespace {
 
+bool is_in_memory(const Path& directory) {
+  struct statfs system{};
+  return statfs(directory.c_str(), &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
+}  // namespace
+
 std::string describe_holders(const Placement& placement, int64_t table, const std::string& device) {
-  if (!placement.is_shared) return "whole on the " + device;
+  if (!placement.is_shared)
+    return (placement.spill.slots > 0 ? "hot rows on the " : "whole on the ") + device;
   const auto& holders = placement.plan.holders[table];
   if (holders.empty()) return "replicated";
   if (holders.size() == 1) return fmt::format("whole on rank {}", holders.front().rank);
@@ -21,46 +32,91 @@ std::string describe_holders(const Placement& placement, int64_t table, const st
   return fmt::format("split by row: {}", fmt::join(parts, ", "));
 }
 
-}  // namespace
-
 int64_t memory_of_rank(const Backend& backend, const Job& job) {
   return backend.free_bytes() / (backend.identity().empty() ? std::ssize(job.neighbours()) : 1);
 }
 
+TableRoom measure_room(Job& job, Backend& backend, const WorkspaceShape& shape,
+                       const RankOptions& options, int64_t available) {
+  const RankMemory memory{available, available_host_memory() / std::ssize(job.neighbours())};
+  const RankRoom own = RankRoom::of(backend, shape, options, job.rank(), job.ranks(), memory);
+  return {job.value_of_each(own, "the ranks' free memory"), shape.capacity, options};
+}
+
 Placement place_model(Job& job, Backend& backend, const WorkspaceShape& shape,
                       const RankOptions& options, int64_t available) {
-  const EmbeddingConfig& tables = shape.config.embedding;
-  const Optimizer& optimizer = shape.training.optimizer;
-  constexpr int64_t kUnlimited = int64_t{1} << 56;
-  const int64_t allowed = options.memory_budget.value_or(kUnlimited);
-  if (job.is_alone()) {
-    if (const int64_t needed = tables.total_rows() * bytes_per_row(tables, optimizer);
-        needed > allowed) {
-      throw Error(
-          "The tables need {} with their optimiser state, and --memory_budget is {}. Raise it, or "
-          "use more ranks or fewer rows.",
-          format_bytes(needed), format_bytes(allowed));
-    }
-    Workspace::require_fit(backend, shape, {}, available);
-    return {};
+  return measure_room(job, backend, shape, options, available).place(backend, shape, job.rank());
+}
+
+std::string describe_spill(const EmbeddingConfig& tables, const Optimizer& optimizer,
+                           const Placement& placement, const std::string& device) {
+  const SpillPlan& spill = placement.spill;
+  const int64_t row_bytes = bytes_per_row(tables, optimizer);
+  const int64_t most_bytes = spill.most_rows * row_bytes;
+  return fmt::format("{} of {} rows stay on the {} in {}, and other changed ones go to {}",
+                     format_count(spill.slots), format_count(own_rows(tables, placement)), device == "cpu" ? "CPU" : "GPU",
+                     format_bytes(spill.slots * row_bytes),
+                     spill.to_host_memory
+                         ? fmt::format("up to {} of host memory", format_bytes(most_bytes))
+                         : fmt::format("a file of up to {} in {}",
+                                       format_bytes(SpillStore::kFileSlack * most_bytes),
+                                       spill.directory.native()));
+}
+
+void announce_fit(Job& job, const Workspace& work, const Optimizer& optimizer,
+                  const RankOptions& options, const std::string& device, Console& console) {
+  const EmbeddingConfig& tables = work.model.config().embedding;
+  const SpillPlan& spill = work.model.placement().spill;
+  std::string own =
+      spill.slots == 0 ? "" : describe_spill(tables, optimizer, work.model.placement(), device);
+  if (spill.slots > 0 && !spill.to_host_memory && is_in_memory(spill.directory))
+    own += ", which is itself in memory: give --spill_dir a disk";
+  const std::vector<std::string> all = job.all_gather(own, "which ranks spill");
+  const auto spills = [](const std::string& line) { return !line.empty(); };
+  const auto first = std::ranges::find_if(all, spills);
+  const std::string size =
+      fmt::format("Tables: {} of {} rows{}", format_bytes(table_bytes(tables, optimizer)),
+                  name_of(tables.row_type),
+                  optimizer.kind == OptimizerKind::kSgd ? "" : " and optimiser state");
+  if (first == all.end()) {
+    console.say("{}, all resident (--fit {})", size, name_of(options.fit));
+    if (options.spill_dir) console.say("Note: --spill_dir changes nothing: no rows spill.");
+    return;
   }
+  console.say("{}, which spill{} (--fit {}). That changes no result.", size,
+              job.is_alone() ? ""
+                             : fmt::format(" on {} of {} ranks", std::ranges::count_if(all, spills),
+                                           job.ranks()),
+              name_of(options.fit));
+  console.say("Spilling{}: {}",
+              job.is_alone() ? "" : fmt::format(" on rank {}", first - all.begin()), *first);
+}
 
-  // What is left for tables depends a little on the plan, so a first plan ignores memory. Splitting
-  // tables later adds to the exchange's buffers, for which a half more is set aside.
-  Placement placement{
-      .is_shared = true, .rank = job.rank(), .ranks = job.ranks(), .shards_dense = options.fsdp};
-  placement.plan =
-      plan_sharding(tables, optimizer, shape.capacity,
-                    std::vector(job.ranks(), kUnlimited / job.ranks()), options.sharding);
-  const MemoryPlan first = Workspace::count(backend, shape, placement);
-  const int64_t others = first.dense() + (first.activations + first.batches) * 3 / 2;
-  if (others >= available) Workspace::require_fit(backend, shape, placement, available);
-
-  const std::vector<int64_t> budgets = job.value_of_each(
-      std::clamp<int64_t>(available - others, 0, allowed), "the ranks' free memory");
-  placement.plan = plan_sharding(tables, optimizer, shape.capacity, budgets, options.sharding);
-  Workspace::require_fit(backend, shape, placement, available);
-  return placement;
+std::optional<SpillFigures> report_spill(Job& job, const Workspace& work, int64_t steps,
+                                         Console& console) {
+  RowCache* cache = work.model.row_cache();
+  SpillFigures total;
+  for (const SpillFigures& rank :
+       job.value_of_each(cache != nullptr ? cache->figures() : total, "the ranks' figures")) {
+    total.touched_rows += rank.touched_rows;
+    total.used_rows += rank.used_rows;
+    total.fetched_rows += rank.fetched_rows;
+    total.written_rows += rank.written_rows;
+    total.late_batches = std::max(total.late_batches, rank.late_batches);
+    total.store_bytes += rank.store_bytes;
+  }
+  if (total.used_rows == 0) return std::nullopt;
+  console.say(
+      "Spilling: {} rows were touched, and {} spilled. Batches fetched {:.1f}% of their rows back.",
+      format_count(total.touched_rows), format_bytes(total.store_bytes),
+      100.0 * total.fetched_rows / total.used_rows);
+  if (steps > 0 && 2 * total.late_batches > steps) {
+    console.say(
+        "Note: {} batches had to wait for the step before them. A --memory_budget that holds two "
+        "batches' rows is faster.",
+        format_count(total.late_batches));
+  }
+  return total;
 }
 
 void print_plan(Job& job, const Workspace& work, const Optimizer& optimizer,

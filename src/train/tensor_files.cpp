@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 #include <optional>
 
 #include "base/error.h"
+#include "base/number_arrays.h"
 #include "base/safetensors.h"
 #include "base/text.h"
 
@@ -22,6 +22,10 @@ const char* rows_suffix(Contents contents) {
 
 RowPart row_part(Contents contents) {
   return contents == Contents::kWeights ? RowPart::kWeights : RowPart::kMoments;
+}
+
+NumberType stored_type(const Model& model, Contents contents) {
+  return contents == Contents::kWeights ? model.config().embedding.row_type : NumberType::kFloat32;
 }
 
 struct DenseEntry {
@@ -46,12 +50,15 @@ std::vector<DenseEntry> dense_entries(const DenseParameters& dense, Contents con
 }
 
 void append_finite(SafetensorsWriter& writer, const std::string& name,
-                   const std::vector<float>& values) {
+                   const std::vector<float>& values, NumberType type = NumberType::kFloat32) {
   if (!std::ranges::all_of(values, is_finite)) {
     throw Error("The last step left {} not finite, so no model was saved. Lower --learning_rate.",
                 name);
   }
-  writer.append(values);
+  if (type == NumberType::kFloat32) return writer.append(values);
+  std::vector<std::byte> stored(values.size() * size_of(type));
+  narrow_numbers(type, values, stored.data());
+  writer.append(stored);
 }
 
 class TensorLoader {
@@ -100,6 +107,21 @@ class TensorLoader {
     return entry ? &file_.tensor(entry.mapped(), dtype) : nullptr;
   }
 
+  /// Rows may have any of the types that tables can.
+  const StoredTensor* take_rows(const std::string& name) {
+    const auto entry = unused_.find(name);
+    return entry == unused_.end()
+               ? nullptr
+               : take(name, dtype_of(type_of(file_.tensors().at(entry->second))));
+  }
+
+  static NumberType type_of(const StoredTensor& tensor) {
+    for (const NumberType type : {NumberType::kBFloat16, NumberType::kFloat16}) {
+      if (tensor.dtype == dtype_of(type)) return type;
+    }
+    return NumberType::kFloat32;
+  }
+
   void check_shape(const StoredTensor& tensor, const std::vector<int64_t>& shape) const {
     if (tensor.shape == shape) return;
     throw DataError(
@@ -111,8 +133,8 @@ class TensorLoader {
 
   std::vector<float> finite_floats(const StoredTensor& tensor,
                                    std::span<const std::byte> bytes) const {
-    std::vector<float> values(bytes.size() / sizeof(float));
-    std::memcpy(values.data(), bytes.data(), bytes.size());
+    std::vector<float> values(bytes.size() / size_of(type_of(tensor)));
+    widen_numbers(type_of(tensor), bytes.data(), values);
     if (std::ranges::all_of(values, is_finite)) return values;
     throw DataError("{}: tensor {} holds NaN or infinity. Use weights from before it diverged.",
                     file_.path().native(), quote(tensor.name));
@@ -120,7 +142,7 @@ class TensorLoader {
 
   bool load_table(int64_t table) {
     const TableConfig& config = model_.config().embedding.tables[table];
-    if (const StoredTensor* whole = take(config.tensor_name(), "F32")) {
+    if (const StoredTensor* whole = take_rows(config.tensor_name())) {
       std::vector<int64_t> ids(config.rows);
       std::iota(ids.begin(), ids.end(), 0);
       load_rows(table, ids, *whole);
@@ -129,7 +151,7 @@ class TensorLoader {
     const StoredTensor* stored_ids = take(config.tensor_name() + kRowIdsSuffix, "I64");
     if (stored_ids == nullptr) return false;
     const std::vector<int64_t> ids = file_.integers(stored_ids->name);
-    const StoredTensor* rows = take(config.tensor_name() + rows_suffix(contents_), "F32");
+    const StoredTensor* rows = take_rows(config.tensor_name() + rows_suffix(contents_));
     const bool in_range = ids.empty() || (ids.front() >= 0 && ids.back() < config.rows);
     if (rows == nullptr || !in_range ||
         std::ranges::adjacent_find(ids, std::greater_equal()) != ids.end()) {
@@ -152,16 +174,24 @@ class TensorLoader {
     EmbeddingTables& tables = is_owned ? model_.exchange()->owned() : model_.tables();
     const auto shard = std::ranges::find(tables.shards(), table, &Shard::table);
     if (shard == tables.shards().end()) return;
-    const size_t row_bytes = width * sizeof(float);
+    const size_t row_bytes = width * size_of(type_of(rows));
     const size_t block = (size_t{8} << 20) / row_bytes;
     for (size_t first = 0; first < ids.size(); first += block) {
       const auto some = ids.subspan(first, std::min(block, ids.size() - first));
       if (std::ranges::none_of(some, [&](int64_t row) { return shard->share.holds(row); }))
         continue;
-      tables.write_rows(
-          stream_, table, some,
-          finite_floats(rows, rows.bytes.subspan(first * row_bytes, some.size() * row_bytes)),
-          part);
+      const std::vector<float> values =
+          finite_floats(rows, rows.bytes.subspan(first * row_bytes, some.size() * row_bytes));
+      const auto fits_fp16 = [](float value) {
+        return is_finite(to_float(from_float<Float16>(value)));
+      };
+      if (stored_type(model_, contents_) == NumberType::kFloat16 &&
+          !std::ranges::all_of(values, fits_fp16)) {
+        throw DataError(
+            "{}: tensor {} has values beyond fp16's 65,504. Use --embedding_dtype bf16.",
+            file_.path().native(), quote(rows.name));
+      }
+      tables.write_rows(stream_, table, some, values, part);
       file_.file().drop_pages();
     }
   }
@@ -208,7 +238,7 @@ void write_table_file(const Path& path, const Model& model, Stream& stream, Cont
     const int64_t count = std::ssize(tables->touched_rows(stream, table));
     tensors[i] = {name_of(table) + kRowIdsSuffix, "I64", {count}};
     tensors[held.size() + i++] = {name_of(table) + rows_suffix(contents),
-                                  "F32",
+                                  dtype_of(stored_type(model, contents)),
                                   {count, tables->width_of(row_part(contents))}};
   }
   SafetensorsWriter writer(path, tensors);
@@ -217,7 +247,9 @@ void write_table_file(const Path& path, const Model& model, Stream& stream, Cont
     const std::string name = name_of(table);
     tables->read_rows(
         stream, table, tables->touched_rows(stream, table),
-        [&](const std::vector<float>& rows) { append_finite(writer, name, rows); },
+        [&](const std::vector<float>& rows) {
+          append_finite(writer, name, rows, stored_type(model, contents));
+        },
         row_part(contents));
   }
   writer.commit();

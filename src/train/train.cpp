@@ -13,6 +13,7 @@
 #include "train/evaluation.h"
 #include "train/model_files.h"
 #include "train/presets.h"
+#include "train/run_setup.h"
 #include "train/sharding.h"
 #include "train/training_loop.h"
 
@@ -109,6 +110,7 @@ void finish(const Run& run, TrainSummary& summary) {
     run.console.say("Note: loss scaling skipped {} of {} steps, whose gradients overflowed fp16.",
                     summary.skipped_steps, summary.steps);
   }
+  report_spill(run.job, run.work, summary.steps, run.console);
   // Before the test, so that a bad test row does not cost the model.
   save(run, summary);
   const Inputs& inputs = run.inputs;
@@ -122,34 +124,6 @@ void finish(const Run& run, TrainSummary& summary) {
     summary.stop_signal = std::max(summary.stop_signal, signal);
   if (summary.stop_signal != 0)
     run.console.say("Stopped by {} after training had ended.", signal_name(summary.stop_signal));
-}
-
-struct Start {
-  std::optional<StartingPoint> model;
-  std::optional<TrainingState> state;
-
-  const Manifest* manifest() const {
-    return model && model->manifest() ? &*model->manifest() : nullptr;
-  }
-};
-
-Start find_start(const TrainOptions& options, Job& job, Console& console) {
-  const OutputOptions& output = options.output;
-  if (output.resume && output.directory) {
-    const Checkpoints checkpoints(*output.directory, output.checkpoints_kept, job);
-    if (auto latest = checkpoints.find_latest(console))
-      return {std::move(latest->model), latest->state};
-    console.say("There is no checkpoint in {} yet, so --resume starts afresh.",
-                output.directory->native());
-  }
-  if (!options.init_from) return {};
-  job.now_doing("checking --init_from");
-  StartingPoint model(*options.init_from, job.rank(), job.ranks());
-  if (!job.is_alone()) {
-    require_agreement(job, {{"the checksum of --init_from", model.checksum()}},
-                      "Give every rank the same weights.");
-  }
-  return {std::move(model)};
 }
 
 MemoryPlan memory_of_all_ranks(Job& job, const MemoryPlan& own) {
@@ -172,6 +146,8 @@ void train_workspace(const Run& run, const Start& start, TrainSummary& summary) 
   summary.memory = memory_of_all_ranks(run.job, run.work.pool.plan());
   summary.flops_per_sample = run.work.model.flops_per_sample();
   announce(run);
+  announce_fit(run.job, run.work, run.settings.optimizer, run.options.ranks, summary.device,
+               run.console);
   if (run.options.output.print_sharding_plan)
     print_plan(run.job, run.work, run.settings.optimizer, summary.device, run.console);
   set_weights(run, start.model);
@@ -186,32 +162,6 @@ void train_workspace(const Run& run, const Start& start, TrainSummary& summary) 
   finish(run, summary);
   if (best && !has_checkpoints) best->remove();
   run.job.finish();
-}
-
-/// With the least capacity.
-WorkspaceShape shape_of(const TrainOptions& options, const Settings& settings,
-                        const Device& device) {
-  return {
-      settings.model,
-      {device.precision, settings.optimizer, static_cast<float>(options.optimizer.clip_grad_norm),
-       settings.dropout, settings.embedding_regularizer,
-       static_cast<float>(std::log(1 / options.data.undersampling_rate))},
-      {1, std::vector<int64_t>(settings.model.embedding.tables.size(), 1)}};
-}
-
-void keep_batch_size(const TrainingState& resumed, Settings& settings, Console& console) {
-  if (resumed.global_batch == settings.global_batch) return;
-  console.say("Note: the checkpoint's batches of {} over all ranks stay, in place of {}.",
-              format_count(resumed.global_batch), format_count(settings.global_batch));
-  settings.global_batch = resumed.global_batch;
-}
-
-IdMap map_ids(const Inputs& inputs, const Start& start, Settings& settings, Job& job,
-              Console& console) {
-  std::optional<IdMap> saved = start.model ? start.model->vocabularies() : std::nullopt;
-  if (settings.fits_vocabularies || (settings.extends_vocabularies && !start.state))
-    return fit_vocabularies(*inputs.splits.train, saved, settings, job, console);
-  return saved ? std::move(*saved) : IdMap::modulo(settings.table_rows());
 }
 
 TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& options,
@@ -242,31 +192,41 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
                    start.state ? std::optional(start.state->metrics_bytes) : std::nullopt);
 
   // Parsing can take long, so weights that cannot fit are refused before it.
-  place_model(job, backend, shape_of(options, settings, device), options.ranks,
+  place_model(job, backend, shape_of(options, settings, device.precision), options.ranks,
               memory_of_rank(backend, job));
 
   const Stopwatch preparing;
   Splits splits = open_splits(options, settings, table ? &*table : nullptr, job, console);
   if (splits.train) facts.training_rows = splits.train->rows();
   settings = resolve_settings(options, schema, start.manifest(), job.ranks(), facts);
-  if (start.state) keep_batch_size(*start.state, settings, console);
+  keep_resumed_settings(options, start, settings, console);
   Inputs inputs = plan_passes(std::move(splits), options, settings, console);
   if (table) inputs.columns = table->columns();
-  IdMap ids = map_ids(inputs, start, settings, job, console);
+  // First, so that the tables know what memory they have left.
+  job.now_doing("setting up its device");
+  const Stopwatch connecting;
+  const auto collectives = job.is_alone() ? nullptr : job.open_collectives(backend);
+  const double seconds_connecting = connecting.seconds();
+  const auto shape = [&] {
+    return shape_of(options, settings, device.precision, &inputs, job.ranks());
+  };
+  const auto room = [&] {
+    return measure_room(job, backend, shape(), options.ranks, memory_of_rank(backend, job));
+  };
+  IdMap ids = job.guard([&] {
+    return choose_tables(options, start, inputs.splits.train.get(), backend, room, settings, job,
+                         console);
+  });
   if (table && job.is_leader()) table->name_ids(ids);
-  summary.seconds_preparing_data = preparing.seconds();
+  summary.seconds_preparing_data = preparing.seconds() - seconds_connecting;
   schedule_rate_change(options.optimizer, inputs.train, settings.schedule);
 
   job.now_doing("setting up its device");
-  WorkspaceShape shape = shape_of(options, settings, device);
-  shape.capacity = inputs.capacity(job.ranks());
-  // First, so that the plan knows what memory they have left.
-  const auto collectives = job.is_alone() ? nullptr : job.open_collectives(backend);
   const auto work = job.guard([&] {
     Placement placement =
-        place_model(job, backend, shape, options.ranks, memory_of_rank(backend, job));
+        with_spill_directory(room().place(backend, shape(), job.rank()), options.data);
     placement.collectives = collectives.get();
-    return Workspace::make(job, backend, shape, placement);
+    return Workspace::make(job, backend, shape(), placement);
   });
   Profile profile;
   if (options.output.profile) work->stream = make_profiled_stream(std::move(work->stream), profile);

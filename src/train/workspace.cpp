@@ -16,15 +16,25 @@ std::string remedy(const MemoryPlan& plan, const Placement& placement) {
   if (plan.dense() > plan.tables())
     return placement.is_shared && !placement.shards_dense ? "Use --fsdp, or narrower layers"
                                                           : "Use narrower layers";
-  std::string text = "Use fewer rows (--num_embeddings, --min_count) or a smaller --embedding_dim";
-  if (plan.table_moments >= plan.table_rows) {
-    text += fmt::format(", or --optimizer rowwise_adagrad, which saves nearly {}",
-                        format_bytes(plan.table_moments));
-  }
-  return text;
+  return "Leave out --exact_multi_hot and --sharding replicate, whose memory cannot spill, or use "
+         "--fit shrink";
 }
 
 }  // namespace
+
+int64_t most_ids_per_batch(const WorkspaceShape& shape, const Placement& placement) {
+  const auto& tables = shape.config.embedding.tables;
+  const auto ids_of = [&](int64_t table) {
+    return shape.capacity.samples * shape.capacity.longest_bags[table] *
+           tables[table].multi_hot_size;
+  };
+  int64_t ids = 0;
+  for (int64_t table = 0; !placement.is_shared && table < std::ssize(tables); ++table)
+    ids += ids_of(table);
+  for (const Shard& shard : placement.plan.owned_by(placement.rank))
+    ids += ids_of(shard.table) * placement.ranks;
+  return ids;
+}
 
 Workspace::Workspace(Backend& backend, MemoryPool::Mode mode, const WorkspaceShape& shape,
                      const Placement& placement)
@@ -36,6 +46,15 @@ Workspace::Workspace(Backend& backend, MemoryPool::Mode mode, const WorkspaceSha
 MemoryPlan Workspace::count(Backend& backend, const WorkspaceShape& shape,
                             const Placement& placement) {
   return Workspace(backend, MemoryPool::kCountOnly, shape, placement).pool.plan();
+}
+
+int64_t Workspace::working_bytes(const Backend& backend, const WorkspaceShape& shape,
+                                 const Placement& placement) {
+  constexpr int64_t kMiB = 1 << 20;
+  const int64_t ids = most_ids_per_batch(shape, placement);
+  if (backend.kind() == "cpu") return 16 * ids;
+  // cuBLASLt's workspace, each loader's sort, and the sums of spans of ids.
+  return 32 * kMiB + ids * (2 * 12 + shape.config.embedding.dim / 7);
 }
 
 void Workspace::require_fit(Backend& backend, const WorkspaceShape& shape,

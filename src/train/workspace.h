@@ -12,12 +12,19 @@ struct WorkspaceShape {
   ModelConfig config;
   TrainingConfig training;
   BatchCapacity capacity;
+  int64_t most_steps = 0;  ///< Of the whole run, from untouched tables. 0 where that is not known.
 };
+
+/// That a rank looks up in the tables that only it holds, after the multi-hot expansion.
+int64_t most_ids_per_batch(const WorkspaceShape& shape, const Placement& placement);
 
 /// All that a rank keeps on its device.
 struct Workspace {
   static MemoryPlan count(Backend& backend, const WorkspaceShape& shape,
                           const Placement& placement);
+  /// About what a run takes on its device beyond that: scratch memory and the libraries' own.
+  static int64_t working_bytes(const Backend& backend, const WorkspaceShape& shape,
+                               const Placement& placement);
   /// Throws, with the figures, if it would take more than `available` bytes.
   static void require_fit(Backend& backend, const WorkspaceShape& shape, const Placement& placement,
                           int64_t available);

@@ -50,13 +50,20 @@ HWY_INLINE void store(hn::Vec<D> values, D d, BFloat16* to) {
              &to->bits);
 }
 
-// fp16 goes lane by lane: loss scaling needs overflow to give infinity, which Highway's emulated
-// conversions do not promise.
+// Loss scaling needs fp16's infinities, which Highway's emulated conversions do not promise.
 template <class D>
-HWY_NOINLINE hn::Vec<D> load(D d, const Float16* from) {
-  float lanes[hn::MaxLanes(D())];
-  for (size_t i = 0; i < hn::Lanes(d); ++i) lanes[i] = to_float(from[i]);
-  return hn::LoadU(d, lanes);
+HWY_INLINE hn::Vec<D> load(D d, const Float16* from) {
+  const hn::RebindToSigned<D> words;
+  const auto bits = hn::PromoteTo(words, hn::LoadU(hn::Rebind<uint16_t, D>(), &from->bits));
+  const auto magnitude = hn::And(bits, hn::Set(words, 0x7FFF));
+  const auto bias =
+      hn::IfThenElse(hn::Lt(magnitude, hn::Set(words, 0x7C00)), hn::Set(words, (127 - 15) << 23),
+                     hn::Set(words, (255 - 31) << 23));
+  const auto subnormal = hn::Mul(hn::ConvertTo(d, magnitude), hn::Set(d, 0x1p-24F));
+  const auto result =
+      hn::IfThenElse(hn::Lt(magnitude, hn::Set(words, 0x0400)), hn::BitCast(words, subnormal),
+                     hn::Add(hn::ShiftLeft<13>(magnitude), bias));
+  return hn::BitCast(d, hn::Or(result, hn::ShiftLeft<16>(hn::Xor(bits, magnitude))));
 }
 
 template <class D>
@@ -75,8 +82,19 @@ HWY_INLINE void for_lanes(int64_t first, int64_t size, const Body& body) {
   for (; i < size; ++i) body(OneLane(), i);
 }
 
-HWY_INLINE void prefetch_row(const float* row, int64_t floats) {
-  for (int64_t i = 0; i < floats; i += 16) __builtin_prefetch(row + i);
+/// GCC does not vectorise a loop that assigns whole structs.
+template <class T>
+HWY_INLINE void set_number(T* to, T number) {
+  if constexpr (std::is_same_v<T, float>) {
+    *to = number;
+  } else {
+    to->bits = number.bits;
+  }
+}
+
+HWY_INLINE void prefetch_row(const void* array, int64_t row, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += 64)
+    __builtin_prefetch(static_cast<const char*>(array) + row * bytes + i);
 }
 
 /// A row of a sum, and the row whose turn comes a little later.

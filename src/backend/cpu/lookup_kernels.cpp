@@ -13,25 +13,32 @@
 HWY_BEFORE_NAMESPACE();
 namespace hotrow::cpu::HWY_NAMESPACE {
 
-void init_rows(const InitRows& op, Context& context) {
-  context.threads.share(op.rows, 32768, [&](int64_t begin, int64_t end) HWY_ATTR {
-    const auto dim = static_cast<int32_t>(op.dim);
-    const float bound = op.bound;
-    for (int64_t row = begin; row < end; ++row) {
-      const RandomKey key = op.key.at(op.share.row_of(row));
-      float* weights = op.weights + row * dim;
+template <class W>
+void init_some_rows(const InitRows& op, int64_t begin, int64_t end) {
+  const auto dim = static_cast<int32_t>(op.dim);
+  const float bound = op.bound;
+  for (int64_t row = begin; row < end; ++row) {
+    const RandomKey key = op.key_of(row);
+    W* weights = op.row<W>(row);
 #pragma omp simd
-      for (int32_t i = 0; i < dim; ++i) weights[i] = bound * key.symmetric(i);
-    }
+    for (int32_t i = 0; i < dim; ++i)
+      set_number(weights + i, from_float<W>(bound * key.symmetric(i)));
+  }
+}
+
+void init_rows(const InitRows& op, Context& context) {
+  with_type(op.type, [&]<class W>(W) {
+    context.threads.share(op.rows, 32768,
+                          [&](int64_t begin, int64_t end) { init_some_rows<W>(op, begin, end); });
   });
 }
 
-template <class T>
+template <class T, class W>
 void pool_samples(const PoolBags& op, int64_t first_sample, int64_t end_sample,
                   const Matrix& pooled) {
   const BatchIndex index = op.index;
   const int64_t dim = op.store.dim;
-  const float* weights = op.store.weights;
+  const W* weights = op.store.row<W>(0);
   const uint32_t* slots = op.slots;
   const int64_t last_id = int64_t{index.offsets[index.features * index.samples]} - 1;
   // Far enough to hide a miss to memory, near enough to stay in the first-level cache.
@@ -41,8 +48,8 @@ void pool_samples(const PoolBags& op, int64_t first_sample, int64_t end_sample,
     for (int64_t sample = first_sample; sample < end_sample; ++sample) {
       const float weight = index.bag_weight(feature, sample);
       const auto term = [=](int64_t k) {
-        return Term<float>{weights + slots[k] * dim, weight,
-                           weights + slots[std::min(k + kAhead, last_id)] * dim};
+        return Term<W>{weights + slots[k] * dim, weight,
+                       weights + slots[std::min(k + kAhead, last_id)] * dim};
       };
       sum_rows(offsets[sample], offsets[sample + 1], term, dim,
                pooled.row<T>(sample - first_sample) + feature * dim);
@@ -55,8 +62,10 @@ void pool_bags(const PoolBags& op, Context& context, int64_t first_sample) {
     // Prefetching runs along one feature's ids, so long pieces waste less of it.
     const int64_t piece = std::min<int64_t>(128, op.pooled.rows / context.threads.count() + 1);
     context.threads.split(op.pooled.rows, piece, [&](int64_t begin, int64_t end) {
-      pool_samples<T>(op, first_sample + begin, first_sample + end,
-                      op.pooled.shifted(begin * op.pooled.stride));
+      with_type(op.store.type, [&]<class W>(W) {
+        pool_samples<T, W>(op, first_sample + begin, first_sample + end,
+                           op.pooled.shifted(begin * op.pooled.stride));
+      });
     });
   });
 }

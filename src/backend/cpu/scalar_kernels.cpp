@@ -1,6 +1,7 @@
 // Operations that are too small or too irregular to gain from vector instructions.
 
 #include <algorithm>
+#include <cstring>
 
 #include "backend/cpu/kernels.h"
 
@@ -47,6 +48,35 @@ void run(const RegularizeRows& op, Context& context) {
     for (int64_t slot = begin; slot < end; ++slot) {
       for (int64_t col = 0; col < op.store.dim; ++col) op(slot, col);
     }
+  });
+}
+
+void run(const MoveRows& op, Context& context) {
+  const auto move = [&](void* array, int64_t slot, int64_t bytes, std::byte* record) {
+    if (bytes == 0) return;
+    std::byte* row = static_cast<std::byte*>(array) + slot * bytes;
+    if (record == nullptr) {
+      std::memset(row, 0, bytes);
+    } else {
+      std::memcpy(op.to_records ? record : row, op.to_records ? row : record, bytes);
+    }
+  };
+  const int64_t weight_bytes = op.store.row_bytes();
+  context.threads.split(op.count, 256, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const auto [record, slot] = op.rows[i];
+      move(op.store.data(), slot, weight_bytes, record);
+      move(op.store.moments, slot, op.state_bytes(), record ? record + weight_bytes : nullptr);
+      if (!op.to_records) op.store.touched[slot] = op.mark;
+    }
+  });
+}
+
+void run(const MapSlots& op, Context& context) {
+  constexpr int kTogether = 8;
+  context.threads.split(op.ids(), 4096, [&](int64_t begin, int64_t end) {
+    for (; begin + kTogether <= end; begin += kTogether) op.map<kTogether>(begin);
+    for (; begin < end; ++begin) op.map<1>(begin);
   });
 }
 

@@ -98,6 +98,25 @@ HWY_INLINE void add_multiple(float factor, const float* values, int64_t count, f
   for (int64_t i = 0; i < count; ++i) sums[i] += factor * values[i];
 }
 
+/// A row as floats. One of 16 bits is widened into `spare`.
+HWY_INLINE float* widened(const RowStore& rows, int64_t slot, float* spare) {
+  if (rows.type == NumberType::kFloat32) return rows.row<float>(slot);
+  const auto widen = [&](const auto* row) HWY_ATTR {
+    for_lanes(0, rows.dim,
+              [&](auto d, int64_t i) HWY_ATTR { store(load(d, row + i), d, spare + i); });
+  };
+  rows.type == NumberType::kBFloat16 ? widen(rows.row<BFloat16>(slot))
+                                     : widen(rows.row<Float16>(slot));
+  return spare;
+}
+
+template <class W>
+HWY_NOINLINE void round_row(const float* weights, int32_t dim, RandomKey noise, W* row) {
+#pragma omp simd
+  for (int32_t i = 0; i < dim; ++i)
+    set_number(row + i, round_at_random<W>(weights[i], noise.bits(i)));
+}
+
 template <class T>
 void update_distinct_rows(const UpdateRows& op, int64_t begin, int64_t end) {
   [[maybe_unused]] const FlushSubnormals flush;
@@ -124,12 +143,13 @@ void update_distinct_rows(const UpdateRows& op, int64_t begin, int64_t end) {
   };
 
   HWY_ALIGN float local[kWidestRow];
+  HWY_ALIGN float spare[kWidestRow];
   for (int64_t u = begin; u < end; ++u) {
     if (op.passes_over(u)) continue;
     float* gradient = phase == UpdateRows::kSumAndApply ? local : op.gradient_of(u);
     if (phase != UpdateRows::kApply) {
       sum_rows(index.starts[u], index.starts[u + 1], term, dim, gradient);
-      if (pull != 0) add_multiple(pull, rows.weights + op.slots[u] * dim, dim, gradient);
+      if (pull != 0) add_multiple(pull, widened(rows, op.slots[u], spare), dim, gradient);
     }
     if (phase == UpdateRows::kSum) {
       if (op.hits != nullptr) op.hits[op.slots[u]] = 1;
@@ -137,12 +157,16 @@ void update_distinct_rows(const UpdateRows& op, int64_t begin, int64_t end) {
     }
 
     const int64_t upcoming = op.slots[std::min(u + rows_ahead, last_row)];
-    prefetch_row(rows.weights + upcoming * dim, dim);
-    prefetch_row(rows.moments + upcoming * state_width, state_width);
+    prefetch_row(rows.data(), upcoming, rows.row_bytes());
+    prefetch_row(rows.moments, upcoming, state_width * size_of(NumberType::kFloat32));
     __builtin_prefetch(rows.touched + upcoming);
     const int64_t slot = op.slots[u];
-    update(rule, op.optimizer.kind, dim, gradient, rows.weights + slot * dim,
-           rows.moments + slot * state_width, dim);
+    float* weights = widened(rows, slot, spare);
+    update(rule, op.optimizer.kind, dim, gradient, weights, rows.moments + slot * state_width, dim);
+    if (rows.type == NumberType::kBFloat16)
+      round_row(weights, dim, op.rounding_of(u), rows.row<BFloat16>(slot));
+    if (rows.type == NumberType::kFloat16)
+      round_row(weights, dim, op.rounding_of(u), rows.row<Float16>(slot));
     rows.touched[slot] = 1;
   }
 }

@@ -6,6 +6,7 @@
 #include "backend/cuda/kernels/lookup.h"
 #include "backend/cuda/kernels/plain_product.h"
 #include "backend/cuda/kernels/row_update.h"
+#include "backend/cuda/kernels/spill.h"
 #include "backend/cuda/kernels/step.h"
 
 // Defines what context.h declares. One file of a program includes it, and says what a launch is.

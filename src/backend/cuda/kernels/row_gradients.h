@@ -2,7 +2,7 @@
 
 #include "backend/cuda/context.h"
 #include "backend/cuda/kernels/launch.h"
-#include "backend/cuda/kernels/packs.h"
+#include "backend/cuda/kernels/row_access.h"
 
 // The sum of a row's gradient, at a cost that hardly grows with how often the row occurs.
 //
@@ -60,8 +60,7 @@ struct RowGradients {
     if (op.phase == UpdateRows::kApply) return load<N>(op.gradient_of(u) + col);
     Floats<N> sum;
     if (op.regularizer != 0) {
-      sum = load<N>(op.store.weights + op.slots[u] * op.store.dim + col) *
-            (op.regularizer * op.state->loss_scale);
+      sum = load_row<N>(op.store, op.slots[u], col) * (op.regularizer * op.state->loss_scale);
     }
     uint32_t begin = op.index.starts[u];
     uint32_t end = op.index.starts[u + 1];

@@ -27,9 +27,9 @@ struct RowUpdateKernel {
       if (op.passes_over(u)) continue;
       const int64_t slot = op.slots[u];
       // First, so that the row is on its way from memory while its gradient is summed.
-      HeldWeights<N> held(op.optimizer.kind, op.store.weights + slot * dim + col, op.store.moments,
+      HeldWeights<N> held(op.optimizer.kind, load_row<N>(op.store, slot, col), op.store.moments,
                           slot * op.optimizer.state_width(dim) + col, dim);
-      held.update(rule, gradients.of(u, col));
+      store_row(held.update(rule, gradients.of(u, col)), op, u, col);
       if (lane == 0) op.store.touched[slot] = 1;
     }
   }
@@ -89,10 +89,9 @@ struct RowwiseAdagradKernel {
                            .rowwise_rate(part.sum / static_cast<float>(dim), part.squares);
     HOTROW_KEEP_LOOP
     for (int64_t col = lane * N; col < dim; col += int64_t{kWarpThreads} * N) {
-      float* at = op.store.weights + slot * dim + col;
-      auto weights = load<N>(at);
+      auto weights = load_row<N>(op.store, slot, col);
       weights += (col == lane * N ? part.first_gradient : gradients.of(u, col)) * -rate;
-      store(weights, at);
+      store_row(weights, op, u, col);
     }
     if (lane != 0) return;
     op.store.moments[slot] = part.squares;
@@ -119,7 +118,7 @@ inline void queue(const UpdateRows& op, Context& context) {
   const int64_t dim = op.store.dim;
   with_type(op.pooled_gradient.type, [&]<class T>(T) {
     with_pack_size<kWidestPack<float>>(
-        {op.pooled_gradient, rows_of(op.store.weights, dim), rows_of(op.store.moments, dim),
+        {op.pooled_gradient, rows_of(op.store), rows_of(op.store.moments, dim),
          rows_of(op.row_gradients, dim)},
         [&](auto n) { queue_row_update<T, decltype(n)::value>(op, context); });
   });

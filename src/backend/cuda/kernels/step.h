@@ -74,9 +74,9 @@ template <int N>
 class HeldWeights {
  public:
   /// The state is at moments[offset], and Adam's squares are `adam_gap` floats after its means.
-  HOTROW_PORTABLE HeldWeights(OptimizerKind kind, float* weights, float* moments, int64_t offset,
-                              int64_t adam_gap)
-      : kind_(kind), weights_at_(weights), weights_(load<N>(weights)) {
+  HOTROW_PORTABLE HeldWeights(OptimizerKind kind, const Floats<N>& weights, float* moments,
+                              int64_t offset, int64_t adam_gap)
+      : kind_(kind), weights_(weights) {
     if (kind == OptimizerKind::kSgd) return;
     first_at_ = moments + offset;
     first_ = load<N>(first_at_);
@@ -85,7 +85,7 @@ class HeldWeights {
     second_ = load<N>(second_at_);
   }
 
-  /// Writes the weights and their state back, and returns the weights.
+  /// Writes the state back, and returns the weights.
   HOTROW_PORTABLE Floats<N> update(const UpdateRule& rule, const Floats<N>& gradient) {
     if (kind_ == OptimizerKind::kSgd) {
       for (int i = 0; i < N; ++i) rule.sgd(gradient[i], weights_[i]);
@@ -97,13 +97,11 @@ class HeldWeights {
       for (int i = 0; i < N; ++i) rule.adagrad(gradient[i], weights_[i], first_[i]);
       store(first_, first_at_);
     }
-    store(weights_, weights_at_);
     return weights_;
   }
 
  private:
   OptimizerKind kind_;
-  float* weights_at_;
   float* first_at_ = nullptr;
   float* second_at_ = nullptr;
   Floats<N> weights_;
@@ -120,8 +118,9 @@ struct DenseUpdateKernel {
     if (op.state->skip != 0) return;
     const int64_t at = pack * kN;
     const auto gradient = load<kN>(op.gradients + at);
-    HeldWeights<kN> held(op.optimizer.kind, op.weights + at, op.moments, at, op.count);
+    HeldWeights<kN> held(op.optimizer.kind, load<kN>(op.weights + at), op.moments, at, op.count);
     const auto weights = held.update(UpdateRule(op.optimizer, *op.state), gradient);
+    store(weights, op.weights + at);
     if constexpr (!std::is_same_v<T, float>) store(weights, static_cast<T*>(op.rounded) + at);
     for (int i = 0; i < kN; ++i) {
       // Threads that race here all write the same value.

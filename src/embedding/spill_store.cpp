@@ -1,0 +1,176 @@
+#include "embedding/spill_store.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "base/host_memory.h"
+#include "base/text.h"
+
+namespace hotrow {
+namespace {
+
+constexpr int64_t kLargestChunk = 65536;
+
+void require_place(int64_t places) {
+  if (places < SpillStore::kNowhere) return;
+  throw Error("One rank has spilled more rows than it can number. Use more ranks.");
+}
+
+/// For a GPU. A row keeps its place in pinned memory, which grows as rows arrive.
+class HostStore final : public SpillStore {
+ public:
+  HostStore(MemoryPool& pool, const SpillPlan& plan, int64_t record_bytes)
+      : backend_(pool.backend()),
+        record_bytes_(record_bytes),
+        block_records_(std::min(plan.most_rows, ceil_div(int64_t{64} << 20, record_bytes))) {
+    pool.count_host(round_up(plan.most_rows, block_records_) * record_bytes);
+  }
+
+  void reset() override { records_ = 0; }
+  int64_t chunk() const override { return kLargestChunk; }
+  void fetch(std::span<const uint32_t> places, RowRecord* rows) override {
+    for (const uint32_t place : places) rows++->record = place == kNowhere ? nullptr : at(place);
+  }
+  int64_t make_room() override { return kLargestChunk; }
+  std::byte* replace(uint32_t& place) override {
+    if (place != kNowhere) return at(place);
+    if (records_ == std::ssize(blocks_) * block_records_) grow();
+    return at(place = records_++);
+  }
+  int64_t bytes() const override { return std::ssize(blocks_) * block_records_ * record_bytes_; }
+
+ private:
+  std::byte* at(uint32_t place) const {
+    return static_cast<std::byte*>(blocks_[place / block_records_].get()) +
+           place % block_records_ * record_bytes_;
+  }
+
+  void grow() {
+    require_place(records_ + block_records_);
+    // Pinned memory cannot give way, so the system would kill some process instead.
+    if (available_host_memory() < 2 * block_records_ * record_bytes_) {
+      throw Error(
+          "The host's memory is full, with {} of spilled rows in it. Give --spill_dir to keep them "
+          "in a file.",
+          format_bytes(bytes()));
+    }
+    blocks_.push_back(backend_.allocate_staging(block_records_ * record_bytes_));
+  }
+
+  Backend& backend_;
+  int64_t record_bytes_;
+  int64_t block_records_;
+  std::vector<Buffer> blocks_;
+  int64_t records_ = 0;
+};
+
+/// A file of segments, each written whole.
+///
+/// Overwriting a row where it lies would cost a disk a read and a write at random. Rows instead
+/// fill the holes of one segment in memory, and leave holes where they were. The next segment to be
+/// filled is the emptiest, or a new one if all are over half full.
+class FileStore final : public SpillStore {
+ public:
+  FileStore(MemoryPool& pool, const SpillPlan& plan, int64_t record_bytes)
+      : directory_(plan.directory),
+        record_bytes_(record_bytes),
+        segment_records_(std::min({std::max<int64_t>(plan.slots / 16, 256),
+                                   ceil_div(int64_t{4} << 20, record_bytes), kLargestChunk})),
+        open_records_(static_cast<std::byte*>(pool.staging(segment_bytes()))),
+        fetched_(static_cast<std::byte*>(pool.staging(segment_bytes()))) {
+    pool.count_host(kFileSlack * plan.most_rows / 8);
+  }
+
+  void reset() override {
+    file_.emplace(
+        File::temporary(directory_.empty() ? std::filesystem::temp_directory_path() : directory_));
+    posix_fadvise(file_->descriptor(), 0, 0, POSIX_FADV_RANDOM);
+    is_live_.clear();
+    live_in_segment_.clear();
+    holes_.clear();
+    open_ = -1;
+  }
+  int64_t chunk() const override { return segment_records_; }
+
+  void fetch(std::span<const uint32_t> places, RowRecord* rows) override {
+    // All reads that need the disk are asked for before any is waited for, which keeps it busy.
+    on_disk_.clear();
+    for (int64_t i = 0; i < std::ssize(places); ++i) {
+      if (places[i] == kNowhere) {
+        rows[i].record = nullptr;
+      } else if (places[i] / segment_records_ == open_) {
+        rows[i].record = in_open_segment(places[i]);
+      } else {
+        rows[i].record = fetched(i).data();
+        if (!file_->read_if_cached(places[i] * record_bytes_, fetched(i))) on_disk_.push_back(i);
+      }
+    }
+    for (const int64_t i : on_disk_) file_->read_at(places[i] * record_bytes_, fetched(i));
+  }
+
+  int64_t make_room() override {
+    if (!holes_.empty()) return std::ssize(holes_);
+    const std::span<std::byte> segment(open_records_, segment_bytes());
+    if (open_ >= 0) file_->write_at(open_ * segment_bytes(), segment);
+    open_ = std::ranges::min_element(live_in_segment_) - live_in_segment_.begin();
+    if (live_in_segment_.empty() || kFileSlack * live_in_segment_[open_] > segment_records_) {
+      open_ = std::ssize(live_in_segment_);
+      require_place((open_ + 1) * segment_records_);
+      live_in_segment_.push_back(0);
+      is_live_.resize((open_ + 1) * segment_records_);
+    }
+    if (live_in_segment_[open_] > 0) file_->read_at(open_ * segment_bytes(), segment);
+    for (int64_t place = (open_ + 1) * segment_records_; place-- > open_ * segment_records_;) {
+      if (!is_live_[place]) holes_.push_back(place);
+    }
+    return std::ssize(holes_);
+  }
+
+  std::byte* replace(uint32_t& place) override {
+    if (place != kNowhere) set_live(place, false);
+    place = holes_.back();
+    holes_.pop_back();
+    set_live(place, true);
+    return in_open_segment(place);
+  }
+
+  int64_t bytes() const override { return std::ssize(live_in_segment_) * segment_bytes(); }
+
+ private:
+  int64_t segment_bytes() const { return segment_records_ * record_bytes_; }
+  std::byte* in_open_segment(uint32_t place) const {
+    return open_records_ + place % segment_records_ * record_bytes_;
+  }
+  std::span<std::byte> fetched(int64_t i) const {
+    return {fetched_ + i * record_bytes_, static_cast<size_t>(record_bytes_)};
+  }
+  void set_live(uint32_t place, bool is_live) {
+    is_live_[place] = is_live;
+    live_in_segment_[place / segment_records_] += is_live ? 1 : -1;
+  }
+
+  Path directory_;
+  int64_t record_bytes_;
+  int64_t segment_records_;
+  std::byte* open_records_;
+  std::byte* fetched_;
+  std::optional<File> file_;
+  std::vector<bool> is_live_;  ///< By place.
+  std::vector<int32_t> live_in_segment_;
+  int64_t open_ = -1;
+  std::vector<uint32_t> holes_;  ///< Of the open segment.
+  std::vector<int64_t> on_disk_;
+};
+
+}  // namespace
+
+std::unique_ptr<SpillStore> SpillStore::make(MemoryPool& pool, const SpillPlan& plan,
+                                             int64_t record_bytes) {
+  if (plan.to_host_memory) return std::make_unique<HostStore>(pool, plan, record_bytes);
+  return std::make_unique<FileStore>(pool, plan, record_bytes);
+}
+
+}  // namespace hotrow

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "backend/memory_pool.h"
+#include "base/file.h"
+
+namespace hotrow {
+
+/// How a rank holds tables that do not fit its device.
+struct SpillPlan {
+  int64_t slots = 0;  ///< Rows on the device. With 0, all are there and nothing spills.
+  bool to_host_memory = false;
+  Path directory;         ///< Otherwise, of the file.
+  int64_t most_rows = 0;  ///< That the run can touch.
+};
+
+/// Records of one size, each at a numbered place, for the rows that have left the device.
+class SpillStore {
+ public:
+  static constexpr uint32_t kNowhere = 0x7FFFFFFF;
+  /// A file is at most this many times the size of its records.
+  static constexpr int64_t kFileSlack = 2;
+
+  static std::unique_ptr<SpillStore> make(MemoryPool& pool, const SpillPlan& plan,
+                                          int64_t record_bytes);
+  virtual ~SpillStore() = default;
+
+  /// Empties it. This comes before any other use.
+  virtual void reset() = 0;
+  /// The most records that one fetch() takes.
+  virtual int64_t chunk() const = 0;
+  /// Sets each row's `record` to that of its place, in staging memory, or to null for kNowhere.
+  /// They are good until the next call of any method.
+  virtual void fetch(std::span<const uint32_t> places, RowRecord* rows) = 0;
+  /// How many times replace() may now be called, at least once. Earlier records must be filled.
+  virtual int64_t make_room() = 0;
+  /// The staging memory to fill for a record that was at `place`, which it changes.
+  virtual std::byte* replace(uint32_t& place) = 0;
+  virtual int64_t bytes() const = 0;
+};
+
+}  // namespace hotrow
