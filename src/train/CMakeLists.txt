@@ -12,3 +12,5 @@ hotrow_layer(train
   USES hotrow_columns hotrow_model hwy::hwy_contrib)
 target_compile_definitions(hotrow_train PUBLIC HOTROW_VERSION="${PROJECT_VERSION}")
 hotrow_optimise_lightly(train)
+target_sources(hotrow_train PRIVATE auc_drop.cpp feature_worth.cpp health.cpp id_checks.cpp
+               label_checks.cpp loss_watch.cpp row_sample.cpp shuffled_rows.cpp unknown_ids.cpp)

@@ -6,6 +6,8 @@
 #include <iosfwd>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "base/stopwatch.h"
 
@@ -28,6 +30,13 @@ class Console {
     if (said_.insert(line).second) write_line(line);
   }
 
+  /// Says that the run is probably going wrong, and keeps the text for its summary.
+  void warn(const std::string& text) {
+    write_line("Warning: " + text);
+    warnings_.push_back(text);
+  }
+  std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
+
   bool shows_progress = true;
   bool is_muted = false;  ///< Rank 0 speaks for a job.
 
@@ -43,6 +52,7 @@ class Console {
   int terminal_columns_;
   bool bar_is_drawn_ = false;
   std::set<std::string> said_;
+  std::vector<std::string> warnings_;
 };
 
 /// "Epoch 0:  12%|#         | 12/100 [00:03<00:22, 4.00it/s, loss 0.4512]", as tqdm lays it out.

@@ -79,7 +79,7 @@ std::string describe_bags(const std::vector<int64_t>& sizes) {
 void note_other_inputs(const Run& run, const Manifest& saved) {
   const CriteoForm form = form_of(run);
   if (const std::string misfit = criteo_misfit(saved, form); !misfit.empty())
-    run.console.say("Warning: {}", misfit);
+    run.console.warn(misfit);
   note_other_criteo_form(saved, form, run.console);
 }
 

@@ -38,6 +38,15 @@ void add_metrics(Record& record, const std::string& prefix, const Metrics& metri
     add_metrics(record[prefix + "labels"][one.label], "", one);
 }
 
+void add_worth(Record& record, const Worth& worth) {
+  Record features;
+  for (const auto& [name, drop] : worth.features) features[name] = drop;
+  record["feature_worth"] = features;
+  record["feature_worth_samples"] = worth.feature_samples;
+  record["ids_worth"] = or_null(worth.ids);
+  record["ids_worth_error"] = worth.ids ? Record(worth.ids_error) : Record();
+}
+
 Record record_at(const Position& position, const std::string& split) {
   return {{"split", split}, {"step", position.step}, {"epoch", position.epoch}};
 }
@@ -151,6 +160,14 @@ void RunOutput::log(const Position& position, const std::string& split, const Me
   metrics_file().append(line.dump() + "\n");
 }
 
+void RunOutput::log(const Position& position, const Metrics& metrics, const Worth& worth) {
+  if (!writes_) return;
+  Record line = record_at(position, "val");
+  add_metrics(line, "", metrics);
+  if (worth.ids || !worth.features.empty()) add_worth(line, worth);
+  metrics_file().append(line.dump() + "\n");
+}
+
 int64_t RunOutput::settle_metrics() {
   if (!writes_) return 0;
   metrics_file().sync();
@@ -187,6 +204,8 @@ void RunOutput::write_summary(const TrainSummary& summary) {
                  {"activation_bytes", memory.activations},
                  {"planned_bytes", memory.total()},
                  {"peak_host_bytes", peak_host_memory()}});
+  add_worth(record, summary.worth);
+  record["warnings"] = summary.warnings;
   write_file_atomically(path_of(kSummaryFile), record.dump(2) + "\n");
   for (const std::string name : {kMetricsFile, kSummaryFile}) {
     std::filesystem::remove(path_of(name + kPrevious));

@@ -11,6 +11,14 @@
 
 namespace hotrow {
 
+/// The AUC that a model loses on validation rows when features are shuffled between those rows.
+struct Worth {
+  std::vector<std::pair<std::string, double>> features;  ///< Most first. Empty if not measured.
+  int64_t feature_samples = 0;
+  std::optional<double> ids;  ///< Of all ids together.
+  double ids_error = 0;       ///< Its standard error.
+};
+
 /// What a run did. A figure that it did not measure is empty.
 struct TrainSummary {
   std::string device;
@@ -35,6 +43,8 @@ struct TrainSummary {
   std::optional<double> exchanged_bytes_per_sample;  ///< That ranks send each other in training.
   int stop_signal = 0;                               ///< That ended it early, if one did.
   std::optional<int64_t> best_epoch;  ///< Whose weights are the final ones, where one was chosen.
+  Worth worth;                        ///< Of the final weights.
+  std::vector<std::string> warnings;  ///< Only rank 0 has them all.
 };
 
 /// A point of the training curve: means since the last one.
@@ -67,6 +77,8 @@ class RunOutput {
 
   void log(const Position& position, const TrainingRecord& record);
   void log(const Position& position, const std::string& split, const Metrics& metrics);
+  /// A validation that measured the features too.
+  void log(const Position& position, const Metrics& metrics, const Worth& worth);
   void write_summary(const TrainSummary& summary);
   /// The log's length, once that much is on the disk.
   int64_t settle_metrics();

@@ -9,6 +9,7 @@
 #include "data/criteo_text_reader.h"
 #include "data/prepared_record.h"
 #include "train/run.h"
+#include "train/unknown_ids.h"
 
 namespace hotrow {
 namespace {
@@ -16,15 +17,20 @@ namespace {
 /// Takes a block, and how far it reaches in its file.
 using BlockSink = absl::FunctionRef<void(const ScoringBlock&, int64_t)>;
 
-std::vector<Batch> batches_of(const RawRows& raw, const Features& features, const Scorer& scorer) {
+void map_batch(const Scorer& scorer, ScoringBlock& block, size_t batch) {
+  if (batch == 0) block.first_ids = block.batches[0].ids;
+  scorer.map_ids(block.batches[batch]);
+}
+
+ScoringBlock block_of(const RawRows& raw, const Features& features, const Scorer& scorer) {
   const std::vector<Column>& used = features.columns.used;
   const int64_t room = Scorer::kBatchListIds * std::ranges::count(used, Role::kList, &Column::role);
-  std::vector<Batch> batches;
+  ScoringBlock block;
   std::vector<const int64_t*> rows;
   int64_t list_ids = 0;
   const auto end_batch = [&] {
-    features.fill(rows, raw.list_ids.data(), batches.emplace_back());
-    scorer.map_ids(batches.back());
+    features.fill(rows, raw.list_ids.data(), block.batches.emplace_back());
+    map_batch(scorer, block, block.batches.size() - 1);
     rows.clear();
     list_ids = 0;
   };
@@ -39,7 +45,7 @@ std::vector<Batch> batches_of(const RawRows& raw, const Features& features, cons
     list_ids += own;
   }
   if (!rows.empty()) end_batch();
-  return batches;
+  return block;
 }
 
 void stream_table(const TableSource& source, ScoreStream& stream, BlockSink sink) {
@@ -65,9 +71,9 @@ void stream_table(const TableSource& source, ScoreStream& stream, BlockSink sink
       *file,
       [&](const RowBlock& rows) {
         RawRows raw = encode_rows(rows, features.columns, purpose);
-        return Converted{{batches_of(raw, features, stream.scorer), {}, rows.keys},
-                         std::move(raw.bad_rows),
-                         rows.empty_rows};
+        ScoringBlock block = block_of(raw, features, stream.scorer);
+        block.keys = rows.keys;
+        return Converted{std::move(block), std::move(raw.bad_rows), rows.empty_rows};
       },
       [&](Converted& converted) {
         for (const auto& [row, message] : converted.bad_rows) {
@@ -139,7 +145,7 @@ void stream_criteo_text(const TableSource& source, ScoreStream& stream, BlockSin
       const int64_t first = i * Scorer::kBatchRows;
       fill_batch(std::span(text.rows).subspan(first, std::min(Scorer::kBatchRows, rows - first)),
                  block.batches[i]);
-      stream.scorer.map_ids(block.batches[i]);
+      map_batch(stream.scorer, block, i);
     });
     block.skipped.clear();
     for (const auto& bad : text.skipped)
@@ -164,7 +170,7 @@ void stream_criteo_binary(const TableSource& source, ScoreStream& stream, BlockS
     std::vector<int64_t> rows(std::min(Scorer::kBatchRows, data->rows() - first));
     std::iota(rows.begin(), rows.end(), first);
     data->read(rows, block.batches[0]);
-    stream.scorer.map_ids(block.batches[0]);
+    map_batch(stream.scorer, block, 0);
     sink(block, first * int64_t{sizeof(CriteoRecord)});
   }
 }
@@ -187,17 +193,20 @@ void ScoreStream::read(const std::vector<TableSource>& files,
     total += size_of(source);
   }
   ProgressBar bar(console, "Scoring", "MiB");
+  UnknownIds unknown(scorer.manifest());
   for (int64_t done = 0; const TableSource& source : files) {
     const auto stream_criteo =
         is_criteo_binary(source.path) ? stream_criteo_binary : stream_criteo_text;
     (columns ? stream_table : stream_criteo)(source, *this,
                                              [&](const ScoringBlock& block, int64_t bytes) {
                                                consume(block);
+                                               unknown.add(block);
                                                if (bar.is_due())
                                                  bar.show((done + bytes) >> 20, total >> 20);
                                              });
     done += size_of(source);
   }
+  unknown.report(console);
 }
 
 }  // namespace hotrow

@@ -15,6 +15,7 @@ struct ScoringBlock {
   std::vector<Batch> batches;
   std::set<int64_t> skipped;  ///< The places of the bad rows, among all of the block's.
   ScoreFile::Keys keys;
+  std::vector<int64_t> first_ids;  ///< Of the first batch, before they became table rows.
 };
 
 /// Streams raw files in the form that a model was trained on, in bounded memory.

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "train/diagnostics.h"
 #include "train/evaluation.h"
+#include "train/health.h"
 
 namespace hotrow {
 namespace {
@@ -44,7 +45,8 @@ class TrainingLoop : private Run {
         best_(best),
         summary_(summary),
         stream_(*work.stream),
-        batches_(inputs.train.batches()) {
+        batches_(inputs.train.batches()),
+        health_(run) {
     if (options.output.collect_multi_hot_stats) row_counts_.emplace(settings.model.embedding);
     if (options.output.directory)
       checkpoints_.emplace(*options.output.directory, options.output.checkpoints_kept, job);
@@ -75,9 +77,19 @@ class TrainingLoop : private Run {
     if (row_counts_) row_counts_->save(settings.model.embedding, job.rank(), output);
     summarize();
     if (best_ != nullptr && !is_stopping()) best_->restore(epoch_ + 1, summary_);
+    if (summary_.stop_signal == 0) check_final_weights();
+    summary_.warnings = console.take_warnings();
   }
 
  private:
+  /// A signal that comes now is left for the end of the run, so that the model is still saved.
+  void check_final_weights() {
+    health_.check_data();
+    health_.watch_loss(state_);
+    summary_.worth =
+        health_.at_end(summary_.best_epoch ? (*summary_.best_epoch + 1) * batches_ : step_);
+  }
+
   bool is_stopping() const { return summary_.stopped_early || summary_.stop_signal != 0; }
   int64_t steps_taken() const { return step_ - first_step_; }
 
@@ -112,6 +124,7 @@ class TrainingLoop : private Run {
     while (done_ < batches_ && !is_stopping()) {
       take_step(loader, done_++);
       report(done_);
+      bar.discount(check_health());
       if (bar.is_due()) {
         read();
         bar.show(done_, batches_, latest_.describe_since(shown));
@@ -218,6 +231,17 @@ class TrainingLoop : private Run {
     }
   }
 
+  /// Returns the seconds that it took.
+  double check_health() {
+    double taken = 0;
+    // Not before the first step, which should come soon and shows worse faults.
+    if (steps_taken() == 1) taken += pause([&] { health_.check_data(); });
+    if (health_.wants_loss_at(step_)) health_.watch_loss(read());
+    if (health_.checks_ids_at(step_) && !is_stopping())
+      taken += pause([&] { summary_.stop_signal = health_.check_ids(step_); });
+    return taken;
+  }
+
   /// Validates these weights unless that has been done. Returns the seconds that it took.
   double validate() {
     if (inputs.val.rows == 0 || summary_.val) return 0;
@@ -225,9 +249,13 @@ class TrainingLoop : private Run {
       const Evaluation result = evaluate(*this, inputs.val, "val");
       summary_.stop_signal = result.stop_signal;
       if (!result.metrics) return;
+      // After a signal here too, a resumed run does the whole validation again.
+      const MeasuredWorth measured = health_.after_validation(step_);
+      summary_.stop_signal = measured.stop_signal;
+      if (measured.stop_signal != 0) return;
       summary_.val = result.metrics;
       metrics_before_validation_ = output.settle_metrics();
-      output.log(position(), "val", *summary_.val);
+      output.log(position(), *summary_.val, measured.worth);
       const auto& target = options.loop.validation_auroc;
       if (!target || !(summary_.val->auroc >= *target)) return;
       summary_.stopped_early = true;
@@ -288,6 +316,7 @@ class TrainingLoop : private Run {
   TrainSummary& summary_;
   Stream& stream_;
   int64_t batches_;
+  Health health_;
   std::optional<RowCounts> row_counts_;
   bool logged_parameters_ = false;
   std::optional<Checkpoints> checkpoints_;

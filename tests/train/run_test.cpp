@@ -46,6 +46,13 @@ TEST_P(EveryBackend, WholeRunAgreesWithThePlainCpuAndSavesItsModel) {
   EXPECT_NEAR(*got.train_loss, *want.train_loss, 1e-5);
   EXPECT_NEAR(*got.val->logloss, *want.val->logloss, 1e-5);
   EXPECT_NEAR(*reloaded.val->logloss, *want.val->logloss, 1e-5);
+
+  // Rounding may swap a few of the 4,000 pairs of a click and another row.
+  EXPECT_NEAR(got.worth.ids.value(), want.worth.ids.value(), 1e-3);
+  const std::map<std::string, double> worth(got.worth.features.begin(), got.worth.features.end());
+  ASSERT_EQ(worth.size(), 39);
+  for (const auto& [name, drop] : want.worth.features)
+    EXPECT_NEAR(worth.at(name), drop, 1e-3) << name;
 }
 
 TEST_P(EveryBackend, TableRunKeepsTheSameEpochAsThePlainCpu) {
