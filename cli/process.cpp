@@ -57,6 +57,8 @@ void prepare_process() {
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
   // Python ignores it, and that outlasts an exec.
   std::signal(SIGPIPE, SIG_DFL);
+  // A write beyond `ulimit -f` then fails with a message, as on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
 }
 
 void end_with_launcher(const Launch& launch) {

@@ -55,7 +55,7 @@ DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
             .starts = array(ids + 1),
             .sorted_bags = array(ids),
             .sorted_keys = array(ids)};
-  slots_ = {index_.keys, index_.distinct};
+  slots_ = tables.slot_map().assign(index_);
   if (RowCache* cache = tables.cache()) {
     uint32_t* by_id = array(ids);
     uint32_t* by_distinct = array(std::min(ids, tables.slot_map().slots()));

@@ -280,6 +280,7 @@ void RowCache::write(Stream& stream, std::span<const uint32_t> keys,
 
 SpillFigures RowCache::figures() {
   const std::lock_guard lock(mutex_);
+  figures_.resident_rows = capacity_;
   figures_.store_bytes = store_->bytes();
   return figures_;
 }

@@ -16,9 +16,10 @@
 namespace hotrow {
 
 struct SpillFigures {
-  int64_t touched_rows = 0;  ///< That are on the device or have spilled.
-  int64_t used_rows = 0;     ///< The sum of each batch's distinct rows.
-  int64_t fetched_rows = 0;  ///< Those of them that came back from the store.
+  int64_t resident_rows = 0;  ///< That the device has room for.
+  int64_t touched_rows = 0;   ///< That are on the device or have spilled.
+  int64_t used_rows = 0;      ///< The sum of each batch's distinct rows.
+  int64_t fetched_rows = 0;   ///< Those of them that came back from the store.
   int64_t written_rows = 0;
   int64_t late_batches = 0;  ///< That had no room until the step before them was done.
   int64_t store_bytes = 0;

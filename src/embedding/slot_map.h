@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "backend/batch_index.h"
+
 namespace hotrow {
 
 /// Where a batch's rows are in the RowStore.
@@ -19,6 +21,9 @@ class SlotMap {
 
   int64_t keys() const { return keys_; }
   int64_t slots() const { return slots_; }
+  /// These two are for tables without a cache.
+  int64_t slot_of(int64_t key) const { return key; }
+  BatchSlots assign(const BatchIndex& index) const { return {index.keys, index.distinct}; }
 
  private:
   int64_t keys_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/number_arrays.h"
+#include "embedding/initial_bound.h"
 #include "embedding/reference_bags.h"
 
 namespace hotrow {
@@ -90,7 +91,7 @@ InitRows EmbeddingTables::first_weights(const TableLayout& layout) const {
           layout.share.local_rows(layout.rows),
           store_.dim,
           RandomKey{seed_}.at(kTableRows).at(layout.table),
-          config_.tables[layout.table].bound(),
+          initial_bound(config_.tables[layout.table]),
           layout.share,
           store_.type};
 }

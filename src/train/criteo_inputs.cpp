@@ -236,7 +236,9 @@ Splits open_criteo_splits(const TrainOptions& options, const Settings& settings,
     check_bags(splits, first, options, settings, console);
     check_splits_alike(splits, first, console);
     note_untransformed(first, console);
-    if (options.model.num_embeddings || options.model.num_embeddings_per_feature) {
+    // Shrinking may count ids in place of the modulo.
+    if ((options.model.num_embeddings || options.model.num_embeddings_per_feature) &&
+        options.ranks.fit != Fit::kShrink) {
       announce_modulo(first, settings.table_rows(), console);
     }
     if (data.binary_path && !splits.test) {

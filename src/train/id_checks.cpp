@@ -256,8 +256,7 @@ SplitAgreement check_split_agreement(const RowSample& train, const RowSample& va
     found.unseen = fmt::format(
         "validation ids are mostly unseen in a sample of the training data: {}. {}. If the ids are "
         "really new, the model knows nothing of them: retrain more often, or leave a column such "
-        "as "
-        "a date out with --ignore.",
+        "as a date out with --ignore.",
         list, kRemedy);
   }
   std::string list = list_faulty(std::move(changed));

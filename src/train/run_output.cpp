@@ -47,6 +47,13 @@ void add_worth(Record& record, const Worth& worth) {
   record["ids_worth_error"] = worth.ids ? Record(worth.ids_error) : Record();
 }
 
+Record spill_record(const SpillFigures& spill) {
+  return {{"resident_rows", spill.resident_rows}, {"touched_rows", spill.touched_rows},
+          {"used_rows", spill.used_rows},         {"fetched_rows", spill.fetched_rows},
+          {"written_rows", spill.written_rows},   {"late_batches", spill.late_batches},
+          {"store_bytes", spill.store_bytes}};
+}
+
 Record record_at(const Position& position, const std::string& split) {
   return {{"split", split}, {"step", position.step}, {"epoch", position.epoch}};
 }
@@ -203,7 +210,11 @@ void RunOutput::write_summary(const TrainSummary& summary) {
                  {"dense_bytes_per_rank", memory.dense() / summary.ranks},
                  {"activation_bytes", memory.activations},
                  {"planned_bytes", memory.total()},
-                 {"peak_host_bytes", peak_host_memory()}});
+                 {"peak_host_bytes", peak_host_memory()},
+                 {"optimizer", summary.optimizer},
+                 {"embedding_dtype", summary.embedding_dtype},
+                 {"table_rows", summary.table_rows},
+                 {"spill", summary.spill ? spill_record(*summary.spill) : Record()}});
   add_worth(record, summary.worth);
   record["warnings"] = summary.warnings;
   write_file_atomically(path_of(kSummaryFile), record.dump(2) + "\n");

@@ -6,6 +6,7 @@
 
 #include "backend/memory_pool.h"
 #include "dist/job.h"
+#include "embedding/row_cache.h"
 #include "train/metrics.h"
 #include "train/options.h"
 
@@ -45,6 +46,10 @@ struct TrainSummary {
   std::optional<int64_t> best_epoch;  ///< Whose weights are the final ones, where one was chosen.
   Worth worth;                        ///< Of the final weights.
   std::vector<std::string> warnings;  ///< Only rank 0 has them all.
+  std::string optimizer;              ///< These three may be what --fit shrink picked.
+  std::string embedding_dtype;
+  int64_t table_rows = 0;
+  std::optional<SpillFigures> spill;  ///< Of the ranks that spill, together.
 };
 
 /// A point of the training curve: means since the last one.

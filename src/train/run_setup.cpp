@@ -42,8 +42,7 @@ void keep_resumed_settings(const TrainOptions& options, const Start& start, Sett
       saved != settings.model.embedding.row_type) {
     throw OptionError(
         "--resume cannot go on: --embedding_dtype was {} and is now {}. Restore that, or start a "
-        "new run from the "
-        "checkpoint's weights with --init_from.",
+        "new run from the checkpoint's weights with --init_from.",
         name_of(saved), name_of(settings.model.embedding.row_type));
   }
   if (options.ranks.fit != Fit::kShrink) return;

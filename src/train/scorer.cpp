@@ -1,6 +1,7 @@
 #include "train/scorer.h"
 
 #include "columns/features.h"
+#include "train/run_setup.h"
 #include "train/sharding.h"
 
 namespace hotrow {
@@ -34,7 +35,7 @@ IdMap ids_of(const StartingPoint& saved) {
 
 }  // namespace
 
-Scorer::Scorer(const Path& model, DeviceOptions options)
+Scorer::Scorer(const Path& model, DeviceOptions options, const RankOptions& memory)
     : saved_(model_directory(model)),
       device_(open_device(with_precision_of(manifest(), options), job_)),
       ids_(ids_of(saved_)) {
@@ -48,10 +49,18 @@ Scorer::Scorer(const Path& model, DeviceOptions options)
         longest_bag(manifest().columns->used[feature], kBatchListIds / kBatchRows);
   if (!manifest().bag_sizes.empty()) shape.capacity.longest_bags = manifest().bag_sizes;
   Backend& backend = *device_.backend;
-  work_ = Workspace::make(job_, backend, shape,
-                          place_model(job_, backend, shape, {}, memory_of_rank(backend, job_)));
+  const Placement placement =
+      place_model(job_, backend, shape, memory, memory_of_rank(backend, job_));
+  work_ = Workspace::make(job_, backend, shape, with_spill_directory(placement, {}));
   work_->model.initialize(*work_->stream, manifest().seed);
   saved_.load_into(work_->model, *work_->stream);
+}
+
+std::string Scorer::describe_spill() const {
+  const Placement& placement = work_->model.placement();
+  if (placement.spill.slots == 0) return "";
+  return hotrow::describe_spill(manifest().model.embedding, {OptimizerKind::kSgd}, placement,
+                                device_.backend->kind());
 }
 
 std::vector<float> Scorer::logits(const Batch& batch) {

@@ -14,11 +14,13 @@ class Scorer {
   static constexpr int64_t kBatchListIds = 64 * kBatchRows;
 
   /// Without a precision in `options` it takes the training's, so that scores repeat.
-  Scorer(const Path& model, DeviceOptions options);
+  Scorer(const Path& model, DeviceOptions options, const RankOptions& memory = {});
 
   const Manifest& manifest() const { return *saved_.manifest(); }
   const Path& path() const { return saved_.path(); }
   const Device& device() const { return device_; }
+  /// Empty if all rows are resident.
+  std::string describe_spill() const;
   /// May be called from several threads at once.
   void map_ids(Batch& batch) const { ids_.apply(batch); }
   /// [rows, labels], of a batch whose ids are mapped.

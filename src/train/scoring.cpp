@@ -54,6 +54,8 @@ void announce_scorer(const Scorer& scorer, const ScoringOptions& options, Consol
   console.say("hotrow {}, {} on {}: {}", HOTROW_VERSION, name_of(device.precision),
               device.backend->kind(), device.backend->describe());
   for (const std::string& note : device.notes) console.say("Note: {}", note);
+  if (const std::string spill = scorer.describe_spill(); !spill.empty())
+    console.say("Spilling: {}", spill);
 }
 
 std::vector<float> finite_logits(Scorer& scorer, const Batch& batch, int64_t& rows_scored) {
@@ -76,6 +78,7 @@ void add_predict_options(OptionTable& table, ScoringOptions& options) {
   table.flag("escape_formulas", options.escape_formulas,
              "Put ' before text that a spreadsheet would run [on]");
   add_device_options(table, options.device);
+  add_memory_options(table, options.memory);
 }
 
 void add_eval_options(OptionTable& table, ScoringOptions& options) {
@@ -83,12 +86,13 @@ void add_eval_options(OptionTable& table, ScoringOptions& options) {
   table.word("weight_column", options.weight_column, "For the weighted metrics [the training's]");
   table.word("group_column", options.group_column, "For the grouped AUC [the training's]");
   add_device_options(table, options.device);
+  add_memory_options(table, options.memory);
 }
 
 void predict_files(const ScoringOptions& options, Console& console) {
   const std::vector<TableSource> files = files_to_score(options);
   if (!options.output) throw OptionError("There is no --output. Give a name such as scores.csv.");
-  Scorer scorer(*options.model, options.device);
+  Scorer scorer(*options.model, options.device, options.memory);
   announce_scorer(scorer, options, console);
   const std::vector<std::string>& labels = scorer.manifest().schema.labels;
   const auto output =
@@ -125,7 +129,7 @@ void predict_files(const ScoringOptions& options, Console& console) {
 
 Metrics evaluate_files(const ScoringOptions& options, Console& console) {
   const std::vector<TableSource> files = files_to_score(options);
-  Scorer scorer(*options.model, options.device);
+  Scorer scorer(*options.model, options.device, options.memory);
   announce_scorer(scorer, options, console);
   ScoreStream stream{scorer, scorer.manifest().columns, true, {}, {options.skip_bad_rows}, console};
   for (const auto& [given, name] : {std::pair{options.weight_column, &Columns::weight},

@@ -19,6 +19,7 @@ struct ScoringOptions {
   std::vector<std::string> keys;
   bool escape_formulas = true;
   std::string weight_column, group_column;
+  RankOptions memory;  ///< Its budget and its directory to spill to.
 };
 
 void add_predict_options(OptionTable& table, ScoringOptions& options);

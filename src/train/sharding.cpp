@@ -54,8 +54,8 @@ std::string describe_spill(const EmbeddingConfig& tables, const Optimizer& optim
   const int64_t row_bytes = bytes_per_row(tables, optimizer);
   const int64_t most_bytes = spill.most_rows * row_bytes;
   return fmt::format("{} of {} rows stay on the {} in {}, and other changed ones go to {}",
-                     format_count(spill.slots), format_count(own_rows(tables, placement)), device == "cpu" ? "CPU" : "GPU",
-                     format_bytes(spill.slots * row_bytes),
+                     format_count(spill.slots), format_count(own_rows(tables, placement)),
+                     device == "cpu" ? "CPU" : "GPU", format_bytes(spill.slots * row_bytes),
                      spill.to_host_memory
                          ? fmt::format("up to {} of host memory", format_bytes(most_bytes))
                          : fmt::format("a file of up to {} in {}",
@@ -98,6 +98,7 @@ std::optional<SpillFigures> report_spill(Job& job, const Workspace& work, int64_
   SpillFigures total;
   for (const SpillFigures& rank :
        job.value_of_each(cache != nullptr ? cache->figures() : total, "the ranks' figures")) {
+    total.resident_rows += rank.resident_rows;
     total.touched_rows += rank.touched_rows;
     total.used_rows += rank.used_rows;
     total.fetched_rows += rank.fetched_rows;

@@ -25,13 +25,14 @@ Shrinker::Shrinker(const TrainOptions& options, const Settings& settings, const 
     : tables_(settings.model.embedding), room_(room.with_margin()), shares_memory_(shares_memory) {
   RowFormat format{tables_.row_type, settings.optimizer.kind};
   formats_ = {format};
-  // In the order of what they cost in AUC. SGD has no state, and Adam's rate would not carry over.
-  if (format.type == NumberType::kFloat32 && !options.model.embedding_dtype) {
-    format.type = NumberType::kBFloat16;
-    formats_.push_back(format);
-  }
+  // Row-wise Adagrad saves more than bf16, and costs no more AUC. SGD has no state, and Adam's rate
+  // would not carry over.
   if (format.optimizer == OptimizerKind::kAdagrad) {
     format.optimizer = OptimizerKind::kRowwiseAdagrad;
+    formats_.push_back(format);
+  }
+  if (format.type == NumberType::kFloat32 && !options.model.embedding_dtype) {
+    format.type = NumberType::kBFloat16;
     formats_.push_back(format);
   }
 }

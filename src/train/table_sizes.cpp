@@ -43,8 +43,7 @@ Vocabularies count_vocabularies(const TrainOptions& options, const TableSources&
   const double covered = std::accumulate(ids.begin(), ids.end(), int64_t{0}, add_count);
   return {known.extended(ids),
           fmt::format("rows for the {} commonest of {} {}ids, which were seen {} times or more and "
-                      "make {:.1f}% of their uses, "
-                      "and one in each table for the others",
+                      "make {:.1f}% of their uses, and one in each table for the others",
                       format_count(std::ssize(ids)), format_count(ranking.distinct),
                       sources.saved_ids ? "new " : "", ids.empty() ? min_count : ids.back().count,
                       100 * covered / std::max<int64_t>(ranking.occurrences, 1))};
@@ -106,7 +105,7 @@ Vocabularies choose_rows(const TrainOptions& options, TableSources& sources, Set
   settings.set_table_rows(rows);
   return {
       IdMap::modulo(rows),
-      options.data.is_random()
+      sources.train != nullptr
           ? fmt::format("at most {} rows in a table, since no random id is commoner than another",
                         format_count(std::ranges::max(rows)))
           : fmt::format("rows for up to {} of the commonest ids, which the data will share out "

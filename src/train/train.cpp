@@ -110,7 +110,7 @@ void finish(const Run& run, TrainSummary& summary) {
     run.console.say("Note: loss scaling skipped {} of {} steps, whose gradients overflowed fp16.",
                     summary.skipped_steps, summary.steps);
   }
-  report_spill(run.job, run.work, summary.steps, run.console);
+  summary.spill = report_spill(run.job, run.work, summary.steps, run.console);
   // Before the test, so that a bad test row does not cost the model.
   save(run, summary);
   const Inputs& inputs = run.inputs;
@@ -145,6 +145,9 @@ struct SignalsTaken {
 void train_workspace(const Run& run, const Start& start, TrainSummary& summary) {
   summary.memory = memory_of_all_ranks(run.job, run.work.pool.plan());
   summary.flops_per_sample = run.work.model.flops_per_sample();
+  summary.optimizer = name_of(run.settings.optimizer.kind);
+  summary.embedding_dtype = name_of(run.settings.model.embedding.row_type);
+  summary.table_rows = run.settings.model.embedding.total_rows();
   announce(run);
   announce_fit(run.job, run.work, run.settings.optimizer, run.options.ranks, summary.device,
                run.console);

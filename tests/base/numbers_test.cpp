@@ -66,5 +66,36 @@ TEST(RandomKey, ExtremeKeysStayInRange) {
   EXPECT_EQ(RandomKey{UINT64_MAX}.below(1), 0U);
 }
 
+template <class T>
+void expect_unbiased_rounding(float value, double spacing) {
+  double sum = 0;
+  for (uint32_t noise = 0; noise < 65536; ++noise) {
+    const double rounded = to_float(round_at_random<T>(value, noise));
+    ASSERT_LT(std::abs(rounded - value), spacing) << value;
+    sum += rounded;
+  }
+  EXPECT_NEAR(sum / 65536, value, spacing / 8192) << value;
+}
+
+TEST(RoundAtRandom, TakesANeighbourAndIsRightOnAverage) {
+  for (const float sign : {1.0F, -1.0F}) {
+    for (const float value : {1.0F, 1.0001F, 1.3F, 1.9999F}) {
+      expect_unbiased_rounding<BFloat16>(sign * value, 0x1p-7);
+      expect_unbiased_rounding<Float16>(sign * value, 0x1p-10);
+    }
+    for (const float tiny : {0.0F, 1e-9F, 3.3e-6F, 6.1e-5F, 6.2e-5F})
+      expect_unbiased_rounding<Float16>(sign * tiny, 0x1p-24);
+  }
+}
+
+TEST(RoundAtRandom, KeepsWhatIsNotFinite) {
+  for (const uint32_t noise : {0U, 0xFFFFFFFFU}) {
+    EXPECT_TRUE(std::isnan(to_float(round_at_random<BFloat16>(NAN, noise))));
+    EXPECT_TRUE(std::isnan(to_float(round_at_random<Float16>(NAN, noise))));
+    EXPECT_EQ(to_float(round_at_random<BFloat16>(-INFINITY, noise)), -INFINITY);
+    EXPECT_EQ(to_float(round_at_random<Float16>(1e5F, noise)), INFINITY);
+  }
+}
+
 }  // namespace
 }  // namespace hotrow

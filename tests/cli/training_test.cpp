@@ -133,9 +133,10 @@ TEST_F(Training, FailsIfItsResultsCannotBePrinted) {
 
 TEST_F(Training, AModelTooLargeIsRefusedBeforeTheDataIsRead) {
   write("bad.tsv", contents("train.tsv") + "not a row\n");
-  EXPECT_THAT(train_on("--train_data bad.tsv --num_embeddings 100000000 --embedding_dim 4096 "
-                       "--dense_arch_layer_sizes 4096"),
-              fails(1, "needs 77.5 TiB", "of memory free", "rowwise_adagrad"));
+  EXPECT_THAT(
+      train_on(
+          "--train_data bad.tsv --num_embeddings 100 --over_arch_layer_sizes 1000000,1000000,1"),
+      fails(1, "TiB", "of memory free", "narrower layers"));
 }
 
 TEST_F(Training, ABadLineIsReportedBeforeTraining) {

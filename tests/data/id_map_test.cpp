@@ -1,6 +1,7 @@
 #include "data/id_map.h"
 
 #include <limits>
+#include <map>
 #include <random>
 
 #include "support/scratch.h"
@@ -82,6 +83,39 @@ TEST(IdMap, FitCountsEveryRowOnce) {
   std::vector<std::vector<int64_t>> bags(40'001, {7});
   EXPECT_THAT(IdMap::fit(BagList(bags), 40'001).table_rows(), ElementsAre(3));
   EXPECT_THAT(IdMap::fit(BagList(bags), 40'002).table_rows(), ElementsAre(2));
+}
+
+TEST(RankIds, IsExactInAnyMemory) {
+  std::mt19937_64 random(2);
+  std::vector<std::vector<int64_t>> bags(60'000);
+  const std::vector<std::vector<int64_t>> known = {{-100, 5}};
+  std::map<int64_t, int64_t> counts;
+  for (auto& bag : bags) {
+    const uint64_t range = uint64_t{2} << random() % 19;
+    bag = {static_cast<int64_t>(random() % range) - 100, kMissingId};
+    if (bag[0] != -100 && bag[0] != 5) ++counts[bag[0]];
+  }
+  std::vector<std::pair<int64_t, int64_t>> want;
+  for (const auto& [id, count] : counts) {
+    if (count >= 2) want.emplace_back(-count, id);
+  }
+  std::ranges::sort(want);
+
+  const ScratchDir scratch;
+  for (const int64_t bytes : {1 << 30, 1 << 14}) {
+    for (const int64_t most : {std::ssize(want) + 1, int64_t{777}, int64_t{0}}) {
+      const IdRanking ranking = rank_ids(BagList(bags), {2, most, bytes, scratch.path()}, known);
+      std::vector<std::pair<int64_t, int64_t>> got;
+      got.reserve(ranking.ids.size());
+      for (const CountedId& id : ranking.ids) got.emplace_back(-id.count, id.id);
+      EXPECT_EQ(got, std::vector(want.begin(), want.begin() + std::min(most, std::ssize(want))));
+      EXPECT_EQ(ranking.distinct, counts.size());
+      EXPECT_EQ(ranking.eligible, want.size());
+    }
+  }
+  // Only the small memory needs the directory.
+  EXPECT_NO_THROW(rank_ids(BagList(bags), {.directory = scratch.path() / "absent"}));
+  EXPECT_THROW(rank_ids(BagList(bags), {2, 9, 1 << 14, scratch.path() / "absent"}), DataError);
 }
 
 TEST(IdMap, RefusesImpossibleTables) {

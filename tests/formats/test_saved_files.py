@@ -78,9 +78,10 @@ class SavedModel:
         name = f"sparse_arch.embedding_bag_collection.embedding_bags.t_{table['feature']}.weight"
         found = np.flatnonzero(self.tensors[f"{name}.row_ids"] == row)
         if len(found):
-            return self.tensors[f"{name}.rows"][found[0]]
+            return self.tensors[f"{name}.rows"][found[0]].astype(float)
         row_key = key(self.manifest["seed"], 1, index, row)
-        return np.array([symmetric(row_key, c) for c in range(8)]) / np.sqrt(table["rows"])
+        start = np.array([symmetric(row_key, c) for c in range(8)]) / np.sqrt(table["rows"])
+        return start.astype(self.tensors[f"{name}.rows"].dtype).astype(float)
 
     def linear(self, name, x):
         return self.tensors[f"{name}.weight"] @ x + self.tensors[f"{name}.bias"]
@@ -104,7 +105,7 @@ class SavedModel:
         return self.linear("over_arch.model.1", x)[0]
 
 
-@pytest.mark.parametrize("options", ["--min_count 2", BAGS])
+@pytest.mark.parametrize("options", ["--min_count 2", BAGS, f"{BAGS} --embedding_dtype fp16"])
 def test_numpy_scores_a_saved_model_as_hotrow_did(tmp_path, options):
     train(tmp_path, options)
     model = SavedModel(tmp_path / "model")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from planted import ONE_EPOCH, SMALL, TABLE, hotrow, shop, train, write_splits
 
-SHARED = Path("/work/shared/data")
+SHARED = Path(__file__).parents[3] / "shared" / "data"
 REFERENCE = (
     "--embedding_dim 16 --dense_arch_layer_sizes 64,16 --over_arch_layer_sizes 128,64,1 "
     "--dcn_num_layers 2 --dcn_low_rank_dim 32 --num_embeddings 100000 --batch_size 128 "

@@ -141,7 +141,6 @@ def test_a_failed_write_leaves_the_last_checkpoint(jobs):
     flags += "--limit_train_batches 60 --checkpoint_every 5 --keep_checkpoints 1 --resume"
 
     def limit_file_sizes():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
     log = jobs.train(f"{flags} --output_dir run", preexec_fn=limit_file_sizes).wait(1)

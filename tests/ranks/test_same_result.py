@@ -65,7 +65,7 @@ def test_the_plan_is_shown_and_keeps_to_the_budget(jobs):
     assert "whole on rank 2" in log
     assert "split by row: " in log
     assert all(float(size) <= 2.8 for size in re.findall(r"rank \d: .*tables ([\d.]+) MiB", log))
-    assert "the 3 ranks have 7.5 MiB" in jobs.train(f"{flags} 2.5MiB").wait(1)
+    assert "which spill on " in jobs.train(f"{flags} 2.5MiB").wait()
 
 
 def test_ranks_with_unlike_memory_share_a_model(jobs):

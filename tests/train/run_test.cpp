@@ -55,6 +55,32 @@ TEST_P(EveryBackend, WholeRunAgreesWithThePlainCpuAndSavesItsModel) {
     EXPECT_NEAR(worth.at(name), drop, 1e-3) << name;
 }
 
+TEST_P(EveryBackend, SpillingRunRepeatsTheResidentOne) {
+  const ScratchDir scratch;
+  write_click_log_text(scratch.path() / "train.tsv", {.rows = 200, .seed = 1});
+  write_click_log_text(scratch.path() / "val.tsv", {.rows = 60, .seed = 2});
+  TrainOptions options{
+      .data = {.train = {scratch.path() / "train.tsv"}, .val = {scratch.path() / "val.tsv"}},
+      .model = {.num_embeddings = 500,
+                .embedding_dim = 4,
+                .dense_layers = LayerSizes{4},
+                .over_layers = LayerSizes{8, 1}},
+      .optimizer = {.kind = OptimizerKind::kAdagrad, .learning_rate = 0.1}};
+  options.model.embedding_dtype = NumberType::kBFloat16;
+  options.loop.epochs = 2;
+  options.loop.batch_size = 16;
+  options.loop.validation_frequency = 7;
+  const TrainSummary want = train_quietly(options, GetParam().make());
+  // Rows of 25 bytes: for one batch, and for the next one too.
+  for (const int64_t rows : {26 * 16, 2 * 26 * 16}) {
+    options.ranks.memory_budget = rows * 25;
+    const TrainSummary got = train_quietly(options, GetParam().make());
+    EXPECT_GT(got.spill.value().fetched_rows, 500);
+    EXPECT_EQ(got.train_loss, want.train_loss);
+    EXPECT_EQ(got.val->logloss, want.val->logloss);
+  }
+}
+
 TEST_P(EveryBackend, TableRunKeepsTheSameEpochAsThePlainCpu) {
   const Path table = fixtures_directory() / "models" / "v2" / "val.csv";
   TrainOptions options{

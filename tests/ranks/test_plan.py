@@ -1,0 +1,90 @@
+"""`hotrow plan` says what a run then does."""
+
+import json
+import subprocess
+
+import pytest
+from jobs import HOTROW, MODEL
+
+MLPERF_ROWS = (
+    "40000000,39060,17295,7424,20265,3,7122,1543,63,40000000,3067956,405282,10,2209,11938,155,4,"
+    "976,14,40000000,40000000,40000000,590152,12973,108,36"
+)
+MLPERF = (
+    f"--num_embeddings_per_feature {MLPERF_ROWS} --embedding_dim 128 --adagrad --batch_size 2048 "
+    "--dense_arch_layer_sizes 512,256,128 --over_arch_layer_sizes 1024,1024,512,256,1 "
+    "--interaction_type dcn --dcn_num_layers 3 --dcn_low_rank_dim 512 "
+    "--multi_hot_sizes 3,2,1,2,6,1,1,1,1,7,3,8,1,6,9,5,1,1,1,12,100,27,10,3,1,1 "
+    "--in_memory_binary_criteo_path not-yet-there"
+)
+
+
+def plan(flags, directory=None):
+    words = [HOTROW, "plan", "--json", *flags.split()]
+    return json.loads(subprocess.run(words, cwd=directory, capture_output=True, check=True).stdout)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--num_embeddings 5000 --adagrad",
+        "--min_count 2 --optimizer adam --precision bf16",
+        "--num_embeddings 5000 --adagrad --nproc_per_node 3 --fsdp",
+        "--num_embeddings 5000 --adagrad --nproc_per_node 2 --memory_budget 1MiB",
+        "--min_count 1 --adagrad --fit shrink --memory_budget 20KiB",
+    ],
+)
+def test_a_run_allocates_what_was_planned(jobs, options):
+    flags = f"--train_data train.tsv --val_data val.tsv --batch_size 24 {options}"
+    planned = plan(f"{MODEL} {flags} --output_dir run", jobs.directory)
+    assert not (jobs.directory / "run").exists()
+    jobs.train(f"{flags} --output_dir run").wait()
+    summary = jobs.summary("run")
+    assert sum(rank["planned_bytes"] for rank in planned["ranks"]) == summary["planned_bytes"]
+    assert sum(table["rows"] for table in planned["tables"]) == summary["table_rows"]
+    assert planned["outcome"] == ("spill" if summary["spill"] else "resident")
+
+
+def test_each_table_takes_its_rows_with_their_state_and_marks():
+    tables = plan(f"{MLPERF} --devices 8x80GiB")["tables"]
+    assert [table["bytes"] for table in tables] == [
+        int(rows) * (2 * 4 * 128 + 1) for rows in MLPERF_ROWS.split(",")
+    ]
+
+
+@pytest.mark.parametrize("devices", ["8x24GiB", "24GiB,16GiB", "80GiB"])
+def test_each_remedy_does_what_it_says(devices):
+    first = plan(f"{MLPERF} --devices {devices}")
+    assert first["outcome"] == "spill"
+    assert all(rank["total_bytes"] <= rank["free_bytes"] for rank in first["ranks"])
+    assert len(first["remedies"]) == 6
+    for remedy in first["remedies"]:
+        assert remedy["cost"]
+        options, flags = remedy["options"], MLPERF
+        if "ranks" in options:
+            options = f"--devices {options.split()[0]}x{devices.split(',')[0].split('x')[-1]}"
+        else:
+            options += f" --devices {devices}"
+        if "--optimizer" in options:
+            flags = flags.replace("--adagrad", "")
+        is_resident = plan(f"{flags} {options}")["outcome"] == "resident"
+        assert is_resident == (remedy["fits"] and "--fit spill" not in options), options
+
+
+def test_the_whole_mlperf_model_fits_one_h100_when_shrunk():
+    shrunk = plan(f"{MLPERF} --devices 80GB --fit shrink")
+    assert shrunk["outcome"] == "resident"
+    assert sum(table["rows"] for table in shrunk["tables"]) == 204_184_588
+    assert round(shrunk["ranks"][0]["table_bytes"] / 1e9) == 53
+
+
+def test_a_model_that_cannot_run_is_given_a_smaller_batch():
+    refused = plan(f"{MLPERF} --devices 4GiB --batch_size 65536")
+    assert refused["outcome"] == "refused"
+    options = refused["remedies"][0]["options"]
+    assert plan(f"{MLPERF} --devices 4GiB {options}")["outcome"] == "spill"
+
+
+@pytest.mark.parametrize("devices", ["8", "0x24GiB", "2000x1GiB", "8xlarge"])
+def test_bad_devices_are_refused(jobs, devices):
+    assert "--devices" in jobs.start([HOTROW, "plan", "--devices", devices]).wait(2)
