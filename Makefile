@@ -3,6 +3,7 @@ INSTALL ?= yes
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
+CURVE_FLAGS ?= --output docs/shrink-curve.svg
 FUZZ_SECONDS ?= 60
 FUZZ_PARSERS ?= criteo_text npy npz safetensors manifest
 
@@ -15,7 +16,7 @@ LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
 CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --test-dir
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
-.PHONY: all demo test test-release test-sanitize test-launchers test-export soak fuzz lint format bench gpu-bundle clean
+.PHONY: all demo test test-release test-sanitize test-launchers test-export soak fuzz lint format bench shrink-curve gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
@@ -84,6 +85,9 @@ bench: all .venv/bench.installed
 	cmake --build build -j $(JOBS) --target read_rate
 	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench $(BENCH_FLAGS)
 
+shrink-curve: all .venv/chart.installed
+	.venv/bin/python bench/shrink_curve.py --hotrow build/hotrow $(CURVE_FLAGS)
+
 gpu-bundle: .venv/requirements.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(CMAKE_FLAGS)
@@ -107,6 +111,11 @@ clean:
 	@echo "Installing PyTorch and TorchRec into .venv: several gigabytes"
 	.venv/bin/pip install -q -r bench/requirements.txt
 	.venv/bin/pip install -q --no-deps -r bench/requirements-no-deps.txt
+	@touch $@
+
+.venv/chart.installed: bench/requirements-chart.txt | .venv/bin/pip
+	@echo "Installing Matplotlib into .venv"
+	.venv/bin/pip install -q -r $<
 	@touch $@
 
 .venv/export.installed: tests/export/requirements.txt | .venv/bin/pip

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import process
+from spilling import Spilling
 from trainers import BENCH_DIR, Hotrow, flags
 from workloads import WARMUP_STEPS, Workload, gpu_mlperf
 
@@ -25,6 +26,7 @@ PROFILED_STEPS = 10
 # For one H100, in bf16.
 LEAST_SAMPLES_PER_SECOND = 2_100_000
 LEAST_SPEEDUP = 3
+LEAST_SPILLED_SHARE = 0.8
 
 
 @dataclass
@@ -46,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--batch_sizes", type=int, nargs="+", default=[55_296, 8192])
     parser.add_argument("--most_rows", type=int, default=10_000_000, help="of a table")
     parser.add_argument("--samples", type=int, default=5_000_000, help="for each of hotrow's runs")
+    parser.add_argument("--spill", action="store_true", help="only spill rows to host memory")
     parser.add_argument("--device", default="cuda", help="cpu rehearses the benchmark itself")
     return parser.parse_args()
 
@@ -108,6 +111,20 @@ def compare(hotrow: Hotrow, workloads: list[Workload], data_dir: Path, failures:
             print(f"batch {size}, target of {LEAST_SPEEDUP}x PyTorch: {met}, {speedup:.2f}x")
 
 
+def compare_spilled(hotrow: Hotrow, workload: Workload, data_dir: Path) -> None:
+    """With a tenth of the touched rows on the GPU, and the others in host memory."""
+    spilling = Spilling(hotrow, data_dir, None)
+    budget = spilling.budget_for_a_tenth(workload)
+    resident, _ = hotrow.train(workload, "bf16", data_dir)
+    rate = spilling.rate(spilling.command(workload, "bf16", budget), resident.loss)
+    share = rate / resident.samples_per_second
+    print(f"batch {workload.batch_size}, hotrow bf16 over host memory: {rate:,.0f} samples/s")
+    print(
+        f"batch {workload.batch_size}, target of {LEAST_SPILLED_SHARE:.0%} of the resident speed: "
+        f"{verdict(share >= LEAST_SPILLED_SHARE)}, {share:.0%}"
+    )
+
+
 def main() -> None:
     args = parse_arguments()
     base = gpu_mlperf(args.most_rows)
@@ -122,7 +139,11 @@ def main() -> None:
         print(f"{ceiling['hardware']}: best bf16 product {ceiling['gflops']:,.0f} GFLOP/s")
         data_dir = Path(scratch) / "clicks"
         hotrow.generate(data_dir, args.samples + (WARMUP_STEPS + 1) * max(args.batch_sizes))
-        compare(hotrow, workloads, data_dir, failures)
+        if args.spill:
+            # A tenth of the rows would not hold a larger batch's.
+            compare_spilled(hotrow, min(workloads, key=lambda w: w.batch_size), data_dir)
+        else:
+            compare(hotrow, workloads, data_dir, failures)
     if failures.names:
         sys.exit(f"error: these failed: {'; '.join(failures.names)}")
 

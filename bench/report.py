@@ -2,12 +2,22 @@
 
 from collections.abc import Sequence
 
-from results import AnyRepeat, Comparison, PrepareRepeat, RanksRepeat, ReadRepeat, Repeat
+from results import (
+    AnyRepeat,
+    Comparison,
+    PrepareRepeat,
+    RanksRepeat,
+    ReadRepeat,
+    Repeat,
+    SpillRepeat,
+    UncutRepeat,
+)
 from targets import (
     FIRST_STEP,
     GROWTH,
     PEAK_OVER_BUDGET,
     PEAK_OVER_NEEDED,
+    PEAK_OVER_PLAN,
     PREPARE_RATE,
     PREPARE_SPEEDUP,
     PREPARE_TARGETS,
@@ -18,7 +28,11 @@ from targets import (
     SCALING,
     SHARE_OF_CEILING,
     SPEEDUP,
+    SPILL_TARGETS,
+    SPILLED_SPEED,
     TARGETS,
+    UNCUT_FIRST_STEP,
+    UNCUT_TARGETS,
     Figure,
     Target,
 )
@@ -66,6 +80,21 @@ READER_FIGURES: Sequence[Figure[ReadRepeat]] = (
     Figure("rows/s read shuffled", "{:,.0f}", lambda r: r.shuffled),
     Figure("samples/s trained", "{:,.0f}", lambda r: r.trainer),
     READER_HEADROOM,
+)
+SPILL_FIGURES: Sequence[Figure[SpillRepeat]] = (
+    Figure("samples/s, resident", "{:,.0f}", lambda r: r.resident),
+    Figure("samples/s, spilled", "{:,.0f}", lambda r: r.spilled),
+    SPILLED_SPEED,
+    Figure("spilled under a memory cap / resident", "{:.1%}", lambda r: r.capped / r.resident),
+    Figure("resident rows / touched rows", "{:.1%}", lambda r: r.resident_share),
+    Figure("fetched rows / a batch's rows", "{:.1%}", lambda r: r.fetched_share),
+    Figure("file", "{:.1f} GiB", lambda r: r.file_bytes / GIB),
+)
+UNCUT_FIGURES: Sequence[Figure[UncutRepeat]] = (
+    UNCUT_FIRST_STEP,
+    Figure("samples/s", "{:,.0f}", lambda r: r.samples_per_second),
+    Figure("peak memory", "{:.2f} GiB", lambda r: r.peak_bytes / GIB),
+    PEAK_OVER_PLAN,
 )
 
 
@@ -195,5 +224,24 @@ def render_readers(comparisons: list[Comparison[ReadRepeat]], hardware: str, thr
             figures_table(READER_FIGURES, comparisons),
             "\n".join(lines),
             targets_table(READER_TARGETS, comparisons),
+        ]
+    )
+
+
+def render_spilling(
+    tenths: list[Comparison[SpillRepeat]], uncut: list[Comparison[UncutRepeat]], hardware: str
+) -> str:
+    lines = [
+        f"Hardware: {hardware}. Data: synthetic. Rows spill to a file in the work directory.",
+        "Each run's loss equals the resident one's. The cap leaves the page cache almost nothing.",
+        repeats_line(len(tenths[0].repeats)),
+    ]
+    return "\n\n".join(
+        [
+            figures_table(SPILL_FIGURES, tenths),
+            figures_table(UNCUT_FIGURES, uncut),
+            "\n".join(lines),
+            targets_table(SPILL_TARGETS, tenths),
+            targets_table(UNCUT_TARGETS, uncut),
         ]
     )

@@ -109,7 +109,30 @@ class ReadRepeat:
     trainer: float
 
 
-AnyRepeat = TypeVar("AnyRepeat", bound=Repeat | RanksRepeat | PrepareRepeat | ReadRepeat)
+@dataclass(frozen=True)
+class SpillRepeat:
+    """Samples a second with all rows resident, with a tenth, and with that under a memory cap."""
+
+    resident: float
+    spilled: float
+    capped: float
+    resident_share: float  # Of the touched rows.
+    fetched_share: float  # Of each batch's rows.
+    file_bytes: int
+
+
+@dataclass(frozen=True)
+class UncutRepeat:
+    seconds_to_first_step: float
+    samples_per_second: float
+    peak_bytes: int
+    planned_bytes: int
+
+
+AnyRepeat = TypeVar(
+    "AnyRepeat",
+    bound=Repeat | RanksRepeat | PrepareRepeat | ReadRepeat | SpillRepeat | UncutRepeat,
+)
 
 
 @dataclass(frozen=True)

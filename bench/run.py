@@ -1,7 +1,7 @@
 """Trains the same models with hotrow and with TorchRec, side by side, and checks the targets.
 
-They are compared first in one process, then on several ranks of one thread each, and last in
-preparing Criteo data.
+They are compared first in one process, then on several ranks of one thread each, and then in
+preparing Criteo data. Last, hotrow's spilled tables are compared with its resident ones.
 Progress goes to standard error, the report to standard output, and every repeat's figures to
 WORK_DIR/results.json. A missed target is reported, and is not an error.
 """
@@ -18,12 +18,14 @@ import report
 from preparation import LAYOUTS, Preparation
 from process import CommandError
 from results import Comparison, RanksRepeat, Rate, Repeat
+from spilling import Spilling
 from trainers import Hotrow, TorchRec, measure_ceiling
 from workloads import (
     PRECISIONS,
     RANKS,
     RANKS_PRECISION,
     RANKS_WORKLOAD,
+    SPILL_WORKLOAD,
     WARMUP_STEPS,
     WORKLOADS,
     Workload,
@@ -72,7 +74,17 @@ def parse_arguments() -> argparse.Namespace:
         default=20_000_000,
         help="each takes 700 bytes of disk; default: %(default)s",
     )
+    spill = "the runs with tables that spill"
+    parts.add_argument("--only_spill", action="store_true", help=f"run only {spill}")
+    parser.add_argument("--skip_spill", action="store_true", help=f"skip {spill}")
+    parser.add_argument("--spill_repeats", type=positive, default=1, help="default: %(default)s")
     args = parser.parse_args()
+    if args.only_spill and args.skip_spill:
+        parser.error("--only_spill and --skip_spill leave nothing to run")
+    if SPILL_WORKLOAD.name not in args.workloads:
+        if args.only_spill:
+            parser.error(f"--workloads leaves out {spill}")
+        args.skip_spill = True
     if args.only_prepare and args.skip_prepare:
         parser.error("--only_prepare and --skip_prepare leave nothing to run")
     if RANKS_WORKLOAD.name not in args.workloads or RANKS_PRECISION not in args.precisions:
@@ -181,16 +193,30 @@ def run_preparation(
         publish(args.work_dir, results, text)
 
 
+def run_spilling(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, object]) -> None:
+    with tempfile.TemporaryDirectory(dir=args.work_dir) as scratch:
+        spilling = Spilling(hotrow, Path(scratch) / "clicks", Path(scratch))
+        hotrow.generate(spilling.data_dir, MIN_DATA_ROWS)
+        tenths = [spilling.compare(SPILL_WORKLOAD, p, args.spill_repeats) for p in args.precisions]
+        uncut = [spilling.train_uncut(precision) for precision in args.precisions]
+    results["spilling"] = [asdict(comparison) for comparison in tenths]
+    results["uncut"] = [asdict(comparison) for comparison in uncut]
+    text = report.render_spilling(tenths, uncut, hotrow.summary()["hardware"])
+    publish(args.work_dir, results, text)
+
+
 def main() -> None:
     args = parse_arguments()
     hotrow = Hotrow(args.hotrow.resolve(), args.work_dir / "hotrow", "cpu", args.threads)
     peer = TorchRec(args.threads)
     args.work_dir.mkdir(parents=True, exist_ok=True)
     results: dict[str, object] = {}
-    if not args.only_prepare:
+    if not (args.only_prepare or args.only_spill):
         run_training(args, hotrow, peer, results)
-    if not args.only_ranks and not args.skip_prepare:
+    if not (args.only_ranks or args.only_spill or args.skip_prepare):
         run_preparation(args, hotrow, peer, results)
+    if not (args.only_ranks or args.only_prepare or args.skip_spill):
+        run_spilling(args, hotrow, results)
 
 
 if __name__ == "__main__":

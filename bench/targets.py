@@ -6,7 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic
 
-from results import AnyRepeat, Comparison, PrepareRepeat, RanksRepeat, ReadRepeat, Repeat
+from results import (
+    AnyRepeat,
+    Comparison,
+    PrepareRepeat,
+    RanksRepeat,
+    ReadRepeat,
+    Repeat,
+    SpillRepeat,
+    UncutRepeat,
+)
 from workloads import RANKS
 
 RELATIONS = {">=": operator.ge, "<=": operator.le}
@@ -86,3 +95,18 @@ READER_HEADROOM = Figure[ReadRepeat](
     "slower order / trainer", "{:.1f}x", lambda r: min(r.in_order, r.shuffled) / r.trainer
 )
 READER_TARGETS = (Target(READER_HEADROOM, ">=", 1),)
+
+SPILLED_SPEED = Figure[SpillRepeat](
+    "spilled / resident", "{:.1%}", lambda r: r.spilled / r.resident
+)
+SPILL_TARGETS = (Target(SPILLED_SPEED, ">=", 0.6),)
+
+UNCUT_FIRST_STEP = Figure[UncutRepeat]("first step", "{:.1f} s", lambda r: r.seconds_to_first_step)
+PEAK_OVER_PLAN = Figure[UncutRepeat](
+    "peak memory / plan", "{:.3f}", lambda r: r.peak_bytes / r.planned_bytes
+)
+UNCUT_TARGETS = (
+    Target(UNCUT_FIRST_STEP, "<=", 30),
+    Target(PEAK_OVER_PLAN, "<=", 1),
+    Target(PEAK_OVER_PLAN, ">=", 0.95),
+)

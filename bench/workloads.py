@@ -38,6 +38,11 @@ class Workload:
     def total_steps(self) -> int:
         return WARMUP_STEPS + self.steps
 
+    @property
+    def row_bytes(self) -> int:
+        """Weights, Adagrad's state and the mark of a touched row."""
+        return 8 * self.embedding_dim + 1
+
 
 MLPERF = Workload(
     name="mlperf",
@@ -66,6 +71,11 @@ WORKLOADS = {workload.name: workload for workload in (MLPERF, SMALL)}
 RANKS = 2
 RANKS_WORKLOAD = replace(MLPERF, steps=4)
 RANKS_PRECISION = "fp32"
+
+# A tenth of the rows that it touches must hold a batch's, which takes over 30 steps.
+SPILL_WORKLOAD = replace(MLPERF, steps=200)
+UNCUT = replace(MLPERF, name="uncut", table_rows=CRITEO_TABLE_ROWS, steps=50 - WARMUP_STEPS)
+UNCUT_BUDGET = 4 << 30
 
 
 def gpu_mlperf(most_rows: int) -> Workload:

@@ -8,6 +8,7 @@
 
 #include "base/host_memory.h"
 #include "base/text.h"
+#include "data/parallel_tasks.h"
 
 namespace hotrow {
 namespace {
@@ -97,18 +98,25 @@ class FileStore final : public SpillStore {
 
   void fetch(std::span<const uint32_t> places, RowRecord* rows) override {
     // All reads that need the disk are asked for before any is waited for, which keeps it busy.
-    on_disk_.clear();
-    for (int64_t i = 0; i < std::ssize(places); ++i) {
-      if (places[i] == kNowhere) {
-        rows[i].record = nullptr;
-      } else if (places[i] / segment_records_ == open_) {
-        rows[i].record = in_open_segment(places[i]);
-      } else {
-        rows[i].record = fetched(i).data();
-        if (!file_->read_if_cached(places[i] * record_bytes_, fetched(i))) on_disk_.push_back(i);
+    constexpr int64_t kRowsPerTask = 128;
+    const int64_t count = std::ssize(places);
+    is_on_disk_.assign(count, 0);
+    const auto read_cached = [&](int64_t task) {
+      for (int64_t i = task * kRowsPerTask; i < std::min(count, (task + 1) * kRowsPerTask); ++i) {
+        if (places[i] == kNowhere) {
+          rows[i].record = nullptr;
+        } else if (places[i] / segment_records_ == open_) {
+          rows[i].record = in_open_segment(places[i]);
+        } else {
+          rows[i].record = fetched(i).data();
+          if (!file_->read_if_cached(places[i] * record_bytes_, fetched(i))) is_on_disk_[i] = 1;
+        }
       }
+    };
+    run_parallel_tasks(ceil_div(count, kRowsPerTask), read_cached, threads_);
+    for (int64_t i = 0; i < count; ++i) {
+      if (is_on_disk_[i] != 0) file_->read_at(places[i] * record_bytes_, fetched(i));
     }
-    for (const int64_t i : on_disk_) file_->read_at(places[i] * record_bytes_, fetched(i));
   }
 
   int64_t make_room() override {
@@ -162,7 +170,10 @@ class FileStore final : public SpillStore {
   std::vector<int32_t> live_in_segment_;
   int64_t open_ = -1;
   std::vector<uint32_t> holes_;  ///< Of the open segment.
-  std::vector<int64_t> on_disk_;
+  std::vector<uint8_t> is_on_disk_;
+  /// The run's, since a loader's thread would get all of the machine's. With a second team OpenMP's
+  /// threads also stop spinning, which would take the time that these reads need.
+  int threads_ = omp_get_max_threads();
 };
 
 }  // namespace

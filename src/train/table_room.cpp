@@ -78,14 +78,10 @@ Placement TableRoom::place(Backend& backend, const WorkspaceShape& shape, int ra
   const int64_t available = ranks_[rank].memory.device;
   if (resident && options_.fit != Fit::kSpill) {
     placement.plan = *resident;
-  } else {
-    if (ranks_[rank].free == 0) {
-      Placement least = placement;
-      least.spill = {.slots = 1, .most_rows = 1};
-      Workspace::require_fit(backend, shape, least, available);
-    }
+  } else if (ranks_[rank].free > 0) {
     placement.spill = spill(backend, shape, placement);
   }
+  // With no room by the estimates, the exact figures decide.
   Workspace::require_fit(backend, shape, placement, available);
   return placement;
 }

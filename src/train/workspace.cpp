@@ -9,11 +9,13 @@ namespace {
 
 constexpr int kMostReaders = 8;
 
-std::string remedy(const MemoryPlan& plan, const Placement& placement) {
-  if (plan.activations + plan.batches > std::max(plan.tables(), plan.dense())) {
+std::string remedy(const MemoryPlan& plan, const Placement& placement, int64_t rows) {
+  // Rows that are not yet spilling would, if the rest left room for them.
+  const int64_t fixed = placement.spill.slots > 0 ? plan.tables() : plan.table_bookkeeping - rows;
+  if (plan.activations + plan.batches > std::max(fixed, plan.dense())) {
     return "Use a smaller --batch_size and --test_batch_size";
   }
-  if (plan.dense() > plan.tables())
+  if (plan.dense() > fixed)
     return placement.is_shared && !placement.shards_dense ? "Use --fsdp, or narrower layers"
                                                           : "Use narrower layers";
   return "Leave out --exact_multi_hot and --sharding replicate, whose memory cannot spill, or use "
@@ -52,7 +54,8 @@ int64_t Workspace::working_bytes(const Backend& backend, const WorkspaceShape& s
                                  const Placement& placement) {
   constexpr int64_t kMiB = 1 << 20;
   const int64_t ids = most_ids_per_batch(shape, placement);
-  if (backend.kind() == "cpu") return 16 * ids;
+  // The program, oneDNN's code and scratch memory, the data's samples, and each loader's sort.
+  if (backend.kind() == "cpu") return (56 + 4 * omp_get_max_threads()) * kMiB + 16 * ids;
   // cuBLASLt's workspace, each loader's sort, and the sums of spans of ids.
   return 32 * kMiB + ids * (2 * 12 + shape.config.embedding.dim / 7);
 }
@@ -64,7 +67,8 @@ void Workspace::require_fit(Backend& backend, const WorkspaceShape& shape,
   const char* const here = placement.is_shared ? " for this rank" : "";
   throw Error("The model needs {}{}, but the {} has {} of memory free{}. {}.", describe(plan), here,
               backend.kind() == "cpu" ? "host" : "GPU", format_bytes(available),
-              placement.is_shared ? " for it" : "", remedy(plan, placement));
+              placement.is_shared ? " for it" : "",
+              remedy(plan, placement, shape.config.embedding.total_rows()));
 }
 
 std::unique_ptr<Workspace> Workspace::make(Job& job, Backend& backend, const WorkspaceShape& shape,

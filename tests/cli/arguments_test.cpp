@@ -144,7 +144,7 @@ TEST_F(Arguments, SizesTakeTheUsualUnits) {
     EXPECT_EQ(parse_size("size", text), bytes) << text;
   }
   EXPECT_THAT(train("--memory_budget lots"), fails(2, "such as 512MiB"));
-  EXPECT_THAT(train("--memory_budget 1KiB"), fails(1, "--memory_budget is 1.0 KiB"));
+  EXPECT_THAT(train("--memory_budget 0.5KiB"), fails(1, "--memory_budget is 512 B"));
 }
 
 TEST_F(Arguments, GenerateKeepsAnExistingFile) {

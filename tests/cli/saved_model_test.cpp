@@ -80,6 +80,21 @@ TEST_F(SavedModel, Version2StillOpensAndScoresAlike) {
     EXPECT_NEAR(scored.at(figure), summary("table").at("val_" + figure), 1e-6) << figure;
 }
 
+TEST_F(SavedModel, Version3StillOpensAndScoresAlike) {
+  std::filesystem::copy(fixtures_directory() / "models" / "v3", ".",
+                        std::filesystem::copy_options::recursive);
+  const Path data = fixtures_directory() / "models" / "v1" / "val.tsv";
+  std::filesystem::copy(data, "old.tsv");
+  for (const std::string type : {"bf16", "fp16"}) {
+    ASSERT_THAT(
+        run("eval --data old.tsv --output eval.json --overwrite --device cpu --model " + type),
+        succeeds());
+    EXPECT_NEAR(nlohmann::json::parse(contents("eval.json")).at("logloss"),
+                summary(type).at("val_logloss"), 1e-6)
+        << type;
+  }
+}
+
 TEST_F(SavedModel, RefusesOptionsThatContradictIt) {
   train("--output_dir run");
   EXPECT_THAT(score("run", "--interaction_type dcn"), fails(2, "is dcn", "has original"));
@@ -100,8 +115,8 @@ TEST_F(SavedModel, DamageIsNamed) {
   EXPECT_THAT(after([&] { edit(dense, "F32", "I32"); }), fails(1, dense, "checksum"));
   EXPECT_THAT(after([&] { std::filesystem::remove(dense); }), fails(1, dense, "cannot open"));
   EXPECT_THAT(after([&] { write(manifest, "{"); }), fails(1, manifest, "not a valid"));
-  EXPECT_THAT(after([&] { edit(manifest, "\"version\": 1", "\"version\": 3"); }),
-              fails(1, "version 3", "Upgrade"));
+  EXPECT_THAT(after([&] { edit(manifest, "\"version\": 1", "\"version\": 4"); }),
+              fails(1, "version 4", "Upgrade"));
   EXPECT_THAT(after([&] { edit(manifest, "\"embedding_dim\": 4", "\"embedding_dim\": -4"); }),
               fails(1, manifest, "embedding_dim"));
   EXPECT_THAT(after([&] { edit(manifest, "\"dense.safe", "\"../dense.safe"); }),

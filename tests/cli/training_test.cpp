@@ -133,9 +133,10 @@ TEST_F(Training, FailsIfItsResultsCannotBePrinted) {
 
 TEST_F(Training, AModelTooLargeIsRefusedBeforeTheDataIsRead) {
   write("bad.tsv", contents("train.tsv") + "not a row\n");
+  std::string wide;
+  for (int layer = 0; layer < 60; ++layer) wide += "65536,";
   EXPECT_THAT(
-      train_on(
-          "--train_data bad.tsv --num_embeddings 100 --over_arch_layer_sizes 1000000,1000000,1"),
+      train_on("--train_data bad.tsv --num_embeddings 100 --over_arch_layer_sizes " + wide + "1"),
       fails(1, "TiB", "of memory free", "narrower layers"));
 }
 

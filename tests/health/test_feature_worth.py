@@ -73,7 +73,7 @@ def test_measuring_changes_no_bit_of_training(tmp_path):
     # With this rate the ids are also checked at step 157, between two validations.
     options = (
         f"{TABLE} --epochs 2 --validation_freq_within_epoch 90 --normalization batch "
-        "--optimizer sgd --learning_rate 0.004"
+        "--optimizer sgd --learning_rate 0.004 --ignore city"
     )
     on, off = train(tmp_path, options), train(tmp_path, f"{options} --feature_worth=false", "off")
     assert "after 157 steps" in on.warning("worth nothing")
@@ -145,10 +145,10 @@ def test_a_signal_cuts_the_measuring_short_and_a_resumed_run_repeats_it(tmp_path
 
 def test_a_long_run_scores_under_two_rows_for_each_hundred_of_training(tmp_path):
     write_splits(tmp_path, val=shop(65_536, seed=1))
-    # It plans 25.6 million samples, and stops at its first validation.
-    summary = train(tmp_path, f"{TABLE} --epochs 2000 --validation_auroc 0.5").summary
+    # It plans 38.4 million samples, and stops at its first validation.
+    summary = train(tmp_path, f"{TABLE} --epochs 3000 --validation_auroc 0.5").summary
     scored = 2 * (1 + 5) * summary["feature_worth_samples"]
-    assert 0.01 < scored / (2000 * 12_800) < 0.02
+    assert 0.01 < scored / (3000 * 12_800) < 0.02
 
 
 def test_a_short_run_of_a_large_model_is_not_measured(tmp_path):

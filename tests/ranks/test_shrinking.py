@@ -34,10 +34,10 @@ def test_the_picks_are_options_that_give_the_same_run(jobs, options, row_bytes, 
     assert jobs.losses("shrunk") == jobs.losses("asked")
 
 
-@pytest.mark.parametrize("sizes", ["--num_embeddings 1000", "--min_count 1"])
+@pytest.mark.parametrize("sizes", ["--num_embeddings 1000", ""])
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_the_commonest_ids_of_all_tables_get_the_rows(jobs, sizes, ranks):
-    flags = f"{RUN} --fit shrink {sizes} --adagrad --nproc_per_node {ranks} --sharding row"
+    flags = f"{RUN} --fit shrink {sizes} --adagrad --nproc_per_node {ranks} --min_count 1"
     log = jobs.train(f"{flags} --memory_budget {13_000 // ranks} --output_dir run").wait()
     assert "commonest" in log
     assert "all resident" in log
@@ -80,4 +80,4 @@ def test_auto_never_changes_the_model(jobs):
 
 
 def test_a_budget_without_room_for_one_id_is_refused(jobs):
-    assert "Raise --memory_budget" in jobs.train(f"{SHRINK} --adagrad --memory_budget 680").wait(1)
+    assert "no id a row" in jobs.train(f"{SHRINK} --learning_rate 1 --memory_budget 470").wait(1)

@@ -80,7 +80,9 @@ def test_untouched_rows_take_no_memory_and_no_disk(jobs):
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("fault", ["full disk", "small budget", "no directory"])
 def test_a_failure_is_explained_and_loses_no_checkpoint(jobs, ranks, fault):
-    flags = f"{ADAGRAD} --nproc_per_node {ranks} --checkpoint_every 10 --keep_checkpoints 9"
+    # Random data needs no file of its own.
+    flags = "--num_embeddings 3000 --adagrad --batch_size 12 --limit_train_batches 40 "
+    flags += f"--nproc_per_node {ranks} --checkpoint_every 10 --keep_checkpoints 9"
     jobs.train(f"{flags} --output_dir whole").wait()
     shutil.copytree(jobs.directory / "whole", jobs.directory / "run")
     first, *later = sorted((jobs.directory / "run/checkpoints").glob("step-*"))
