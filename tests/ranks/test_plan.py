@@ -2,21 +2,13 @@
 
 import json
 import subprocess
+import tomllib
 
 import pytest
-from jobs import HOTROW, MODEL
+from jobs import HOTROW, MODEL, ROOT
 
-MLPERF_ROWS = (
-    "40000000,39060,17295,7424,20265,3,7122,1543,63,40000000,3067956,405282,10,2209,11938,155,4,"
-    "976,14,40000000,40000000,40000000,590152,12973,108,36"
-)
-MLPERF = (
-    f"--num_embeddings_per_feature {MLPERF_ROWS} --embedding_dim 128 --adagrad --batch_size 2048 "
-    "--dense_arch_layer_sizes 512,256,128 --over_arch_layer_sizes 1024,1024,512,256,1 "
-    "--interaction_type dcn --dcn_num_layers 3 --dcn_low_rank_dim 512 "
-    "--multi_hot_sizes 3,2,1,2,6,1,1,1,1,7,3,8,1,6,9,5,1,1,1,12,100,27,10,3,1,1 "
-    "--in_memory_binary_criteo_path not-yet-there"
-)
+CONFIG = ROOT / "examples" / "mlperf.toml"
+MLPERF = f"--config {CONFIG} --batch_size 2048 --in_memory_binary_criteo_path not-yet-there"
 
 
 def plan(flags, directory=None):
@@ -46,10 +38,9 @@ def test_a_run_allocates_what_was_planned(jobs, options):
 
 
 def test_each_table_takes_its_rows_with_their_state_and_marks():
+    rows = tomllib.loads(CONFIG.read_text())["num_embeddings_per_feature"]
     tables = plan(f"{MLPERF} --devices 8x80GiB")["tables"]
-    assert [table["bytes"] for table in tables] == [
-        int(rows) * (2 * 4 * 128 + 1) for rows in MLPERF_ROWS.split(",")
-    ]
+    assert [table["bytes"] for table in tables] == [size * (2 * 4 * 128 + 1) for size in rows]
 
 
 @pytest.mark.parametrize("devices", ["8x24GiB", "24GiB,16GiB", "80GiB"])
@@ -60,14 +51,12 @@ def test_each_remedy_does_what_it_says(devices):
     assert len(first["remedies"]) == 6
     for remedy in first["remedies"]:
         assert remedy["cost"]
-        options, flags = remedy["options"], MLPERF
+        options = remedy["options"]
         if "ranks" in options:
             options = f"--devices {options.split()[0]}x{devices.split(',')[0].split('x')[-1]}"
         else:
             options += f" --devices {devices}"
-        if "--optimizer" in options:
-            flags = flags.replace("--adagrad", "")
-        is_resident = plan(f"{flags} {options}")["outcome"] == "resident"
+        is_resident = plan(f"{MLPERF} {options}")["outcome"] == "resident"
         assert is_resident == (remedy["fits"] and "--fit spill" not in options), options
 
 
