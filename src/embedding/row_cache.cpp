@@ -82,11 +82,12 @@ void RowCache::settle(Stream& stream, Claim& claim) {
   if (claim.is_settled_) return;
   if (const int64_t count = std::ssize(claim.keys_); count > capacity_) {
     const int64_t row_bytes = record_bytes_ + 1;
-    throw Error(
+    const int64_t wanted = count + count / 4;
+    throw BatchDoesNotFit(
         "A batch uses {} different rows, which take {}, but there is room for {} in {}. Raise "
-        "--memory_budget by {} or more, or use a smaller --batch_size and --test_batch_size.",
+        "--memory_budget by {} or more, or, in `train`, lower --batch_size and --test_batch_size.",
         format_count(count), format_bytes(count * row_bytes), format_count(capacity_),
-        format_bytes(capacity_ * row_bytes), format_bytes((count * 5 / 4 - capacity_) * row_bytes));
+        format_bytes(capacity_ * row_bytes), format_bytes((wanted - capacity_) * row_bytes));
   }
   exclusively([&] {
     ++figures_.late_batches;

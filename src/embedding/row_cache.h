@@ -15,6 +15,12 @@
 
 namespace hotrow {
 
+/// The cache is unharmed by it.
+class BatchDoesNotFit : public Error {
+ public:
+  using Error::Error;
+};
+
 struct SpillFigures {
   int64_t resident_rows = 0;  ///< That the device has room for.
   int64_t touched_rows = 0;   ///< That are on the device or have spilled.

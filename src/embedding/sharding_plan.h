@@ -16,10 +16,16 @@ struct ShardingPlan {
   struct Holder {
     int rank = 0;
     RowShare share;
+
+    bool operator==(const Holder& other) const {
+      return rank == other.rank && share.first == other.share.first &&
+             share.width == other.share.width;
+    }
   };
   /// For each table, by rank. A table with none is replicated.
   std::vector<std::vector<Holder>> holders;
 
+  bool operator==(const ShardingPlan&) const = default;
   std::vector<Shard> replicated() const;
   std::vector<Shard> owned_by(int rank) const;
 };

@@ -178,6 +178,10 @@ class FileStore final : public SpillStore {
 
 }  // namespace
 
+int64_t SpillPlan::most_bytes(int64_t row_bytes) const {
+  return most_rows * row_bytes * (to_host_memory ? 1 : SpillStore::kFileSlack);
+}
+
 std::unique_ptr<SpillStore> SpillStore::make(MemoryPool& pool, const SpillPlan& plan,
                                              int64_t record_bytes) {
   if (plan.to_host_memory) return std::make_unique<HostStore>(pool, plan, record_bytes);

@@ -15,6 +15,9 @@ struct SpillPlan {
   bool to_host_memory = false;
   Path directory;         ///< Otherwise, of the file.
   int64_t most_rows = 0;  ///< That the run can touch.
+
+  /// That the store can grow to.
+  int64_t most_bytes(int64_t row_bytes) const;
 };
 
 /// Records of one size, each at a numbered place, for the rows that have left the device.

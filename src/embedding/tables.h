@@ -46,11 +46,11 @@ class EmbeddingTables {
   /// Gives `use` these ascending held rows, a few thousand at a time.
   void read_rows(Stream& stream, int64_t table, std::span<const int64_t> rows,
                  absl::FunctionRef<void(const std::vector<float>&)> use,
-                 RowPart part = RowPart::kWeights) const;
+                 RowPart which = RowPart::kWeights) const;
   /// Sets those of these ascending rows that are held here. `values` has all of them, and is
   /// rounded to the nearest for rows of 16 bits.
   void write_rows(Stream& stream, int64_t table, std::span<const int64_t> rows,
-                  std::span<const float> values, RowPart part = RowPart::kWeights);
+                  std::span<const float> values, RowPart which = RowPart::kWeights);
 
  private:
   /// Some rows that are copied together. Without a cache, their slots lie close to each other.

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "train/auc_drop.h"
 #include "train/batch_scores.h"
+#include "train/sharding.h"
 #include "train/shuffled_rows.h"
 
 namespace hotrow {
@@ -34,7 +35,11 @@ double operations_to_score_a_row(const Run& run) {
 
 class WorthMeter {
  public:
-  explicit WorthMeter(const Run& run) : run_(run), val_(*run.inputs.val.data) {}
+  /// Shuffled rows can have more different ids than any real batch.
+  explicit WorthMeter(const Run& run)
+      : run_(run),
+        val_(*run.inputs.val.data),
+        batch_size_(batch_that_surely_fits(run.job, run.work)) {}
 
   int stop_signal() const { return stop_signal_; }
 
@@ -83,7 +88,7 @@ class WorthMeter {
   std::optional<Scoring> score(ShuffledRows& data, const FeatureSet& shuffled) {
     data.shuffle_only(shuffled);
     Job& job = run_.job;
-    const Pass pass{&data, run_.work.model.capacity().samples * job.ranks(), data.rows()};
+    const Pass pass{&data, batch_size_, data.rows()};
     Loader loader(job, run_.work.evaluation_batches, *run_.work.stream, run_.ids, pass,
                   RowOrder(data.rows(), false, 0, 0), false);
     ScoredRows rows = job.guard([&] { return score_own_slices(loader); });
@@ -114,6 +119,7 @@ class WorthMeter {
 
   const Run& run_;
   const Dataset& val_;
+  int64_t batch_size_;
   int stop_signal_ = 0;
 };
 

@@ -194,7 +194,7 @@ void add_memory_options(OptionTable& table, RankOptions& options) {
               options.memory_budget = parse_size("memory_budget", text);
             });
   table.path("spill_dir", options.spill_dir,
-             "For the file of spilled rows [host memory beside a GPU, else --cache_dir]");
+             "For the file of spilled rows [host memory beside a GPU, else with temporary files]");
 }
 
 void add_train_options(OptionTable& table, TrainOptions& options) {

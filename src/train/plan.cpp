@@ -2,6 +2,7 @@
 
 #include "data/criteo.h"
 #include "train/criteo_inputs.h"
+#include "train/host_parsing.h"
 #include "train/imagined_devices.h"
 #include "train/option_table.h"
 #include "train/presets.h"
@@ -17,13 +18,15 @@ class RunPlanner {
       : options_(with_preset(options.train)),
         console_(console),
         devices_(ImaginedDevices::of(options, job_)),
-        backend_(*devices_.device.backend) {}
+        backend_(*devices_.device.backend),
+        devices_are_real_(options.devices.empty()) {}
 
   RunPlan plan() {
     for (const std::string& note : devices_.device.notes) console_.say("Note: {}", note);
     settle_model();
     RunPlan plan{devices_.description, backend_.kind(), shape(settings_), settings_.global_batch};
     plan.layout = lay_out(plan.shape, options_.ranks, devices_.memory);
+    if (devices_are_real_) check_disk(plan.layout);
     if (!plan.layout.refusal.empty()) add_ways_to_run(plan);
     if (!plan.layout.is_resident() && plan.layout.table_room > 0) add_ways_to_be_resident(plan);
     return plan;
@@ -105,6 +108,7 @@ class RunPlanner {
                  const std::vector<RankMemory>& memory) const {
     std::vector<RankRoom> rooms;
     const auto count = static_cast<int>(memory.size());
+    rooms.reserve(count);
     for (int rank = 0; rank < count; ++rank)
       rooms.push_back(RankRoom::of(backend_, shape, options, rank, count, memory[rank]));
     return {std::move(rooms), shape.capacity, options};
@@ -131,10 +135,32 @@ class RunPlanner {
     for (int rank = 0; const Placement& placement : placements) {
       MemoryPlan counted = Workspace::count(backend_, shape, placement);
       counted.host += vocabulary_bytes_;
+      if (options_.output.collect_multi_hot_stats)
+        counted.host += shape.config.embedding.total_rows() * int64_t{sizeof(double)};
       layout.ranks.push_back({counted, Workspace::working_bytes(backend_, shape, placement),
-                              memory[rank++].device, backend_.kind() == "cpu", placement});
+                              memory[rank++].device, backend_.kind() == "cpu", placement,
+                              most_ids_per_batch(shape, placement),
+                              placement.spill.most_bytes(bytes_per_row(shape.config.embedding,
+                                                                       shape.training.optimizer))});
     }
     return layout;
+  }
+
+  void check_disk(const Layout& layout) const {
+    int64_t bytes = 0;
+    for (const RankPlan& rank : layout.ranks)
+      bytes += rank.placement.spill.to_host_memory ? 0 : rank.spill_bytes;
+    if (bytes == 0) return;
+    const Path directory = options_.ranks.spill_dir.value_or(cache_directory(options_.data));
+    std::error_code error;
+    const auto free = static_cast<int64_t>(std::filesystem::space(directory, error).available);
+    if (error) {
+      console_.say("Note: rows cannot spill to {}: {}. Choose another --spill_dir.",
+                   directory.native(), error.message());
+    } else if (free < bytes) {
+      console_.say("Note: {} has {} free. That is too little if the run touches most rows.",
+                   directory.native(), format_bytes(free));
+    }
   }
 
   void add_ways_to_run(RunPlan& plan) const {
@@ -146,6 +172,10 @@ class RunPlanner {
       return layout.refusal.empty();
     };
     RankOptions changed = options_.ranks;
+    changed.sharding = Sharding::kTable;
+    if (ranks() > 1)
+      add("--sharding table", plan.shape, changed, "small tables' vectors are exchanged too");
+    changed = options_.ranks;
     changed.memory_budget.reset();
     if (add("no --memory_budget", plan.shape, changed, "the tables take what is free")) return;
     changed = options_.ranks;
@@ -165,10 +195,15 @@ class RunPlanner {
       plan.remedies.push_back({flags, table_bytes(settings.model.embedding, settings.optimizer),
                                tables.holds(settings.model.embedding, settings.optimizer), cost});
     };
+    if (tables.holds(settings_.model.embedding, settings_.optimizer))
+      return add("--fit auto", settings_,
+                 "tables are shared out in another way, which changes sums by rounding");
     if (plan.layout.refusal.empty()) {
+      const bool is_sure = std::ranges::all_of(plan.layout.ranks, &RankPlan::holds_any_batch);
       plan.remedies.push_back(
-          {"--fit spill", plan.layout.table_bytes(), true,
-           "the same result, but slower, by how often batches need rows that have spilled"});
+          {"--fit spill", plan.layout.table_bytes(), is_sure,
+           is_sure ? "the same result, but slower, by how often batches need rows that have spilled"
+                   : "works only if a batch's ids repeat enough"});
     }
     add_more_devices(plan);
     const bool can_narrow = settings_.model.embedding.row_type == NumberType::kFloat32;
@@ -221,6 +256,7 @@ class RunPlanner {
   Job job_;
   ImaginedDevices devices_;
   Backend& backend_;
+  bool devices_are_real_;
   Settings settings_;
   std::optional<Inputs> inputs_;
   int64_t vocabulary_bytes_ = 0;

@@ -25,7 +25,12 @@ struct RankPlan {
   int64_t available = 0;
   bool shares_host_memory = false;  ///< A CPU's.
   Placement placement;
+  int64_t batch_ids = 0;    ///< The most that a batch looks up here.
+  int64_t spill_bytes = 0;  ///< The most that its file or its host's memory gets.
 
+  bool holds_any_batch() const {
+    return placement.spill.slots == 0 || placement.spill.slots >= batch_ids;
+  }
   /// The most that it takes of its device.
   int64_t total() const {
     return memory.total() + working + (shares_host_memory ? memory.host : 0);

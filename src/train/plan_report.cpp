@@ -59,7 +59,8 @@ std::string list_ranks(const RunPlan& plan) {
     rows.push_back({std::to_string(number++), format_bytes(memory.tables()),
                     format_bytes(memory.dense()), format_bytes(memory.activations + memory.batches),
                     format_bytes(rank.total() - memory.total()), format_bytes(rank.total()),
-                    format_bytes(rank.available), rank.placement.spill.slots > 0 ? "spills" : ""});
+                    format_bytes(rank.available),
+                    rank.spill_bytes > 0 ? "spills up to " + format_bytes(rank.spill_bytes) : ""});
   }
   return align_columns(rows);
 }
@@ -80,16 +81,17 @@ std::string verdict_of(const RunPlan& plan) {
   std::string text =
       fmt::format("It fits only by spilling, which a run would do: {}.\nOn rank {}, {}.", sizes,
                   first.rank, describe_spill(tables, optimizer, first, plan.device_kind));
-  for (const RankPlan& rank : layout.ranks) {
-    const int64_t slots = rank.placement.spill.slots;
-    const int64_t ids = most_ids_per_batch(plan.shape, rank.placement);
-    if (slots == 0 || slots >= ids) continue;
-    return text + fmt::format(
-                      "\nA batch has up to {} ids on rank {}. The run stops if more than {} of "
-                      "them differ.",
-                      format_count(ids), rank.placement.rank, format_count(slots));
-  }
-  return text;
+  int64_t spilled = 0;
+  for (const RankPlan& rank : layout.ranks) spilled += rank.spill_bytes;
+  if (layout.ranks.size() > 1)
+    text += fmt::format(" All ranks together spill up to {}.", format_bytes(spilled));
+  const auto tight = std::ranges::find_if_not(layout.ranks, &RankPlan::holds_any_batch);
+  if (tight == layout.ranks.end()) return text;
+  return text + fmt::format(
+                    "\nThat may not be enough: a batch has up to {} ids on rank {}, and the run "
+                    "stops if more than {} of them differ.",
+                    format_count(tight->batch_ids), tight->placement.rank,
+                    format_count(tight->placement.spill.slots));
 }
 
 }  // namespace
@@ -130,7 +132,9 @@ std::string plan_to_json(const RunPlan& plan) {
                              {"host_bytes", rank.memory.host},
                              {"total_bytes", rank.total()},
                              {"free_bytes", rank.available},
-                             {"spills", rank.placement.spill.slots > 0}});
+                             {"spills", rank.placement.spill.slots > 0},
+                             {"spill_bytes", rank.spill_bytes},
+                             {"holds_any_batch", rank.holds_any_batch()}});
   }
   for (const Remedy& remedy : plan.remedies) {
     json["remedies"].push_back({{"options", remedy.options},

@@ -52,14 +52,13 @@ std::string describe_spill(const EmbeddingConfig& tables, const Optimizer& optim
                            const Placement& placement, const std::string& device) {
   const SpillPlan& spill = placement.spill;
   const int64_t row_bytes = bytes_per_row(tables, optimizer);
-  const int64_t most_bytes = spill.most_rows * row_bytes;
+  const int64_t most_bytes = spill.most_bytes(row_bytes);
   return fmt::format("{} of {} rows stay on the {} in {}, and other changed ones go to {}",
                      format_count(spill.slots), format_count(own_rows(tables, placement)),
                      device == "cpu" ? "CPU" : "GPU", format_bytes(spill.slots * row_bytes),
                      spill.to_host_memory
                          ? fmt::format("up to {} of host memory", format_bytes(most_bytes))
-                         : fmt::format("a file of up to {} in {}",
-                                       format_bytes(SpillStore::kFileSlack * most_bytes),
+                         : fmt::format("a file of up to {} in {}", format_bytes(most_bytes),
                                        spill.directory.native()));
 }
 
@@ -83,7 +82,7 @@ void announce_fit(Job& job, const Workspace& work, const Optimizer& optimizer,
     if (options.spill_dir) console.say("Note: --spill_dir changes nothing: no rows spill.");
     return;
   }
-  console.say("{}, which spill{} (--fit {}). That changes no result.", size,
+  console.say("{}, which spill{} (--fit {}). Spilling changes no result.", size,
               job.is_alone() ? ""
                              : fmt::format(" on {} of {} ranks", std::ranges::count_if(all, spills),
                                            job.ranks()),
@@ -118,6 +117,15 @@ std::optional<SpillFigures> report_spill(Job& job, const Workspace& work, int64_
         format_count(total.late_batches));
   }
   return total;
+}
+
+int64_t batch_that_surely_fits(Job& job, const Workspace& work) {
+  const Model& model = work.model;
+  const int64_t slots = model.placement().spill.slots;
+  const int64_t ids = most_ids_per_batch({model.config(), {}, model.capacity()}, model.placement());
+  int64_t samples = model.capacity().samples * job.ranks();
+  if (slots > 0 && slots < ids) samples = std::max<int64_t>(slots / ceil_div(ids, samples), 1);
+  return std::ranges::min(job.value_of_each(samples, "the ranks' room"));
 }
 
 void print_plan(Job& job, const Workspace& work, const Optimizer& optimizer,

@@ -31,6 +31,10 @@ void announce_fit(Job& job, const Workspace& work, const Optimizer& optimizer,
 std::optional<SpillFigures> report_spill(Job& job, const Workspace& work, int64_t steps,
                                          Console& console);
 
+/// The most samples of a global batch that fit every rank's cache whatever their ids are, but at
+/// least one. All ranks call it.
+int64_t batch_that_surely_fits(Job& job, const Workspace& work);
+
 /// --print_sharding_plan. All ranks call it.
 void print_plan(Job& job, const Workspace& work, const Optimizer& optimizer,
                 const std::string& device, Console& console);

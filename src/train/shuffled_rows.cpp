@@ -8,6 +8,7 @@ namespace hotrow {
 
 std::vector<FeatureSet> each_feature(const Schema& schema) {
   std::vector<FeatureSet> features;
+  features.reserve(schema.dense.size() + schema.sparse.size());
   for (const std::string& name : schema.dense) features.push_back({name, {std::ssize(features)}});
   for (int64_t bag = 0; const std::string& name : schema.sparse) {
     const auto number = std::ranges::find(features, name, &FeatureSet::name);

@@ -123,8 +123,9 @@ SpillPlan TableRoom::spill(const Backend& backend, const WorkspaceShape& shape,
       placement.is_shared ? " on this rank" : "",
       replicas == 0
           ? ""
-          : fmt::format(" beside {} of replicated tables, which cannot spill (see --sharding)",
-                        format_bytes(replicas)),
+          : fmt::format(
+                " beside {} of replicated tables, which cannot spill (--sharding table has none)",
+                format_bytes(replicas)),
       is_budget ? "Raise it" : "Use a smaller --batch_size");
 }
 

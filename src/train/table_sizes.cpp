@@ -17,7 +17,8 @@ struct Vocabularies {
 };
 
 Vocabularies count_vocabularies(const TrainOptions& options, const TableSources& sources,
-                                int64_t min_count) {
+                                const Settings& settings) {
+  const int64_t min_count = settings.min_count;
   const IdMap empty = IdMap::without_ids(std::ssize(sources.train->schema().sparse));
   const IdMap& known = sources.saved_ids ? *sources.saved_ids : empty;
   RankingOptions limits{.min_count = min_count, .directory = cache_directory(options.data)};
@@ -30,10 +31,17 @@ Vocabularies count_vocabularies(const TrainOptions& options, const TableSources&
   std::vector<CountedId>& ids = ranking.ids;
   if (sources.shrinker != nullptr)
     ids.resize(sources.shrinker->ids_that_fit(known.table_rows(), ids));
-  if (sources.shrinker == nullptr || (std::ssize(ids) == ranking.eligible && sources.saved_ids))
+  const bool replaces_modulo = !settings.fits_vocabularies && !sources.saved_ids;
+  if (sources.shrinker == nullptr || (std::ssize(ids) == ranking.eligible && !replaces_modulo))
     return {known.extended(ids)};
 
-  if (ids.empty() && ranking.eligible > 0 && !sources.saved_ids) {
+  if (ids.empty() && ranking.eligible > 0 && sources.saved_ids) {
+    return {known.extended(ids),
+            fmt::format("no row for any of {} new ids, since the saved ones fill the budget. To "
+                        "learn them, raise --memory_budget or use --fit spill",
+                        format_count(ranking.eligible))};
+  }
+  if (ids.empty() && ranking.eligible > 0) {
     throw Error(
         "--fit shrink has {} for the tables, which gives no id a row of its own. Raise "
         "--memory_budget.",
@@ -50,11 +58,11 @@ Vocabularies count_vocabularies(const TrainOptions& options, const TableSources&
 }
 
 Vocabularies count_on_leader(const TrainOptions& options, const TableSources& sources,
-                             int64_t min_count, Job& job) {
+                             const Settings& settings, Job& job) {
   std::optional<Vocabularies> fitted;
   if (job.is_leader()) {
     const BorrowedThreads threads(job);
-    fitted = count_vocabularies(options, sources, min_count);
+    fitted = count_vocabularies(options, sources, settings);
   }
   std::vector<std::vector<int64_t>> vocabularies;
   for (size_t table = 0; table < sources.train->schema().sparse.size() && !job.is_alone();
@@ -76,7 +84,7 @@ Vocabularies fit_vocabularies(const TrainOptions& options, const TableSources& s
   console.say("Counting ids: those seen {} times or more get rows of their own (--min_count){}.",
               settings.min_count, sources.shrinker != nullptr ? ", as far as they fit" : "");
   job.now_doing("counting ids");
-  Vocabularies fitted = count_on_leader(options, sources, settings.min_count, job);
+  Vocabularies fitted = count_on_leader(options, sources, settings, job);
   int64_t added = 0;
   for (size_t i = 0; TableConfig & table : settings.model.embedding.tables) {
     const int64_t rows = fitted.ids.table_rows()[i++];
@@ -108,8 +116,8 @@ Vocabularies choose_rows(const TrainOptions& options, TableSources& sources, Set
       sources.train != nullptr
           ? fmt::format("at most {} rows in a table, since no random id is commoner than another",
                         format_count(std::ranges::max(rows)))
-          : fmt::format("rows for up to {} of the commonest ids, which the data will share out "
-                        "among the tables",
+          : fmt::format("rows for up to {} of the commonest ids. The data will share them out "
+                        "among the tables, and if it has fewer, a run keeps wider rows",
                         format_count(settings.model.embedding.total_rows()))};
 }
 

@@ -67,25 +67,45 @@ void save(const Run& run, const TrainSummary& summary) {
   run.console.say("Saved the model to {}", directory.native());
 }
 
-/// Values in .npy files are checked as they are read, so a bad one can come hours into a run.
+/// Finds out before training if an evaluation's first batch has more rows than the cache.
+void try_evaluation_batches(const Run& run) {
+  const int64_t sure = batch_that_surely_fits(run.job, run.work);
+  for (Pass pass : {run.inputs.val, run.inputs.test}) {
+    pass.rows = std::min(pass.rows, pass.batch_size);
+    if (pass.rows <= sure) continue;
+    Loader loader(run.job, run.work.evaluation_batches, *run.work.stream, run.ids, pass,
+                  RowOrder(pass.data->rows(), false, 0, 0), false);
+    run.job.guard([&] { loader.next(); });
+  }
+}
+
+/// Throws the error that is being handled again, after saving the weights if they are worth it.
+template <class Kind>
+[[noreturn]] void keep_progress(const Run& run, TrainSummary& summary, const Kind& error) {
+  if (!run.job.is_alone()) throw;
+  const StepState state = run.work.model.state(*run.work.stream);
+  const Path directory = run.output.path_of("unfinished-model");
+  const OutputOptions& options = run.options.output;
+  if (!options.directory || !options.save_model || state.updates == 0 || state.diverged_at != 0 ||
+      (std::filesystem::exists(directory) &&
+       !(options.overwrite && holds_only_a_model(directory)))) {
+    throw;
+  }
+  summary.steps = state.step;
+  save_model(directory, run.work.model, *run.work.stream, run.ids, describe_training(run, summary),
+             run.job);
+  throw Kind("{} The weights after step {} are in {}, which --init_from takes.", error.what(),
+             state.step, directory.native());
+}
+
+/// A bad value in a .npy file, or a batch with too many different rows, can come hours into a run.
 void train_or_keep_progress(const Run& run, BestEpoch* best, TrainSummary& summary) {
   try {
     run_epochs(run, best, summary);
   } catch (const DataError& error) {
-    if (!run.job.is_alone()) throw;
-    const StepState state = run.work.model.state(*run.work.stream);
-    const Path directory = run.output.path_of("unfinished-model");
-    const OutputOptions& options = run.options.output;
-    if (!options.directory || !options.save_model || state.updates == 0 || state.diverged_at != 0 ||
-        (std::filesystem::exists(directory) &&
-         !(options.overwrite && holds_only_a_model(directory)))) {
-      throw;
-    }
-    summary.steps = state.step;
-    save_model(directory, run.work.model, *run.work.stream, run.ids,
-               describe_training(run, summary), run.job);
-    throw DataError("{} The weights after step {} are in {}, which --init_from takes.",
-                    error.what(), state.step, directory.native());
+    keep_progress(run, summary, error);
+  } catch (const BatchDoesNotFit& error) {
+    keep_progress(run, summary, error);
   }
 }
 
@@ -156,6 +176,7 @@ void train_workspace(const Run& run, const Start& start, TrainSummary& summary) 
   set_weights(run, start.model);
   // Ranks with more rows take longer to set them, which is no part of the first step.
   run.job.barrier("the first weights");
+  try_evaluation_batches(run);
   const SignalsTaken signals;
   std::optional<BestEpoch> best;
   if (run.settings.patience > 0) best.emplace(run);
@@ -228,6 +249,11 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   const auto work = job.guard([&] {
     Placement placement =
         with_spill_directory(room().place(backend, shape(), job.rank()), options.data);
+    if (placement.plan != roomy_placement(shape(), options.ranks, job.rank(), job.ranks()).plan) {
+      console.say(
+          "Note: to stay resident, the tables are shared out in another way than with ample "
+          "memory. That changes sums by rounding, which --fit spill does not.");
+    }
     placement.collectives = collectives.get();
     return Workspace::make(job, backend, shape(), placement);
   });

@@ -55,7 +55,7 @@ int64_t Workspace::working_bytes(const Backend& backend, const WorkspaceShape& s
   constexpr int64_t kMiB = 1 << 20;
   const int64_t ids = most_ids_per_batch(shape, placement);
   // The program, oneDNN's code and scratch memory, the data's samples, and each loader's sort.
-  if (backend.kind() == "cpu") return (56 + 4 * omp_get_max_threads()) * kMiB + 16 * ids;
+  if (backend.kind() == "cpu") return 56 * kMiB + 4 * kMiB * omp_get_max_threads() + 16 * ids;
   // cuBLASLt's workspace, each loader's sort, and the sums of spans of ids.
   return 32 * kMiB + ids * (2 * 12 + shape.config.embedding.dim / 7);
 }

@@ -50,9 +50,9 @@ class TrainedTables {
     bags.settle(stream_);
     stream_.run(PoolBags{bags.index(), bags.slots().by_id, tables_.store(), pooled_});
     const auto padded = stream_.download(pooled_floats(), kSamples * pooled_.stride);
-    std::vector<float> values;
+    std::vector<float> values(kSamples * pooled_.cols);
     for (int64_t i = 0; i < kSamples * pooled_.cols; ++i)
-      values.push_back(padded[i / pooled_.cols * pooled_.stride + i % pooled_.cols]);
+      values[i] = padded[i / pooled_.cols * pooled_.stride + i % pooled_.cols];
     return values;
   }
 

@@ -77,3 +77,25 @@ def test_a_model_that_cannot_run_is_given_a_smaller_batch():
 @pytest.mark.parametrize("devices", ["8", "0x24GiB", "2000x1GiB", "8xlarge"])
 def test_bad_devices_are_refused(jobs, devices):
     assert "--devices" in jobs.start([HOTROW, "plan", "--devices", devices]).wait(2)
+
+
+def test_a_cache_that_may_not_hold_a_batch_is_no_sure_remedy():
+    tight = plan(f"{MLPERF} --devices 24GiB --memory_budget 200KiB")
+    assert not tight["ranks"][0]["holds_any_batch"]
+    assert {r["options"]: r["fits"] for r in tight["remedies"]}["--fit spill"] is False
+
+
+def test_ranks_that_need_not_spill_are_told_of_auto():
+    remedies = plan(f"{MLPERF} --devices 8x80GiB --fit spill --memory_budget 30GiB")["remedies"]
+    assert [remedy["options"] for remedy in remedies] == ["--fit auto"]
+
+
+def test_replicas_that_leave_no_room_get_another_sharding():
+    flags = f"{MODEL} --adagrad --num_embeddings 200 --nproc_per_node 2 --memory_budget 50KiB"
+    assert plan(flags)["remedies"][0]["options"] == "--sharding table"
+    assert plan(f"{flags} --sharding table")["outcome"] == "spill"
+
+
+def test_a_missing_spill_directory_is_noted(jobs):
+    words = [HOTROW, "plan", *f"{MLPERF} --memory_budget 1GiB --spill_dir absent".split()]
+    assert "cannot spill to absent" in jobs.start([*words, "--device", "cpu"]).wait()

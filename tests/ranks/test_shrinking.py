@@ -81,3 +81,15 @@ def test_auto_never_changes_the_model(jobs):
 
 def test_a_budget_without_room_for_one_id_is_refused(jobs):
     assert "no id a row" in jobs.train(f"{SHRINK} --learning_rate 1 --memory_budget 470").wait(1)
+
+
+def test_new_ids_that_get_no_row_are_named_with_the_remedy(jobs):
+    flags = "--fit shrink --min_count 1 --adagrad --memory_budget 13000 --train_data"
+    jobs.train(f"{flags} train.tsv --output_dir first").wait()
+    log = jobs.train(f"{flags} val.tsv --init_from first").wait()
+    assert "no row for any of" in log
+    assert "--fit spill" in log
+
+
+def test_min_count_alone_is_no_change(jobs):
+    assert "picked no change." in jobs.train(f"{RUN} --fit shrink --adagrad").wait()

@@ -113,3 +113,34 @@ def test_scoring_spills_too(jobs):
     log = jobs.start([*predict, "--output", "b.csv", "--memory_budget", "80KiB"]).wait()
     assert "Spilling: 4,818 of 78,000 rows stay" in log
     assert (jobs.directory / "a.csv").read_text() == (jobs.directory / "b.csv").read_text()
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_an_evaluation_batch_that_cannot_fit_is_refused_before_training(jobs, ranks):
+    flags = f"{ADAGRAD} --test_batch_size 100 --memory_budget 30KiB --nproc_per_node {ranks}"
+    log = jobs.train(f"{flags} --print_lr").wait(1)
+    assert "different rows" in log
+    assert "lr: " not in log
+
+
+def write_users(jobs, name, users):
+    rows = "".join(f"{user},{i % 2}\n" for i, user in enumerate(users))
+    (jobs.directory / name).write_text(f"user_id,label\n{rows}")
+
+
+USERS = (
+    "--train_data users.csv --num_embeddings 5000 --adagrad --epochs 1 --batch_size 200 "
+    "--shuffle_training_set=false --memory_budget 1650 --output_dir run"
+)
+
+
+def test_shuffled_features_fit_where_sorted_batches_do(jobs):
+    write_users(jobs, "users.csv", [1000 + i // 10 for i in range(2000)])
+    jobs.train(f"{USERS} --val_data users.csv").wait()
+    assert jobs.summary("run")["feature_worth"].keys() == {"user_id"}
+
+
+def test_a_late_batch_that_cannot_fit_leaves_the_weights(jobs):
+    write_users(jobs, "users.csv", [1000 + i // 10 for i in range(2000)] + list(range(2000, 2200)))
+    log = jobs.train(f"{USERS} --val_fraction 0").wait(1)
+    assert "The weights after step 10 are in run/unfinished-model" in log
