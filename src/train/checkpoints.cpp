@@ -22,7 +22,11 @@ TrainingState read_state(const StartingPoint& model) {
   const Path path = model.path() / name;
   try {
     const auto json = nlohmann::json::parse(MappedFile(File::open(path)).text());
-    if (json.at("version") == TrainingState::kVersion) return json.get<TrainingState>();
+    if (json.at("version") == TrainingState::kVersion) {
+      auto state = json.get<TrainingState>();
+      state.warnings = json.value("warnings", state.warnings);
+      return state;
+    }
     throw DataError("{}: it has version {}, and this hotrow reads {}. Upgrade hotrow.",
                     path.native(), json.at("version").dump(), TrainingState::kVersion);
   } catch (const nlohmann::json::exception& error) {
@@ -77,6 +81,7 @@ Path Checkpoints::save(const Model& model, Stream& stream, const IdMap& ids, Man
                        const TrainingState& state) const {
   nlohmann::json json = state;
   json["version"] = TrainingState::kVersion;
+  if (!state.warnings.empty()) json["warnings"] = state.warnings;
   Path path = directory_ / fmt::format("step-{:09}", state.step.step);
   save_model(path, model, stream, ids, std::move(manifest), job_, json.dump(2) + "\n");
   if (!job_.is_leader()) return path;

@@ -23,7 +23,8 @@ struct TrainingState {
   int64_t metrics_bytes = 0;  ///< Of metrics.jsonl. Later lines are of steps that will be redone.
   /// What decides the order of the data and the meaning of the optimiser's state, by name.
   std::map<std::string, std::string> fixed;
-  std::string schedule;  ///< A description, to mention a change.
+  std::string schedule;               ///< A description, to mention a change.
+  std::vector<std::string> warnings;  ///< So far. A file may lack them.
 };
 
 struct Checkpoint {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <iosfwd>
 #include <set>
@@ -32,9 +33,11 @@ class Console {
 
   /// Says that the run is probably going wrong, and keeps the text for its summary.
   void warn(const std::string& text) {
+    if (std::ranges::find(warnings_, text) != warnings_.end()) return;
     write_line("Warning: " + text);
     warnings_.push_back(text);
   }
+  const std::vector<std::string>& warnings() const { return warnings_; }
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 
   bool shows_progress = true;

@@ -50,6 +50,7 @@ class WorthMeter {
     const std::optional<Scoring> plain = score(data, {});
     const std::optional<Scoring> mixed = plain ? score(data, all_ids(val_.schema())) : std::nullopt;
     if (!mixed) return;
+    worth.auc = plain->auc;
     worth.ids = plain->auc - mixed->auc;
     worth.ids_error = auc_drop_error(plain->rows, mixed->rows);
   }

@@ -16,6 +16,8 @@ constexpr int64_t kCheckedTrainingRows = 65536;
 constexpr int64_t kCheckedOtherRows = 32768;
 /// Shuffling all ids costs a sound click model ten times this or more.
 constexpr double kWorthlessIds = 0.01;
+/// Or this share of what the AUC lacks, if that is less.
+constexpr double kWorthlessShare = 0.04;
 
 /// Each window's end waits for the device, so a long run has long ones.
 int64_t steps_in_loss_window(const Run& run) {
@@ -72,22 +74,26 @@ void Health::check_data() {
   const std::optional<RowSample> train = RowSample::draw(
       data, run_.settings.shuffle ? data.rows() : inputs.train.rows, kCheckedTrainingRows);
   if (!train) return;
-  loss_watch_.emplace(base_loss(*train), run_.settings.schedule.warmup_steps);
+  loss_watch_.emplace(base_loss(*train), run_.options.data.undersampling_rate,
+                      run_.settings.schedule.warmup_steps);
   const auto warn_if = [&](const std::string& warning) {
     if (!warning.empty()) run_.console.warn(warning);
     return !warning.empty();
   };
-  folds_ids_ = warn_if(check_folding(*train, data.schema(), run_.ids));
+  folds_ids_ = warn_if(check_folding(*train, data.rows(), data.schema(), run_.ids));
   for (const Pass* pass : {&inputs.val, &inputs.test}) {
     if (pass->rows == 0) continue;
     const auto other = RowSample::draw(*pass->data, pass->rows, kCheckedOtherRows);
     if (!other) continue;
-    warn_if(check_label_rates(*train, run_.options.data.undersampling_rate, *other,
-                              pass == &inputs.val ? "validation" : "test", data.schema()));
-    if (pass != &inputs.val) continue;
-    const SplitAgreement found = check_split_agreement(*train, *other, data.schema(), run_.ids);
-    splits_disagree_ = warn_if(found.unseen);
-    splits_disagree_ |= warn_if(found.renumbered);
+    const std::string split = pass == &inputs.val ? "validation" : "test";
+    warn_if(check_label_rates(*train, run_.options.data.undersampling_rate, *other, split,
+                              data.schema()));
+    // A fault of validation is most likely the test set's too.
+    if (splits_disagree_) continue;
+    const SplitAgreement found =
+        check_split_agreement(*train, *other, split, data.schema(), run_.ids);
+    const bool are_unseen = warn_if(found.unseen);
+    splits_disagree_ = (warn_if(found.renumbered) || are_unseen) && pass == &inputs.val;
   }
 }
 
@@ -121,7 +127,8 @@ MeasuredWorth Health::after_validation(int64_t step) {
 
 Worth Health::at_end(int64_t step) {
   const bool is_known = first_worth_ && step == first_validation_step_;
-  Worth worth = is_known ? *first_worth_ : measure_worth(run_, worth_rows_).worth;
+  auto [worth, signal] = is_known ? MeasuredWorth{*first_worth_} : measure_worth(run_, worth_rows_);
+  if (signal != 0) run_.console.say("Note: a signal cut the measuring of the features short.");
   if (!is_known || has_validated_again_) print_worth(worth, run_.console);
   if (worth_rows_.is_run_too_short)
     run_.console.say("Note: the run is too short to measure each feature of so large a model.");
@@ -166,8 +173,11 @@ std::vector<std::string> Health::supported_causes() const {
 }
 
 void Health::judge_ids(const Worth& worth, int64_t step, bool is_final) {
-  if (!worth.ids || has_warned_of_ids_ || *worth.ids + 2 * worth.ids_error >= kWorthlessIds) return;
-  const std::vector<std::string> causes = supported_causes();
+  const double worthless = std::min(kWorthlessIds, kWorthlessShare * (1 - worth.auc));
+  if (!worth.ids || has_warned_of_ids_ || *worth.ids + 2 * worth.ids_error >= worthless) return;
+  std::vector<std::string> causes = supported_causes();
+  if (worth.auc == 0.5)
+    causes = {"all rows get one score, so the layers are dead (lower --learning_rate)"};
   if (step < step_for_ids(is_final || !causes.empty()) || (causes.empty() && !relies_on_ids(run_)))
     return;
   has_warned_of_ids_ = true;

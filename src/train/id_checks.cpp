@@ -30,7 +30,17 @@ std::string list_faulty(std::vector<FaultyTable> tables) {
   return list;
 }
 
-FaultyTable folding_of(const std::vector<int64_t>& ids, int64_t table_rows) {
+/// The ids that a sample has once or not at all, if the whole data has them often enough to learn.
+/// Good-Turing gives their frequency, and Chao's estimator their number.
+double live_but_rare(double once, double twice, double data_over_sample) {
+  constexpr double kLiveCount = 4;
+  constexpr double kFewestPairs = 50;
+  if (twice < kFewestPairs || 2 * twice * data_over_sample < kLiveCount * once) return 0;
+  return once + once * once / (2 * twice);
+}
+
+FaultyTable folding_of(const std::vector<int64_t>& ids, int64_t table_rows,
+                       double data_over_sample) {
   // A table with a row for each hashed id has 1.6 ids on each row that it uses.
   constexpr int64_t kCrowdedIdsPerRow = 2;
   constexpr int64_t kChanceIds = 10;
@@ -39,14 +49,23 @@ FaultyTable folding_of(const std::vector<int64_t>& ids, int64_t table_rows) {
   for (const int64_t id : ids) ++counts[id == kMissingId ? 0 : id];
   int64_t live = 0;
   int64_t displaced = 0;
+  std::array<double, 3> seen_times{};
   for (const auto& [id, count] : counts) {
+    if (count <= 2) ++seen_times[count];
     if (count < 2) continue;
     ++live;
     int64_t& commonest = commonest_of_row[(id % table_rows + table_rows) % table_rows];
     displaced += std::min(commonest, count);
     commonest = std::max(commonest, count);
   }
-  const int64_t rows = std::ssize(commonest_of_row);
+  int64_t rows = std::ssize(commonest_of_row);
+  if (const double rare = live_but_rare(seen_times[1], seen_times[2], data_over_sample); rare > 0) {
+    // They are taken to fall on rows at random. Only one that is first on its row keeps it.
+    const double gained = (table_rows - rows) * -std::expm1(-rare / table_rows);
+    live += std::llround(rare);
+    rows += std::llround(gained);
+    displaced += std::llround(seen_times[1] * (1 - gained / rare));
+  }
   const double share = static_cast<double>(displaced) / std::max<size_t>(ids.size(), 1);
   if (live < kCrowdedIdsPerRow * rows + kChanceIds || share < kLeastDisplacedShare) return {};
   return {.severity = share,
@@ -94,7 +113,7 @@ bool is_learned_from(const RowSample& sample, int64_t row) {
   return row / sample.run_rows() % 2 == 0;
 }
 
-/// What half of a training sample says of one feature's ids, by the first label.
+/// What half of a training sample says of one feature's ids, by one label.
 class KnownIds {
  public:
   /// How other rows look in that light.
@@ -107,16 +126,17 @@ class KnownIds {
     double seen_share() const { return static_cast<double>(seen) / std::max<int64_t>(lookups, 1); }
   };
 
-  KnownIds(const RowSample& train, int64_t feature) : feature_(feature) {
+  KnownIds(const RowSample& train, int64_t feature, int64_t label)
+      : feature_(feature), label_(label) {
     double positives = 0;
     for (int64_t row = 0; row < train.rows(); ++row) {
       if (!is_learned_from(train, row)) continue;
       ++rows_;
-      positives += train.label(row, 0);
+      positives += train.label(row, label);
       for (const int64_t id : train.bag(row, feature)) {
         Tally& tally = tallies_[id];
         tally.count += 1;
-        tally.positives += train.label(row, 0);
+        tally.positives += train.label(row, label);
       }
     }
     rate_ = positives / rows_;
@@ -145,7 +165,7 @@ class KnownIds {
         sum = sum.value_or(0) + effect;
         if (count < kCommonShare * rows_) view.tail_effects[row] += effect;
       }
-      if (sum) view.link.add(*sum, sample.label(row, 0) > 0);
+      if (sum) view.link.add(*sum, sample.label(row, label_) > 0);
     }
     return view;
   }
@@ -157,6 +177,7 @@ class KnownIds {
   };
 
   int64_t feature_;
+  int64_t label_;
   int64_t rows_ = 0;
   double rate_ = 0;
   absl::flat_hash_map<int64_t, Tally> tallies_;
@@ -168,12 +189,13 @@ struct SplitViews {
 
 FaultyTable unseen_in(const SplitViews& views) {
   constexpr int64_t kFewestLookups = 50;
-  constexpr double kLeastExpectedShare = 0.3;
+  constexpr double kLeastExpectedShare = 0.1;
+  constexpr double kStandardErrors = 2;
   const double expected = views.train.seen_share();
   const double seen = views.val.seen_share();
-  if (std::min(views.train.lookups, views.val.lookups) < kFewestLookups ||
-      expected < kLeastExpectedShare || seen >= expected / 3)
-    return {};
+  const int64_t lookups = std::min(views.train.lookups, views.val.lookups);
+  const double least = std::max(kLeastExpectedShare, kStandardErrors / std::sqrt(lookups + 1));
+  if (lookups < kFewestLookups || expected < least || seen >= expected / 3) return {};
   return {.severity = expected - seen,
           .figures = fmt::format("{:.0f}% unseen, against {:.0f}% within training",
                                  100 * (1 - seen), 100 * (1 - expected))};
@@ -188,7 +210,7 @@ FaultyTable kept_link(double kept, double lost) {
 /// few rows each, so it takes all tables together to see that they changed.
 std::string renumbered_tails(const RowSample& train, const RowSample& val,
                              const std::vector<SplitViews>& views,
-                             const std::vector<std::string>& names) {
+                             const std::vector<std::string>& names, int64_t label) {
   const auto link_of = [&](std::span<const SplitViews> tables, bool is_training) {
     const RowSample& sample = is_training ? train : val;
     LabelLink link;
@@ -197,7 +219,7 @@ std::string renumbered_tails(const RowSample& train, const RowSample& val,
       double sum = 0;
       for (const SplitViews& table : tables)
         sum += (is_training ? table.train : table.val).tail_effects[row];
-      link.add(sum, sample.label(row, 0) > 0);
+      link.add(sum, sample.label(row, label) > 0);
     }
     return link;
   };
@@ -212,30 +234,45 @@ std::string renumbered_tails(const RowSample& train, const RowSample& val,
                      quote(names[std::ranges::max_element(lost) - lost.begin()]));
 }
 
+/// The one whose rarer value is commonest, which shows the ids' effects best.
+int64_t most_even_label(const RowSample& sample) {
+  std::vector<double> lean(sample.label_count());
+  for (int64_t row = 0; row < sample.rows(); ++row) {
+    for (int64_t label = 0; label < sample.label_count(); ++label)
+      lean[label] += sample.label(row, label) - 0.5;
+  }
+  return std::ranges::min_element(lean, {}, [](double sum) { return std::abs(sum); }) -
+         lean.begin();
+}
+
 }  // namespace
 
-std::string check_folding(const RowSample& train, const Schema& schema, const IdMap& ids) {
+std::string check_folding(const RowSample& train, int64_t data_rows, const Schema& schema,
+                          const IdMap& ids) {
   if (ids.has_vocabularies()) return "";
   std::vector<FaultyTable> tables(schema.sparse.size());
   run_parallel_tasks(std::ssize(tables), [&](int64_t table) {
-    tables[table] = folding_of(train.ids(table), ids.table_rows()[table]);
+    tables[table] =
+        folding_of(train.ids(table), ids.table_rows()[table], 1.0 * data_rows / train.rows());
     tables[table].name = schema.sparse[table];
   });
   const std::string list = list_faulty(std::move(tables));
   if (list.empty()) return "";
   return fmt::format(
       "the modulo folds many live ids together, so the model cannot tell them apart. Of the ids "
-      "that recur in {} training rows: {}. Raise --num_embeddings or "
+      "that recur, as estimated from {} training rows: {}. Raise --num_embeddings or "
       "--num_embeddings_per_feature, or leave them out to give common ids rows of their own.",
       format_count(train.rows()), list);
 }
 
 SplitAgreement check_split_agreement(const RowSample& train, const RowSample& val,
-                                     const Schema& schema, const IdMap& ids) {
+                                     const std::string& split, const Schema& schema,
+                                     const IdMap& ids) {
+  const int64_t label = most_even_label(train);
   const std::vector<int64_t> features = all_ids(schema).sparse;
   std::vector<SplitViews> views(features.size());
   run_parallel_tasks(std::ssize(features), [&](int64_t i) {
-    const KnownIds known(train, features[i]);
+    const KnownIds known(train, features[i], label);
     views[i] = {known.view(train, true, nullptr),
                 known.view(val, false, ids.has_vocabularies() ? &ids : nullptr)};
   });
@@ -254,18 +291,19 @@ SplitAgreement check_split_agreement(const RowSample& train, const RowSample& va
   SplitAgreement found;
   if (const std::string list = list_faulty(std::move(unseen)); !list.empty()) {
     found.unseen = fmt::format(
-        "validation ids are mostly unseen in a sample of the training data: {}. {}. If the ids are "
+        "{} ids are mostly unseen in a sample of the training data: {}. {}. If the ids are "
         "really new, the model knows nothing of them: retrain more often, or leave a column such "
         "as a date out with --ignore.",
-        list, kRemedy);
+        split, list, kRemedy);
   }
   std::string list = list_faulty(std::move(changed));
-  if (list.empty() && found.unseen.empty()) list = renumbered_tails(train, val, views, names);
+  if (list.empty() && found.unseen.empty())
+    list = renumbered_tails(train, val, views, names, label);
   if (!list.empty()) {
     found.renumbered = fmt::format(
-        "ids seem to mean other things in validation than in training: {}. {}. Otherwise check "
-        "that the validation labels belong to their rows.",
-        list, kRemedy);
+        "ids seem to mean other things in {} than in training: {}. {}. Otherwise check that the "
+        "labels belong to their rows, and that training rows are not repeated.",
+        split, list, kRemedy);
   }
   return found;
 }

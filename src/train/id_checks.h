@@ -8,7 +8,8 @@
 namespace hotrow {
 
 /// Whether a modulo puts many ids that recur on the same rows.
-std::string check_folding(const RowSample& train, const Schema& schema, const IdMap& ids);
+std::string check_folding(const RowSample& train, int64_t data_rows, const Schema& schema,
+                          const IdMap& ids);
 
 /// These learn from one half of the training sample, and compare the validation rows with the
 /// other half. So a column whose ids seldom recur, or say nothing, is no fault.
@@ -17,6 +18,7 @@ struct SplitAgreement {
   std::string renumbered;  ///< Ids that both have, with other meanings.
 };
 SplitAgreement check_split_agreement(const RowSample& train, const RowSample& val,
-                                     const Schema& schema, const IdMap& ids);
+                                     const std::string& split, const Schema& schema,
+                                     const IdMap& ids);
 
 }  // namespace hotrow

@@ -16,16 +16,22 @@ struct LabelOdds {
   double log_variance = 0;
 
   LabelOdds(const RowSample& sample, int64_t label, double undersampling_rate) {
-    double drawn_positives = 0.5;
-    double drawn_negatives = 0.5;
-    for (int64_t row = 0; row < sample.rows(); ++row) {
+    double mean_weight = 0;
+    for (int64_t row = 0; row < sample.rows(); ++row)
+      mean_weight += 1.0 * sample.weight(row) / sample.rows();
+    double positive_squares = 0.5;
+    double negative_squares = 0.5;
+    for (int64_t row = 0; row < sample.rows() && mean_weight > 0; ++row) {
       const bool is_positive = sample.label(row, label) > 0;
-      (is_positive ? positives : negatives) +=
-          sample.label(row, 0) > 0 ? 1 : 1 / undersampling_rate;
-      (is_positive ? drawn_positives : drawn_negatives) += 1;
+      const double weight =
+          sample.weight(row) / mean_weight / (sample.label(row, 0) > 0 ? 1 : undersampling_rate);
+      (is_positive ? positives : negatives) += weight;
+      (is_positive ? positive_squares : negative_squares) += weight * weight;
     }
     // Neighbours are neither independent nor all alike, so a run counts as something between.
-    log_variance = (1 / drawn_positives + 1 / drawn_negatives) * std::sqrt(sample.run_rows());
+    log_variance =
+        (positive_squares / (positives * positives) + negative_squares / (negatives * negatives)) *
+        std::sqrt(sample.run_rows());
   }
 
   double log() const { return std::log(positives / negatives); }

@@ -10,8 +10,7 @@ namespace hotrow {
 namespace {
 
 constexpr double kFarAboveBaseLoss = 1.5;
-/// Untrained weights give ln 2, however rare the label is.
-constexpr double kAboveUntrainedLoss = 0.8;
+constexpr double kAboveUntrainedLoss = 1.15;
 constexpr double kAbsurdLoss = 100;
 constexpr int64_t kStuckSteps = 500;
 /// In nats over all samples: enough that a cluster of rare positives cannot make a plateau.
@@ -21,7 +20,8 @@ constexpr double kFallingLoss = 0.9;
 }  // namespace
 
 bool LossWatch::is_exploding(const Window& window) {
-  const bool is_high = window.loss > std::max(kFarAboveBaseLoss * base_loss_, kAboveUntrainedLoss);
+  const bool is_high =
+      window.loss > std::max(kFarAboveBaseLoss * base_loss_, kAboveUntrainedLoss * untrained_loss_);
   has_spiked_ |= is_high;
   // Adagrad and Adam move every weight by the full rate at first, and a sound run recovers.
   const bool is_first = windows_++ == 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,8 +19,10 @@ class LossWatch {
   };
 
   /// `base_loss` is the entropy of the label rate.
-  LossWatch(double base_loss, int64_t warmup_steps)
-      : base_loss_(base_loss), warmup_steps_(warmup_steps) {}
+  LossWatch(double base_loss, double undersampling_rate, int64_t warmup_steps)
+      : base_loss_(base_loss),
+        untrained_loss_(std::log1p(1 / undersampling_rate)),
+        warmup_steps_(warmup_steps) {}
 
   /// A warning, at most once.
   std::optional<std::string> judge(const Window& window, const std::string& rate);
@@ -31,6 +34,7 @@ class LossWatch {
   bool is_stuck(const Window& window);
 
   double base_loss_;
+  double untrained_loss_;  ///< At most, of logits of 0 before undersampling shifts them.
   int64_t warmup_steps_;
   int64_t windows_ = 0;
   int64_t high_windows_ = 0;  ///< In a row.

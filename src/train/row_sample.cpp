@@ -13,15 +13,8 @@ constexpr int64_t kMostSampledIds = int64_t{1} << 21;
 /// More rows than this may be on a disk, where each run costs a seek.
 constexpr int64_t kMostRowsSampledSingly = int64_t{1} << 22;
 constexpr int64_t kSampledRunRows = 64;
-
-int64_t rows_that_fit(const Dataset& data) {
-  // The longest list is far longer than most.
-  constexpr int64_t kFewestRows = 2048;
-  int64_t ids = 1;
-  for (int64_t feature = 0; feature < std::ssize(data.schema().sparse); ++feature)
-    ids += data.longest_bag(feature);
-  return std::max(kFewestRows, kMostSampledIds / ids);
-}
+/// Enough to tell how long the bags are.
+constexpr int64_t kPilotRows = 512;
 
 }  // namespace
 
@@ -47,7 +40,14 @@ void RowSample::append(const Batch& batch) {
 }
 
 std::optional<RowSample> RowSample::draw(const Dataset& data, int64_t among, int64_t count) {
-  count = std::min({count, among, rows_that_fit(data)});
+  count = std::min(count, among);
+  if (count > kPilotRows) {
+    const std::optional<RowSample> pilot = draw(data, among, kPilotRows);
+    if (!pilot) return std::nullopt;
+    int64_t ids = 1;
+    for (const std::vector<int64_t>& feature : pilot->ids_) ids += std::ssize(feature);
+    count = std::clamp(kMostSampledIds * kPilotRows / ids, kPilotRows, count);
+  }
   const int64_t run_rows = among > kMostRowsSampledSingly ? std::min(kSampledRunRows, count) : 1;
   const int64_t runs = count / run_rows;
   RowSample sample(data.schema(), run_rows);

@@ -18,6 +18,7 @@ struct Worth {
   int64_t feature_samples = 0;
   std::optional<double> ids;  ///< Of all ids together.
   double ids_error = 0;       ///< Its standard error.
+  double auc = 0;             ///< Of those rows as they are.
 };
 
 /// What a run did. A figure that it did not measure is empty.

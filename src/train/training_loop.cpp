@@ -55,6 +55,7 @@ class TrainingLoop : private Run {
 
   void run() {
     if (resumed != nullptr) {
+      for (const std::string& warning : resumed->warnings) console.warn(warning);
       state_ = resumed->step;
       step_ = first_step_ = state_.step;
       latest_ = origin_ = recorded_ = printed_ = {0, state_.samples, state_.loss_sum};
@@ -145,6 +146,7 @@ class TrainingLoop : private Run {
       return 0;
     TrainingState state = describe_settings(*this);
     state.step = read();
+    state.warnings = console.warnings();
     state.epoch = epoch_;
     state.steps_in_epoch = done_;
     state.samples_before_epoch = epoch_start_.samples;

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from planted import ONE_EPOCH, SMALL, TABLE, hotrow, shop, train, write_splits
+from planted import ONE_EPOCH, SMALL, TABLE, coin, hotrow, shop, train, write_splits
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 REFERENCE = (
@@ -48,6 +48,36 @@ def test_sorted_files_that_are_larger_than_the_samples(tmp_path, column):
 
     write_splits(tmp_path, in_order(shop(80_000)), in_order(shop(40_000, seed=1)))
     assert not train(tmp_path, ONE_EPOCH).warnings
+
+
+def test_undersampling_with_a_slow_start(tmp_path):
+    write_splits(tmp_path, shop(60_000, bias=-5), shop(4000, seed=1, bias=-5))
+    options = "--undersampling_rate 0.1 --lr_warmup_steps 500 --epochs 8"
+    assert not train(tmp_path, f"{TABLE} {options}").warnings
+
+
+def test_weights_that_make_up_for_thinned_negatives(tmp_path):
+    table, val = shop(60_000, bias=-3), shop(4000, seed=1, bias=-3)
+    kept = (table["bought"] == 1) | (np.arange(60_000) % 10 == 0)
+    table = {name: values[kept] for name, values in table.items()}
+    write_splits(tmp_path, table | {"w": 10 - 9 * table["bought"]}, val | {"w": np.ones(4000)})
+    assert not train(tmp_path, f"{ONE_EPOCH} --weight_column w").warnings
+
+
+def test_ids_that_add_a_little_to_a_high_auc(tmp_path):
+    def priced(rows, seed):
+        rng = np.random.default_rng(seed)
+        user, price = rng.integers(1500, size=rows), rng.normal(size=rows)
+        return {
+            "user_id": user,
+            "price": price,
+            "bought": coin(rng, 9 * price + 2 * (user % 2) - 1),
+        }
+
+    write_splits(tmp_path, priced(100_000, 0), priced(20_000, 1))
+    run = train(tmp_path, ONE_EPOCH)
+    assert run.summary["ids_worth"] < 0.008
+    assert not run.warnings
 
 
 def test_a_rare_label(tmp_path):

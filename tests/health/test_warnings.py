@@ -173,3 +173,53 @@ def test_scoring_notes_common_values_that_the_model_does_not_know(tmp_path, comm
     write(tmp_path / "new.csv", val | {"city": np.char.upper(val["city"])})
     said = hotrow(tmp_path, f"{command} --model run --data new.csv")
     assert 'does not know most values of "city" (100%), though' in said
+
+
+def many_users(rows, seed, first=0):
+    rng = np.random.default_rng(seed)
+    user = rng.integers(100_000, size=rows)
+    return {"user_id": user + first, "bought": coin(rng, 2.0 * (user % 7 < 3) - 1)}
+
+
+def test_folding_shows_in_ids_that_a_sample_seldom_has_twice(tmp_path):
+    write_splits(tmp_path, many_users(500_000, 0), many_users(4000, 1))
+    options = f"{ONE_EPOCH} --sparse user_id --batch_size 4096 --num_embeddings"
+    warning = train(tmp_path, f"{options} 10000").warning("the modulo folds many")
+    assert figure(r"([\d,]+) ids on", warning) == pytest.approx(100_000, rel=0.1)
+    assert "modulo folds" not in train(tmp_path, f"{options} 100000", "roomy").said
+
+
+def test_many_rare_ids_that_are_all_new_are_called_unseen(tmp_path):
+    write_splits(tmp_path, many_users(100_000, 0), many_users(4000, 1, first=10**6))
+    run = train(tmp_path, f"{ONE_EPOCH} --sparse user_id --batch_size 4096")
+    assert "100% unseen" in run.warning("mostly unseen")
+
+
+def test_one_long_list_hides_no_fault(tmp_path):
+    def with_tags(table):
+        tags = np.array(["a|b"] * len(table["bought"]), dtype=object)
+        tags[0] = "|".join(map(str, range(1000)))
+        return table | {"tags": tags}
+
+    write_splits(tmp_path, with_tags(shop()), with_tags(shop(4000, seed=1)))
+    warning = train(tmp_path, f"{ONE_EPOCH} --num_embeddings 20").warning("the modulo folds")
+    assert "from 12,800 training rows" in warning
+
+
+def test_the_test_set_is_checked_by_its_most_even_label(tmp_path):
+    def with_rare_label(table):
+        return table | {"rare": (np.arange(len(table["bought"])) % 997 == 0).astype(int)}
+
+    write_splits(tmp_path, with_rare_label(shop()), with_rare_label(shop(4000, seed=1)))
+    test = with_rare_label(shop(4000, seed=2))
+    write(tmp_path / "test.csv", test | {"user_id": by_first_sight(test["user_id"]) + 998})
+    options = ONE_EPOCH.replace("--label bought", "--label rare,bought --test_data test.csv")
+    run = train(tmp_path, f"{options} --over_arch_layer_sizes 16,2")
+    assert '"user_id"' in run.warning("other things in test")
+
+
+def test_a_resumed_run_keeps_its_warnings(tmp_path):
+    write_splits(tmp_path)
+    options = f"{ONE_EPOCH} --optimizer adam --learning_rate 3 --checkpoint_every 100 --resume"
+    first = train(tmp_path, options).warning("diverging")
+    assert train(tmp_path, options).warning("diverging") == first
