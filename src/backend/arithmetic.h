@@ -24,6 +24,9 @@ enum class OptimizerKind : int32_t { kSgd, kAdagrad, kRowwiseAdagrad, kAdam };
 struct Optimizer {
   OptimizerKind kind = OptimizerKind::kSgd;
   float epsilon = 1e-8F;
+  /// One minus Adam's betas. With others than these, the caller keeps StepState's decays.
+  float adam_gain1 = 1 - kAdamBeta1;
+  float adam_gain2 = 1 - kAdamBeta2;
 
   /// Floats of state for a row of `width` weights. Adam keeps all means, then all squares.
   HOTROW_PORTABLE int64_t state_width(int64_t width) const {
@@ -42,7 +45,11 @@ struct Optimizer {
 class UpdateRule {
  public:
   HOTROW_PORTABLE UpdateRule(const Optimizer& optimizer, const StepState& state)
-      : rate_(state.learning_rate), scale_(state.gradient_scale), epsilon_(optimizer.epsilon) {
+      : rate_(state.learning_rate),
+        scale_(state.gradient_scale),
+        epsilon_(optimizer.epsilon),
+        adam_gain1_(optimizer.adam_gain1),
+        adam_gain2_(optimizer.adam_gain2) {
     if (optimizer.kind == OptimizerKind::kAdam) {
       rate_ /= static_cast<float>(1 - state.adam_decay1);
       adam_root_scale_ = 1 / sqrtf(static_cast<float>(1 - state.adam_decay2));
@@ -61,8 +68,8 @@ class UpdateRule {
 
   HOTROW_PORTABLE void adam(float gradient, float& weight, float& mean, float& square) const {
     gradient *= scale_;
-    mean += static_cast<float>(1 - kAdamBeta1) * (gradient - mean);
-    square += static_cast<float>(1 - kAdamBeta2) * (gradient * gradient - square);
+    mean += adam_gain1_ * (gradient - mean);
+    square += adam_gain2_ * (gradient * gradient - square);
     weight -= rate_ * mean / (sqrtf(square) * adam_root_scale_ + epsilon_);
   }
 
@@ -77,6 +84,8 @@ class UpdateRule {
   float rate_;
   float scale_;
   float epsilon_;
+  float adam_gain1_;
+  float adam_gain2_;
   float adam_root_scale_ = 1;
 };
 

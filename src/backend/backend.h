@@ -121,6 +121,10 @@ class Backend {
                                                         Broadcast /*broadcast*/) {
     return nullptr;
   }
+  /// Queues work on another library's cudaStream_t, which must outlive the result.
+  virtual std::unique_ptr<Stream> borrow_stream(void* /*native_handle*/) {
+    return make_stream(StreamRole::kCompute, Precision::kFp32);
+  }
 };
 
 }  // namespace hotrow

@@ -6,6 +6,7 @@
 
 #include "backend/arithmetic.h"
 #include "backend/batch_index.h"
+#include "backend/guest_ids.h"
 #include "backend/normalization.h"
 #include "backend/row_store.h"
 #include "backend/step_state.h"
@@ -245,7 +246,7 @@ struct MoveRows {
 struct MapSlots {
   static constexpr const char* kName = MoveRows::kName;
   BatchIndex index;
-  const uint32_t* by_distinct = nullptr;
+  const uint32_t* by_distinct = nullptr;  ///< If null, distinct row u has slot u.
   uint32_t* by_id = nullptr;
 
   HOTROW_PORTABLE int64_t ids() const { return index.offsets[index.features * index.samples]; }
@@ -259,7 +260,8 @@ struct MapSlots {
         places[i] = index.distinct[middle] <= index.keys[first + i] ? middle : places[i];
       }
     }
-    for (int i = 0; i < kCount; ++i) by_id[first + i] = by_distinct[places[i]];
+    for (int i = 0; i < kCount; ++i)
+      by_id[first + i] = by_distinct == nullptr ? places[i] : by_distinct[places[i]];
   }
 };
 
@@ -363,11 +365,12 @@ struct RouteVectors {
 /// Kernels keep a row's gradient on the stack.
 constexpr int64_t kWidestRow = 4096;
 
-using Operation = std::variant<Product, CopyMatrix, BiasGradient, CrossForward, CrossBackward,
-                               PackPairs, UnpackPairs, Loss, BeginStep, AddSquares, DecideUpdate,
-                               EndStep, UpdateDense, InitRows, IndexBatch, PoolBags, UpdateRows,
-                               RegularizeRows, RouteVectors, Dropout, SumColumns, ColumnStatistics,
-                               Normalize, NormWeightGradient, NormBackward, MoveRows, MapSlots>;
+using Operation =
+    std::variant<Product, CopyMatrix, BiasGradient, CrossForward, CrossBackward, PackPairs,
+                 UnpackPairs, Loss, BeginStep, AddSquares, DecideUpdate, EndStep, UpdateDense,
+                 InitRows, IndexBatch, PoolBags, UpdateRows, RegularizeRows, RouteVectors, Dropout,
+                 SumColumns, ColumnStatistics, Normalize, NormWeightGradient, NormBackward,
+                 MoveRows, MapSlots, TakeBags>;
 using Operations = std::vector<Operation>;
 
 /// An operation on the step's scalars, which one thread does.

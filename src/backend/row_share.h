@@ -17,6 +17,7 @@ struct RowShare {
   uint32_t first = 0;
   uint32_t width = kPlaces;
 
+  HOTROW_PORTABLE static uint32_t place_of(uint32_t row) { return row * kFactor % kPlaces; }
   HOTROW_PORTABLE bool is_whole() const { return width == kPlaces; }
   HOTROW_PORTABLE bool holds(uint32_t row) const { return place_of(row) - first < width; }
 
@@ -37,8 +38,6 @@ struct RowShare {
   // Near 256 over the golden ratio, which spreads neighbours most evenly, and its inverse.
   static constexpr uint32_t kFactor = 157;
   static constexpr uint32_t kInverse = 181;
-
-  HOTROW_PORTABLE static uint32_t place_of(uint32_t row) { return row * kFactor % kPlaces; }
 };
 
 }  // namespace hotrow

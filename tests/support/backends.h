@@ -41,6 +41,9 @@ class WatchedBackend final : public Backend {
   std::unique_ptr<Stream> make_stream(StreamRole role, Precision precision) override {
     return inner_->make_stream(role, precision);
   }
+  std::unique_ptr<Stream> borrow_stream(void* native_handle) override {
+    return inner_->borrow_stream(native_handle);
+  }
 
   /// Of device memory. A stream's own scratch memory does not pass through here.
   int64_t allocated_bytes() const { return allocated_bytes_; }

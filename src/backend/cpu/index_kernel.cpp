@@ -83,4 +83,8 @@ void run(const IndexBatch& op, Context& context) {
   *index.distinct_count = distinct;
 }
 
+void run(const TakeBags& op, Context& /*context*/) {
+  for (int64_t item = 0, items = op.items(); item < items; ++item) op(item);
+}
+
 }  // namespace hotrow::cpu

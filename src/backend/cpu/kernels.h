@@ -59,6 +59,7 @@ void run(const ScalarOperation auto& op, Context& /*context*/) {
 
 // index_kernel.cpp
 void run(const IndexBatch& op, Context& context);
+void run(const TakeBags& op, Context& context);
 
 /// The vector instructions that the kernels use on this machine: "AVX2".
 const char* vector_instructions();

@@ -23,14 +23,15 @@ class CudaBackend final : public Backend {
     card_.select();
     // A thread that spins while it waits takes a core from the readers, and looks busy to the
     // watchdog even when the GPU has hung.
-    check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "setting up the GPU");
+    if (!options.is_guest)
+      check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "setting up the GPU");
     check(cudaGetDeviceProperties(&properties_, card_.ordinal), "reading the GPU's properties");
     if (10 * properties_.major + properties_.minor < 75) {
       throw Error("{} has compute capability {}.{}, and hotrow needs 7.5 (Turing) or later.",
                   properties_.name, properties_.major, properties_.minor);
     }
     // A missing library, or a build with no code for this card, should show before data is read.
-    cublas_lt();
+    if (!options.is_guest) cublas_lt();
     const Buffer probe = allocate(sizeof(float));
     const auto stream = make_stream(StreamRole::kCompute, Precision::kFp32);
     stream->run(InitRows{static_cast<float*>(probe.get()), 1, 1});
@@ -87,6 +88,10 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Stream> make_stream(StreamRole role, Precision precision) override {
     return make_cuda_stream(*this, card_, role, precision, options_.least_flops_to_time);
+  }
+
+  std::unique_ptr<Stream> borrow_stream(void* native_handle) override {
+    return borrow_cuda_stream(*this, card_, static_cast<cudaStream_t>(native_handle));
   }
 
   std::string identity() const override {

@@ -22,6 +22,8 @@ struct CudaOptions {
   int ordinal = 0;
   /// Smaller products take cuBLASLt's first algorithm untimed: they are a few microseconds each.
   double least_flops_to_time = 1e9;
+  /// Within another framework's process, whose settings stay, and which does the products.
+  bool is_guest = false;
 };
 
 /// Throws, with the reason, if that GPU cannot run this build.

@@ -31,11 +31,11 @@ class CudaFence final : public Fence {
 
 class CudaStream final : public Stream {
  public:
-  CudaStream(Backend& backend, Card card, StreamRole role, Precision precision,
-             double least_flops_to_time)
+  CudaStream(Backend& backend, Card card, Owned<cudaStream_t> stream, StreamRole role,
+             Precision precision, double least_flops_to_time)
       : card_(card),
         role_(role),
-        stream_(open_stream(card, role)),
+        stream_(std::move(stream)),
         context_{stream_.get(), Scratch(backend)},
         products_(backend, card, precision, least_flops_to_time) {}
 
@@ -152,7 +152,13 @@ Owned<cudaStream_t> open_stream(const Card& card, StreamRole role) {
 
 std::unique_ptr<Stream> make_cuda_stream(Backend& backend, Card card, StreamRole role,
                                          Precision precision, double least_flops_to_time) {
-  return std::make_unique<CudaStream>(backend, card, role, precision, least_flops_to_time);
+  return std::make_unique<CudaStream>(backend, card, open_stream(card, role), role, precision,
+                                      least_flops_to_time);
+}
+
+std::unique_ptr<Stream> borrow_cuda_stream(Backend& backend, Card card, cudaStream_t stream) {
+  return std::make_unique<CudaStream>(backend, card, Owned<cudaStream_t>(stream, [](auto*) {}),
+                                      StreamRole::kCompute, Precision::kFp32, 0);
 }
 
 }  // namespace hotrow::cuda

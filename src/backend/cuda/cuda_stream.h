@@ -9,5 +9,6 @@ Owned<cudaStream_t> open_stream(const Card& card, StreamRole role);
 
 std::unique_ptr<Stream> make_cuda_stream(Backend& backend, Card card, StreamRole role,
                                          Precision precision, double least_flops_to_time);
+std::unique_ptr<Stream> borrow_cuda_stream(Backend& backend, Card card, cudaStream_t stream);
 
 }  // namespace hotrow::cuda

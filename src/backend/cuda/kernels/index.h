@@ -137,4 +137,13 @@ inline void queue(const IndexBatch& op, Context& context) {
   launch(context.stream, {1, 1}, CloseStartsKernel{index, static_cast<uint32_t>(sort.count)});
 }
 
+struct TakeBagsKernel {
+  TakeBags op;
+  HOTROW_PORTABLE void operator()(int64_t item, int64_t /*lane*/) const { op(item); }
+};
+
+inline void queue(const TakeBags& op, Context& context) {
+  launch(context.stream, {op.items(), 1}, TakeBagsKernel{op});
+}
+
 }  // namespace hotrow::cuda
