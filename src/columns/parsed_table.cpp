@@ -69,7 +69,7 @@ TableCache parse_table(const std::vector<TableSource>& files, const Columns& col
                        const TableParsing& parsing) {
   CacheWriter writer(columns, parsing.cache_dir);
   int64_t total = 0;
-  for (const TableSource& source : files) total += File::open(source.path).size();
+  for (const TableSource& source : files) total += source.stored_bytes();
   int64_t done = 0;
   for (const TableSource& source : files) {
     const auto file = TableFile::open(source, used_names(columns));

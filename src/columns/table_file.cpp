@@ -17,6 +17,7 @@ bool is_parquet(const Path& path) {
 
 std::unique_ptr<TableFile> TableFile::open(const TableSource& source,
                                            const std::vector<std::string>& expected_names) {
+  if (source.frame) return open_frame(source);
   return is_parquet(source.path) ? open_parquet_table(source)
                                  : open_text_table(source, expected_names);
 }

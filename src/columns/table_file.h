@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "columns/cell.h"
+#include "columns/frame.h"
 
 namespace arrow {
 class Array;
@@ -22,6 +23,10 @@ constexpr int64_t kLongestList = 4096;
 struct TableSource {
   Path path;
   std::string name;  ///< For messages. A pipe's copy has the pipe's.
+  Frame frame;       ///< In place of a path.
+
+  /// 0 for a pipe.
+  int64_t stored_bytes() const;
 };
 
 struct CellColumn {
@@ -60,7 +65,7 @@ struct Selection {
   bool has(int place) const { return place >= 0 && columns[place] != kAbsent; }
 };
 
-/// A CSV, TSV or Parquet file, which is read once from start to end.
+/// A CSV, TSV or Parquet file, or a frame, which is read once from start to end.
 class TableFile {
  public:
   /// Makes a block. It may run on any thread, beside others, while the file is open.
@@ -102,6 +107,7 @@ bool is_parquet(const Path& path);
 std::unique_ptr<TableFile> open_text_table(const TableSource& source,
                                            const std::vector<std::string>& expected_names);
 std::unique_ptr<TableFile> open_parquet_table(const TableSource& source);
+std::unique_ptr<TableFile> open_frame(const TableSource& source);
 
 /// "a, b, c", with odd names quoted and a long list cut short.
 std::string list_names(const std::vector<std::string>& names, size_t most = 60);

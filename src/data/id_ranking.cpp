@@ -134,6 +134,7 @@ IdRanking rank_ids(const Dataset& data, const RankingOptions& options,
     std::iota(rows.begin(), rows.end(), first);
     data.read(rows, batch);
     counter.add(batch);
+    options.pause();
   }
 
   IdRanking ranking;

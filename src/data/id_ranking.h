@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <span>
 #include <vector>
@@ -22,6 +23,8 @@ struct RankingOptions {
   /// Counts beyond this much memory go through a file in `directory`, with the same result.
   int64_t counting_bytes = int64_t{1} << 30;
   Path directory = ".";
+  /// Called between pieces of the work. It may throw.
+  std::function<void()> pause = [] {};
 };
 
 struct IdRanking {

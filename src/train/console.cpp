@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <ostream>
+
+#include "base/error.h"
 
 namespace hotrow {
 namespace {
@@ -18,6 +21,14 @@ std::string format_duration(double seconds) {
 }
 
 }  // namespace
+
+void Console::stop_if_interrupted() const {
+  if (is_interrupted()) throw Error("Interrupted.");
+}
+
+int Console::stop_signal(int of_batch) const {
+  return of_batch == 0 && is_interrupted() ? SIGINT : of_batch;
+}
 
 void Console::write_line(const std::string& line) {
   if (is_muted) return;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <iosfwd>
 #include <set>
 #include <string>
@@ -40,8 +41,15 @@ class Console {
   const std::vector<std::string>& warnings() const { return warnings_; }
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 
+  /// For work that has nothing to save.
+  void stop_if_interrupted() const;
+  /// A batch's own, or else SIGINT if the user has interrupted.
+  int stop_signal(int of_batch) const;
+
   bool shows_progress = true;
   bool is_muted = false;  ///< Rank 0 speaks for a job.
+  /// For a front end that takes Ctrl-C itself, and runs one rank. It is asked often.
+  std::function<bool()> is_interrupted = [] { return false; };
 
  private:
   friend class ProgressBar;

@@ -22,6 +22,7 @@ std::unique_ptr<Dataset> parse_text(const std::vector<Path>& files, const DataOp
   Parsed parsed = parse_once_on_host(job, [&] {
     ProgressBar bar(console, fmt::format("Parsing {} set", split), "MiB");
     const auto show = [&](int64_t done, int64_t total) {
+      console.stop_if_interrupted();
       if (bar.is_due()) bar.show(done >> 20, total >> 20);
     };
     BadRows bad_rows{options.skip_bad_rows};
@@ -35,6 +36,7 @@ std::unique_ptr<Dataset> parse_text(const std::vector<Path>& files, const DataOp
 }
 
 std::optional<Path> first_named_path(const DataOptions& data) {
+  if (!data.frames.empty()) return std::nullopt;
   for (const auto* patterns : {&data.train, &data.val, &data.test}) {
     if (!patterns->empty()) return expand_criteo_paths({patterns->front()}).front();
   }
@@ -57,6 +59,7 @@ Splits open_prepared_splits(const TrainOptions& options, Job& job, Console& cons
       ProgressBar bar(console, "Decoding Parquet", "rows");
       Parsed result;
       result.files.push_back(make(cache_directory(data), [&](int64_t done, int64_t total) {
+        console.stop_if_interrupted();
         if (bar.is_due()) bar.show(done, total);
       }));
       return result;

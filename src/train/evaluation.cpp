@@ -11,7 +11,8 @@ Evaluation score_batches(const Run& run, const Pass& pass, const std::string& sp
   BatchScores scores(pass.data->schema().labels);
   int64_t done = 0;
   while (const LoadedBatch* batch = loader.next()) {
-    if (batch->stop_signal != 0) return {.stop_signal = batch->stop_signal};
+    if (const int signal = run.console.stop_signal(batch->stop_signal))
+      return {.stop_signal = signal};
     model.predict(stream, batch->device);
     const std::vector<float> logits = model.logits(stream, batch->host.rows);
     if (const auto bad = first_not_finite(logits); bad != logits.end()) {

@@ -107,7 +107,7 @@ class WorthMeter {
     Stream& stream = *run_.work.stream;
     ScoredRows rows{model.config().labels};
     while (const LoadedBatch* batch = loader.next()) {
-      stop_signal_ = batch->stop_signal;
+      stop_signal_ = run_.console.stop_signal(batch->stop_signal);
       if (stop_signal_ != 0) break;
       model.predict(stream, batch->device);
       const std::vector<float> logits = model.logits(stream, batch->host.rows);

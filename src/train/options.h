@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 
 #include "base/file.h"
 #include "columns/column_options.h"
+#include "columns/frame.h"
 #include "train/names.h"
 
 // What the user asked for. An empty optional was not given; its default may depend on other
@@ -54,6 +56,7 @@ struct DataOptions {
   std::optional<double> val_fraction;
   double undersampling_rate = 1;
   ColumnOptions columns;
+  Frames frames;
 
   bool is_text() const { return !train.empty() || !val.empty() || !test.empty(); }
   bool is_random() const { return !is_text() && !npy_directory && !npz_directory && !binary_path; }
@@ -127,6 +130,10 @@ struct OutputOptions {
   int64_t checkpoints_kept = 3;
   bool resume = false;
   bool feature_worth = true;
+  /// The directory only hands the results to a front end, which then removes it.
+  bool is_scratch = false;
+  /// Gets each evaluation's line of metrics.jsonl. After a validation, true ends the training.
+  std::function<bool(const std::string&)> on_evaluation;
 };
 
 struct TrainOptions {

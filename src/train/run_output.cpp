@@ -66,6 +66,13 @@ std::string metrics_to_text(const Metrics& metrics) {
   return record.dump(2) + "\n";
 }
 
+std::string evaluation_to_text(const Position& position, const std::string& split,
+                               const Metrics& metrics) {
+  Record line = record_at(position, split);
+  add_metrics(line, "", metrics);
+  return line.dump() + "\n";
+}
+
 RunOutput::RunOutput(const OutputOptions& options, const std::vector<std::string>& extra_files,
                      Job& job, std::optional<int64_t> metrics_bytes)
     : directory_(options.directory),
@@ -161,10 +168,7 @@ void RunOutput::log(const Position& position, const TrainingRecord& record) {
 }
 
 void RunOutput::log(const Position& position, const std::string& split, const Metrics& metrics) {
-  if (!writes_) return;
-  Record line = record_at(position, split);
-  add_metrics(line, "", metrics);
-  metrics_file().append(line.dump() + "\n");
+  if (writes_) metrics_file().append(evaluation_to_text(position, split, metrics));
 }
 
 void RunOutput::log(const Position& position, const Metrics& metrics, const Worth& worth) {

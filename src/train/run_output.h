@@ -69,6 +69,10 @@ struct Position {
   double epoch = 0;  ///< Epochs done, with the fraction.
 };
 
+/// As a line of metrics.jsonl.
+std::string evaluation_to_text(const Position& position, const std::string& split,
+                               const Metrics& metrics);
+
 /// The files of a run. Without --output_dir, only those that other options ask for are written, in
 /// the working directory.
 class RunOutput {

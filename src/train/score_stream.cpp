@@ -9,6 +9,7 @@
 #include "data/criteo_text_reader.h"
 #include "data/prepared_record.h"
 #include "train/run.h"
+#include "train/table_inputs.h"
 #include "train/unknown_ids.h"
 
 namespace hotrow {
@@ -183,14 +184,11 @@ void ScoreStream::read(const std::vector<TableSource>& files,
     throw OptionError(
         "--keys needs named columns, and this model reads Criteo's rows. Join the scores by "
         "position.");
-  const auto size_of = [](const TableSource& source) {
-    return std::filesystem::is_regular_file(source.path) ? std::filesystem::file_size(source.path)
-                                                         : 0;
-  };
   int64_t total = 0;
   for (const TableSource& source : files) {
+    if (source.frame) require_named_columns(scorer.manifest(), source.name);
     if (!columns) refuse_unscored_layout(source, scorer);
-    total += size_of(source);
+    total += source.stored_bytes();
   }
   ProgressBar bar(console, "Scoring", "MiB");
   UnknownIds unknown(scorer.manifest());
@@ -199,12 +197,13 @@ void ScoreStream::read(const std::vector<TableSource>& files,
         is_criteo_binary(source.path) ? stream_criteo_binary : stream_criteo_text;
     (columns ? stream_table : stream_criteo)(source, *this,
                                              [&](const ScoringBlock& block, int64_t bytes) {
+                                               console.stop_if_interrupted();
                                                consume(block);
                                                unknown.add(block);
                                                if (bar.is_due())
                                                  bar.show((done + bytes) >> 20, total >> 20);
                                              });
-    done += size_of(source);
+    done += source.stored_bytes();
   }
   unknown.report(console);
 }

@@ -19,6 +19,7 @@ class Scorer {
   const Manifest& manifest() const { return *saved_.manifest(); }
   const Path& path() const { return saved_.path(); }
   const Device& device() const { return device_; }
+  const IdMap& ids() const { return ids_; }
   /// Empty if all rows are resident.
   std::string describe_spill() const;
   /// May be called from several threads at once.

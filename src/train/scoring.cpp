@@ -89,14 +89,9 @@ void add_eval_options(OptionTable& table, ScoringOptions& options) {
   add_memory_options(table, options.memory);
 }
 
-void predict_files(const ScoringOptions& options, Console& console) {
-  const std::vector<TableSource> files = files_to_score(options);
-  if (!options.output) throw OptionError("There is no --output. Give a name such as scores.csv.");
-  Scorer scorer(*options.model, options.device, options.memory);
-  announce_scorer(scorer, options, console);
+int64_t predict_rows(Scorer& scorer, const std::vector<TableSource>& files,
+                     const ScoringOptions& options, Console& console, ScoreSink sink) {
   const std::vector<std::string>& labels = scorer.manifest().schema.labels;
-  const auto output =
-      ScoreFile::create(*options.output, options.keys, labels, options.escape_formulas);
   ScoreStream stream{scorer,       scorer.manifest().columns, false,
                      options.keys, {options.skip_bad_rows},   console};
   int64_t rows = 0;
@@ -113,10 +108,24 @@ void predict_files(const ScoringOptions& options, Console& console) {
         pass_skipped();
       }
     }
-    output->append(block.keys, probabilities);
+    sink(block.keys, probabilities);
   });
-  output->commit();
   report_skipped(stream.bad_rows, "the data, whose scores are left empty", console);
+  return rows;
+}
+
+void predict_files(const ScoringOptions& options, Console& console) {
+  const std::vector<TableSource> files = files_to_score(options);
+  if (!options.output) throw OptionError("There is no --output. Give a name such as scores.csv.");
+  Scorer scorer(*options.model, options.device, options.memory);
+  announce_scorer(scorer, options, console);
+  const std::vector<std::string>& labels = scorer.manifest().schema.labels;
+  const auto output =
+      ScoreFile::create(*options.output, options.keys, labels, options.escape_formulas);
+  const int64_t rows = predict_rows(
+      scorer, files, options, console,
+      [&](const auto& keys, auto probabilities) { output->append(keys, probabilities); });
+  output->commit();
   if (output->escaped() > 0) {
     console.say(
         "Note: a spreadsheet would run {} of the cells as formulas, so they start with an "
@@ -127,10 +136,8 @@ void predict_files(const ScoringOptions& options, Console& console) {
   console.say("Wrote the scores of {} rows to {}", format_count(rows), options.output->native());
 }
 
-Metrics evaluate_files(const ScoringOptions& options, Console& console) {
-  const std::vector<TableSource> files = files_to_score(options);
-  Scorer scorer(*options.model, options.device, options.memory);
-  announce_scorer(scorer, options, console);
+Metrics evaluate_rows(Scorer& scorer, const std::vector<TableSource>& files,
+                      const ScoringOptions& options, Console& console) {
   ScoreStream stream{scorer, scorer.manifest().columns, true, {}, {options.skip_bad_rows}, console};
   for (const auto& [given, name] : {std::pair{options.weight_column, &Columns::weight},
                                     {options.group_column, &Columns::group}}) {
@@ -152,7 +159,14 @@ Metrics evaluate_files(const ScoringOptions& options, Console& console) {
     throw DataError("{}: there is no row to evaluate. Check that it is the right file.",
                     describe_files(files));
   Job alone;
-  Metrics metrics = scores.metrics(alone);
+  return scores.metrics(alone);
+}
+
+Metrics evaluate_files(const ScoringOptions& options, Console& console) {
+  const std::vector<TableSource> files = files_to_score(options);
+  Scorer scorer(*options.model, options.device, options.memory);
+  announce_scorer(scorer, options, console);
+  Metrics metrics = evaluate_rows(scorer, files, options, console);
   print_metrics(metrics, "val", console);
   if (options.output) write_file_atomically(*options.output, metrics_to_text(metrics));
   return metrics;

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
+#include "columns/score_file.h"
+#include "columns/table_file.h"
 #include "train/console.h"
 #include "train/metrics.h"
 #include "train/options.h"
@@ -7,6 +11,8 @@
 // `hotrow predict` and `hotrow eval`. docs/scoring.md describes their options.
 
 namespace hotrow {
+
+class Scorer;
 
 struct ScoringOptions {
   std::optional<Path> model;
@@ -28,5 +34,15 @@ void add_eval_options(OptionTable& table, ScoringOptions& options);
 /// Writes a row of probabilities for each row of the data, in order.
 void predict_files(const ScoringOptions& options, Console& console);
 Metrics evaluate_files(const ScoringOptions& options, Console& console);
+
+/// Takes the keys of some rows, and [rows, labels] probabilities: NaN for a row that was skipped.
+using ScoreSink = absl::FunctionRef<void(const ScoreFile::Keys&, std::span<const double>)>;
+
+// The same for a model that is already loaded.
+/// Returns the number of rows that it scored.
+int64_t predict_rows(Scorer& scorer, const std::vector<TableSource>& files,
+                     const ScoringOptions& options, Console& console, ScoreSink sink);
+Metrics evaluate_rows(Scorer& scorer, const std::vector<TableSource>& files,
+                      const ScoringOptions& options, Console& console);
 
 }  // namespace hotrow

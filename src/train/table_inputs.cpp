@@ -17,6 +17,10 @@ bool is_pipe(const Path& path) {
 
 /// Without options that name columns, a pipe is taken for Criteo's: looking would use its start up.
 bool holds_a_table(const DataOptions& options, const Manifest* saved) {
+  if (!options.frames.empty()) {
+    if (saved != nullptr) require_named_columns(*saved, options.frames.begin()->first);
+    return true;
+  }
   if (!options.is_text() || is_prepared_criteo(options)) return false;
   if (saved != nullptr) return saved->columns.has_value();
   if (options.train.empty()) return false;
@@ -31,17 +35,26 @@ bool holds_a_table(const DataOptions& options, const Manifest* saved) {
 
 }  // namespace
 
-std::vector<TableSource> table_sources(const std::vector<std::string>& patterns) {
+std::vector<TableSource> table_sources(const std::vector<std::string>& patterns,
+                                       const Frames& frames) {
+  if (patterns.size() == 1 && frames.contains(patterns[0]))
+    return {{.name = patterns[0], .frame = frames.at(patterns[0])}};
   std::vector<TableSource> sources;
   for (const Path& path : expand_criteo_paths(patterns)) sources.push_back({path, path});
   return sources;
 }
 
+void require_named_columns(const Manifest& model, const std::string& frame) {
+  if (model.columns) return;
+  throw DataError("{}: this model reads Criteo's rows, and has no named columns. Give it files.",
+                  frame);
+}
+
 TableInputs::TableInputs(const DataOptions& options)
     : options_(options),
-      train_(table_sources(options.train)),
-      val_(table_sources(options.val)),
-      test_(table_sources(options.test)) {}
+      train_(table_sources(options.train, options.frames)),
+      val_(table_sources(options.val, options.frames)),
+      test_(table_sources(options.test, options.frames)) {}
 
 std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const Manifest* saved,
                                                Job& job, Console& console) {
@@ -107,6 +120,7 @@ std::unique_ptr<ParsedTable> TableInputs::parse(std::vector<TableSource>& source
                     {split == "train" ? Purpose::kTraining : Purpose::kEvaluation,
                      cache_directory(options_), bad_rows,
                      [&](int64_t done, int64_t total) {
+                       console.stop_if_interrupted();
                        if (bar.is_due()) bar.show(done >> 20, total >> 20);
                      },
                      [&](const std::string& note) { console.say("Note: {}", note); }});

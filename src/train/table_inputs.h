@@ -41,6 +41,9 @@ class TableInputs {
   std::shared_ptr<ParsedTable> training_rows_;
 };
 
-std::vector<TableSource> table_sources(const std::vector<std::string>& patterns);
+std::vector<TableSource> table_sources(const std::vector<std::string>& patterns,
+                                       const Frames& frames = {});
+/// Throws unless the model can take the frame of this name.
+void require_named_columns(const Manifest& model, const std::string& frame);
 
 }  // namespace hotrow

@@ -17,11 +17,12 @@ struct Vocabularies {
 };
 
 Vocabularies count_vocabularies(const TrainOptions& options, const TableSources& sources,
-                                const Settings& settings) {
+                                const Settings& settings, const Console& console) {
   const int64_t min_count = settings.min_count;
   const IdMap empty = IdMap::without_ids(std::ssize(sources.train->schema().sparse));
   const IdMap& known = sources.saved_ids ? *sources.saved_ids : empty;
   RankingOptions limits{.min_count = min_count, .directory = cache_directory(options.data)};
+  limits.pause = [&] { console.stop_if_interrupted(); };
   limits.counting_bytes =
       std::clamp(std::min(available_host_memory() / 4,
                           options.ranks.memory_budget.value_or(limits.counting_bytes)),
@@ -58,11 +59,11 @@ Vocabularies count_vocabularies(const TrainOptions& options, const TableSources&
 }
 
 Vocabularies count_on_leader(const TrainOptions& options, const TableSources& sources,
-                             const Settings& settings, Job& job) {
+                             const Settings& settings, Job& job, const Console& console) {
   std::optional<Vocabularies> fitted;
   if (job.is_leader()) {
     const BorrowedThreads threads(job);
-    fitted = count_vocabularies(options, sources, settings);
+    fitted = count_vocabularies(options, sources, settings, console);
   }
   std::vector<std::vector<int64_t>> vocabularies;
   for (size_t table = 0; table < sources.train->schema().sparse.size() && !job.is_alone();
@@ -84,7 +85,7 @@ Vocabularies fit_vocabularies(const TrainOptions& options, const TableSources& s
   console.say("Counting ids: those seen {} times or more get rows of their own (--min_count){}.",
               settings.min_count, sources.shrinker != nullptr ? ", as far as they fit" : "");
   job.now_doing("counting ids");
-  Vocabularies fitted = count_on_leader(options, sources, settings, job);
+  Vocabularies fitted = count_on_leader(options, sources, settings, job, console);
   int64_t added = 0;
   for (size_t i = 0; TableConfig & table : settings.model.embedding.tables) {
     const int64_t rows = fitted.ids.table_rows()[i++];

@@ -64,7 +64,7 @@ void save(const Run& run, const TrainSummary& summary) {
   }
   save_model(directory, run.work.model, *run.work.stream, run.ids, describe_training(run, summary),
              run.job);
-  run.console.say("Saved the model to {}", directory.native());
+  if (!options.is_scratch) run.console.say("Saved the model to {}", directory.native());
 }
 
 /// Finds out before training if an evaluation's first batch has more rows than the cache.
@@ -86,7 +86,8 @@ template <class Kind>
   const StepState state = run.work.model.state(*run.work.stream);
   const Path directory = run.output.path_of("unfinished-model");
   const OutputOptions& options = run.options.output;
-  if (!options.directory || !options.save_model || state.updates == 0 || state.diverged_at != 0 ||
+  if (!options.directory || options.is_scratch || !options.save_model || state.updates == 0 ||
+      state.diverged_at != 0 ||
       (std::filesystem::exists(directory) &&
        !(options.overwrite && holds_only_a_model(directory)))) {
     throw;
@@ -122,7 +123,7 @@ void finish(const Run& run, TrainSummary& summary) {
   if (summary.stop_signal != 0) {
     return run.console.say("Stopped by {} after step {}. {}", signal_name(summary.stop_signal),
                            summary.steps,
-                           run.options.output.directory
+                           run.options.output.directory && !run.options.output.is_scratch
                                ? "Add --resume to go on."
                                : "Nothing was saved: --output_dir would have got a checkpoint.");
   }
@@ -138,6 +139,8 @@ void finish(const Run& run, TrainSummary& summary) {
     summary.test = evaluate(run, inputs.test, "test").metrics;
     const double epochs = summary.steps == 0 ? 0 : 1.0 * summary.steps / inputs.train.batches();
     if (summary.test) run.output.log({summary.steps, epochs}, "test", *summary.test);
+    if (const auto& tell = run.options.output.on_evaluation; tell && summary.test)
+      tell(evaluation_to_text({summary.steps, epochs}, "test", *summary.test));
   }
   run.output.write_summary(summary);
   for (const int signal : run.job.value_of_each(Job::stop_signal.load(), "the end of the run"))

@@ -48,7 +48,7 @@ class TrainingLoop : private Run {
         batches_(inputs.train.batches()),
         health_(run) {
     if (options.output.collect_multi_hot_stats) row_counts_.emplace(settings.model.embedding);
-    if (options.output.directory)
+    if (options.output.directory && !options.output.is_scratch)
       checkpoints_.emplace(*options.output.directory, options.output.checkpoints_kept, job);
     job.now_doing("training");
   }
@@ -201,7 +201,7 @@ class TrainingLoop : private Run {
     profile.recording = false;
     for (const std::string& note : stream_.take_notes()) console.say("Note: {}", note);
     summary_.val.reset();
-    summary_.stop_signal = batch.stop_signal;
+    summary_.stop_signal = console.stop_signal(batch.stop_signal);
     if (row_counts_) row_counts_->add(batch.host);
   }
 
@@ -258,6 +258,11 @@ class TrainingLoop : private Run {
       summary_.val = result.metrics;
       metrics_before_validation_ = output.settle_metrics();
       output.log(position(), *summary_.val, measured.worth);
+      if (const auto& tell = options.output.on_evaluation;
+          tell && tell(evaluation_to_text(position(), "val", *summary_.val))) {
+        summary_.stopped_early = true;
+        return console.say("Stopping after step {}, as the callback asks.", step_);
+      }
       const auto& target = options.loop.validation_auroc;
       if (!target || !(summary_.val->auroc >= *target)) return;
       summary_.stopped_early = true;

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <arrow/type_fwd.h>
+
+#include <set>
+
+#include "columns/table_file.h"
+
+namespace hotrow {
+
+/// A table whose rows come as Arrow's record batches.
+class ArrowTable : public TableFile {
+ public:
+  static constexpr int64_t kBlockRows = 2048;
+
+  void select(Selection selection) final;
+  Decoder next() final;
+  int64_t stored_bytes_read() const final;
+
+ protected:
+  explicit ArrowTable(const TableSource& source);
+  void describe(std::shared_ptr<arrow::Schema> schema, int64_t rows);
+  /// Starts reading these fields, which ascend.
+  virtual arrow::RecordBatchReader& read_fields(const std::vector<int>& fields) = 0;
+
+ private:
+  void require_cells(const arrow::Field& field) const;
+  RowBlock decode(const arrow::RecordBatch& batch, int64_t rows_before) const;
+
+  int64_t bytes_;
+  bool is_frame_;
+  std::shared_ptr<arrow::Schema> schema_;
+  int64_t rows_ = 0;
+  Selection selection_;
+  std::set<int> fields_;  ///< Those that a batch has.
+  arrow::RecordBatchReader* batches_ = nullptr;
+  int64_t rows_read_ = 0;
+};
+
+}  // namespace hotrow

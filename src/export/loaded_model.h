@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mutex>
+#include <variant>
+
+#include "export/saved_weights.h"
+#include "train/scorer.h"
+#include "train/scoring.h"
+
+namespace hotrow {
+
+/// A saved model for a front end to keep. It holds its files open, so that the directory may be
+/// replaced or removed. Any thread may call it; scoring calls take turns.
+class LoadedModel {
+ public:
+  using Value = std::variant<int64_t, std::string>;
+
+  /// `options` name the model, and say how it is to score.
+  explicit LoadedModel(ScoringOptions options);
+
+  const Manifest& manifest() const { return scorer_.manifest(); }
+  const std::map<std::string, MappedFile>& files() const { return files_; }
+
+  /// [rows, labels]
+  std::vector<double> predict(const std::vector<TableSource>& data, Console& console);
+  /// With the training's column of weights, unless `weight_column` names one.
+  Metrics evaluate(const std::vector<TableSource>& data, const std::string& weight_column,
+                   Console& console);
+  /// Writes the directory `path`, whole or not at all.
+  void save(const Path& path, bool overwrite) const;
+
+  /// [rows, dim]
+  std::vector<float> table(int64_t number) const;
+  /// The values that have a row of their own. Throws if ids are taken modulo the table's size.
+  std::map<Value, int64_t> vocabulary(int64_t number) const;
+
+ private:
+  /// Also gives this thread the model's number of threads.
+  std::unique_lock<std::mutex> take_turn(Console& console);
+
+  ScoringOptions options_;
+  Scorer scorer_;
+  int threads_;
+  SavedWeights weights_;
+  std::map<std::string, MappedFile> files_;
+  std::mutex scoring_;
+};
+
+}  // namespace hotrow
