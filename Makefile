@@ -9,20 +9,35 @@ FUZZ_PARSERS ?= criteo_text npy npz safetensors manifest
 
 BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
   libgloo-dev libhwy-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev
 LAUNCHER_PACKAGES := hostname iproute2 munge openmpi-bin slurm-client slurmctld slurmd util-linux
 LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
+WITH_PYTHON := -DHOTROW_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 # Threads that spin would hold up the test beside them.
 CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --test-dir
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
-.PHONY: all demo test test-release test-sanitize test-launchers test-export soak fuzz lint format bench shrink-curve gpu-bundle clean
+.PHONY: all python wheel demo test test-release test-sanitize test-launchers test-export test-torch \
+  test-wheel soak fuzz lint format bench shrink-curve gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
 	$(call install,$(BUILD_PACKAGES))
 	cmake --preset release --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target hotrow
+
+# Makes build/python a folder for PYTHONPATH.
+python: .venv/requirements-dev.installed
+	$(call install,$(BUILD_PACKAGES) python3-dev)
+	cmake --preset release --log-level=WARNING $(WITH_PYTHON) $(CMAKE_FLAGS)
+	cmake --build build -j $(JOBS) --target hotrow _native
+
+wheel: .venv/wheel.installed
+	$(call install,$(BUILD_PACKAGES) python3-dev)
+	rm -rf build/dist
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) .venv/bin/pip wheel --no-deps -w build/dist/bare .
+	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --exclude libgomp.so.1 -w build/dist build/dist/bare/*.whl
+	rm -r build/dist/bare
 
 demo: all
 	@mkdir -p build/demo
@@ -35,7 +50,7 @@ test: test-release test-sanitize
 
 test-release: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
-	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(CMAKE_FLAGS)
+	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(WITH_PYTHON) $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS)
 	$(CTEST) build
 	.venv/bin/pytest -q -rs -m "not launchers"
@@ -54,6 +69,12 @@ test-launchers: all .venv/requirements-dev.installed .venv/launchers.installed
 test-export: all .venv/requirements-dev.installed .venv/bench.installed .venv/export.installed
 	.venv/bin/pytest -q tests/export
 
+test-torch: python .venv/launchers.installed
+	.venv/bin/pytest -q tests/torch
+
+test-wheel: wheel .venv/requirements-dev.installed .venv/launchers.installed
+	.venv/bin/pytest -q tests/wheel
+
 soak: all .venv/requirements-dev.installed
 	HOTROW_SOAK_KILLS=100 .venv/bin/pytest -q -k kills_at_random_moments
 
@@ -66,7 +87,7 @@ fuzz: .venv/requirements.installed
 	    -print_final_stats=1 -artifact_prefix=$$parser- || exit; \
 	done
 
-SOURCES = $(shell find bench cli src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+SOURCES = $(shell find bench cli python src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
 lint: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES))
@@ -74,24 +95,24 @@ lint: .venv/requirements-dev.installed
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
-	cmake --preset lint --log-level=WARNING
-	run-clang-tidy-19 -p build/lint -j $(JOBS) -quiet -config-file .clang-tidy
+	cmake --preset lint --log-level=WARNING $(WITH_PYTHON)
+	run-clang-tidy-19 -p build/lint -j $(JOBS) -quiet -config-file .clang-tidy '^(?!.*/nanobind/)'
 
 format: .venv/requirements-dev.installed
 	@clang-format-19 -i $(SOURCES)
 	.venv/bin/ruff format
 
-bench: all .venv/bench.installed
+bench: python .venv/bench.installed
 	cmake --build build -j $(JOBS) --target read_rate
 	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench $(BENCH_FLAGS)
 
 shrink-curve: all .venv/chart.installed
 	.venv/bin/python bench/shrink_curve.py --hotrow build/hotrow $(CURVE_FLAGS)
 
-gpu-bundle: .venv/requirements.installed
+gpu-bundle: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
-	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(CMAKE_FLAGS)
-	cmake --build build -j $(JOBS) --target hotrow gpu_tests
+	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(WITH_PYTHON) $(CMAKE_FLAGS)
+	cmake --build build -j $(JOBS) --target hotrow gpu_tests _native
 	scripts/gpu_bundle/pack build build/hotrow-gpu.tar.gz
 
 clean:
@@ -115,6 +136,11 @@ clean:
 
 .venv/chart.installed: bench/requirements-chart.txt | .venv/bin/pip
 	@echo "Installing Matplotlib into .venv"
+	.venv/bin/pip install -q -r $<
+	@touch $@
+
+.venv/wheel.installed: python/requirements-wheel.txt | .venv/bin/pip
+	@echo "Installing auditwheel into .venv"
 	.venv/bin/pip install -q -r $<
 	@touch $@
 

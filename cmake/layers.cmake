@@ -3,6 +3,8 @@ add_library(hotrow_flags INTERFACE)
 target_include_directories(hotrow_flags INTERFACE ${PROJECT_SOURCE_DIR}/src)
 # errno and floating-point traps are never read, and honouring them stops loops from vectorising.
 set(host_flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers -fno-math-errno -fno-trapping-math)
+# The Python module needs position-independent code, which would otherwise not be inlined.
+list(APPEND host_flags -fno-semantic-interposition)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 raises this on correct uses of std::string (its bug 105651).
   list(APPEND host_flags -Wno-restrict)

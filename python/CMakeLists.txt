@@ -1,0 +1,35 @@
+file(GLOB environments ${PROJECT_SOURCE_DIR}/.venv/lib/python3*/site-packages)
+find_package(nanobind CONFIG REQUIRED HINTS ${environments})
+
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS
+  native/engine_call.cpp native/errors.cpp native/estimator.cpp native/module.cpp native/tables.cpp)
+target_link_libraries(_native PRIVATE hotrow_cli hotrow_gpu absl::cleanup)
+# Nothing of the engine's may meet a symbol of the same name in PyTorch or pyarrow.
+target_link_options(_native PRIVATE "LINKER:--exclude-libs,ALL")
+set_target_properties(_native PROPERTIES UNITY_BUILD ON)
+
+if(NOT SKBUILD)
+  # Makes build/python a folder for PYTHONPATH.
+  set(package ${CMAKE_CURRENT_BINARY_DIR}/hotrow)
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  file(MAKE_DIRECTORY ${package}/bin)
+  file(CREATE_LINK ${PROJECT_BINARY_DIR}/hotrow ${package}/bin/hotrow SYMBOLIC)
+  file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/hotrow
+    hotrow/*.py* hotrow/torch)
+  foreach(entry ${entries})
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/hotrow/${entry} ${package}/${entry} SYMBOLIC)
+  endforeach()
+  return()
+endif()
+
+install(TARGETS _native LIBRARY DESTINATION hotrow)
+install(TARGETS hotrow RUNTIME DESTINATION hotrow/bin)
+set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+set_target_properties(hotrow PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+# Arrow is carried, so that users may have any pyarrow. OpenMP's runtime keeps its own name: PyTorch
+# then shares it, where two would spin against each other.
+install(FILES ${PYARROW_LIBRARIES} DESTINATION hotrow/lib)
+if(OpenMP_gomp_LIBRARY)
+  file(REAL_PATH ${OpenMP_gomp_LIBRARY} gomp)
+  install(FILES ${gomp} DESTINATION hotrow/lib RENAME libgomp.so.1)
+endif()

@@ -1,0 +1,139 @@
+"""What users pass as X, y and sample_weight, as paths or as one Arrow table."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hotrow._native import DataError
+
+LABEL = "label"
+
+
+def paths_in(data: Any) -> list[str]:
+    items = data if isinstance(data, list | tuple) else [data]
+    are_paths = all(isinstance(item, str | os.PathLike) for item in items)
+    return [os.fspath(item) for item in items] if are_paths else []
+
+
+def is_pandas(data: Any, kind: str) -> bool:
+    return "pandas" in sys.modules and isinstance(data, getattr(sys.modules["pandas"], kind))
+
+
+def column_of(values: Any, place: str) -> Any:
+    try:
+        if isinstance(values, pa.Array | pa.ChunkedArray):
+            return values
+        if hasattr(values, "__arrow_c_stream__") and not is_pandas(values, "Series"):
+            return pa.chunked_array(values)
+        if not isinstance(values, np.ndarray | list) and not is_pandas(values, "Series"):
+            values = np.asarray(values)
+        if isinstance(values, np.ndarray) and values.ndim == 2:
+            return pa.FixedSizeListArray.from_arrays(
+                column_of(values.ravel(), place), values.shape[1]
+            )
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError) as error:
+        raise DataError(
+            f"{place} cannot be read: {error}. Give it one type, as with astype(str)."
+        ) from error
+
+
+def is_table(data: Any) -> bool:
+    return isinstance(data, Mapping) or hasattr(data, "columns") or hasattr(data, "schema")
+
+
+def table_of(data: Any, place: str) -> pa.Table:
+    # Column by column, which leaves a data frame's index out, and names a column that fails.
+    if isinstance(data, Mapping) or is_pandas(data, "DataFrame"):
+        pairs = [(str(name), values) for name, values in data.items()]
+    elif hasattr(data, "__arrow_c_stream__") and not is_pandas(data, "Series"):
+        return pa.table(data)
+    else:
+        matrix = np.asarray(data)
+        if matrix.ndim != 2:
+            raise DataError(
+                f"{place} is a {type(data).__name__} of {matrix.ndim} dimensions. Give a data "
+                "frame, an Arrow table, a dict of columns, a dense 2-D array or paths."
+            )
+        pairs = [(f"x{i}", column) for i, column in enumerate(matrix.T)]
+    columns = [column_of(values, f"{place}: column {name!r}") for name, values in pairs]
+    for (name, _), column in zip(pairs, columns, strict=True):
+        if len(column) != len(columns[0]):
+            raise DataError(
+                f"{place}: column {name!r} has {len(column):,} rows, and {pairs[0][0]!r} has "
+                f"{len(columns[0]):,}. Give columns of one length."
+            )
+    return pa.table(columns, names=[name for name, _ in pairs])
+
+
+def labels_of(y: Any) -> pa.Table:
+    """With y's own names, if it has any that an option can hold."""
+    if is_table(y):
+        return table_of(y, "y")
+    if len(getattr(y, "shape", ())) == 2 or (isinstance(y, list) and np.ndim(y[:1]) == 2):
+        table = table_of(y, "y")
+        count = table.num_columns
+        return table.rename_columns(
+            [LABEL] if count == 1 else [f"{LABEL}{i}" for i in range(count)]
+        )
+    name = getattr(y, "name", None)
+    is_usable = isinstance(name, str) and name.strip() and "," not in name
+    return pa.table({name if is_usable else LABEL: column_of(y, "y")})
+
+
+@dataclass
+class Data:
+    """One split. The engine knows a table by its `name`."""
+
+    name: str
+    paths: list[str]
+    table: pa.Table | None
+
+    @classmethod
+    def of(cls, data: Any, name: str) -> "Data":
+        if paths := paths_in(data):
+            return cls(name, paths, None)
+        return cls(name, [], None if data is None else table_of(data, name))
+
+    def put(self, column: str, values: Any, argument: str) -> None:
+        """Takes the place of any column of this name, so that a label is never a feature too."""
+        if self.table is None:
+            raise DataError(
+                f"{argument} goes with a table. For files, name their column in an option."
+            )
+        if len(values) != len(self.table):
+            raise DataError(
+                f"{argument} has {len(values):,} rows, and {self.name} has {len(self.table):,}. "
+                "Give one value for each row."
+            )
+        others = [i for i, name in enumerate(self.table.column_names) if name != column]
+        self.table = self.table.select(others).append_column(column, values)
+
+    def put_labels(self, labels: pa.Table, names: Sequence[str]) -> None:
+        if labels.num_columns != len(names):
+            raise DataError(
+                f"y has {labels.num_columns} columns, for the labels {list(names)}. Give one for "
+                "each."
+            )
+        if set(labels.column_names) == set(names):
+            labels = labels.select(names)
+        for name, values in zip(names, labels.columns, strict=True):
+            self.put(name, values, "y")
+
+    def values_of(self, column: str) -> list[Any]:
+        """The distinct ones, ascending. Empty for files."""
+        if self.table is None or self.table.column_names.count(column) != 1:
+            return []
+        values = self.table[column].unique().to_pylist()
+        return sorted(value for value in values if value is not None and value == value)
+
+    def sources(self) -> list[str]:
+        return self.paths if self.table is None else [self.name]
+
+    def streams(self) -> dict[str, Any]:
+        return {} if self.table is None else {self.name: self.table.__arrow_c_stream__()}

@@ -1,0 +1,5 @@
+"""hotrow's tables for a PyTorch model of your own."""
+
+from hotrow.torch._accelerate import accelerate
+
+__all__ = ["accelerate"]

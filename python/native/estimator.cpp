@@ -1,0 +1,179 @@
+// Training and scoring, for hotrow.Classifier.
+
+#include <arrow/c/bridge.h>
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "cli/arguments.h"
+#include "data/arrow_status.h"
+#include "export/loaded_model.h"
+#include "python/native/engine_call.h"
+#include "train/table_inputs.h"
+#include "train/train.h"
+
+namespace hotrow::python {
+namespace {
+
+using Words = std::vector<std::string>;
+/// Capsules of Arrow's C stream interface.
+using Streams = std::map<std::string, nb::capsule>;
+
+Frames import_frames(const Streams& streams) {
+  Frames frames;
+  for (const auto& [name, capsule] : streams) {
+    auto* stream = static_cast<ArrowArrayStream*>(capsule.data("arrow_array_stream"));
+    frames[name] =
+        check_read(check_read(arrow::ImportRecordBatchReader(stream), name)->ToTable(), name);
+  }
+  return frames;
+}
+
+template <class T>
+nb::ndarray<nb::numpy, T> to_array(std::vector<T> values, size_t columns) {
+  auto* kept = new std::vector<T>(std::move(values));
+  const nb::capsule owner(kept,
+                          [](void* data) noexcept { delete static_cast<std::vector<T>*>(data); });
+  return {kept->data(), {kept->size() / columns, columns}, owner};
+}
+
+template <class Options>
+nb::list describe_options(void (*add)(OptionTable&, Options&)) {
+  Options options;
+  OptionTable table;
+  add(table, options);
+  nb::list described;
+  for (const Option& option : table.options()) {
+    described.append(nb::make_tuple(option.name, in_python_terms(option.help), option.value_name,
+                                    option.arity == Option::kMany));
+  }
+  return described;
+}
+
+void require_option(const std::string& name) {
+  TrainOptions options;
+  OptionTable table;
+  add_train_options(table, options);
+  table.find(name);
+}
+
+/// Returns the options as given, with those of a configuration file.
+GivenOptions read_options(const Words& arguments, nb::handle screen) {
+  TrainOptions options;
+  OptionTable table;
+  add_train_options(table, options);
+  return parse_arguments({}, table, arguments, EngineCall(screen).console()).value();
+}
+
+void fit(const Words& arguments, const Streams& streams, const std::optional<Path>& scratch,
+         nb::handle screen, nb::handle callback) {
+  EngineCall call(screen);
+  Console& console = call.console();
+  TrainOptions options;
+  OptionTable table;
+  add_train_options(table, options);
+  options.given = parse_arguments({}, table, arguments, console).value();
+  options.data.frames = import_frames(streams);
+  if (options.data.is_random()) throw OptionError("There is no data. Give fit() a table or files.");
+  if (scratch) {
+    options.output.directory = scratch;
+    options.output.is_scratch = true;
+  }
+  options.output.on_evaluation = [&](const std::string& record) {
+    bool stops = false;
+    call.ask([&] { stops = nb::cast<bool>(callback(record)); });
+    return stops;
+  };
+  call.run([&] {
+    Job alone;
+    train(options, alone, console);
+  });
+}
+
+std::unique_ptr<LoadedModel> load(const Words& arguments, nb::handle screen) {
+  EngineCall call(screen);
+  ScoringOptions options;
+  OptionTable table;
+  add_eval_options(table, options);
+  parse_arguments({}, table, arguments, call.console());
+  std::unique_ptr<LoadedModel> model;
+  call.run([&] { model = std::make_unique<LoadedModel>(options); });
+  return model;
+}
+
+auto predict(LoadedModel& model, const Words& data, const Streams& streams, nb::handle screen) {
+  const Frames frames = import_frames(streams);
+  EngineCall call(screen);
+  std::vector<double> scores;
+  call.run([&] { scores = model.predict(table_sources(data, frames), call.console()); });
+  return to_array(std::move(scores), model.manifest().schema.labels.size());
+}
+
+std::string evaluate(LoadedModel& model, const Words& data, const Streams& streams,
+                     const std::string& weight_column, nb::handle screen) {
+  const Frames frames = import_frames(streams);
+  EngineCall call(screen);
+  Metrics metrics;
+  call.run([&] {
+    metrics = model.evaluate(table_sources(data, frames), weight_column, call.console());
+  });
+  return metrics_to_text(metrics);
+}
+
+/// Each label's name, and its two words if it has words.
+std::vector<Words> labels_of(const LoadedModel& model) {
+  const Manifest& manifest = model.manifest();
+  std::vector<Words> labels;
+  for (const std::string& name : manifest.schema.labels) {
+    labels.push_back({name});
+    if (!manifest.columns) continue;
+    const Column& column = *std::ranges::find(manifest.columns->used, name, &Column::name);
+    if (!column.positive.empty()) labels.back() = {name, column.negative, column.positive};
+  }
+  return labels;
+}
+
+nb::dict files_of(const LoadedModel& model) {
+  nb::dict files;
+  for (const auto& [name, file] : model.files())
+    files[name.c_str()] = nb::bytes(file.text().data(), file.text().size());
+  return files;
+}
+
+auto table_of(const LoadedModel& model, int64_t number) {
+  std::vector<float> rows;
+  {
+    const nb::gil_scoped_release others_may_run;
+    rows = model.table(number);
+  }
+  return to_array(std::move(rows), model.manifest().model.embedding.dim);
+}
+
+}  // namespace
+
+void bind_estimator(nb::module_& module) {
+  module.def("train_options", [] { return describe_options(add_train_options); })
+      .def("eval_options", [] { return describe_options(add_eval_options); })
+      .def("require_option", require_option)
+      .def("read_options", read_options)
+      .def("fit", fit, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("load", load);
+  nb::class_<LoadedModel>(module, "Model")
+      .def("predict", predict)
+      .def("evaluate", evaluate)
+      .def("save", &LoadedModel::save, nb::call_guard<nb::gil_scoped_release>())
+      .def("labels", labels_of)
+      .def("features", [](const LoadedModel& model) { return model.manifest().schema.sparse; })
+      .def("files", files_of)
+      .def("table", table_of)
+      .def("vocabulary", &LoadedModel::vocabulary);
+}
+
+}  // namespace hotrow::python
