@@ -11,10 +11,13 @@ from results import (
     Repeat,
     SpillRepeat,
     UncutRepeat,
+    WrappedRepeat,
 )
 from targets import (
     FIRST_STEP,
     GROWTH,
+    OVER_DENSE,
+    OVER_SPARSE,
     PEAK_OVER_BUDGET,
     PEAK_OVER_NEEDED,
     PEAK_OVER_PLAN,
@@ -33,6 +36,7 @@ from targets import (
     TARGETS,
     UNCUT_FIRST_STEP,
     UNCUT_TARGETS,
+    WRAPPED_TARGETS,
     Figure,
     Target,
 )
@@ -95,6 +99,15 @@ UNCUT_FIGURES: Sequence[Figure[UncutRepeat]] = (
     Figure("samples/s", "{:,.0f}", lambda r: r.samples_per_second),
     Figure("peak memory", "{:.2f} GiB", lambda r: r.peak_bytes / GIB),
     PEAK_OVER_PLAN,
+)
+WRAPPED_FIGURES: Sequence[Figure[WrappedRepeat]] = (
+    Figure("samples/s, wrapped", "{:,.0f}", lambda r: r.wrapped.samples_per_second),
+    Figure("samples/s, sparse=True", "{:,.0f}", lambda r: r.sparse.samples_per_second),
+    Figure("samples/s, dense gradients", "{:,.0f}", lambda r: r.dense.samples_per_second),
+    OVER_SPARSE,
+    OVER_DENSE,
+    Figure("last loss, wrapped", "{:.4f}", lambda r: r.wrapped.loss),
+    Figure("last loss, sparse=True", "{:.4f}", lambda r: r.sparse.loss),
 )
 
 
@@ -243,5 +256,19 @@ def render_spilling(
             "\n".join(lines),
             targets_table(SPILL_TARGETS, tenths),
             targets_table(UNCUT_TARGETS, uncut),
+        ]
+    )
+
+
+def render_wrapped(comparison: Comparison[WrappedRepeat], threads: int, peer_versions: str) -> str:
+    lines = [
+        f"Threads: {threads}. Data: synthetic. Peer: {peer_versions}, with its own Adagrad.",
+        repeats_line(len(comparison.repeats)),
+    ]
+    return "\n\n".join(
+        [
+            figures_table(WRAPPED_FIGURES, [comparison]),
+            "\n".join(lines),
+            targets_table(WRAPPED_TARGETS, [comparison]),
         ]
     )

@@ -129,9 +129,24 @@ class UncutRepeat:
     planned_bytes: int
 
 
+@dataclass(frozen=True)
+class WrappedRepeat:
+    """A PyTorch model with hotrow's tables, and with its own sparse or dense gradients."""
+
+    wrapped: Rate
+    sparse: Rate
+    dense: Rate
+
+
 AnyRepeat = TypeVar(
     "AnyRepeat",
-    bound=Repeat | RanksRepeat | PrepareRepeat | ReadRepeat | SpillRepeat | UncutRepeat,
+    bound=Repeat
+    | RanksRepeat
+    | PrepareRepeat
+    | ReadRepeat
+    | SpillRepeat
+    | UncutRepeat
+    | WrappedRepeat,
 )
 
 

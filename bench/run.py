@@ -1,7 +1,8 @@
 """Trains the same models with hotrow and with TorchRec, side by side, and checks the targets.
 
 They are compared first in one process, then on several ranks of one thread each, and then in
-preparing Criteo data. Last, hotrow's spilled tables are compared with its resident ones.
+preparing Criteo data. hotrow's spilled tables are compared with its resident ones, and last, a
+PyTorch model with hotrow's tables is compared with the plain one.
 Progress goes to standard error, the report to standard output, and every repeat's figures to
 WORK_DIR/results.json. A missed target is reported, and is not an error.
 """
@@ -30,6 +31,7 @@ from workloads import (
     WORKLOADS,
     Workload,
 )
+from wrapping import compare_wrapped
 
 MIN_DATA_ROWS = 2_000_000
 CORES = len(os.sched_getaffinity(0))
@@ -78,7 +80,12 @@ def parse_arguments() -> argparse.Namespace:
     parts.add_argument("--only_spill", action="store_true", help=f"run only {spill}")
     parser.add_argument("--skip_spill", action="store_true", help=f"skip {spill}")
     parser.add_argument("--spill_repeats", type=positive, default=1, help="default: %(default)s")
+    wrapped = "the PyTorch model, wrapped and plain"
+    parts.add_argument("--only_torch", action="store_true", help=f"run only {wrapped}")
+    parser.add_argument("--skip_torch", action="store_true", help=f"skip {wrapped}")
     args = parser.parse_args()
+    if args.only_torch and args.skip_torch:
+        parser.error("--only_torch and --skip_torch leave nothing to run")
     if args.only_spill and args.skip_spill:
         parser.error("--only_spill and --skip_spill leave nothing to run")
     if SPILL_WORKLOAD.name not in args.workloads:
@@ -211,12 +218,19 @@ def main() -> None:
     peer = TorchRec(args.threads)
     args.work_dir.mkdir(parents=True, exist_ok=True)
     results: dict[str, object] = {}
-    if not (args.only_prepare or args.only_spill):
+    runs_all = not (args.only_ranks or args.only_prepare or args.only_spill or args.only_torch)
+    if runs_all or args.only_ranks:
         run_training(args, hotrow, peer, results)
-    if not (args.only_ranks or args.only_spill or args.skip_prepare):
+    if (runs_all or args.only_prepare) and not args.skip_prepare:
         run_preparation(args, hotrow, peer, results)
-    if not (args.only_ranks or args.only_prepare or args.skip_spill):
+    if (runs_all or args.only_spill) and not args.skip_spill:
         run_spilling(args, hotrow, results)
+    if (runs_all or args.only_torch) and not args.skip_torch:
+        comparison = compare_wrapped(hotrow.binary.parent / "python", args.threads, args.repeats)
+        results["wrapped"] = asdict(comparison)
+        publish(
+            args.work_dir, results, report.render_wrapped(comparison, args.threads, peer.versions())
+        )
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from results import (
     Repeat,
     SpillRepeat,
     UncutRepeat,
+    WrappedRepeat,
 )
 from workloads import RANKS
 
@@ -110,3 +111,15 @@ UNCUT_TARGETS = (
     Target(PEAK_OVER_PLAN, "<=", 1),
     Target(PEAK_OVER_PLAN, ">=", 0.95),
 )
+
+OVER_SPARSE = Figure[WrappedRepeat](
+    "wrapped / sparse=True",
+    "{:.2f}x",
+    lambda r: r.wrapped.samples_per_second / r.sparse.samples_per_second,
+)
+OVER_DENSE = Figure[WrappedRepeat](
+    "wrapped / dense gradients",
+    "{:.0f}x",
+    lambda r: r.wrapped.samples_per_second / r.dense.samples_per_second,
+)
+WRAPPED_TARGETS = (Target(OVER_SPARSE, ">=", 2), Target(OVER_DENSE, ">=", 10))

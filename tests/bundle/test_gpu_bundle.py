@@ -43,6 +43,6 @@ def test_bundle_is_whole_and_goes_on_after_failures(tmp_path):
     rows = (tmp_path / "gpu-results/table.txt").read_text().strip().splitlines()[1:]
     outcomes = dict(row.split()[:2] for row in rows if row)
     assert outcomes.pop("criteo") == "skipped"
-    assert {"parity-model", "sanitizer", "bench", "spill"} <= outcomes.keys()
+    assert {"parity-model", "sanitizer", "bench", "spill", "torch"} <= outcomes.keys()
     assert set(outcomes.values()) == {"FAILED"}
     assert "--device cuda: " in (tmp_path / "gpu-results/bench.log").read_text()

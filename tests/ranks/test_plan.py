@@ -2,9 +2,9 @@
 
 import json
 import subprocess
-import tomllib
 
 import pytest
+import tomllib
 from jobs import HOTROW, MODEL, ROOT
 
 CONFIG = ROOT / "examples" / "mlperf.toml"
