@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hotrow import _native
-from hotrow._data import LABEL, Data, column_of, labels_of
+from hotrow._classes import classes_of, is_class
+from hotrow._data import LABEL, Data, column_of, labels_of, paths_in
 from hotrow._options import FOR_SCORING, NAMES, Value, arguments_of, require_known, words_of
 from hotrow._screen import Screen
 
@@ -46,19 +48,6 @@ class Tables(Mapping[str, NDArray[np.float32]]):
 
     def __len__(self) -> int:
         return len(self._numbers)
-
-
-def classes_of(words: list[str], values: list[Any]) -> NDArray[Any]:
-    """The negative class, then the positive one. A model has only their words, in lower case."""
-
-    def word_of(value: Any) -> str:
-        is_whole = isinstance(value, int | float) and value % 1 == 0
-        return str(int(value) if is_whole else value).strip().lower()
-
-    seen = {word_of(value): value for value in values}
-    if not words:
-        return np.array([seen.get("0", seen.get("false", 0)), seen.get("1", seen.get("true", 1))])
-    return np.array([seen.get(w, int(w) if w.removeprefix("-").isdecimal() else w) for w in words])
 
 
 def attribute_of(option: str) -> str:
@@ -118,9 +107,9 @@ class Classifier:
             history.append(json.loads(record))
             return callback is not None and bool(callback(dict(history[-1])))
 
-        with tempfile.TemporaryDirectory(
-            prefix="hotrow-", dir=given.get("cache_dir", [None])[0]
-        ) as scratch:
+        cache_dir = Path(given.get("cache_dir", [tempfile.gettempdir()])[0])
+        cache_dir.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="hotrow-", dir=cache_dir) as scratch:
             directory = Path(given.get("output_dir", [scratch])[0])
             _native.fit(
                 arguments_of({**given, "train_data": train.sources(), "val_data": val.sources()}),
@@ -140,24 +129,28 @@ class Classifier:
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A column for each of `classes_`. With several labels, each one's positive class."""
-        data = self._data_to_score(X)
-        scores = self._fitted().predict(data.sources(), data.streams(), Screen(self.verbose))
-        return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
+        scores = self._positive_scores(X)
+        return np.hstack([1 - scores, scores])[:, self._order] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likelier class. With several labels, 0 or 1 for each."""
-        scores = self.predict_proba(X)
-        if np.isnan(scores).any():
-            raise _native.DataError("Rows that were skipped have no class. Use predict_proba().")
-        if len(self._model.labels()) > 1:
-            return (scores > 0.5).astype(np.int64)
-        return np.asarray(self.classes_[scores.argmax(axis=1)])
+        positive = self._are_positive(X).astype(np.int64)
+        if positive.shape[1] > 1:
+            return positive
+        return np.asarray(self.classes_[self._order][positive[:, 0]])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, as scikit-learn expects. `evaluate` has what suits clicks better."""
-        predicted = self.predict(X)
-        is_right = (predicted == np.asarray(y).reshape(predicted.shape)).reshape(len(predicted), -1)
-        return float(np.average(is_right.all(axis=1), weights=sample_weight))
+        positive = self._are_positive(X)
+        labels = self._model.labels()
+        truth = Data.of({"row": np.arange(len(positive))}, "X")
+        truth.put_labels(labels_of(y), [name for name, *_ in labels])
+        assert truth.table is not None
+        is_right = [
+            is_class(truth.table[name].to_pylist(), words, column)
+            for (name, *words), column in zip(labels, positive.T, strict=True)
+        ]
+        return float(np.average(np.all(is_right, axis=0), weights=sample_weight))
 
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> Metrics:
         """What `hotrow eval --output` writes: `auroc`, `logloss`, `calibration` and more."""
@@ -186,6 +179,16 @@ class Classifier:
             raise KeyError(f"{feature!r} is not among the model's features, {features}")
         return self._model.vocabulary(features.index(feature))
 
+    def _positive_scores(self, X: Any) -> NDArray[np.float64]:
+        data = self._data_to_score(X)
+        return self._model.predict(data.sources(), data.streams(), Screen(self.verbose))
+
+    def _are_positive(self, X: Any) -> NDArray[np.bool_]:
+        scores = self._positive_scores(X)
+        if np.isnan(scores).any():
+            raise _native.DataError("Rows that were skipped have no class. Use predict_proba().")
+        return scores > 0.5
+
     def _given(self) -> dict[str, list[str]]:
         arguments = arguments_of({name: getattr(self, attribute_of(name), None) for name in NAMES})
         given = _native.read_options(arguments, Screen(False))
@@ -196,6 +199,13 @@ class Classifier:
     def _add_labels(train: Data, y: Any, given: dict[str, list[str]]) -> None:
         labels = labels_of(y)
         names = [name.strip() for word in given.get("label", []) for name in word.split(",")]
+        is_unnamed = not names and labels.column_names == [LABEL] != [getattr(y, "name", None)]
+        if is_unnamed and train.has_other(LABEL, labels[LABEL]):
+            warnings.warn(
+                f"X's column {LABEL!r} is not y, and is left out. To use it, rename it.",
+                RunWarning,
+                stacklevel=3,
+            )
         given["label"] = names = names or labels.column_names
         train.put_labels(labels, names)
         if "positive_label" in given or "init_from" in given:
@@ -209,11 +219,13 @@ class Classifier:
     def _validation_data(eval_set: Any, labels: list[str]) -> Data:
         if isinstance(eval_set, list) and len(eval_set) == 1:
             eval_set = eval_set[0]
-        if not isinstance(eval_set, tuple):
+        if not isinstance(eval_set, tuple | list) or (
+            isinstance(eval_set, list) and paths_in(eval_set)
+        ):
             return Data.of(eval_set, "eval_set")
-        if len(eval_set) != 2:
+        if len(eval_set) != 2 or isinstance(eval_set[0], tuple):
             raise _native.DataError(
-                f"eval_set is a tuple of {len(eval_set)}. Give the pair (X, y)."
+                "eval_set is not one set. Give a table, paths, or one pair (X, y)."
             )
         data = Data.of(eval_set[0], "eval_set")
         data.put_labels(labels_of(eval_set[1]), labels)
@@ -224,7 +236,10 @@ class Classifier:
         self._model = _native.load(arguments_of({**self._scoring, "model": path}), Screen(False))
         (name, *words), *others = self._model.labels()
         values = train.values_of(name) if train else []
-        self.classes_ = np.arange(1 + len(others)) if others else classes_of(words, values)
+        classes = np.arange(1 + len(others)) if others else classes_of(words, values)
+        # scikit-learn's scorers take the classes to be sorted.
+        self._order = np.argsort(classes)
+        self.classes_ = classes[self._order]
 
     def _note_features(self, names: list[str]) -> None:
         for stale in ("n_features_in_", "feature_names_in_"):
@@ -236,7 +251,10 @@ class Classifier:
 
     def _fitted(self) -> _native.Model:
         if not self.__sklearn_is_fitted__():
-            raise NotFittedError("This Classifier is not fitted yet. Call fit(), or hotrow.load().")
+            kind: type = NotFittedError
+            if theirs := sys.modules.get("sklearn.exceptions"):
+                kind = type(kind.__name__, (kind, theirs.NotFittedError), {})
+            raise kind("This Classifier is not fitted yet. Call fit(), or hotrow.load().")
         return self._model
 
     def _data_to_score(self, X: Any) -> Data:
@@ -251,6 +269,8 @@ class Classifier:
                 f"X has {X.shape[1]} features, but Classifier is expecting {width} features "
                 "as input."
             )
+        if is_by_position and data.table is not None and hasattr(self, "feature_names_in_"):
+            data.table = data.table.rename_columns(self.feature_names_in_.tolist())
         return data
 
     def __getstate__(self) -> dict[str, Any]:

@@ -30,6 +30,8 @@ def column_of(values: Any, place: str) -> Any:
             return values
         if hasattr(values, "__arrow_c_stream__") and not is_pandas(values, "Series"):
             return pa.chunked_array(values)
+        if is_pandas(getattr(getattr(values, "dtype", None), "categories", None), "IntervalIndex"):
+            values = values.astype("string")  # The result of pandas.cut.
         if not isinstance(values, np.ndarray | list) and not is_pandas(values, "Series"):
             values = np.asarray(values)
         if isinstance(values, np.ndarray) and values.ndim == 2:
@@ -56,8 +58,9 @@ def table_of(data: Any, place: str) -> pa.Table:
     else:
         matrix = np.asarray(data)
         if matrix.ndim != 2:
+            shape = f" of {matrix.ndim} dimensions" if matrix.ndim else ""
             raise DataError(
-                f"{place} is a {type(data).__name__} of {matrix.ndim} dimensions. Give a data "
+                f"{place} is a {type(data).__name__}{shape}. Give a data "
                 "frame, an Arrow table, a dict of columns, a dense 2-D array or paths."
             )
         pairs = [(f"x{i}", column) for i, column in enumerate(matrix.T)]
@@ -113,6 +116,12 @@ class Data:
             )
         others = [i for i, name in enumerate(self.table.column_names) if name != column]
         self.table = self.table.select(others).append_column(column, values)
+
+    def has_other(self, column: str, values: Any) -> bool:
+        """Whether it has a column of this name, with other values."""
+        if self.table is None or self.table.column_names.count(column) != 1:
+            return False
+        return not np.array_equal(self.table[column].to_numpy(), values.to_numpy())
 
     def put_labels(self, labels: pa.Table, names: Sequence[str]) -> None:
         if labels.num_columns != len(names):

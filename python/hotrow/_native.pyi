@@ -1,7 +1,7 @@
 import enum
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,11 +51,12 @@ class Rule(enum.Enum):
     ADAM = 3
 
 class TableConfig:
-    name: str
-    rows: int
-    dim: int
-    held_rows: int
-    row_bytes: int
+    name: Final[str]
+    rows: Final[int]
+    dim: Final[int]
+    rule: Final[Rule]
+    held_rows: Final[int]
+    row_bytes: Final[int]
     def __init__(
         self,
         name: str,

@@ -120,6 +120,7 @@ void bind_table_config(nb::module_& module) {
       .def_ro("name", &GuestTableConfig::name)
       .def_ro("rows", &GuestTableConfig::rows)
       .def_ro("dim", &GuestTableConfig::dim)
+      .def_ro("rule", &GuestTableConfig::optimizer)
       .def_prop_ro("held_rows", &GuestTableConfig::held_rows)
       .def_prop_ro("row_bytes", &GuestTableConfig::row_bytes)
       .def("key_of",

@@ -24,6 +24,16 @@ bool is_sequence(const arrow::DataType& type) {
   return arrow::is_list(type.id()) && type.id() != arrow::Type::MAP;
 }
 
+bool is_one_value(const arrow::DataType& type) {
+  if (type.id() != arrow::Type::DICTIONARY) return !arrow::is_nested(type.storage_id());
+  return is_one_value(*static_cast<const arrow::DictionaryType&>(type).value_type());
+}
+
+ArrayPointer storage_of(const ArrayPointer& array) {
+  if (array->type_id() != arrow::Type::EXTENSION) return array;
+  return static_cast<const arrow::ExtensionArray&>(*array).storage();
+}
+
 /// Turns arrays of any type that is not nested into cells.
 struct CellMaker {
   ArrayPointer cast(const ArrayPointer& array, const std::shared_ptr<arrow::DataType>& type) const {
@@ -54,8 +64,9 @@ struct CellMaker {
 
   /// A cast would fail on Polars' categories, whose values are views.
   ArrayPointer decoded(const arrow::DictionaryArray& codes) const {
-    const auto builder = check_read(arrow::MakeBuilder(codes.dictionary()->type()), file);
-    const arrow::ArraySpan values(*codes.dictionary()->data());
+    const ArrayPointer stored = storage_of(codes.dictionary());
+    const auto builder = check_read(arrow::MakeBuilder(stored->type()), file);
+    const arrow::ArraySpan values(*stored->data());
     for (int64_t i = 0; i < codes.length(); ++i) {
       check_read(codes.IsNull(i) ? builder->AppendNull()
                                  : builder->AppendArraySlice(values, codes.GetValueIndex(i), 1),
@@ -72,8 +83,7 @@ struct CellMaker {
   std::vector<Cell> of(const ArrayPointer& array) const {
     const arrow::Type::type type = array->type_id();
     if (type == arrow::Type::NA) return std::vector<Cell>(array->length());
-    if (type == arrow::Type::EXTENSION)
-      return of(static_cast<const arrow::ExtensionArray&>(*array).storage());
+    if (type == arrow::Type::EXTENSION) return of(storage_of(array));
     if (type == arrow::Type::DICTIONARY)
       return of(decoded(static_cast<const arrow::DictionaryArray&>(*array)));
     // By way of text, since no other type holds all of their values.
@@ -197,7 +207,7 @@ int64_t ArrowTable::stored_bytes_read() const {
 
 void ArrowTable::require_cells(const arrow::Field& field) const {
   const arrow::DataType& type = *field.type();
-  if (!arrow::is_nested((is_sequence(type) ? *type.field(0)->type() : type).storage_id())) return;
+  if (is_one_value(is_sequence(type) ? *type.field(0)->type() : type)) return;
   throw DataError(
       "{}: column {} has the type {}, and a feature is a value or a flat list of ids. Flatten "
       "it, or leave it out with --ignore.",

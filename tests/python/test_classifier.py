@@ -16,6 +16,7 @@ from shoppers import QUICK, command, shoppers
 from sklearn import metrics
 from sklearn.base import clone, is_classifier
 from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -156,8 +157,10 @@ def test_conventions(fitted):
     assert is_classifier(fresh)
     assert repr(hotrow.Classifier(epochs=3)) == "Classifier(epochs=3)"
     assert fitted.feature_names_in_.tolist() == list(X)
-    with pytest.raises(hotrow.NotFittedError):
-        fresh.predict(NEW)
+    for kind in (hotrow.NotFittedError, NotFittedError):
+        with pytest.raises(kind):
+            fresh.predict(NEW)
+    assert np.array_equal(fitted.predict(pd.DataFrame(NEW).to_numpy()), fitted.predict(NEW))
 
 
 def test_options_are_the_commands():
@@ -209,3 +212,19 @@ def test_the_option_fit_leaves_the_method():
     model = clone(hotrow.Classifier(**QUICK, fit="spill", memory_budget="1GiB"))
     assert model.get_params()["fit"] == "spill"
     assert model.fit(X, Y).evaluate(NEW, NEW_Y)["auroc"] > 0.8
+
+
+@pytest.mark.parametrize("positive", ["Click", "Skip"])
+def test_either_class_may_be_the_positive_one(positive, tmp_path):
+    words = np.array(["Skip", "Click"])
+    model = hotrow.Classifier(**QUICK, positive_label=positive).fit(X, words[Y])
+    assert model.classes_.tolist() == ["Click", "Skip"]
+    assert metrics.get_scorer("roc_auc")(model, pd.DataFrame(NEW), words[NEW_Y]) > 0.8
+    accuracy = metrics.accuracy_score(words[NEW_Y], model.predict(NEW))
+    model.save(tmp_path)
+    assert hotrow.load(tmp_path).score(NEW, words[NEW_Y]) == accuracy > 0.7
+
+
+def test_several_labels_in_words_are_scored():
+    y = {"odd": np.array(["No", "Yes"])[X["user_id"] % 2], "high": 1 + (X["user_id"] > 20)}
+    assert hotrow.Classifier(**QUICK).fit(X, y).score(X, y) == 1

@@ -104,3 +104,23 @@ def test_bad_data(x, y, message):
     with pytest.raises(hotrow.Error, match=message) as caught:
         hotrow.Classifier(**QUICK).fit(x, y)
     assert isinstance(caught.value, ValueError)
+
+
+def test_categories_of_intervals_and_periods(tmp_path):
+    months = pd.Series(pd.period_range("2020-01", periods=50, freq="M")[X["user_id"]])
+    frame = pd.DataFrame({"band": pd.cut(X["price"], 5), "month": months.astype("category")})
+    model = hotrow.Classifier(**QUICK, cache_dir=tmp_path / "new").fit(
+        frame, Y, eval_set=[frame, Y]
+    )
+    assert set(frame["band"].astype(str)) >= model.vocabulary("band").keys()
+    assert model.summary_["val_auroc"] > 0.75
+
+
+def test_a_feature_named_label_is_not_dropped_in_silence():
+    with pytest.warns(hotrow.RunWarning, match="column 'label' is not y"):
+        hotrow.Classifier(**QUICK).fit({**X, "label": X["city"]}, Y)
+
+
+def test_one_validation_set():
+    with pytest.raises(hotrow.DataError, match="eval_set is not one set"):
+        hotrow.Classifier(**QUICK).fit(X, Y, eval_set=[(X, Y), (X, Y)])

@@ -82,6 +82,26 @@ def test_wrapping_in_mid_training_keeps_the_optimizers_state(layout):
     assert_close(Loop().run(*late, [RANK], range(5, 10)), Loop().run(*plain, ALL, range(5, 10)))
 
 
+@layouts
+def test_inside_another_module_and_without_syncing(layout):
+    (plain, _), (model, _) = both_models(sgd, **LAYOUTS[layout])
+    with model.no_sync():
+        loss_of(model, batch_of(0, RANK)).backward()
+    negated = {f"0.{name}": -value for name, value in plain.state_dict().items()}
+    outer = torch.nn.Sequential(model)
+    outer.load_state_dict(negated)
+    assert_close(outer.state_dict(), negated, 0)
+
+
+def test_only_the_first_rank_needs_real_tables():
+    torch.manual_seed(0)
+    expected = ClickModel().state_dict()
+    torch.manual_seed(0)
+    model = ClickModel(tables_on="meta" if RANK else None)
+    model.layers.to(DEVICE)
+    assert_close(accelerate(model, sgd(model.parameters()))[0].state_dict(), expected, 0)
+
+
 def test_spilling_changes_no_bit():
     states = []
     for budget in (None, 8192):

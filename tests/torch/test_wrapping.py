@@ -91,8 +91,22 @@ def loop_with_odd_batches(model, optimizer):
     optimizer.step()
 
 
+def loop_with_a_zeroed_overflow(model, optimizer):
+    (model.user(torch.tensor([1])) * torch.inf).sum().backward()
+    optimizer.zero_grad(set_to_none=False)
+    model.item(torch.tensor([1])).sum().backward(inputs=list(model.parameters()))
+    optimizer.step()
+
+
 @pytest.mark.parametrize(
-    "loop", [closure_loop, loop_without_zero_grad, loop_with_a_failed_pass, loop_with_odd_batches]
+    "loop",
+    [
+        closure_loop,
+        loop_without_zero_grad,
+        loop_with_a_failed_pass,
+        loop_with_odd_batches,
+        loop_with_a_zeroed_overflow,
+    ],
 )
 def test_other_loops(loop):
     plain, wrapped = both_models(sgd)
@@ -155,6 +169,33 @@ def test_refusals_leave_the_model_as_it_was(make, optimizer, message):
     assert list(model.modules()) == modules
 
 
+def test_fsdp_refuses_a_scalar():
+    model = small()
+    model.bias = nn.Parameter(torch.tensor(0.0))
+    with pytest.raises(hotrow.OptionError, match="bias: FSDP takes no scalar"):
+        accelerate(model, sgd(model.parameters()), fsdp=True)
+
+
+def test_a_table_that_joins_its_optimizer_late_has_no_state():
+    model = small()
+    model[0].requires_grad_(False)
+    model, optimizer = accelerate(model, Adam(model[1].parameters()))
+    optimizer.add_param_group({"params": model[0].requires_grad_().parameters()})
+    with pytest.raises(hotrow.OptionError, match="0 has no state for Adam"):
+        train(model, [optimizer], [torch.arange(3)])
+
+
+def another_optimizer(model, _):
+    loss_of(model, batch_of(0, 0)).backward()
+    sgd(model.parameters()).step()
+
+
+def initialise_late(model, _):
+    for parameter in model.parameters():
+        nn.init.zeros_(parameter)
+    loss_of(model, batch_of(0, 0))
+
+
 def clip_by_value(model, optimizer):
     loss_of(model, batch_of(0, 0)).backward()
     nn.utils.clip_grad_value_(model.parameters(), 1e-3)
@@ -178,6 +219,13 @@ def clip_by_value(model, optimizer):
             "size mismatch",
         ),
         (clip_by_value, hotrow.Error, "other than by a factor"),
+        (another_optimizer, hotrow.OptionError, "SGD has user, and did not go through"),
+        (initialise_late, hotrow.Error, "stand-in parameter of user was written to"),
+        (
+            lambda m, _: m.bags["tags"](torch.arange(3), torch.tensor([0, 2]), torch.ones(3)),
+            IndexError,
+            "offsets",
+        ),
         (accelerate, hotrow.OptionError, "wrapped already"),
     ],
 )

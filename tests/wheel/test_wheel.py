@@ -35,6 +35,7 @@ def run(home, program, *arguments, **variables):
         text=True,
     )
     assert result.returncode == 0, result.stdout + result.stderr
+    assert "nanobind" not in result.stderr
     return result.stdout
 
 

@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 from torch import Tensor, nn
@@ -48,7 +49,7 @@ def accelerate(
     """
     optimizers = [optimizer] if isinstance(optimizer, Optimizer) else list(optimizer)
     check_options(fsdp, init_std, ddp_options)
-    found = survey(model, optimizers)
+    found = survey(model, optimizers, fsdp)
     ranks = Ranks(device_of(model))
     plan = Plan(found, ranks, memory_budget, spill_dir, init_std)
     gradients = Gradients(ranks)
@@ -67,6 +68,9 @@ def accelerate(
 
     dense = dict(model.named_parameters())
     wrapped = layout.wrap(model, **ddp_options)
+    if not hasattr(wrapped, "no_sync"):
+        # So that one loop serves every layout. Syncing all the same changes no result.
+        vars(wrapped)["no_sync"] = nullcontext
     sharded: dict[Tensor, Tensor] = {dense[name]: new for name, new in model.named_parameters()}
     # Only now, so that neither DDP nor FSDP takes them in hand.
     for stand_in, (_, modules) in places.items():

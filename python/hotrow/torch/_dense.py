@@ -27,6 +27,14 @@ class Replicated(nn.parallel.DistributedDataParallel):
     def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
         return self.module.load_state_dict(*args, **kwargs)
 
+    def _load_from_state_dict(self, *args: Any, **_: Any) -> None:
+        """A module around this one, such as torch.compile's, goes on to `module` by its name."""
+        state, prefix = args[:2]
+        own = {name: state.pop(name) for name in list(state) if name.startswith(prefix)}
+        state.update(
+            {f"{prefix}module.{name[len(prefix) :]}": value for name, value in own.items()}
+        )
+
 
 class DenseLayout:
     """Whole on every rank, or, with a mesh, in shards."""

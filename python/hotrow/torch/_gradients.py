@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -39,10 +39,13 @@ class Gradients:
         # By backward pass: passes nest, and one that fails must leave nothing to the next.
         self._arrived: dict[int, list[tuple[BagGradients, int | None]]] = {}
         self._exchanging = ranks.activity("ending a backward pass")
-        self._anchor = torch.zeros((), device=ranks.device, requires_grad=True)
+        self._versions: dict[Table, int] = {}
 
     def add_stand_in(self, table: Table, layout: DenseLayout, is_trained: bool) -> nn.Parameter:
-        def refuse(_: Tensor) -> NoReturn:
+        def refuse(gradient: Tensor | None) -> None:
+            # A lookup gives it none.
+            if gradient is None:
+                return
             raise Error(
                 f"The loss uses the stand-in parameter of {table.name}, as a penalty over "
                 "parameters() does. Its rows are not there: penalise the looked-up vectors instead."
@@ -51,14 +54,22 @@ class Gradients:
         self._layout = layout
         zeros = torch.zeros(len(DIRECTION), dtype=torch.float32, device=table.device)
         stand_in = self._stand_ins[table] = nn.Parameter(layout.from_local(zeros))
+        self._versions[table] = stand_in._version
         stand_in.register_hook(refuse)
         stand_in.requires_grad = is_trained
         return stand_in
 
     def look_up(self, table: Table, bags: Bags, padding_key: int | None) -> Tensor:
-        if not (torch.is_grad_enabled() and self._stand_ins[table].requires_grad):
+        stand_in = self._stand_ins[table]
+        if stand_in._version != self._versions[table]:
+            self._versions[table] = stand_in._version
+            raise Error(
+                f"The stand-in parameter of {table.name} was written to, which changes none of its "
+                "rows. Set them before accelerate(), or with load_state_dict()."
+            )
+        if not (torch.is_grad_enabled() and stand_in.requires_grad):
             return table.pool(bags)
-        pooled: Tensor = Lookup.apply(self._anchor, self, table, bags, padding_key)
+        pooled: Tensor = Lookup.apply(stand_in, self, table, bags, padding_key)
         return pooled
 
     def arrive(self, lookup: BagGradients, padding_key: int | None) -> None:
@@ -176,7 +187,7 @@ class Lookup(torch.autograd.Function):
     @staticmethod
     def forward(
         context: Any,
-        anchor: Tensor,
+        stand_in: Tensor,
         gradients: Gradients,
         table: Table,
         bags: Bags,

@@ -124,6 +124,7 @@ class HotrowEmbeddingBag(TableModule):
         ids = input.reshape(-1)
         is_plain = per_sample_weights is None and self.mode != "max"
         if not is_plain or self.padding_idx is not None:
+            self.table.take(ids, offsets, count)  # For its checks.
             if offsets is None:
                 offsets = torch.arange(count, device=ids.device) * input.shape[1]
             weights = None if per_sample_weights is None else per_sample_weights.reshape(-1)

@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakSet
 
 import torch
 from torch import Tensor, nn
 from torch.optim import SGD, Adagrad, Adam, AdamW, Optimizer, SparseAdam
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+from torch.utils.weak import WeakIdKeyDictionary
 
 from hotrow._native import Error, OptionError, RowStep, Rule
 from hotrow.torch._dense import DenseLayout
 from hotrow.torch._gradients import Gradients
-from hotrow.torch._table import Table
+from hotrow.torch._table import RowGradients, Table
 
 Group = dict[str, Any]
 
@@ -73,10 +76,32 @@ def load_state(table: Table, rule: Rule, state: dict[str, Any], is_wrapping: boo
     table.write(parts, is_state=True)
 
 
+HOOKED: WeakSet[Optimizer] = WeakSet()
+NAMES_OF_STAND_INS = WeakIdKeyDictionary()
+
+
+def refuse_unhooked(optimizer: Optimizer, *_: Any) -> None:
+    """It would step the stand-ins, and leave the tables as they are."""
+    if optimizer in HOOKED:
+        return
+    for parameter in (p for group in optimizer.param_groups for p in group["params"]):
+        if parameter in NAMES_OF_STAND_INS and parameter.grad is not None:
+            raise OptionError(
+                f"This {type(optimizer).__name__} has {NAMES_OF_STAND_INS[parameter]}, and did "
+                "not go through accelerate(). Use the one that did, or wrap a new model and load "
+                "the state_dict() of this one."
+            )
+
+
+register_optimizer_step_pre_hook(refuse_unhooked)
+
+
 class OptimizerHooks:
     def __init__(
         self, optimizer: Optimizer, tables: dict[nn.Parameter, Table], gradients: Gradients
     ) -> None:
+        HOOKED.add(optimizer)
+        NAMES_OF_STAND_INS.update({stand_in: table.name for stand_in, table in tables.items()})
         self._tables = tables
         self._gradients = gradients
         self._hidden: dict[Tensor, Tensor | None] = {}
@@ -125,11 +150,17 @@ class OptimizerHooks:
         for table, group in group_of.items():
             if refusal := refusal_for(optimizer, group):
                 raise OptionError(f"{table.name} cannot be stepped: {refusal}.")
+            if table.config.rule != RULES[type(optimizer)]:
+                raise OptionError(
+                    f"{table.name} has no state for {type(optimizer).__name__}, which got it after "
+                    "accelerate(). Put it in the optimizer before, even while it is frozen."
+                )
         steps = {}
         for table, (rows, factor) in self._gradients.scaled(list(group_of)).items():
             table.updates += 1
             step = row_step(optimizer, group_of[table], factor / loss_scale, table.updates)
-            steps[table] = rows, step
+            # Zero times an overflow is not zero.
+            steps[table] = (rows if factor else RowGradients(rows.keys[:0], rows.values[:0])), step
         Table.update(steps)
 
     def _show_gradients(self, *_: Any) -> None:

@@ -38,7 +38,15 @@ class Plan:
         self._device = _native.Device(
             ranks.device.index if is_gpu else None, torch.get_num_threads()
         )
-        seeds = ranks.from_first(torch.tensor(torch.initial_seed() % 2**62, device="cpu")).item()
+        shapes = {table.name: tuple(table.weight.shape) for table in found}
+        seed, first_shapes, self._are_meta = ranks.value_of_first(
+            (torch.initial_seed(), shapes, [table.weight.is_meta for table in found])
+        )
+        if list(shapes.items()) != list(first_shapes.items()):
+            raise _native.OptionError(
+                f"Rank {ranks.own} has the tables {shapes}, and rank 0 has {first_shapes}. Give "
+                "all ranks one model."
+            )
         self._configs = [
             _native.TableConfig(
                 table.name,
@@ -46,7 +54,7 @@ class Plan:
                 table.weight.shape[1],
                 rule_of(table),
                 init_std * math.sqrt(3),
-                hash((seeds, number)) % 2**63,
+                hash((seed, number)) % 2**63,
                 ranks.own,
                 ranks.count,
             )
@@ -59,7 +67,6 @@ class Plan:
             raise _native.OptionError(f"spill_dir is {spill_dir}, which is no directory. Make it.")
         room = self._free_bytes(found) if budget is None else _native.parse_budget(str(budget))
         self._slots = _native.share_budget(self._configs, room)
-        self._made = sum(table.weight.is_meta for table in found)
         self._init_std = init_std
 
     def _free_bytes(self, found: list[Found]) -> int:
@@ -79,8 +86,9 @@ class Plan:
         table = Table(
             self._device, self._configs[number], self._slots[number], self._spill_dir, self._ranks
         )
-        if not found.weight.is_meta:
-            table.write([found.weight], from_first_rank=True)
+        if not self._are_meta[number]:
+            zeros = torch.zeros((), device="cpu").expand(table.rows, table.dim)
+            table.write([zeros if found.weight.is_meta else found.weight], from_first_rank=True)
             return table
         for module in found.modules.values():
             if module.padding_idx is not None:
@@ -106,9 +114,9 @@ class Plan:
                 f". {sum(self._slots):,} of a rank's {held:,} rows are resident, in {size}, and "
                 f"other changed ones go to {self._spill_dir or 'host memory'}."
             )
-        if self._made:
+        if any(self._are_meta):
             text += (
-                f" {self._made} from the meta device start at random, with "
+                f" {sum(self._are_meta)} from the meta device start at random, with "
                 f"init_std={self._init_std}."
             )
         return text

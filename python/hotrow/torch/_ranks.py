@@ -1,12 +1,15 @@
 """What ranks say to each other, through PyTorch's default process group."""
 
 import os
+from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
 from hotrow._native import Error
+
+Value = TypeVar("Value")
 
 
 class Ranks:
@@ -70,3 +73,9 @@ class Ranks:
         copy = values.to(self.device, copy=True, memory_format=torch.contiguous_format)
         dist.broadcast(copy, 0)
         return copy
+
+    def value_of_first(self, value: Value) -> Value:
+        values = [value]
+        if self.count > 1:
+            dist.broadcast_object_list(values, 0, device=self.device)
+        return values[0]

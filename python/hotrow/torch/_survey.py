@@ -45,7 +45,7 @@ def module_refusals(module: Plain) -> list[str]:
     return [refusal for refusal, applies in checks.items() if applies]
 
 
-def survey(model: nn.Module, optimizers: Sequence[Optimizer]) -> list[Found]:
+def survey(model: nn.Module, optimizers: Sequence[Optimizer], fsdp: bool) -> list[Found]:
     """Changes nothing. Raises an OptionError that lists every refusal."""
     found: dict[Tensor, Found] = {}
     others: dict[Tensor, str] = {}
@@ -75,6 +75,11 @@ def survey(model: nn.Module, optimizers: Sequence[Optimizer]) -> list[Found]:
         f"{name}: only tables may be on the meta device. Make it on a real one"
         for tensor, name in others.items()
         if tensor.is_meta and tensor not in found
+    ]
+    refusals += [
+        f"{name}: FSDP takes no scalar parameter. Give it the shape (1,)"
+        for name, parameter in model.named_parameters()
+        if fsdp and parameter.dim() == 0
     ]
     for optimizer in optimizers:
         for group in optimizer.param_groups:
