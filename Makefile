@@ -9,7 +9,7 @@ FUZZ_PARSERS ?= criteo_text npy npz safetensors manifest
 
 BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
   libgloo-dev libhwy-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
-TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev
+TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev xz-utils
 LAUNCHER_PACKAGES := hostname iproute2 munge openmpi-bin slurm-client slurmctld slurmd util-linux
 LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
 WITH_PYTHON := -DHOTROW_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
@@ -89,7 +89,8 @@ fuzz: .venv/requirements.installed
 
 SOURCES = $(shell find bench cli python src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-lint: .venv/requirements-dev.installed
+# mypy needs PyTorch's types.
+lint: .venv/requirements-dev.installed .venv/launchers.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES))
 	@clang-format-19 --dry-run --Werror $(SOURCES)
 	.venv/bin/ruff check
@@ -113,7 +114,7 @@ gpu-bundle: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(WITH_PYTHON) $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target hotrow gpu_tests _native
-	scripts/gpu_bundle/pack build build/hotrow-gpu.tar.gz
+	scripts/gpu_bundle/pack build build/hotrow-gpu.tar.xz
 
 clean:
 	rm -rf build

@@ -29,7 +29,7 @@ def test_device_cuda_without_a_gpu_is_an_error():
 
 @pytest.mark.skipif(not (BUILD / "model_gpu_test").exists(), reason="built without CUDA")
 def test_bundle_is_whole_and_goes_on_after_failures(tmp_path):
-    archive = tmp_path / "bundle.tar.gz"
+    archive = tmp_path / "bundle.tar.xz"
     run(ROOT / "scripts/gpu_bundle/pack", BUILD, archive, check=True)
     assert archive.stat().st_size < 50 * 2**20
     run("tar", "xf", archive, cwd=tmp_path, check=True)

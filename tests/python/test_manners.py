@@ -17,6 +17,14 @@ X, Y = shoppers()
 ENDLESS = {**QUICK, "epochs": 1_000_000, "evaluate_on_epoch_end": False}
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts its background jobs with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def interrupt_when(is_time):
     """Only a fit that has released the GIL lets this thread send its signal."""
 
