@@ -70,7 +70,6 @@ TEST_F(DeviceChoice, EachRankTakesTheGpuOfItsLocalRank) {
     EXPECT_THAT(device.backend->describe(),
                 testing::HasSubstr(fmt::format("(GPU {},", job.rank())));
     EXPECT_THAT(device.notes, testing::ElementsAre(testing::StartsWith("GPUs 2 to 3 are idle")));
-    job.finish();
   });
   EXPECT_THAT(simulated_machine().contexts, testing::ElementsAre(0, 1));
 }
@@ -80,7 +79,6 @@ TEST_F(DeviceChoice, RanksMayNotShareAGpu) {
   run_thread_ranks(2, [&](Job& job) {
     EXPECT_THAT([&] { open_device({}, job, bus_.path()); },
                 throws_with<Error>("One GPU was given to ranks 0-1"));
-    job.finish();
   });
 }
 

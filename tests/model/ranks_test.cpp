@@ -126,7 +126,6 @@ TEST_P(EveryBackend, SharedModelMatchesTorchRec) {
           expect_torchrecs_result(parity, job, *backend, *collectives, sharding, fsdp);
         }
       }
-      job.finish();
     });
   }
 }

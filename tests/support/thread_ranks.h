@@ -16,7 +16,10 @@ template <class Body>
 void run_thread_ranks(int ranks, const Body& body) {
   const Socket listener = Socket::listen(kLoopback, 0, false);
   const JobHooks hooks{[](const std::string& note) { std::cerr << note + "\n"; },
-                       [](const Failure&) { _exit(1); }};
+                       [](const Failure& failure) {
+                         std::cerr << failure.message + "\n";
+                         _exit(1);
+                       }};
   std::vector<std::jthread> threads;
   threads.reserve(ranks);
   for (int rank = 0; rank < ranks; ++rank) {
@@ -29,6 +32,8 @@ void run_thread_ranks(int ranks, const Body& body) {
                .listener = rank == 0 && ranks > 1 ? dup(listener.descriptor()) : -1},
               60, hooks);
       job.guard([&] { body(job); });
+      // A rank that left without it would look lost to those still at work.
+      job.finish();
     });
   }
 }
