@@ -18,13 +18,13 @@ CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --test-dir
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
 .PHONY: all python wheel demo test test-release test-sanitize test-launchers test-export test-torch \
-  test-wheel soak fuzz lint format bench shrink-curve gpu-bundle clean
+  test-readers test-wheel soak fuzz lint format bench shrink-curve gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
 	$(call install,$(BUILD_PACKAGES))
 	cmake --preset release --log-level=WARNING $(CMAKE_FLAGS)
-	cmake --build build -j $(JOBS) --target hotrow
+	cmake --build build -j $(JOBS) --target hotrow hotrow_predictor
 
 # Makes build/python a folder for PYTHONPATH.
 python: .venv/requirements-dev.installed
@@ -69,6 +69,11 @@ test-launchers: all .venv/requirements-dev.installed .venv/launchers.installed
 test-export: all .venv/requirements-dev.installed .venv/bench.installed .venv/export.installed
 	.venv/bin/pytest -q tests/export
 
+# What a run writes, read by the programs that it is for.
+test-readers: all .venv/requirements-dev.installed .venv/readers.installed
+	$(call install,chromium)
+	.venv/bin/pytest -q tests/readers
+
 test-torch: python .venv/launchers.installed
 	.venv/bin/pytest -q tests/torch
 
@@ -87,7 +92,7 @@ fuzz: .venv/requirements.installed
 	    -print_final_stats=1 -artifact_prefix=$$parser- || exit; \
 	done
 
-SOURCES = $(shell find bench cli python src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+SOURCES = $(shell find api bench cli examples python src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
 # mypy needs PyTorch's types.
 lint: .venv/requirements-dev.installed .venv/launchers.installed
@@ -103,8 +108,8 @@ format: .venv/requirements-dev.installed
 	@clang-format-19 -i $(SOURCES)
 	.venv/bin/ruff format
 
-bench: python .venv/bench.installed
-	cmake --build build -j $(JOBS) --target read_rate
+bench: python .venv/bench.installed .venv/export.installed
+	cmake --build build -j $(JOBS) --target predict_rate read_rate
 	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench $(BENCH_FLAGS)
 
 shrink-curve: all .venv/chart.installed
@@ -147,6 +152,11 @@ clean:
 
 .venv/export.installed: tests/export/requirements.txt | .venv/bin/pip
 	@echo "Installing ONNX Runtime into .venv"
+	.venv/bin/pip install -q -r $<
+	@touch $@
+
+.venv/readers.installed: tests/readers/requirements.txt | .venv/bin/pip
+	@echo "Installing TensorBoard, Playwright and MLPerf's log parser into .venv"
 	.venv/bin/pip install -q -r $<
 	@touch $@
 

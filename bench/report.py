@@ -1,10 +1,12 @@
 """Lays the benchmark's results out as text."""
 
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from results import (
     AnyRepeat,
     Comparison,
+    PredictRepeat,
     PrepareRepeat,
     RanksRepeat,
     ReadRepeat,
@@ -21,6 +23,8 @@ from targets import (
     PEAK_OVER_BUDGET,
     PEAK_OVER_NEEDED,
     PEAK_OVER_PLAN,
+    PREDICT_SPEEDUP,
+    PREDICT_TARGETS,
     PREPARE_RATE,
     PREPARE_SPEEDUP,
     PREPARE_TARGETS,
@@ -108,6 +112,15 @@ WRAPPED_FIGURES: Sequence[Figure[WrappedRepeat]] = (
     OVER_DENSE,
     Figure("last loss, wrapped", "{:.4f}", lambda r: r.wrapped.loss),
     Figure("last loss, sparse=True", "{:.4f}", lambda r: r.sparse.loss),
+)
+PREDICT_FIGURES: Sequence[Figure[PredictRepeat]] = (
+    Figure("rows/s, hotrow", "{:,.0f}", lambda r: r.hotrow.rows_per_second),
+    Figure("rows/s, peer", "{:,.0f}", lambda r: r.peer.rows_per_second),
+    PREDICT_SPEEDUP,
+    Figure("one row, median, hotrow", "{:.0f} us", lambda r: r.hotrow.median_seconds * 1e6),
+    Figure("one row, median, peer", "{:.0f} us", lambda r: r.peer.median_seconds * 1e6),
+    Figure("one row, p99, hotrow", "{:.0f} us", lambda r: r.hotrow.p99_seconds * 1e6),
+    Figure("one row, p99, peer", "{:.0f} us", lambda r: r.peer.p99_seconds * 1e6),
 )
 
 
@@ -270,5 +283,20 @@ def render_wrapped(comparison: Comparison[WrappedRepeat], threads: int, peer_ver
             figures_table(WRAPPED_FIGURES, [comparison]),
             "\n".join(lines),
             targets_table(WRAPPED_TARGETS, [comparison]),
+        ]
+    )
+
+
+def render_predicting(comparison: Comparison[PredictRepeat], hardware: str, threads: int) -> str:
+    lines = [
+        f"Hardware: {hardware}. Threads: {threads}. Data: synthetic, raw values in memory.",
+        f"Peer: ONNX Runtime {version('onnxruntime')}, on the exported model. The scores agree.",
+        repeats_line(len(comparison.repeats)),
+    ]
+    return "\n\n".join(
+        [
+            figures_table(PREDICT_FIGURES, [comparison]),
+            "\n".join(lines),
+            targets_table(PREDICT_TARGETS, [comparison]),
         ]
     )

@@ -138,6 +138,20 @@ class WrappedRepeat:
     dense: Rate
 
 
+@dataclass(frozen=True)
+class Scoring:
+    rows_per_second: float  # In batches.
+    median_seconds: float  # Of one row alone.
+    p99_seconds: float
+    mean_score: float
+
+
+@dataclass(frozen=True)
+class PredictRepeat:
+    hotrow: Scoring
+    peer: Scoring
+
+
 AnyRepeat = TypeVar(
     "AnyRepeat",
     bound=Repeat
@@ -146,7 +160,8 @@ AnyRepeat = TypeVar(
     | ReadRepeat
     | SpillRepeat
     | UncutRepeat
-    | WrappedRepeat,
+    | WrappedRepeat
+    | PredictRepeat,
 )
 
 

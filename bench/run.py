@@ -1,8 +1,7 @@
 """Trains the same models with hotrow and with TorchRec, side by side, and checks the targets.
 
-They are compared first in one process, then on several ranks of one thread each, and then in
-preparing Criteo data. hotrow's spilled tables are compared with its resident ones, and last, a
-PyTorch model with hotrow's tables is compared with the plain one.
+Further parts compare several ranks, preparing Criteo data, spilled tables with resident ones, a
+wrapped PyTorch model with the plain one, and predictions with ONNX Runtime's.
 Progress goes to standard error, the report to standard output, and every repeat's figures to
 WORK_DIR/results.json. A missed target is reported, and is not an error.
 """
@@ -15,7 +14,7 @@ import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 
-import report
+from predicting import compare_predicting
 from preparation import LAYOUTS, Preparation
 from process import CommandError
 from results import Comparison, RanksRepeat, Rate, Repeat
@@ -33,8 +32,18 @@ from workloads import (
 )
 from wrapping import compare_wrapped
 
+import report
+
 MIN_DATA_ROWS = 2_000_000
 CORES = len(os.sched_getaffinity(0))
+PARTS = {
+    "one_process": "the comparison in one process",
+    "ranks": f"the comparison on {RANKS} ranks, of {RANKS_WORKLOAD.name} in {RANKS_PRECISION}",
+    "prepare": "the comparison in preparing data, and the readers' rates",
+    "spill": "the runs with tables that spill",
+    "torch": "the PyTorch model, wrapped and plain",
+    "predict": "the comparison of predictions",
+}
 
 
 def positive(text: str) -> int:
@@ -63,42 +72,31 @@ def parse_arguments() -> argparse.Namespace:
         help=f"timed steps after {WARMUP_STEPS} of warm-up; default: {default_steps}, "
         f"{RANKS_WORKLOAD.steps} on several ranks",
     )
-    ranks = f"the comparison on {RANKS} ranks, of {RANKS_WORKLOAD.name} in {RANKS_PRECISION}"
-    parts = parser.add_mutually_exclusive_group()
-    parts.add_argument("--only_ranks", action="store_true", help=f"run only {ranks}")
-    parts.add_argument("--skip_ranks", action="store_true", help=f"skip {ranks}")
-    prepare = "the comparison in preparing data, and the readers' rates"
-    parts.add_argument("--only_prepare", action="store_true", help=f"run only {prepare}")
-    parser.add_argument("--skip_prepare", action="store_true", help=f"skip {prepare}")
     parser.add_argument(
         "--prepare_rows",
         type=positive,
         default=20_000_000,
         help="each takes 700 bytes of disk; default: %(default)s",
     )
-    spill = "the runs with tables that spill"
-    parts.add_argument("--only_spill", action="store_true", help=f"run only {spill}")
-    parser.add_argument("--skip_spill", action="store_true", help=f"skip {spill}")
     parser.add_argument("--spill_repeats", type=positive, default=1, help="default: %(default)s")
-    wrapped = "the PyTorch model, wrapped and plain"
-    parts.add_argument("--only_torch", action="store_true", help=f"run only {wrapped}")
-    parser.add_argument("--skip_torch", action="store_true", help=f"skip {wrapped}")
+    only = parser.add_mutually_exclusive_group()
+    for part, what in PARTS.items():
+        only.add_argument(f"--only_{part}", action="store_true", help=f"run only {what}")
+        parser.add_argument(f"--skip_{part}", action="store_true", help=f"skip {what}")
     args = parser.parse_args()
-    if args.only_torch and args.skip_torch:
-        parser.error("--only_torch and --skip_torch leave nothing to run")
-    if args.only_spill and args.skip_spill:
-        parser.error("--only_spill and --skip_spill leave nothing to run")
-    if SPILL_WORKLOAD.name not in args.workloads:
-        if args.only_spill:
-            parser.error(f"--workloads leaves out {spill}")
-        args.skip_spill = True
-    if args.only_prepare and args.skip_prepare:
-        parser.error("--only_prepare and --skip_prepare leave nothing to run")
-    if RANKS_WORKLOAD.name not in args.workloads or RANKS_PRECISION not in args.precisions:
-        if args.only_ranks:
-            parser.error(f"--workloads or --precisions leaves out {ranks}")
-        args.skip_ranks = True
+    args.parts = chosen_parts(args)
+    if not args.parts:
+        parser.error("the --only and --skip flags, --workloads and --precisions leave nothing")
     return args
+
+
+def chosen_parts(args: argparse.Namespace) -> set[str]:
+    parts = {part for part in PARTS if getattr(args, f"only_{part}")} or set(PARTS)
+    if SPILL_WORKLOAD.name not in args.workloads:
+        parts.discard("spill")
+    if RANKS_WORKLOAD.name not in args.workloads or RANKS_PRECISION not in args.precisions:
+        parts.discard("ranks")
+    return {part for part in parts if not getattr(args, f"skip_{part}")}
 
 
 def compare(
@@ -164,9 +162,9 @@ def run_training(
         data_dir = Path(scratch) / "clicks"
         rows = max(MIN_DATA_ROWS, *(w.total_steps * w.batch_size for w in workloads))
         ranks_rows = ranks_workload.total_steps * ranks_workload.batch_size * RANKS
-        hotrow.generate(data_dir, rows if args.skip_ranks else max(rows, ranks_rows))
+        hotrow.generate(data_dir, max(rows, ranks_rows) if "ranks" in args.parts else rows)
 
-        if not args.only_ranks:
+        if "one_process" in args.parts:
             comparisons = []
             for precision in args.precisions:
                 comparisons += compare(hotrow, peer, workloads, precision, args.repeats, data_dir)
@@ -175,7 +173,7 @@ def run_training(
             text = report.render(comparisons, args.threads, peer.versions())
             publish(args.work_dir, results, text)
 
-        if not args.skip_ranks:
+        if "ranks" in args.parts:
             on_ranks = compare_ranks(hotrow, peer, ranks_workload, args.repeats, data_dir)
             results["ranks"] = asdict(on_ranks)
             text = report.render_ranks(
@@ -212,25 +210,38 @@ def run_spilling(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, ob
     publish(args.work_dir, results, text)
 
 
+def run_wrapped(
+    args: argparse.Namespace, hotrow: Hotrow, peer: TorchRec, results: dict[str, object]
+) -> None:
+    comparison = compare_wrapped(hotrow.binary.parent / "python", args.threads, args.repeats)
+    results["wrapped"] = asdict(comparison)
+    text = report.render_wrapped(comparison, args.threads, peer.versions())
+    publish(args.work_dir, results, text)
+
+
+def run_predicting(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, object]) -> None:
+    with tempfile.TemporaryDirectory(dir=args.work_dir) as scratch:
+        comparison, hardware = compare_predicting(hotrow, Path(scratch), args.repeats)
+    results["predict"] = asdict(comparison)
+    publish(args.work_dir, results, report.render_predicting(comparison, hardware, args.threads))
+
+
 def main() -> None:
     args = parse_arguments()
     hotrow = Hotrow(args.hotrow.resolve(), args.work_dir / "hotrow", "cpu", args.threads)
     peer = TorchRec(args.threads)
     args.work_dir.mkdir(parents=True, exist_ok=True)
     results: dict[str, object] = {}
-    runs_all = not (args.only_ranks or args.only_prepare or args.only_spill or args.only_torch)
-    if runs_all or args.only_ranks:
+    if args.parts & {"one_process", "ranks"}:
         run_training(args, hotrow, peer, results)
-    if (runs_all or args.only_prepare) and not args.skip_prepare:
+    if "prepare" in args.parts:
         run_preparation(args, hotrow, peer, results)
-    if (runs_all or args.only_spill) and not args.skip_spill:
+    if "spill" in args.parts:
         run_spilling(args, hotrow, results)
-    if (runs_all or args.only_torch) and not args.skip_torch:
-        comparison = compare_wrapped(hotrow.binary.parent / "python", args.threads, args.repeats)
-        results["wrapped"] = asdict(comparison)
-        publish(
-            args.work_dir, results, report.render_wrapped(comparison, args.threads, peer.versions())
-        )
+    if "torch" in args.parts:
+        run_wrapped(args, hotrow, peer, results)
+    if "predict" in args.parts:
+        run_predicting(args, hotrow, results)
 
 
 if __name__ == "__main__":

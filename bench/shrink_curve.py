@@ -14,9 +14,10 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import process
-from report import aligned
 from trainers import Hotrow, flags, model_flags
 from workloads import SMALL
+
+from report import aligned
 
 DIVISORS = (3, 10, 30, 100, 300, 1000)
 TARGET_DIVISOR = 100

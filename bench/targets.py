@@ -9,6 +9,7 @@ from typing import Generic
 from results import (
     AnyRepeat,
     Comparison,
+    PredictRepeat,
     PrepareRepeat,
     RanksRepeat,
     ReadRepeat,
@@ -60,10 +61,10 @@ FIRST_STEP = Figure[Repeat](
 )
 
 TARGETS = (
-    Target(SHARE_OF_CEILING, ">=", 0.70, "mlperf"),
+    Target(SHARE_OF_CEILING, ">=", 0.80, "mlperf"),
     Target(SPEEDUP, ">=", 2.0, "mlperf", "fp32"),
     Target(SPEEDUP, ">=", 1.3, "mlperf", "bf16"),
-    Target(SPEEDUP, ">=", 2.5, "small"),
+    Target(SPEEDUP, ">=", 4.0, "small"),
     Target(PEAK_OVER_NEEDED, "<=", 1.15),
     Target(FIRST_STEP, "<=", 2.0, "small"),
 )
@@ -123,3 +124,8 @@ OVER_DENSE = Figure[WrappedRepeat](
     lambda r: r.wrapped.samples_per_second / r.dense.samples_per_second,
 )
 WRAPPED_TARGETS = (Target(OVER_SPARSE, ">=", 2), Target(OVER_DENSE, ">=", 10))
+
+PREDICT_SPEEDUP = Figure[PredictRepeat](
+    "hotrow / peer", "{:.2f}x", lambda r: r.hotrow.rows_per_second / r.peer.rows_per_second
+)
+PREDICT_TARGETS = (Target(PREDICT_SPEEDUP, ">=", 2),)

@@ -24,23 +24,13 @@ std::string canonical_argument(const std::string& argument, const OptionTable& t
   return "--" + name + argument.substr(end);
 }
 
-/// Whether the command line says the same thing as this option in other words.
-bool is_overruled(const std::string& name, const CLI::App& app) {
-  for (const auto& [one, other] :
-       {std::pair{"adagrad", "optimizer"}, {"num_embeddings", "num_embeddings_per_feature"}}) {
-    if (name == one || name == other) {
-      return app.count(std::string("--") + (name == one ? other : one)) > 0;
-    }
-  }
-  return false;
-}
-
 void apply_config(const Path& path, const OptionTable& table, const CLI::App& app,
                   GivenOptions& given) {
   for (const ConfigEntry& entry : read_config_file(path)) {
     try {
       const Option& option = table.find(entry.name);
-      if (is_overruled(entry.name, app)) continue;
+      const std::string rival = rival_of(entry.name);
+      if (!rival.empty() && app.count("--" + rival) > 0) continue;
       option.set(given[option.name] =
                      option.arity == Option::kMany
                          ? entry.values
@@ -61,6 +51,14 @@ void declare(CLI::App& app, const Option& option, bool positional) {
 }
 
 }  // namespace
+
+std::string rival_of(const std::string& name) {
+  for (const auto& [one, other] :
+       {std::pair{"adagrad", "optimizer"}, {"num_embeddings", "num_embeddings_per_feature"}}) {
+    if (name == one || name == other) return name == one ? other : one;
+  }
+  return "";
+}
 
 std::optional<GivenOptions> parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
                                             std::vector<std::string> arguments, Console& console) {

@@ -16,6 +16,9 @@ struct CommandSyntax {
   std::string positional;
 };
 
+/// The option that says the same thing in other words, or "".
+std::string rival_of(const std::string& name);
+
 /// Sets the table's variables from --config, then from the other arguments. Returns what was given,
 /// or nothing if they ask for help, which it prints. Throws an OptionError.
 std::optional<GivenOptions> parse_arguments(const CommandSyntax& syntax, const OptionTable& table,

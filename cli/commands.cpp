@@ -1,18 +1,15 @@
 #include "cli/commands.h"
 
 #include <algorithm>
-#include <csignal>
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "backend/ceiling.h"
-#include "cli/arguments.h"
+#include "cli/bench_command.h"
 #include "cli/export_command.h"
-#include "cli/local_ranks.h"
 #include "cli/prepare_command.h"
 #include "cli/process.h"
 #include "data/click_log.h"
+#include "report/report.h"
 #include "train/doctor.h"
 #include "train/plan_report.h"
 #include "train/scoring.h"
@@ -23,62 +20,22 @@ namespace {
 
 using Arguments = std::vector<std::string>;
 
-/// A command's arguments, and where it talks.
-struct Call {
-  CommandSyntax syntax;
-  Arguments arguments;
-  Console& console;
-  JobHooks hooks;
-};
-
-/// Runs `work` as this process's rank of its job, or starts the ranks that will.
-int run_in_job(const Call& call, const LaunchOptions& options, const GivenOptions& given,
-               absl::FunctionRef<int(Job&)> work) {
-  const Launch launch = read_launch();
-  end_with_launcher(launch);
-  if (options.local_ranks && launch.ranks > 1) {
-    throw OptionError(
-        "--nproc_per_node starts ranks, and {} has started {} already. Use one or the other.",
-        launcher_name(launch.launcher), launch.ranks);
-  }
-  if (options.local_ranks > 1) {
-    // What was given, and not the arguments themselves: --config may have been a pipe.
-    Arguments arguments = {call.syntax.name};
-    for (const auto& [name, values] : given) {
-      if (name == "nproc_per_node") continue;
-      for (const std::string& value : values)
-        arguments.push_back(fmt::format("--{}={}", name, value));
-    }
-    return run_local_ranks(*options.local_ranks, arguments);
-  }
-  if (launch.ranks > 1 && launch.local_rank == 0) {
-    call.hooks.notify(
-        fmt::format("hotrow: rank {} of {}; meeting the others.", launch.rank, describe(launch)));
-  }
-  // Gloo writes to a dead rank's socket in a way that raises it, which would end this one unheard.
-  if (launch.ranks > 1) std::signal(SIGPIPE, SIG_IGN);
-  Job job(launch, options.timeout, call.hooks);
-  return work(job);
-}
-
 int run_train(const Call& call) {
   TrainOptions options;
   OptionTable table;
   add_train_options(table, options);
-  const auto given = parse_arguments(call.syntax, table, call.arguments, call.console);
+  const auto given = call.parse(table);
   if (!given) return 0;
   options.given = *given;
-  return run_in_job(call, options.launch, *given, [&](Job& job) {
-    const int signal = train(options, job, call.console).stop_signal;
-    return signal == 0 ? 0 : 128 + signal;
-  });
+  return run_in_job(call, options.launch, *given,
+                    [&](Job& job) { return exit_status_of(train(options, job, call.console)); });
 }
 
 int run_plan(const Call& call) {
   PlanOptions options;
   OptionTable table;
   add_plan_options(table, options);
-  const auto given = parse_arguments(call.syntax, table, call.arguments, call.console);
+  const auto given = call.parse(table);
   if (!given) return 0;
   options.train.given = *given;
   call.console.is_muted = options.json;
@@ -92,8 +49,7 @@ int run_predict(const Call& call) {
   ScoringOptions options;
   OptionTable table;
   add_predict_options(table, options);
-  if (parse_arguments(call.syntax, table, call.arguments, call.console))
-    predict_files(options, call.console);
+  if (call.parse(table)) predict_files(options, call.console);
   return 0;
 }
 
@@ -101,8 +57,7 @@ int run_eval(const Call& call) {
   ScoringOptions options;
   OptionTable table;
   add_eval_options(table, options);
-  if (parse_arguments(call.syntax, table, call.arguments, call.console))
-    evaluate_files(options, call.console);
+  if (call.parse(table)) evaluate_files(options, call.console);
   return 0;
 }
 
@@ -112,7 +67,7 @@ int run_doctor(const Call& call) {
   OptionTable table;
   add_device_options(table, device);
   add_launch_options(table, launch);
-  const auto given = parse_arguments(call.syntax, table, call.arguments, call.console);
+  const auto given = call.parse(table);
   if (!given) return 0;
   return run_in_job(call, launch, *given, [&](Job& job) {
     diagnose(device, job, call.console);
@@ -139,7 +94,7 @@ int run_generate(const Call& call) {
   table.integer("seed", options.seed, kSeeds, "Picks the rows [0]");
   table.integer("world", options.world, kSeeds, "Picks the hidden model of the clicks [0]");
   table.flag("overwrite", overwrite, "Replace what is there");
-  if (!parse_arguments(call.syntax, table, call.arguments, call.console)) return 0;
+  if (!call.parse(table)) return 0;
   if (!output) throw OptionError("There is no output. Try: hotrow generate clicks.tsv");
 
   for (const char* part : {"dense", "sparse", "labels"}) {
@@ -158,23 +113,18 @@ int run_generate(const Call& call) {
   return 0;
 }
 
-int run_bench(const Call& call) {
-  DeviceOptions options;
-  bool ceiling = false;
+int run_report(const Call& call) {
+  std::vector<std::string> runs;
+  std::optional<Path> output;
+  bool overwrite = false;
   OptionTable table;
-  table.flag("ceiling", ceiling, "Print the best matrix-product rate, as JSON");
-  add_device_options(table, options);
-  if (!parse_arguments(call.syntax, table, call.arguments, call.console)) return 0;
-  if (!ceiling) throw OptionError("There is nothing to measure. Add --ceiling.");
-
-  Job alone;
-  const Device device = open_device(options, alone);
-  const nlohmann::ordered_json result = {
-      {"gflops", best_product_rate(*device.backend, device.precision)},
-      {"precision", name_of(device.precision)},
-      {"native", device.backend->is_native(device.precision)},
-      {"hardware", device.backend->describe()}};
-  call.console.say("{}", result.dump());
+  table.paths("runs", runs, "The --output_dir of each run, which may still be going");
+  table.path("output", output, "[report.html]");
+  table.flag("overwrite", overwrite, "Replace the output if it is there");
+  if (!call.parse(table)) return 0;
+  const Path page = output.value_or("report.html");
+  write_report({runs.begin(), runs.end()}, page, overwrite);
+  call.console.say("Wrote {}", page.native());
   return 0;
 }
 
@@ -189,14 +139,15 @@ int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks
       {{"plan", "Show the memory that train would take, and what would make it fit"}, run_plan},
       {{"predict", "Write a saved model's probabilities for the rows of raw files"}, run_predict},
       {{"eval", "Print a saved model's metrics on raw files"}, run_eval},
-      {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"},
-       [](const Call& call) { return run_export(call.syntax, call.arguments, call.console); }},
+      {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"}, run_export},
       {{"generate", "Write a synthetic click log that a model can learn", "output"}, run_generate},
-      {{"prepare", "Turn raw Criteo logs into a binary layout, at any scale"},
-       [](const Call& call) { return run_prepare(call.syntax, call.arguments, call.console); }},
+      {{"prepare", "Turn raw Criteo logs into a binary layout, at any scale"}, run_prepare},
       {{"doctor", "Show each rank's device and memory, and time the links between them"},
        run_doctor},
-      {{"bench", "Measure this machine"}, run_bench}};
+      {{"bench",
+        "Run the single-node benchmark, at -p TF32, FP32 or BF16. Options of train change it"},
+       run_bench},
+      {{"report", "Write one HTML page on a run, or on several together", "runs"}, run_report}};
   const std::string name = arguments.empty() ? "" : arguments.front();
   for (const Command& command : commands) {
     if (name != command.syntax.name) continue;

@@ -4,8 +4,7 @@
 
 namespace hotrow {
 
-int run_export(const CommandSyntax& syntax, const std::vector<std::string>& arguments,
-               Console& console) {
+int run_export(const Call& call) {
   ExportOptions options;
   std::optional<Path> model, output;
   OptionTable table;
@@ -16,14 +15,14 @@ int run_export(const CommandSyntax& syntax, const std::vector<std::string>& argu
   table.flag("external_data", options.external_data,
              "Put ONNX weights in a second file, as happens anyway past 2 GiB");
   table.flag("overwrite", options.overwrite, "Replace what is there");
-  if (!parse_arguments(syntax, table, arguments, console)) return 0;
+  if (!call.parse(table)) return 0;
   if (!model || !output) {
     throw OptionError("There is no --{}. Try: hotrow export --model run --output model.onnx",
                       model ? "output" : "model");
   }
   options.model = *model;
   options.output = *output;
-  export_model(options, console);
+  export_model(options, call.console);
   return 0;
 }
 

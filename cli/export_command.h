@@ -3,11 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "cli/arguments.h"
+#include "cli/call.h"
 
 namespace hotrow {
 
-int run_export(const CommandSyntax& syntax, const std::vector<std::string>& arguments,
-               Console& console);
+int run_export(const Call& call);
 
 }  // namespace hotrow

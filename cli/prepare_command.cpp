@@ -71,14 +71,13 @@ void add_prepare_options(OptionTable& table, PrepareOptions& options) {
 
 }  // namespace
 
-int run_prepare(const CommandSyntax& syntax, const std::vector<std::string>& arguments,
-                Console& console) {
+int run_prepare(const Call& call) {
   PrepareOptions options;
   OptionTable table;
   add_prepare_options(table, options);
-  table.flag("print_progress", console.shows_progress, "[on]");
-  if (!parse_arguments(syntax, table, arguments, console)) return 0;
-  ConsoleObserver observer(console);
+  table.flag("print_progress", call.console.shows_progress, "[on]");
+  if (!call.parse(table)) return 0;
+  ConsoleObserver observer(call.console);
   prepare(options, observer);
   return 0;
 }

@@ -3,12 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "cli/arguments.h"
+#include "cli/call.h"
 
 namespace hotrow {
 
 /// `hotrow prepare`. Returns the exit status.
-int run_prepare(const CommandSyntax& syntax, const std::vector<std::string>& arguments,
-                Console& console);
+int run_prepare(const Call& call);
 
 }  // namespace hotrow

@@ -5,8 +5,9 @@ import os
 import sys
 from pathlib import Path
 
-built = Path(__file__).resolve().parents[1] / "build" / "hotrow"
-hotrow = os.environ.get("HOTROW") or (str(built) if built.exists() else "hotrow")
+here = Path(__file__).resolve().parent
+beside = here / ("../../bin/hotrow" if here.name == "hotrow" else "../build/hotrow")
+hotrow = os.environ.get("HOTROW") or (str(beside) if beside.exists() else "hotrow")
 try:
     os.execvp(hotrow, [hotrow, "train", "--preset", "mlperf", *sys.argv[1:]])
 except OSError as error:

@@ -17,9 +17,13 @@ case ${1--} in
     ;;
 esac
 
-built=$(dirname "$(readlink -f "$0")")/../build/hotrow
-[ -x "$built" ] || built=hotrow
-hotrow=${HOTROW:-$built}
+here=$(dirname "$(readlink -f "$0")")
+case $here in
+  */hotrow) beside=$here/../../bin/hotrow ;;
+  *) beside=$here/../build/hotrow ;;
+esac
+[ -x "$beside" ] || beside=hotrow
+hotrow=${HOTROW:-$beside}
 if ! command -v "$hotrow" >/dev/null; then
   echo "error: cannot run $hotrow. Run \`make\`, or set HOTROW to it." >&2
   exit 1

@@ -34,6 +34,10 @@ class ProfiledStream final : public Stream {
         {pass.samples, pass.operations, pass.kept, profile_.recording ? &profile_ : nullptr});
   }
 
+  void replay(uint64_t key, absl::FunctionRef<void()> work) override {
+    profile_.recording ? work() : stream_->replay(key, work);
+  }
+
   void zero(void* device, int64_t bytes) override { stream_->zero(device, bytes); }
   void upload_bytes(void* device, const void* host, int64_t bytes) override {
     stream_->upload_bytes(device, host, bytes);
@@ -64,6 +68,24 @@ void Profile::add(const Operation& operation, double seconds) {
     return add(product_role(*product), seconds, product->flops());
   }
   add(std::visit([](const auto& op) { return op.kName; }, operation), seconds);
+}
+
+void Profile::end_step(double seconds) {
+  recording = false;
+  ++steps_;
+  seconds_ += seconds;
+}
+
+std::map<std::string, double> Profile::seconds_per_step() const {
+  if (steps_ == 0) return {};
+  std::map<std::string, double> means;
+  double other = seconds_;
+  for (const auto& [name, cost] : costs_) {
+    means.emplace(name, cost.seconds / steps_);
+    other -= cost.seconds;
+  }
+  means["other"] = std::max(other, 0.0) / steps_;
+  return means;
 }
 
 std::string Profile::table(int64_t steps, double seconds) const {

@@ -14,6 +14,10 @@ class Profile {
  public:
   void add(std::string_view name, double seconds, double flops = 0);
   void add(const Operation& operation, double seconds);
+  /// Stops recording.
+  void end_step(double seconds);
+  /// The mean of each kind of work, with what is left as "other". Empty if no step has ended.
+  std::map<std::string, double> seconds_per_step() const;
   /// A line for each kind of work, largest first. What is left of `seconds` is "other".
   std::string table(int64_t steps, double seconds) const;
 
@@ -25,6 +29,8 @@ class Profile {
     double flops = 0;
   };
   std::map<std::string_view, Cost> costs_;
+  int64_t steps_ = 0;
+  double seconds_ = 0;
 };
 
 /// A stream that waits for each operation and times it, while `profile` is recording.

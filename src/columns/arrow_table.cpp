@@ -222,9 +222,10 @@ RowBlock ArrowTable::decode(const arrow::RecordBatch& batch, int64_t rows_before
   const auto array = [&](int field) {
     return batch.column(static_cast<int>(std::distance(fields_.begin(), fields_.find(field))));
   };
-  CellMaker maker{name(), {.missing_values = selection_.missing_values}, block};
-  for (const std::string& word : selection_.missing_values)
-    maker.missing_numbers.push_back(read_cell(word, {}).number);
+  const CellMaker maker{name(),
+                        {.missing_values = selection_.missing_values},
+                        block,
+                        missing_numbers(selection_.missing_values)};
   for (const int field : selection_.columns)
     block.columns.push_back(field == Selection::kAbsent ? CellColumn{}
                                                         : maker.column_of(array(field)));

@@ -146,6 +146,12 @@ Cell read_cell(std::string_view text, const Spelling& spelling) {
   return cell;
 }
 
+std::vector<double> missing_numbers(std::span<const std::string> missing_values) {
+  std::vector<double> numbers;
+  for (const std::string& word : missing_values) numbers.push_back(read_cell(word, {}).number);
+  return numbers;
+}
+
 CategoryId category_id(const Cell& cell, std::string& scratch) {
   constexpr int64_t kFirstCellId = kFirstDerivedId + kDerivedIds;
   if (cell.kind == Cell::kMissing) return {kMissingId};

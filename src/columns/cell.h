@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hotrow {
 
@@ -52,6 +53,9 @@ bool is_utf8(std::string_view text);
 
 /// The cell points into `text`.
 Cell read_cell(std::string_view text, const Spelling& spelling);
+
+/// Those of --missing_values that are numbers, such as -999.
+std::vector<double> missing_numbers(std::span<const std::string> missing_values);
 
 /// The id of a cell that names a category. This is part of the model format.
 struct CategoryId {

@@ -1,5 +1,7 @@
 #include "data/criteo.h"
 
+#include <numeric>
+
 #include <fmt/core.h>
 
 namespace hotrow {
@@ -12,6 +14,15 @@ const Schema& criteo_schema() {
     return names;
   }();
   return schema;
+}
+
+void shape_criteo_batch(int64_t rows, Batch& batch) {
+  batch.rows = rows;
+  batch.dense.resize(rows * kCriteoDense);
+  batch.labels.resize(rows);
+  batch.ids.resize(rows * kCriteoSparse);
+  batch.offsets.resize(rows * kCriteoSparse + 1);
+  std::iota(batch.offsets.begin(), batch.offsets.end(), 0U);
 }
 
 }  // namespace hotrow

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "data/batch.h"
 #include "data/schema.h"
 
 namespace hotrow {
@@ -23,8 +24,11 @@ const Schema& criteo_schema();
 
 /// ln(x + 3) as in MLPerf, but 0 from x = -2 down, where that would end in -inf or NaN.
 /// An empty cell is x = 0.
-inline float criteo_dense_transform(double x) {
-  return static_cast<float>(std::log(std::max(x + 3, 1.0)));
+inline float criteo_dense_transform(double x, double offset = 3) {
+  return static_cast<float>(std::log(std::max(x + offset, 1.0)));
 }
+
+/// Sizes `batch` so that a row's id is ids[feature * rows + row].
+void shape_criteo_batch(int64_t rows, Batch& batch);
 
 }  // namespace hotrow

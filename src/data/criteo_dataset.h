@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 #include <string>
 #include <utility>
 
@@ -25,16 +24,6 @@ class CriteoDataset : public Dataset {
 
   CriteoDataset(int64_t rows, std::string description)
       : rows_(rows), description_(std::move(description)) {}
-
-  /// Sizes `batch` so that a row's id is ids[feature * rows + row].
-  static void shape_batch(int64_t rows, Batch& batch) {
-    batch.rows = rows;
-    batch.dense.resize(rows * kCriteoDense);
-    batch.labels.resize(rows);
-    batch.ids.resize(rows * kCriteoSparse);
-    batch.offsets.resize(rows * kCriteoSparse + 1);
-    std::iota(batch.offsets.begin(), batch.offsets.end(), 0U);
-  }
 
  private:
   int64_t rows_;

@@ -32,7 +32,7 @@ class CachedCriteoText final : public CriteoDataset {
 
   template <class RecordAt>
   static void gather(int64_t count, Batch& batch, const RecordAt& record_at) {
-    shape_batch(count, batch);
+    shape_criteo_batch(count, batch);
     std::array<const CriteoRecord*, kTileRows> tile{};
     for (int64_t first = 0; first < count; first += kTileRows) {
       const int64_t size = std::min(kTileRows, count - first);

@@ -21,7 +21,7 @@ class RandomData final : public CriteoDataset {
 
   void read(std::span<const int64_t> rows, Batch& batch) const override {
     const int64_t count = std::ssize(rows);
-    shape_batch(count, batch);
+    shape_criteo_batch(count, batch);
     for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
       const RandomKey column = key_.at(kIds).at(feature);
       const __uint128_t table_rows = static_cast<uint64_t>(table_rows_[feature]);

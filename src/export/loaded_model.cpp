@@ -18,14 +18,14 @@ LoadedModel::LoadedModel(ScoringOptions options)
     files_.emplace(name, File::open(scorer_.path() / name));
 }
 
-std::unique_lock<std::mutex> LoadedModel::take_turn(Console& console) {
+std::unique_lock<std::mutex> LoadedModel::take_turn() {
   omp_set_num_threads(threads_);
-  console.shows_progress = options_.print_progress;
   return std::unique_lock(scoring_);
 }
 
 std::vector<double> LoadedModel::predict(const std::vector<TableSource>& data, Console& console) {
-  const auto turn = take_turn(console);
+  const auto turn = take_turn();
+  console.shows_progress = options_.print_progress;
   std::vector<double> all;
   predict_rows(scorer_, data, options_, console, [&](const auto& /*keys*/, auto probabilities) {
     all.insert(all.end(), probabilities.begin(), probabilities.end());
@@ -33,9 +33,15 @@ std::vector<double> LoadedModel::predict(const std::vector<TableSource>& data, C
   return all;
 }
 
+std::vector<double> LoadedModel::predict(std::span<const CellValue> values) {
+  const auto turn = take_turn();
+  return values_.predict(values);
+}
+
 Metrics LoadedModel::evaluate(const std::vector<TableSource>& data,
                               const std::string& weight_column, Console& console) {
-  const auto turn = take_turn(console);
+  const auto turn = take_turn();
+  console.shows_progress = options_.print_progress;
   ScoringOptions options = options_;
   if (!weight_column.empty()) options.weight_column = weight_column;
   return evaluate_rows(scorer_, data, options, console);

@@ -4,7 +4,7 @@
 #include <variant>
 
 #include "export/saved_weights.h"
-#include "train/scorer.h"
+#include "train/score_values.h"
 #include "train/scoring.h"
 
 namespace hotrow {
@@ -23,6 +23,9 @@ class LoadedModel {
 
   /// [rows, labels]
   std::vector<double> predict(const std::vector<TableSource>& data, Console& console);
+  /// The same for [rows, columns()] values.
+  std::vector<double> predict(std::span<const CellValue> values);
+  const std::vector<std::string>& columns() const { return values_.columns(); }
   /// With the training's column of weights, unless `weight_column` names one.
   Metrics evaluate(const std::vector<TableSource>& data, const std::string& weight_column,
                    Console& console);
@@ -36,10 +39,11 @@ class LoadedModel {
 
  private:
   /// Also gives this thread the model's number of threads.
-  std::unique_lock<std::mutex> take_turn(Console& console);
+  std::unique_lock<std::mutex> take_turn();
 
   ScoringOptions options_;
   Scorer scorer_;
+  ValueScorer values_{scorer_};
   int threads_;
   SavedWeights weights_;
   std::map<std::string, MappedFile> files_;

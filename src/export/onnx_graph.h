@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "export/protobuf.h"
+#include "base/protobuf.h"
 #include "export/saved_weights.h"
 
 namespace hotrow {

@@ -71,7 +71,8 @@ Metrics mean_of(std::vector<Metrics> labels) {
   Metrics mean{.samples = labels[0].samples};
   for (const auto figure :
        {&Metrics::auroc, &Metrics::logloss, &Metrics::normalized_entropy, &Metrics::calibration,
-        &Metrics::weighted_auroc, &Metrics::weighted_logloss, &Metrics::grouped_auroc}) {
+        &Metrics::weighted_auroc, &Metrics::weighted_logloss, &Metrics::grouped_auroc,
+        &Metrics::accuracy}) {
     double sum = 0;
     int count = 0;
     for (const Metrics& label : labels) {
@@ -96,6 +97,7 @@ void BatchScores::add(std::span<const float> logits, const Batch& batch) {
     const size_t row = i / labels_.size();
     const size_t label = i % labels_.size();
     plain_[label].add(logits.subspan(i, 1), std::span(batch.labels).subspan(i, 1));
+    histograms_[label].add(logits[i], batch.labels[i]);
     if (!batch.weights.empty())
       weighted_[label].push_back({0, logits[i], batch.labels[i], batch.weights[row]});
     if (!batch.groups.empty())
@@ -108,6 +110,7 @@ Metrics BatchScores::metrics(Job& job) {
   for (size_t label = 0; label < labels_.size(); ++label) {
     Metrics& metrics = all.emplace_back(plain_[label].metrics(job));
     metrics.label = labels_[label];
+    histograms_[label].describe(job, metrics);
     add_weighted(job.concatenate(std::move(weighted_[label]), "the ranks' weighted scores"),
                  metrics);
     add_grouped(job.concatenate(std::move(grouped_[label]), "the ranks' grouped scores"), metrics);

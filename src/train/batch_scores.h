@@ -5,7 +5,7 @@
 
 #include "data/batch.h"
 #include "train/console.h"
-#include "train/metrics.h"
+#include "train/score_histogram.h"
 
 namespace hotrow {
 
@@ -14,7 +14,11 @@ namespace hotrow {
 class BatchScores {
  public:
   explicit BatchScores(const std::vector<std::string>& labels)
-      : labels_(labels), plain_(labels.size()), weighted_(labels.size()), grouped_(labels.size()) {}
+      : labels_(labels),
+        plain_(labels.size()),
+        weighted_(labels.size()),
+        grouped_(labels.size()),
+        histograms_(labels.size()) {}
 
   /// `logits` is [rows, labels], with no NaN.
   void add(std::span<const float> logits, const Batch& batch);
@@ -32,6 +36,7 @@ class BatchScores {
   std::vector<std::string> labels_;
   std::vector<ScoreCollector> plain_;
   std::vector<std::vector<Score>> weighted_, grouped_;
+  std::vector<ScoreHistogram> histograms_;
 };
 
 inline auto first_not_finite(const std::vector<float>& logits) {

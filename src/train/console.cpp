@@ -33,7 +33,14 @@ int Console::stop_signal(int of_batch) const {
 void Console::write_line(const std::string& line) {
   if (is_muted) return;
   erase_bar();
-  out_ << line << '\n' << std::flush;
+  // In one piece, since ranks may share the stream.
+  out_ << line + '\n' << std::flush;
+  if (log != nullptr) record(line);
+}
+
+void Console::record(const std::string& line) {
+  if (log == nullptr) return write_line(line);
+  *log << line << '\n' << std::flush;
 }
 
 void Console::draw_bar(const std::string& line, bool keep) {
@@ -50,8 +57,9 @@ void Console::erase_bar() {
 
 std::string format_progress(const std::string& title, int64_t done, int64_t total, double seconds,
                             const std::string& unit, const std::string& detail, size_t width,
-                            int64_t done_before) {
-  const double rate = static_cast<double>(done - done_before) / std::max(seconds, 1e-9);
+                            int64_t done_before, std::optional<double> recent_rate) {
+  const double rate =
+      recent_rate.value_or(static_cast<double>(done - done_before) / std::max(seconds, 1e-9));
   std::string speed = fmt::format("{:.2f}{}/s", rate, unit);
   if (rate > 0 && rate < 1) speed = fmt::format("{:.2f}s/{}", 1 / rate, unit);
   if (!detail.empty()) speed += ", " + detail;
@@ -71,7 +79,7 @@ std::string format_progress(const std::string& title, int64_t done, int64_t tota
     const size_t last = detail.rfind(", ");
     return format_progress(title, done, total, seconds, unit,
                            last == std::string::npos ? "" : detail.substr(0, last), width,
-                           done_before);
+                           done_before, recent_rate);
   }
   return (head + (fits ? graphic : "") + tail).substr(0, width);
 }
@@ -86,7 +94,8 @@ void ProgressBar::show(int64_t done, int64_t total, const std::string& detail) {
   draw(done, total, detail, false);
   const double now = watch_.seconds();
   next_draw_ =
-      now + (console_.terminal_columns_ > 0 ? kRedrawSeconds : std::min(now, kLongestLogGap));
+      now + (console_.terminal_columns_ > 0 || is_as_tqdm_ ? kRedrawSeconds
+                                                           : std::min(now, kLongestLogGap));
 }
 
 void ProgressBar::finish(int64_t done, int64_t total, const std::string& detail) {
@@ -97,9 +106,28 @@ void ProgressBar::draw(int64_t done, int64_t total, const std::string& detail, b
   // A line that wraps cannot be redrawn.
   const bool redrawn = console_.terminal_columns_ > 0 && !keep;
   const size_t width = redrawn ? console_.terminal_columns_ - 1 : std::string::npos;
-  console_.draw_bar(format_progress(title_, done, total, watch_.seconds() - discounted_, unit_,
-                                    detail, width, done_before_),
-                    keep);
+  const double seconds = watch_.seconds() - discounted_;
+  std::optional<double> rate;
+  if (is_as_tqdm_ && !keep) rate = smoothed_rate(done, seconds);
+  const auto line = [&](size_t room) {
+    return format_progress(title_, done, total, seconds, unit_, detail, room, done_before_, rate);
+  };
+  console_.draw_bar(line(width), keep);
+  if (console_.log != nullptr) console_.record(line(std::string::npos));
+}
+
+void ProgressBar::draw_as_tqdm() {
+  is_as_tqdm_ = true;
+  next_draw_ = kRedrawSeconds;
+}
+
+double ProgressBar::smoothed_rate(int64_t done, double seconds) {
+  constexpr double kKept = 0.7;
+  const Span now{static_cast<double>(done - done_before_), seconds};
+  const Span before = std::exchange(drawn_, now);
+  smoothed_ = {kKept * smoothed_.steps + now.steps - before.steps,
+               kKept * smoothed_.seconds + now.seconds - before.seconds};
+  return smoothed_.steps / std::max(smoothed_.seconds, 1e-9);
 }
 
 }  // namespace hotrow

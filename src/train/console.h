@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -26,6 +27,9 @@ class Console {
   void say(fmt::format_string<Args...> format, Args&&... args) {
     write_line(fmt::format(format, std::forward<Args>(args)...));
   }
+
+  /// A line that is meant for programs. If there is a `log`, only that gets it.
+  void record(const std::string& line);
 
   /// For what would otherwise come with every evaluation.
   void say_once(const std::string& line) {
@@ -50,6 +54,7 @@ class Console {
   bool is_muted = false;  ///< Rank 0 speaks for a job.
   /// For a front end that takes Ctrl-C itself, and runs one rank. It is asked often.
   std::function<bool()> is_interrupted = [] { return false; };
+  std::ostream* log = nullptr;  ///< Gets all lines too, and bars as whole lines.
 
  private:
   friend class ProgressBar;
@@ -70,7 +75,7 @@ class Console {
 /// `width` is the room for it; the graphic goes first. A `total` of 0 is unknown.
 std::string format_progress(const std::string& title, int64_t done, int64_t total, double seconds,
                             const std::string& unit, const std::string& detail, size_t width,
-                            int64_t done_before = 0);
+                            int64_t done_before = 0, std::optional<double> recent_rate = {});
 
 /// A terminal gets one line, redrawn in place. A log gets whole lines, at growing intervals.
 class ProgressBar {
@@ -88,9 +93,12 @@ class ProgressBar {
   void start_at(int64_t done) { done_before_ = done; }
   /// Leaves time that went to something else out of the rate.
   void discount(double seconds) { discounted_ += seconds; }
+  /// For programs that read rates from a log: it gets every redraw, each with the recent rate.
+  void draw_as_tqdm();
 
  private:
   void draw(int64_t done, int64_t total, const std::string& detail, bool keep);
+  double smoothed_rate(int64_t done, double seconds);
 
   Console& console_;
   std::string title_;
@@ -99,6 +107,10 @@ class ProgressBar {
   double next_draw_;
   double discounted_ = 0;
   int64_t done_before_ = 0;
+  bool is_as_tqdm_ = false;
+  struct Span {
+    double steps = 0, seconds = 0;
+  } drawn_, smoothed_;
 };
 
 }  // namespace hotrow

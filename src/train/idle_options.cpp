@@ -1,6 +1,7 @@
 #include "train/idle_options.h"
 
 #include "train/criteo_inputs.h"
+#include "train/run_details.h"
 
 namespace hotrow {
 
@@ -40,6 +41,8 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
   note(optimizer.learning_rate.has_value(), "learning_rate", loop.epochs > 0, "--epochs is 0");
   note(options.ranks.fsdp, "fsdp", ranks > 1, "there is one rank");
   note(options.ranks.sharding != Sharding::kAuto, "sharding", ranks > 1, "there is one rank");
+  note(options.output.tensorboard, "tensorboard", RunDetails::are_kept(options.output),
+       "there is no --output_dir");
   note(options.output.log_params, "log_params", loop.epochs > 0, "--epochs is 0");
   note(!data.train.empty(), "train_data", loop.epochs > 0 || settings.fits_vocabularies,
        "--epochs is 0, and only --val_data and --test_data are scored");

@@ -10,6 +10,19 @@ namespace hotrow {
 
 class Job;
 
+/// Rows whose scores lie close together.
+struct ScoreBand {
+  int64_t rows = 0;
+  int64_t positives = 0;
+  double probability_sum = 0;
+
+  void operator+=(const ScoreBand& other) {
+    rows += other.rows;
+    positives += other.positives;
+    probability_sum += other.probability_sum;
+  }
+};
+
 /// A figure that the labels do not define, such as the AUC of one class, is empty.
 struct Metrics {
   int64_t samples = 0;
@@ -25,6 +38,8 @@ struct Metrics {
   std::string label;
   /// With several labels, each one's figures. Those above are then their means.
   std::vector<Metrics> labels;
+  std::optional<double> accuracy;  ///< Of predicting a click above the probability 0.5.
+  std::vector<ScoreBand> bands;    ///< Ascending, and of about equal size. Empty for the means.
 };
 
 double probability_of(double logit);

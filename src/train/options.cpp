@@ -130,6 +130,7 @@ void add_output_options(OptionTable& table, OutputOptions& output) {
                 "Steps between checkpoints [0: only on a signal]");
   table.integer("keep_checkpoints", output.checkpoints_kept, {1, 1'000'000}, "The latest few [3]");
   table.flag("resume", output.resume, "Go on from the latest checkpoint, if there is one");
+  table.flag("tensorboard", output.tensorboard, "Write the metrics as its events too");
   table.flag("print_progress", output.print_progress, "Progress bars [on]");
   table.flag("print_lr", output.print_lr, "The rate before each step");
   table.flag("print_sharding_plan", output.print_sharding_plan, "Each table's size and place");
@@ -145,7 +146,7 @@ void add_output_options(OptionTable& table, OutputOptions& output) {
 void add_accepted_options(OptionTable& table, TrainOptions& options) {
   table.group("Accepted for TorchRec's command lines");
   table.choice<Preset>("preset", options.preset,
-                       "The defaults of dlrm_main.py or train_torchrec.py");
+                       "The defaults and log lines of dlrm_main.py or train_torchrec.py");
   const auto note = [&options](const char* name, const char* reason) {
     options.without_effect.push_back(fmt::format("--{} changes nothing: {}.", name, reason));
   };

@@ -134,6 +134,7 @@ struct OutputOptions {
   bool is_scratch = false;
   /// Gets each evaluation's line of metrics.jsonl. After a validation, true ends the training.
   std::function<bool(const std::string&)> on_evaluation;
+  bool tensorboard = false;
 };
 
 struct TrainOptions {

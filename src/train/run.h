@@ -5,7 +5,8 @@
 #include "train/console.h"
 #include "train/criteo_inputs.h"
 #include "train/inputs.h"
-#include "train/run_output.h"
+#include "train/run_details.h"
+#include "train/script_lines.h"
 #include "train/workspace.h"
 
 namespace hotrow {
@@ -24,6 +25,8 @@ struct Run {
   const Stopwatch& since_start;
   const Manifest* saved;         ///< Of the model that it starts from, or null.
   const TrainingState* resumed;  ///< Null unless it goes on from a checkpoint.
+  ScriptLines& script;
+  RunDetails& details;
 };
 
 /// What a manifest says of the data and the training.

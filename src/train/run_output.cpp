@@ -12,8 +12,6 @@ namespace {
 
 using Record = nlohmann::ordered_json;
 
-constexpr const char* kMetricsFile = "metrics.jsonl";
-constexpr const char* kSummaryFile = "summary.json";
 constexpr const char* kPrevious = ".previous";
 
 Record or_null(const std::optional<double>& figure) {
@@ -58,6 +56,24 @@ Record record_at(const Position& position, const std::string& split) {
   return {{"split", split}, {"step", position.step}, {"epoch", position.epoch}};
 }
 
+Record evaluation_record(const Position& position, const std::string& split,
+                         const Metrics& metrics) {
+  Record line = record_at(position, split);
+  add_metrics(line, "", metrics);
+  return line;
+}
+
+/// A line's figures, by names such as "val/labels/bought/auroc". Its counts are left out.
+std::map<std::string, double> scalars_of(const Record& line) {
+  std::map<std::string, double> scalars;
+  const Record flat = line.flatten();
+  for (const auto& [path, value] : flat.items()) {
+    if (value.is_number_float() && path != "/epoch")
+      scalars[line["split"].get<std::string>() + path] = value;
+  }
+  return scalars;
+}
+
 }  // namespace
 
 std::string metrics_to_text(const Metrics& metrics) {
@@ -68,16 +84,16 @@ std::string metrics_to_text(const Metrics& metrics) {
 
 std::string evaluation_to_text(const Position& position, const std::string& split,
                                const Metrics& metrics) {
-  Record line = record_at(position, split);
-  add_metrics(line, "", metrics);
-  return line.dump() + "\n";
+  return evaluation_record(position, split, metrics).dump() + "\n";
 }
 
 RunOutput::RunOutput(const OutputOptions& options, const std::vector<std::string>& extra_files,
-                     Job& job, std::optional<int64_t> metrics_bytes)
+                     Job& job, std::optional<int64_t> metrics_bytes, int64_t steps_before)
     : directory_(options.directory),
       writes_(directory_ && job.is_leader()),
-      resumed_bytes_(metrics_bytes) {
+      resumed_bytes_(metrics_bytes),
+      writes_events_(options.tensorboard),
+      steps_before_(steps_before) {
   if (job.is_leader()) check_directory(options, extra_files);
   if (directory_ && !job.is_alone()) require_shared_directory(job);
 }
@@ -147,15 +163,27 @@ File& RunOutput::metrics_file() {
   if (!metrics_) {
     // An earlier model stays until this run's is whole, so its results do too.
     if (std::filesystem::exists(path_of(kSummaryFile))) {
-      for (const std::string name : {kMetricsFile, kSummaryFile}) {
+      for (const std::string name : {kMetricsFile, kSummaryFile, kDetailsFile}) {
         if (!std::filesystem::exists(path_of(name)) || (resumed_bytes_ && name == kMetricsFile))
           continue;
         std::filesystem::rename(path_of(name), path_of(name + kPrevious));
       }
     }
     metrics_.emplace(File::extend(path_of(kMetricsFile), resumed_bytes_.value_or(0)));
+    if (writes_events_)
+      events_.emplace(path_of("tensorboard"), resumed_bytes_ ? steps_before_ + 1 : 0);
   }
   return *metrics_;
+}
+
+void RunOutput::append(const Record& line) {
+  metrics_file().append(line.dump() + "\n");
+  if (events_) events_->add(line["step"], scalars_of(line));
+}
+
+void RunOutput::write_details(const std::string& text) {
+  metrics_file();
+  write_file_atomically(path_of(kDetailsFile), text);
 }
 
 void RunOutput::log(const Position& position, const TrainingRecord& record) {
@@ -164,19 +192,18 @@ void RunOutput::log(const Position& position, const TrainingRecord& record) {
   line["loss"] = record.loss;
   line["learning_rate"] = record.learning_rate;
   line["samples_per_second"] = record.samples_per_second;
-  metrics_file().append(line.dump() + "\n");
+  append(line);
 }
 
 void RunOutput::log(const Position& position, const std::string& split, const Metrics& metrics) {
-  if (writes_) metrics_file().append(evaluation_to_text(position, split, metrics));
+  if (writes_) append(evaluation_record(position, split, metrics));
 }
 
 void RunOutput::log(const Position& position, const Metrics& metrics, const Worth& worth) {
   if (!writes_) return;
-  Record line = record_at(position, "val");
-  add_metrics(line, "", metrics);
+  Record line = evaluation_record(position, "val", metrics);
   if (worth.ids || !worth.features.empty()) add_worth(line, worth);
-  metrics_file().append(line.dump() + "\n");
+  append(line);
 }
 
 int64_t RunOutput::settle_metrics() {
@@ -222,7 +249,7 @@ void RunOutput::write_summary(const TrainSummary& summary) {
   add_worth(record, summary.worth);
   record["warnings"] = summary.warnings;
   write_file_atomically(path_of(kSummaryFile), record.dump(2) + "\n");
-  for (const std::string name : {kMetricsFile, kSummaryFile}) {
+  for (const std::string name : {kMetricsFile, kSummaryFile, kDetailsFile}) {
     std::filesystem::remove(path_of(name + kPrevious));
   }
   if (summary.steps > 0) std::filesystem::remove_all(path_of(Checkpoints::kEarlierName));

@@ -23,32 +23,6 @@ void map_batch(const Scorer& scorer, ScoringBlock& block, size_t batch) {
   scorer.map_ids(block.batches[batch]);
 }
 
-ScoringBlock block_of(const RawRows& raw, const Features& features, const Scorer& scorer) {
-  const std::vector<Column>& used = features.columns.used;
-  const int64_t room = Scorer::kBatchListIds * std::ranges::count(used, Role::kList, &Column::role);
-  ScoringBlock block;
-  std::vector<const int64_t*> rows;
-  int64_t list_ids = 0;
-  const auto end_batch = [&] {
-    features.fill(rows, raw.list_ids.data(), block.batches.emplace_back());
-    map_batch(scorer, block, block.batches.size() - 1);
-    rows.clear();
-    list_ids = 0;
-  };
-  for (int64_t row = 0; row < raw.rows; ++row) {
-    const int64_t* words = raw.words.data() + row * features.layout.width;
-    int64_t own = 0;
-    for (size_t slot = 0; room > 0 && slot < used.size(); ++slot) {
-      if (used[slot].role == Role::kList) own += ListWord::count(words[slot]);
-    }
-    if (std::ssize(rows) == Scorer::kBatchRows || list_ids + own > room) end_batch();
-    rows.push_back(words);
-    list_ids += own;
-  }
-  if (!rows.empty()) end_batch();
-  return block;
-}
-
 void stream_table(const TableSource& source, ScoreStream& stream, BlockSink sink) {
   const Purpose purpose = stream.needs_labels ? Purpose::kEvaluation : Purpose::kPrediction;
   const auto file = TableFile::open(source, used_names(*stream.columns));
@@ -177,6 +151,32 @@ void stream_criteo_binary(const TableSource& source, ScoreStream& stream, BlockS
 }
 
 }  // namespace
+
+ScoringBlock block_of(const RawRows& raw, const Features& features, const Scorer& scorer) {
+  const std::vector<Column>& used = features.columns.used;
+  const int64_t room = Scorer::kBatchListIds * std::ranges::count(used, Role::kList, &Column::role);
+  ScoringBlock block;
+  std::vector<const int64_t*> rows;
+  int64_t list_ids = 0;
+  const auto end_batch = [&] {
+    features.fill(rows, raw.list_ids.data(), block.batches.emplace_back());
+    map_batch(scorer, block, block.batches.size() - 1);
+    rows.clear();
+    list_ids = 0;
+  };
+  for (int64_t row = 0; row < raw.rows; ++row) {
+    const int64_t* words = raw.words.data() + row * features.layout.width;
+    int64_t own = 0;
+    for (size_t slot = 0; room > 0 && slot < used.size(); ++slot) {
+      if (used[slot].role == Role::kList) own += ListWord::count(words[slot]);
+    }
+    if (std::ssize(rows) == Scorer::kBatchRows || list_ids + own > room) end_batch();
+    rows.push_back(words);
+    list_ids += own;
+  }
+  if (!rows.empty()) end_batch();
+  return block;
+}
 
 void ScoreStream::read(const std::vector<TableSource>& files,
                        absl::FunctionRef<void(const ScoringBlock&)> consume) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "columns/features.h"
 #include "columns/score_file.h"
 #include "columns/table_file.h"
 #include "data/bad_rows.h"
@@ -17,6 +18,8 @@ struct ScoringBlock {
   ScoreFile::Keys keys;
   std::vector<int64_t> first_ids;  ///< Of the first batch, before they became table rows.
 };
+
+ScoringBlock block_of(const RawRows& raw, const Features& features, const Scorer& scorer);
 
 /// Streams raw files in the form that a model was trained on, in bounded memory.
 struct ScoreStream {

@@ -1,6 +1,7 @@
 #include "train/scorer.h"
 
 #include "columns/features.h"
+#include "train/batch_scores.h"
 #include "train/run_setup.h"
 #include "train/sharding.h"
 
@@ -70,6 +71,18 @@ std::vector<float> Scorer::logits(const Batch& batch) {
   buffers.stream->wait();
   work_->model.predict(*work_->stream, loaded);
   return work_->model.logits(*work_->stream, batch.rows);
+}
+
+std::vector<float> Scorer::finite_logits(const Batch& batch, int64_t& rows_scored) {
+  std::vector<float> scores = logits(batch);
+  if (const auto bad = first_not_finite(scores); bad != scores.end()) {
+    throw Error(
+        "The model scores row {} of the data as {}. Its weights are too large: train with a lower "
+        "--learning_rate.",
+        rows_scored + (bad - scores.begin()) / manifest().model.labels + 1, *bad);
+  }
+  rows_scored += batch.rows;
+  return scores;
 }
 
 }  // namespace hotrow

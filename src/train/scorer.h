@@ -26,6 +26,8 @@ class Scorer {
   void map_ids(Batch& batch) const { ids_.apply(batch); }
   /// [rows, labels], of a batch whose ids are mapped.
   std::vector<float> logits(const Batch& batch);
+  /// The same, but throws for one that is not finite. `rows_scored` names its row, and is advanced.
+  std::vector<float> finite_logits(const Batch& batch, int64_t& rows_scored);
 
  private:
   Job job_;

@@ -58,18 +58,6 @@ void announce_scorer(const Scorer& scorer, const ScoringOptions& options, Consol
     console.say("Spilling: {}", spill);
 }
 
-std::vector<float> finite_logits(Scorer& scorer, const Batch& batch, int64_t& rows_scored) {
-  std::vector<float> logits = scorer.logits(batch);
-  if (const auto bad = first_not_finite(logits); bad != logits.end()) {
-    throw Error(
-        "The model scores row {} of the data as {}. Its weights are too large: train with a lower "
-        "--learning_rate.",
-        rows_scored + (bad - logits.begin()) / scorer.manifest().model.labels + 1, *bad);
-  }
-  rows_scored += batch.rows;
-  return logits;
-}
-
 }  // namespace
 
 void add_predict_options(OptionTable& table, ScoringOptions& options) {
@@ -103,7 +91,7 @@ int64_t predict_rows(Scorer& scorer, const std::vector<TableSource>& files,
     };
     pass_skipped();
     for (const Batch& batch : block.batches) {
-      for (const float logit : finite_logits(scorer, batch, rows)) {
+      for (const float logit : scorer.finite_logits(batch, rows)) {
         probabilities.push_back(probability_of(logit));
         pass_skipped();
       }
@@ -152,7 +140,7 @@ Metrics evaluate_rows(Scorer& scorer, const std::vector<TableSource>& files,
   BatchScores scores(scorer.manifest().schema.labels);
   int64_t rows = 0;
   stream.read(files, [&](const ScoringBlock& block) {
-    for (const Batch& batch : block.batches) scores.add(finite_logits(scorer, batch, rows), batch);
+    for (const Batch& batch : block.batches) scores.add(scorer.finite_logits(batch, rows), batch);
   });
   report_skipped(stream.bad_rows, "the data", console);
   if (rows == 0)

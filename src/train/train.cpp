@@ -115,6 +115,13 @@ const char* signal_name(int signal) {
   return signal == SIGINT ? "SIGINT" : "SIGTERM";
 }
 
+void report_test(const Run& run, const Position& position, const Metrics& metrics) {
+  run.script.after_test(metrics);
+  run.output.log(position, "test", metrics);
+  if (const auto& tell = run.options.output.on_evaluation)
+    tell(evaluation_to_text(position, "test", metrics));
+}
+
 void finish(const Run& run, TrainSummary& summary) {
   if (summary.samples_per_second) {
     run.console.say("Trained on {} samples at {} samples/s.", format_count(summary.train_samples),
@@ -138,10 +145,9 @@ void finish(const Run& run, TrainSummary& summary) {
   if (run.options.loop.evaluate_on_training_end && inputs.test.rows > 0) {
     summary.test = evaluate(run, inputs.test, "test").metrics;
     const double epochs = summary.steps == 0 ? 0 : 1.0 * summary.steps / inputs.train.batches();
-    if (summary.test) run.output.log({summary.steps, epochs}, "test", *summary.test);
-    if (const auto& tell = run.options.output.on_evaluation; tell && summary.test)
-      tell(evaluation_to_text({summary.steps, epochs}, "test", *summary.test));
+    if (summary.test) report_test(run, {summary.steps, epochs}, *summary.test);
   }
+  run.details.write(run, summary);
   run.output.write_summary(summary);
   for (const int signal : run.job.value_of_each(Job::stop_signal.load(), "the end of the run"))
     summary.stop_signal = std::max(summary.stop_signal, signal);
@@ -167,6 +173,7 @@ struct SignalsTaken {
 
 void train_workspace(const Run& run, const Start& start, TrainSummary& summary) {
   summary.memory = memory_of_all_ranks(run.job, run.work.pool.plan());
+  run.details.gather(run);
   summary.flops_per_sample = run.work.model.flops_per_sample();
   summary.optimizer = name_of(run.settings.optimizer.kind);
   summary.embedding_dtype = name_of(run.settings.model.embedding.row_type);
@@ -180,6 +187,7 @@ void train_workspace(const Run& run, const Start& start, TrainSummary& summary) 
   // Ranks with more rows take longer to set them, which is no part of the first step.
   run.job.barrier("the first weights");
   try_evaluation_batches(run);
+  run.script.before_training(run.inputs.train.rows);
   const SignalsTaken signals;
   std::optional<BestEpoch> best;
   if (run.settings.patience > 0) best.emplace(run);
@@ -206,6 +214,7 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   console.say("hotrow {}, {}, {} on {}: {}", HOTROW_VERSION, describe(job.launch()),
               summary.precision, summary.device, summary.hardware);
   for (const std::string& note : device.notes) console.say("Note: {}", note);
+  const auto script = ScriptLines::of(options.preset, console);
 
   const Start start = find_start(options, job, console);
   std::optional<TableInputs> table =
@@ -216,12 +225,14 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   for (const std::string& note : settings.notes) console.say("Note: {}", note);
   RunOutput output(options.output,
                    diagnostic_files(options.output, settings.model.embedding, job.rank()), job,
-                   start.state ? std::optional(start.state->metrics_bytes) : std::nullopt);
+                   start.state ? std::optional(start.state->metrics_bytes) : std::nullopt,
+                   start.state ? start.state->step.step : 0);
 
   // Parsing can take long, so weights that cannot fit are refused before it.
   place_model(job, backend, shape_of(options, settings, device.precision), options.ranks,
               memory_of_rank(backend, job));
 
+  script->before_data(options, settings, job.ranks());
   const Stopwatch preparing;
   Splits splits = open_splits(options, settings, table ? &*table : nullptr, job, console);
   if (splits.train) facts.training_rows = splits.train->rows();
@@ -261,10 +272,13 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
     return Workspace::make(job, backend, shape(), placement);
   });
   Profile profile;
-  if (options.output.profile) work->stream = make_profiled_stream(std::move(work->stream), profile);
+  if (options.output.profile || RunDetails::are_kept(options.output))
+    work->stream = make_profiled_stream(std::move(work->stream), profile);
+  RunDetails details;
   const Run run{options, settings,    inputs,           ids,
                 job,     *work,       output,           console,
-                profile, since_start, start.manifest(), start.state ? &*start.state : nullptr};
+                profile, since_start, start.manifest(), start.state ? &*start.state : nullptr,
+                *script, details};
   job.guard([&] { train_workspace(run, start, summary); });
   return summary;
 }

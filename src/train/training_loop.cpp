@@ -64,13 +64,16 @@ class TrainingLoop : private Run {
     }
     for (epoch_ = resumed != nullptr ? resumed->epoch : 0; epoch_ < settings.epochs && batches_ > 0;
          ++epoch_) {
+      script.before_epoch(epoch_);
       run_epoch();
       if (options.loop.evaluate_on_epoch_end && summary_.stop_signal == 0) validate();
+      script.after_epoch(epoch_);
       if (is_stopping() || !is_improving() || epoch_ + 1 == settings.epochs) break;
     }
     if (step_ == first_step_ && summary_.stop_signal == 0 &&
         (step_ == 0 || options.loop.evaluate_on_epoch_end))
       validate();
+    script.after_training(position().epoch);
     // A run that has checkpoints ends with one, so that --resume never goes back behind its model.
     if (summary_.stop_signal != 0 || options.output.checkpoint_every > 0 || resumed != nullptr) {
       save_checkpoint();
@@ -117,6 +120,7 @@ class TrainingLoop : private Run {
   void take_steps(Loader& loader) {
     ProgressBar bar(console, fmt::format("Epoch {}", epoch_));
     bar.start_at(done_);
+    if (script.follows_each_step()) bar.draw_as_tqdm();
     const Reading start = latest_;
     Reading shown = start;
     // A checkpoint comes before its step's validation, so a resumed run starts with that.
@@ -126,6 +130,7 @@ class TrainingLoop : private Run {
       take_step(loader, done_++);
       report(done_);
       bar.discount(check_health());
+      details.refresh(*this, summary_);
       if (bar.is_due()) {
         read();
         bar.show(done_, batches_, latest_.describe_since(shown));
@@ -138,6 +143,7 @@ class TrainingLoop : private Run {
     read();
     if (latest_.samples > start.samples) bar.finish(done_, batches_, latest_.describe_since(start));
     console.say("Total number of iterations: {}", done_);
+    script.after_steps(latest_.seconds - start.seconds);
   }
 
   /// Unless this step has one. Returns the seconds that it took.
@@ -178,6 +184,13 @@ class TrainingLoop : private Run {
     return collectives == nullptr ? 0 : collectives->bytes_sent();
   }
 
+  /// A profiled step waits for each operation, which costs a CPU next to nothing, and a GPU much.
+  bool is_profiled() const {
+    if (options.output.profile) return steps_taken() > kWarmUpSteps;
+    return RunDetails::are_kept(options.output) &&
+           is_multiple(steps_taken(), summary_.device == "cpu" ? 8 : 256);
+  }
+
   void take_step(Loader& loader, int64_t number_in_epoch) {
     const double rate = settings.schedule.at(++step_);
     if (step_ == settings.schedule.change_step) {
@@ -188,7 +201,8 @@ class TrainingLoop : private Run {
       console.say("lr: {} {} {:.6f}", number_in_epoch, group, rate);
     }
 
-    profile.recording = options.output.profile && steps_taken() > kWarmUpSteps;
+    profile.recording = is_profiled();
+    if (profile.recording) stream_.wait();
     const Stopwatch waiting;
     const LoadedBatch& batch = *loader.next();
     if (profile.recording) profile.add("waiting for data", waiting.seconds());
@@ -198,7 +212,7 @@ class TrainingLoop : private Run {
     work.model.train(stream_, batch.device, static_cast<float>(rate));
     if (collectives != nullptr)
       profile.add("waiting for other ranks", collectives->seconds_waited() - waited);
-    profile.recording = false;
+    if (profile.recording) profile.end_step(waiting.seconds());
     for (const std::string& note : stream_.take_notes()) console.say("Note: {}", note);
     summary_.val.reset();
     summary_.stop_signal = console.stop_signal(batch.stop_signal);
@@ -207,6 +221,11 @@ class TrainingLoop : private Run {
 
   /// Everything that is due after `done` steps of the epoch.
   void report(int64_t done) {
+    if (script.follows_each_step()) {
+      const Reading before = latest_;
+      read();
+      script.after_step(latest_.loss_since(before));
+    }
     if (steps_taken() <= kWarmUpSteps || seconds() - latest_.seconds >= kSecondsBetweenChecks)
       read();
     if (steps_taken() == 1) {
@@ -222,6 +241,8 @@ class TrainingLoop : private Run {
       read();
       console.say("step {}: throughput {:.0f} samples/s, {:.0f} over the run", step_,
                   latest_.rate_since(printed_), latest_.rate_since(origin_));
+      script.throughput(step_, latest_.samples, latest_.rate_since(origin_),
+                        latest_.rate_since(printed_));
       printed_ = latest_;
     }
     if (options.output.directory &&
@@ -248,9 +269,11 @@ class TrainingLoop : private Run {
   double validate() {
     if (inputs.val.rows == 0 || summary_.val) return 0;
     return pause([&] {
+      script.before_validation(position().epoch, done_ < batches_ ? done_ : 0);
       const Evaluation result = evaluate(*this, inputs.val, "val");
       summary_.stop_signal = result.stop_signal;
       if (!result.metrics) return;
+      script.after_validation(position().epoch, *result.metrics);
       // After a signal here too, a resumed run does the whole validation again.
       const MeasuredWorth measured = health_.after_validation(step_);
       summary_.stop_signal = measured.stop_signal;
@@ -258,6 +281,8 @@ class TrainingLoop : private Run {
       summary_.val = result.metrics;
       metrics_before_validation_ = output.settle_metrics();
       output.log(position(), *summary_.val, measured.worth);
+      details.note_validation(*summary_.val, measured.worth);
+      details.refresh(*this, summary_);
       if (const auto& tell = options.output.on_evaluation;
           tell && tell(evaluation_to_text(position(), "val", *summary_.val))) {
         summary_.stopped_early = true;
@@ -266,6 +291,7 @@ class TrainingLoop : private Run {
       const auto& target = options.loop.validation_auroc;
       if (!target || !(summary_.val->auroc >= *target)) return;
       summary_.stopped_early = true;
+      script.reached_target(position().epoch);
       console.say("Stopping after step {}: the AUROC has reached {}.", step_, *target);
     });
   }

@@ -7,16 +7,16 @@
 
 namespace hotrow {
 
-/// A protocol buffer being written. ONNX needs so little of the format that linking its library
-/// would be the larger burden.
+/// A protocol buffer being written. ONNX and TensorBoard need so little of the format that linking
+/// its library would be the larger burden.
 class Protobuf {
  public:
   Protobuf& integer(int field, int64_t value) { return varint(field << 3).varint(value); }
   Protobuf& real(int field, float value) {
-    varint(field << 3 | 5);
-    for (int i = 0; i < 32; i += 8)
-      bytes_ += static_cast<char>(std::bit_cast<uint32_t>(value) >> i);
-    return *this;
+    return varint(field << 3 | 5).fixed(std::bit_cast<uint32_t>(value), sizeof value);
+  }
+  Protobuf& wide_real(int field, double value) {
+    return varint(field << 3 | 1).fixed(std::bit_cast<uint64_t>(value), sizeof value);
   }
   Protobuf& text(int field, std::string_view value) {
     begin(field, std::ssize(value)).bytes_ += value;
@@ -30,6 +30,10 @@ class Protobuf {
   int64_t size() const { return std::ssize(bytes_); }
 
  private:
+  Protobuf& fixed(uint64_t bits, size_t bytes) {
+    for (size_t i = 0; i < bytes; ++i) bytes_ += static_cast<char>(bits >> 8 * i);
+    return *this;
+  }
   Protobuf& varint(uint64_t value) {
     for (; value >= 0x80; value >>= 7) bytes_ += static_cast<char>(value | 0x80);
     bytes_ += static_cast<char>(value);

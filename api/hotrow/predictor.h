@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace hotrow {
+
+/// A saved model, ready to score. Failures throw a std::runtime_error that names the cause and the
+/// remedy. Any thread may call it; calls take turns.
+class Predictor {
+ public:
+  /// Missing, a number, or text as a file would have it: "Oslo", "2024-03-31", "new|sale".
+  using Value = std::variant<std::monostate, std::int64_t, double, std::string_view>;
+
+  /// `model` is a run's or a model's directory. `options` are those of `hotrow predict` for the
+  /// device and the memory, such as "--threads=1".
+  explicit Predictor(const std::filesystem::path& model,
+                     const std::vector<std::string>& options = {});
+  Predictor(Predictor&& other) noexcept;
+  Predictor& operator=(Predictor&& other) noexcept;
+  ~Predictor();
+
+  /// A row has a value for each, in this order.
+  const std::vector<std::string>& columns() const;
+  const std::vector<std::string>& labels() const;
+
+  /// Takes rows end to end, and gives a probability for each row and label in the same way.
+  std::vector<double> predict(std::span<const Value> rows);
+  /// The same for the rows of a file that `hotrow predict` reads.
+  std::vector<double> predict_file(const std::filesystem::path& data);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace hotrow

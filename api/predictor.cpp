@@ -1,0 +1,57 @@
+#include "hotrow/predictor.h"
+
+#include <ostream>
+
+#include "cli/arguments.h"
+#include "export/loaded_model.h"
+#include "train/table_inputs.h"
+
+namespace hotrow {
+namespace {
+
+/// A library leaves the program's output alone.
+struct SilentConsole {
+  std::ostream nowhere{nullptr};
+  Console console{nowhere, nowhere, 0};
+};
+
+ScoringOptions options_for(const Path& model, const std::vector<std::string>& arguments) {
+  ScoringOptions options{.model = model};
+  OptionTable table;
+  add_device_options(table, options.device);
+  add_memory_options(table, options.memory);
+  SilentConsole silent;
+  parse_arguments({}, table, arguments, silent.console);
+  return options;
+}
+
+}  // namespace
+
+struct Predictor::State : LoadedModel {
+  using LoadedModel::LoadedModel;
+};
+
+Predictor::Predictor(const Path& model, const std::vector<std::string>& options)
+    : state_(std::make_unique<State>(options_for(model, options))) {}
+Predictor::Predictor(Predictor&& other) noexcept = default;
+Predictor& Predictor::operator=(Predictor&& other) noexcept = default;
+Predictor::~Predictor() = default;
+
+const std::vector<std::string>& Predictor::columns() const {
+  return state_->columns();
+}
+
+const std::vector<std::string>& Predictor::labels() const {
+  return state_->manifest().schema.labels;
+}
+
+std::vector<double> Predictor::predict(std::span<const Value> rows) {
+  return state_->predict(rows);
+}
+
+std::vector<double> Predictor::predict_file(const Path& data) {
+  SilentConsole silent;
+  return state_->predict(table_sources({data.native()}), silent.console);
+}
+
+}  // namespace hotrow

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include "cli/arguments.h"
+#include "dist/job.h"
+#include "train/run_output.h"
+
+namespace hotrow {
+
+/// A command's arguments, and where it talks.
+struct Call {
+  CommandSyntax syntax;
+  std::vector<std::string> arguments;
+  Console& console;
+  JobHooks hooks;
+
+  std::optional<GivenOptions> parse(const OptionTable& table) const {
+    return parse_arguments(syntax, table, arguments, console);
+  }
+};
+
+/// Runs `work` as this process's rank of its job, or starts the ranks that will.
+int run_in_job(const Call& call, const LaunchOptions& options, const GivenOptions& given,
+               absl::FunctionRef<int(Job&)> work);
+
+int exit_status_of(const TrainSummary& summary);
+
+}  // namespace hotrow

@@ -1,0 +1,83 @@
+#include "train/run_details.h"
+
+#include <nlohmann/json.hpp>
+
+#include "train/options_in_effect.h"
+#include "train/run.h"
+#include "train/sharding.h"
+
+namespace hotrow {
+namespace {
+
+constexpr double kSecondsBetweenDetails = 5;
+
+nlohmann::json bands_of(const std::optional<Metrics>& metrics) {
+  nlohmann::json labels = nlohmann::json::array();
+  if (!metrics) return labels;
+  for (const Metrics& one : metrics->labels.empty() ? std::vector{*metrics} : metrics->labels) {
+    nlohmann::json bands = nlohmann::json::array();
+    for (const ScoreBand& band : one.bands)
+      bands.push_back({band.rows, band.positives, band.probability_sum});
+    labels.push_back({{"label", one.label}, {"bands", bands}});
+  }
+  return labels;
+}
+
+nlohmann::json tables_of(const Run& run, const std::string& device) {
+  const EmbeddingConfig& embedding = run.settings.model.embedding;
+  nlohmann::json tables = nlohmann::json::array();
+  for (int64_t number = 0; const TableConfig& table : embedding.tables) {
+    tables.push_back({{"feature", table.feature},
+                      {"rows", table.rows},
+                      {"bytes", table.rows * bytes_per_row(embedding, run.settings.optimizer)},
+                      {"place", describe_holders(run.work.model.placement(), number++, device)}});
+  }
+  return tables;
+}
+
+}  // namespace
+
+void RunDetails::gather(const Run& run) {
+  memory_ = run.job.value_of_each(run.work.pool.plan(), "the ranks' memory");
+  cached_rows_ = run.job.value_of_each(run.work.model.placement().spill.slots, "the ranks' memory");
+}
+
+void RunDetails::note_validation(const Metrics& metrics, const Worth& worth) {
+  val_ = metrics;
+  if (!worth.features.empty()) worth_ = worth;
+}
+
+void RunDetails::refresh(const Run& run, const TrainSummary& summary) {
+  if (!since_written_ || since_written_->seconds() > kSecondsBetweenDetails ||
+      run.console.warnings().size() != warnings_written_) {
+    write(run, summary);
+  }
+}
+
+void RunDetails::write(const Run& run, const TrainSummary& summary) {
+  since_written_.emplace();
+  warnings_written_ = run.console.warnings().size();
+  if (!are_kept(run.options.output) || !run.job.is_leader()) return;
+  nlohmann::json ranks = nlohmann::json::array();
+  for (size_t rank = 0; const MemoryPlan& plan : memory_) {
+    ranks.push_back({{"table_bytes", plan.tables()},
+                     {"dense_bytes", plan.dense()},
+                     {"batch_bytes", plan.activations + plan.batches},
+                     {"cached_rows", cached_rows_[rank++]}});
+  }
+  const nlohmann::json details = {
+      {"version", 1},
+      {"hardware", summary.hardware},
+      {"precision", summary.precision},
+      {"options", options_in_effect(run.options, run.settings, run.job.ranks())},
+      {"ranks", ranks},
+      {"tables", tables_of(run, summary.device)},
+      {"step_seconds", run.profile.seconds_per_step()},
+      {"val_bands", bands_of(summary.val ? summary.val : val_)},
+      {"test_bands", bands_of(summary.test)},
+      {"feature_worth", (summary.worth.features.empty() ? worth_ : summary.worth).features},
+      {"warnings", summary.warnings.empty() ? run.console.warnings() : summary.warnings}};
+  run.output.write_details(to_json_text(details) + "\n");
+}
+
+}  // namespace hotrow
