@@ -1,5 +1,7 @@
 #include "hotrow/predictor.h"
 
+#include <omp.h>
+
 #include <ostream>
 
 #include "cli/arguments.h"
@@ -13,6 +15,12 @@ namespace {
 struct SilentConsole {
   std::ostream nowhere{nullptr};
   Console console{nowhere, nowhere, 0};
+};
+
+/// And its number of OpenMP threads too.
+struct KeptThreadCount {
+  int threads = omp_get_max_threads();
+  ~KeptThreadCount() { omp_set_num_threads(threads); }
 };
 
 ScoringOptions options_for(const Path& model, const std::vector<std::string>& arguments) {
@@ -31,8 +39,11 @@ struct Predictor::State : LoadedModel {
   using LoadedModel::LoadedModel;
 };
 
-Predictor::Predictor(const Path& model, const std::vector<std::string>& options)
-    : state_(std::make_unique<State>(options_for(model, options))) {}
+Predictor::Predictor(const Path& model, const std::vector<std::string>& options) {
+  const KeptThreadCount kept;
+  state_ = std::make_unique<State>(options_for(model, options));
+}
+
 Predictor::Predictor(Predictor&& other) noexcept = default;
 Predictor& Predictor::operator=(Predictor&& other) noexcept = default;
 Predictor::~Predictor() = default;
@@ -46,10 +57,12 @@ const std::vector<std::string>& Predictor::labels() const {
 }
 
 std::vector<double> Predictor::predict(std::span<const Value> rows) {
+  const KeptThreadCount kept;
   return state_->predict(rows);
 }
 
 std::vector<double> Predictor::predict_file(const Path& data) {
+  const KeptThreadCount kept;
   SilentConsole silent;
   return state_->predict(table_sources({data.native()}), silent.console);
 }

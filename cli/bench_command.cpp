@@ -92,7 +92,7 @@ std::pair<std::string, Path> new_log(const Path& directory) {
 /// Rank 0's part, which keeps the log and adds the result.
 int lead_benchmark(const TrainOptions& options, const Path& directory, int64_t hosts,
                    std::optional<Path>& log_path, Job& job, Console& console) {
-  std::filesystem::create_directories(directory);
+  make_directory(directory);
   const BenchResults results(directory / "results.csv");
   const auto [stamp, path] = new_log(directory);
   log_path = path;

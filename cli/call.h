@@ -4,7 +4,7 @@
 
 #include "cli/arguments.h"
 #include "dist/job.h"
-#include "train/run_output.h"
+#include "train/summary.h"
 
 namespace hotrow {
 

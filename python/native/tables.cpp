@@ -15,7 +15,7 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cuda/cuda_backend.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 #include "embedding/guest_table.h"
 #include "python/native/bindings.h"
 #include "train/option_table.h"

@@ -88,19 +88,19 @@ std::map<std::string, double> Profile::seconds_per_step() const {
   return means;
 }
 
-std::string Profile::table(int64_t steps, double seconds) const {
+std::string Profile::table() const {
   std::vector<std::pair<std::string_view, Cost>> lines(costs_.begin(), costs_.end());
   std::ranges::sort(lines, std::greater(), [](const auto& line) { return line.second.seconds; });
-  double other = seconds;
+  double other = seconds_;
   for (const auto& [name, cost] : lines) other -= cost.seconds;
-  lines.emplace_back("other", Cost{other});
-  lines.emplace_back("whole step", Cost{seconds});
+  lines.emplace_back("other", Cost{std::max(other, 0.0)});
+  lines.emplace_back("whole step", Cost{seconds_});
 
   std::string text =
       fmt::format("{:<32}{:>10}{:>8}{:>10}", "Profile", "ms/step", "share", "GFLOP/s");
   for (const auto& [name, cost] : lines) {
-    text += fmt::format("\n  {:<30}{:>10.3f}{:>7.1f}%", name, 1e3 * cost.seconds / steps,
-                        100 * cost.seconds / seconds);
+    text += fmt::format("\n  {:<30}{:>10.3f}{:>7.1f}%", name, 1e3 * cost.seconds / steps_,
+                        100 * cost.seconds / seconds_);
     if (cost.flops > 0) text += fmt::format("{:>10.0f}", cost.flops / cost.seconds / 1e9);
   }
   return text;

@@ -18,8 +18,8 @@ class Profile {
   void end_step(double seconds);
   /// The mean of each kind of work, with what is left as "other". Empty if no step has ended.
   std::map<std::string, double> seconds_per_step() const;
-  /// A line for each kind of work, largest first. What is left of `seconds` is "other".
-  std::string table(int64_t steps, double seconds) const;
+  /// A line for each kind of work, largest first. A step must have ended.
+  std::string table() const;
 
   bool recording = false;
 

@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <limits>
 #include <system_error>
 #include <utility>
 
@@ -84,7 +85,7 @@ void File::append(std::span<const std::byte> bytes) {
   }
 }
 
-void File::write_at(int64_t offset, std::span<const std::byte> bytes) {
+void File::write_at(int64_t offset, std::span<const std::byte> bytes) const {
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t count = pwrite(descriptor_, &bytes[done], bytes.size() - done, offset + done);
     if (count < 0 && errno != EINTR) throw_file_error(name_, "write");
@@ -154,6 +155,21 @@ void write_file_atomically(const Path& path, std::string_view text) {
   AtomicFile output(path);
   output.file().append(text);
   output.commit();
+}
+
+void make_directory(const Path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (!error) return;
+  throw DataError("{}: cannot create the directory: {}. Check the path and its permissions.",
+                  path.native(), error.message());
+}
+
+double free_disk_bytes(const Path& directory) {
+  std::error_code error;
+  const auto space = std::filesystem::space(directory, error);
+  if (error || space.capacity == 0) return std::numeric_limits<double>::infinity();
+  return static_cast<double>(space.available);
 }
 
 }  // namespace hotrow

@@ -31,8 +31,8 @@ class File {
   size_t read(std::span<char> buffer);
   void append(std::span<const std::byte> bytes);
   void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
-  /// These three leave the current position alone.
-  void write_at(int64_t offset, std::span<const std::byte> bytes);
+  /// These three leave the current position alone, so threads may call them at once.
+  void write_at(int64_t offset, std::span<const std::byte> bytes) const;
   void read_at(int64_t offset, std::span<std::byte> bytes) const;
   /// Reads if the system has the bytes in memory. If not, asks the disk for them and returns false.
   bool read_if_cached(int64_t offset, std::span<std::byte> bytes) const;
@@ -49,6 +49,17 @@ class File {
   int descriptor_;
   std::string name_;
 };
+
+/// For a file that is an array of T.
+template <class T>
+void read_items(const File& file, int64_t first, std::span<T> items) {
+  file.read_at(first * int64_t{sizeof(T)}, std::as_writable_bytes(items));
+}
+
+template <class T>
+void write_items(const File& file, int64_t first, std::span<T> items) {
+  file.write_at(first * int64_t{sizeof(T)}, std::as_bytes(items));
+}
 
 /// A whole file, mapped read-only. The mapping outlives the File that it came from.
 class MappedFile {
@@ -86,5 +97,11 @@ class AtomicFile {
 };
 
 void write_file_atomically(const Path& path, std::string_view text);
+
+/// With its parents. Throws a DataError.
+void make_directory(const Path& path);
+
+/// What this user can still write in `directory`. Unlimited where the file system does not say.
+double free_disk_bytes(const Path& directory);
 
 }  // namespace hotrow

@@ -24,4 +24,10 @@ std::string quote(std::string_view text) {
   return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
 }
 
+std::string list_some(const std::vector<std::string>& items, size_t most) {
+  if (items.size() <= most) return fmt::format("{}", fmt::join(items, ", "));
+  return fmt::format("{} and {} more", fmt::join(items.data(), items.data() + most, ", "),
+                     items.size() - most);
+}
+
 }  // namespace hotrow

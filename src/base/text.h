@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hotrow {
 
@@ -15,5 +16,14 @@ std::string format_count(int64_t count);
 /// Text from a user's file, made safe for a message: in quotes, shortened, and with control
 /// characters and invalid UTF-8 escaped.
 std::string quote(std::string_view text);
+
+/// "a, b and 3 more".
+std::string list_some(const std::vector<std::string>& items, size_t most);
+
+/// The values as they are in memory, end to end.
+template <class... T>
+std::string bytes_of(const T&... values) {
+  return (std::string(reinterpret_cast<const char*>(&values), sizeof values) + ...);
+}
 
 }  // namespace hotrow

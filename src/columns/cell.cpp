@@ -19,10 +19,6 @@ namespace {
 constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kLongestNumber = 64;
 
-bool is_digit(char letter) {
-  return letter >= '0' && letter <= '9';
-}
-
 template <class Words = std::initializer_list<std::string_view>>
 bool equals_any(std::string_view text, const Words& words) {
   return std::ranges::any_of(words, [&](std::string_view word) {
@@ -40,7 +36,7 @@ bool read_all(std::string_view text, Number& value) {
 Cell read_number(std::string_view text) {
   if (text.size() > 1 && text[0] == '+' && text[1] != '-') text.remove_prefix(1);
   const std::string_view digits = text.substr(text[0] == '-' ? 1 : 0);
-  const bool has_leading_zero = digits.size() > 1 && digits[0] == '0' && is_digit(digits[1]);
+  const bool has_leading_zero = digits.size() > 1 && digits[0] == '0' && absl::ascii_isdigit(digits[1]);
   int64_t integer = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), integer);
   const std::string_view rest(end, text.end());
@@ -91,7 +87,7 @@ Cell read_time(std::string_view text) {
 Cell read_value(std::string_view text, Spelling::Commas commas) {
   const char first = text[0];
   if (text.size() > kLongestNumber) return {Cell::kText};
-  if (!is_digit(first) && first != '-' && first != '+' && first != '.') {
+  if (!absl::ascii_isdigit(first) && first != '-' && first != '+' && first != '.') {
     if (text.size() > 8) return {Cell::kText};
     if (equals_any(text, kMissingWords)) return {};
     return equals_any(text, {"inf", "infinity"}) ? read_number(text) : Cell{Cell::kText};
@@ -153,7 +149,6 @@ std::vector<double> missing_numbers(std::span<const std::string> missing_values)
 }
 
 CategoryId category_id(const Cell& cell, std::string& scratch) {
-  constexpr int64_t kFirstCellId = kFirstDerivedId + kDerivedIds;
   if (cell.kind == Cell::kMissing) return {kMissingId};
   if (cell.kind == Cell::kTime) return {own_id(cell.number)};
   if (cell.kind == Cell::kInteger && cell.integer >= kFirstCellId) return {cell.integer};

@@ -16,6 +16,7 @@ namespace hotrow {
 /// Buckets and calendar parts have the ids from here on, which no cell's id can equal.
 constexpr int64_t kFirstDerivedId = kMissingId + 1;
 constexpr int64_t kDerivedIds = 1 << 16;
+constexpr int64_t kFirstCellId = kFirstDerivedId + kDerivedIds;
 
 struct NumberTransform {
   static constexpr int64_t kMostBuckets = 256;

@@ -67,7 +67,7 @@ class ParsedTable final : public Dataset {
   std::vector<int64_t> longest_lists_;
 };
 
-/// "train.csv", or "a.csv and 2 more files".
+/// "train.csv", or "3 files, a.csv to c.csv".
 std::string describe_files(const std::vector<TableSource>& files);
 
 }  // namespace hotrow

@@ -6,14 +6,14 @@
 #include <optional>
 
 #include "columns/table_file.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 
 namespace hotrow {
 
 /// Calls `convert` on the file's blocks, on all threads, and gives the results to `consume` in
-/// order, on this thread, until it returns false. Returns whether the whole file was consumed.
+/// order, on this thread, until it returns false.
 template <class Convert, class Consume>
-bool scan_blocks(TableFile& file, const Convert& convert, const Consume& consume) {
+void scan_blocks(TableFile& file, const Convert& convert, const Consume& consume) {
   struct Task {
     TableFile::Decoder decode;
     std::optional<std::invoke_result_t<Convert, RowBlock>> result;
@@ -51,10 +51,9 @@ bool scan_blocks(TableFile& file, const Convert& convert, const Consume& consume
     for (Task& task : tasks) {
       // In its turn, so that the error is the file's first.
       if (task.failure) std::rethrow_exception(task.failure);
-      if (!consume(*task.result)) return false;
+      if (!consume(*task.result)) return;
     }
   }
-  return true;
 }
 
 }  // namespace hotrow

@@ -3,6 +3,6 @@ hotrow_layer(data
     criteo_text_reader.cpp criteo_text_start.cpp id_map.cpp id_ranking.cpp input_stream.cpp
     mapped_rows.cpp npy.cpp paths.cpp random_data.cpp row_order.cpp row_subset.cpp
     # Prepared Criteo data
-    criteo_layouts.cpp criteo_parquet.cpp criteo_records.cpp file_ranges.cpp mapped_split.cpp npz.cpp
+    criteo_layouts.cpp criteo_parquet.cpp criteo_records.cpp mapped_split.cpp npz.cpp
     prepared_record.cpp
   USES hotrow_base hotrow_arrow absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings)

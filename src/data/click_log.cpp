@@ -8,7 +8,7 @@
 #include "base/portable.h"
 #include "data/click_world.h"
 #include "data/npy.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 
 namespace hotrow {
 namespace {
@@ -112,8 +112,7 @@ ClickLogSummary write_click_log_text(const Path& file, const ClickLogOptions& op
 
 ClickLogSummary write_click_log_npy(const Path& directory, const std::string& stem,
                                     const ClickLogOptions& options) {
-  std::error_code reported_below;
-  std::filesystem::create_directories(directory, reported_below);
+  make_directory(directory);
   AtomicFile dense(directory / (stem + "_dense.npy"));
   AtomicFile sparse(directory / (stem + "_sparse.npy"));
   AtomicFile labels(directory / (stem + "_labels.npy"));

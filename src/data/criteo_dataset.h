@@ -9,7 +9,7 @@
 
 namespace hotrow {
 
-/// What all sources of Criteo rows share: the schema, and exactly one id in every bag.
+/// What parsed text and random data share: the schema, and exactly one id in every bag.
 class CriteoDataset : public Dataset {
  public:
   const Schema& schema() const final { return criteo_schema(); }

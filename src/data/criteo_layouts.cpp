@@ -123,7 +123,9 @@ bool is_criteo_binary(const Path& path) {
 std::unique_ptr<Dataset> open_criteo_binary(const std::vector<Path>& paths,
                                             const LayoutOptions& options) {
   std::vector<ShardRange> shards;
-  bool has_counts = false;
+  const auto holds_counts = [](const ShardRange& range) {
+    return range.shard->dense.type == StoredType::kCount;
+  };
   std::string numbering;
   for (const Path& path : paths) {
     if (!is_criteo_binary(path)) {
@@ -146,13 +148,17 @@ std::unique_ptr<Dataset> open_criteo_binary(const std::vector<Path>& paths,
             path.native());
       }
     }
-    has_counts |= shards.back().shard->dense.type == StoredType::kCount;
+    if (holds_counts(shards.back()) != holds_counts(shards.front())) {
+      throw DataError(
+          "{} has {} as dense values, unlike {}. Give files that were prepared in one way.",
+          path.native(), holds_counts(shards.back()) ? "counts" : "floats", paths.front().native());
+    }
   }
   std::string description = fmt::format(
       "Criteo {} in {}", is_split_binary(paths.front()) ? "split-binary" : "raw records",
       paths.front().native());
   if (paths.size() > 1) description += fmt::format(" and {} more", paths.size() - 1);
-  if (has_counts) description += " (dense values are counts, so the model sees ln(x + 1))";
+  if (holds_counts(shards.front())) description += " (dense values are counts, so the model sees ln(x + 1))";
   const bool wrapped = shards.front().shard->has_wrapped_ids();
   return join_shards(std::move(shards), description, wrapped ? "npy with wrapped ids" : "npy",
                      numbering);

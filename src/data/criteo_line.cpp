@@ -34,18 +34,6 @@ constexpr int kFirstIdColumn = 1 + kCriteoDense;
   return static_cast<uint32_t>(id | id >> 16);
 }
 
-/// Most counts are small, and a logarithm costs more than parsing one.
-float transform_count(int32_t count) {
-  constexpr int32_t kLeast = -4;
-  static const auto kSmall = [] {
-    std::array<float, 4096> values{};
-    for (int i = 0; i < std::ssize(values); ++i) values[i] = criteo_dense_transform(i + kLeast);
-    return values;
-  }();
-  const auto place = static_cast<uint32_t>(count - kLeast);
-  return place < kSmall.size() ? kSmall[place] : criteo_dense_transform(count);
-}
-
 /// Reads a line as Criteo wrote it, in one pass: all fields, plain counts, ids of full length.
 /// Returns false for any other line, good or bad.
 bool parse_clean_line(std::string_view line, const LineFormat& format, CriteoRecord& record) {
@@ -68,7 +56,7 @@ bool parse_clean_line(std::string_view line, const LineFormat& format, CriteoRec
     if (at == digits && (is_negative || *at != separator)) return false;
     if (at[0] == '.' && at[1] == '0') at += 2;
     if (*at++ != separator) return false;
-    value = transform_count(is_negative ? -count : count);
+    value = transform_criteo_count(is_negative ? -count : count);
   }
   uint32_t has_id = 0;
   for (int feature = 0; feature < kCriteoSparse; ++feature) {
@@ -294,6 +282,22 @@ bool is_blank_line(std::string_view line, char separator) {
 
 bool is_full_criteo_id(std::string_view field) {
   return field.size() == kCriteoIdDigits && parse_eight_digits(&field.front()) >= 0;
+}
+
+float transform_criteo_count(int32_t count) {
+  constexpr int32_t kLeast = -4;
+  static const auto kSmall = [] {
+    std::array<float, 4096> values{};
+    for (int i = 0; i < std::ssize(values); ++i) values[i] = criteo_dense_transform(i + kLeast);
+    return values;
+  }();
+  const auto place = static_cast<uint32_t>(count - kLeast);
+  return place < kSmall.size() ? kSmall[place] : criteo_dense_transform(count);
+}
+
+std::optional<int64_t> parse_criteo_id(std::string_view field) {
+  if (const auto id = parse_id(field)) return *id;
+  return stands_for_nothing(field) ? std::optional(kMissingId) : std::nullopt;
 }
 
 const std::string& criteo_column_name(int column) {

@@ -73,6 +73,12 @@ bool is_blank_line(std::string_view line, char separator);
 /// Whether it has 8 hex digits.
 bool is_full_criteo_id(std::string_view field);
 
+/// criteo_dense_transform(), by a table: most counts are small, and a logarithm is slow.
+float transform_criteo_count(int32_t count);
+
+/// kMissingId for a field that stands for none. Nothing if it is malformed.
+std::optional<int64_t> parse_criteo_id(std::string_view field);
+
 const std::string& criteo_column_name(int column);
 
 /// The column that a header calls `name`: label, int_0 or I1, cat_0 or C1 and so on, in any case.

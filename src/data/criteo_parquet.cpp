@@ -13,8 +13,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "data/criteo_records.h"
-#include "data/file_ranges.h"
-#include "data/parallel_tasks.h"
+#include "base/file.h"
+#include "base/parallel_tasks.h"
 
 namespace hotrow {
 namespace {
@@ -107,6 +107,7 @@ void with_parquet_file(const Path& path, const auto& use) {
   try {
     parquet::ReaderProperties properties;
     properties.enable_buffered_stream();  // Or a whole row group would be in memory.
+    properties.set_page_checksum_verification(true);
     use(*parquet::ParquetFileReader::OpenFile(path, /*memory_map=*/false, properties));
   } catch (const parquet::ParquetException& error) {
     throw DataError(
@@ -192,8 +193,6 @@ File cache_criteo_parquet(const std::vector<Path>& files, const Path& cache_dir,
                     files.front().parent_path().native());
   }
 
-  std::error_code reported_below;
-  std::filesystem::create_directories(cache_dir, reported_below);
   File cache = File::temporary(cache_dir);
   const double needed = static_cast<double>(rows) * sizeof(RawRecord);
   if (const double room = free_disk_bytes(cache_dir); needed > room) {

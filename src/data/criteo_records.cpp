@@ -68,7 +68,7 @@ StoredColumn map_split_binary_file(const Path& path, StoredType type, int64_t wi
         path.native(), format_count(bytes), format_count(rows),
         format_count(rows * width * kWordBytes));
   }
-  return {path, std::make_shared<MappedRows>(std::move(file), 0, width * kWordBytes), type, width};
+  return {path, std::make_shared<MappedRows>(std::move(file), width * kWordBytes), type, width};
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ ShardRange map_raw_records(const File& file, const std::vector<int64_t>& bag_siz
   MappedFile mapped(file);
   const int64_t record_bytes = raw_record_bytes(bag_sizes);
   const bool counts = has_dense_counts(mapped.bytes(), record_bytes);
-  const auto rows = std::make_shared<MappedRows>(std::move(mapped), 0, record_bytes);
+  const auto rows = std::make_shared<MappedRows>(std::move(mapped), record_bytes);
   int64_t words = 0;
   const auto next = [&](StoredType type, int64_t width) {
     words += width;

@@ -20,7 +20,7 @@ class CachedCriteoText final : public CriteoDataset {
  public:
   CachedCriteoText(const File& cache, std::string description)
       : CriteoDataset(cache.size() / kRecordBytes, std::move(description)),
-        records_(MappedFile(cache), 0, kRecordBytes) {}
+        records_(MappedFile(cache), kRecordBytes) {}
 
   void read(std::span<const int64_t> rows, Batch& batch) const override {
     gather(std::ssize(rows), batch, [&](int64_t at) {
@@ -74,10 +74,8 @@ void check_cache_fits(const Path& cache_dir, int64_t cache_bytes, int64_t text_d
                       int64_t text_total) {
   if (text_done >= text_total) return;
   const double needed = static_cast<double>(cache_bytes) / text_done * text_total;
-  std::error_code error;
-  const auto space = std::filesystem::space(cache_dir, error);
-  const double room = static_cast<double>(space.available) + cache_bytes;
-  if (error || space.capacity == 0 || needed <= room) return;
+  const double room = free_disk_bytes(cache_dir) + cache_bytes;
+  if (needed <= room) return;
   throw DataError(
       "{}: the parsed copy of {} of text needs about {}, but only {} is free. Free some space, or "
       "set --cache_dir to a larger disk.",
@@ -106,8 +104,6 @@ ParsedText parse_criteo_text(const std::vector<Path>& files, const Path& cache_d
                              const ParseProgress& progress, const CriteoTextOptions& options,
                              std::optional<InputStream> first) {
   if (files.empty()) throw DataError("No Criteo text files were given. Name at least one.");
-  std::error_code reported_below;
-  std::filesystem::create_directories(cache_dir, reported_below);
   File cache = File::temporary(cache_dir);
 
   const int64_t bytes_total = total_file_bytes(files);

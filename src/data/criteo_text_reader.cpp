@@ -5,12 +5,11 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 
 namespace hotrow {
 namespace {
 
-constexpr size_t kTextBlockBytes = 8 << 20;
 constexpr size_t kTextPieceBytes = 128 << 10;
 /// Room before a block for the line that it finishes. A line cut to this is still over the limit.
 constexpr size_t kCarriedBytes = 2 * kLongestCriteoLine;
@@ -76,7 +75,7 @@ std::string_view CriteoTextReader::next_text() {
   const size_t count = read_ahead_.valid() ? read_ahead_.get() : read_block();
   std::swap(text_, text_ahead_);
   stored_bytes_read_ = input_.stored_bytes_read();
-  has_ended_ = count < kTextBlockBytes;
+  has_ended_ = count < size_t{kTextBlockBytes};
   if (!has_ended_) read_ahead_ = std::async(std::launch::async, read_block);
 
   char* const fresh = text_.get() + kCarriedBytes;

@@ -15,6 +15,9 @@
 
 namespace hotrow {
 
+/// A CriteoTextReader holds two.
+constexpr int64_t kTextBlockBytes = 8 << 20;
+
 /// Consecutive rows of one file. There may be none.
 struct CriteoBlock {
   struct Skipped {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -13,6 +14,11 @@ namespace hotrow {
 /// Transforms of Criteo's counts, as a manifest names them.
 constexpr const char* kLogPlusThree = "ln(max(x+3,1))";
 constexpr const char* kLogPlusOne = "ln(x+1)";
+/// What is added before the logarithm. Nothing for a transform that is neither of those.
+inline std::optional<double> logarithm_offset(std::string_view transform) {
+  if (transform == kLogPlusThree) return 3;
+  return transform == kLogPlusOne ? std::optional(1.0) : std::nullopt;
+}
 /// The numbering of ids that were not renumbered.
 constexpr const char* kRawNumbering = "raw";
 
@@ -40,6 +46,9 @@ class Dataset {
 
 struct Splits {
   std::unique_ptr<Dataset> train, val, test;
+
+  /// Of those that there are.
+  const Dataset& first() const { return *(train ? train : val ? val : test); }
 };
 
 }  // namespace hotrow

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 
 namespace hotrow {
 namespace {
@@ -42,18 +42,8 @@ IdMap IdMap::modulo(std::vector<int64_t> table_rows) {
   return map;
 }
 
-IdMap IdMap::fit(const Dataset& train, int64_t min_count) {
-  return without_ids(std::ssize(train.schema().sparse)).extended(train, min_count);
-}
-
 IdMap IdMap::without_ids(int64_t features) {
   return from_vocabularies(std::vector<std::vector<int64_t>>(features));
-}
-
-IdMap IdMap::extended(const Dataset& train, int64_t min_count) const {
-  const RankingOptions options{.min_count = min_count,
-                               .directory = std::filesystem::temp_directory_path()};
-  return extended(rank_ids(train, options, vocabularies_).ids);
 }
 
 IdMap IdMap::extended(std::span<const CountedId> added) const {

@@ -24,11 +24,7 @@ class IdMap {
 
   /// The id modulo the table's size, never negative. A missing id counts as 0, as in TorchRec.
   static IdMap modulo(std::vector<int64_t> table_rows);
-  /// Gives a row to each id that `train` has at least `min_count` times: the commonest first, and
-  /// ties by id.
-  static IdMap fit(const Dataset& train, int64_t min_count);
-  /// Likewise, after this map's own ids, which keep their rows and texts.
-  IdMap extended(const Dataset& train, int64_t min_count) const;
+  /// Gives these ids rows, in order, after this map's own, which keep their rows and texts.
   IdMap extended(std::span<const CountedId> added) const;
   /// Vocabularies with only the two shared rows.
   static IdMap without_ids(int64_t features);

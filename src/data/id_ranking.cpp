@@ -10,7 +10,7 @@
 #include <queue>
 #include <tuple>
 
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 
 namespace hotrow {
 namespace {

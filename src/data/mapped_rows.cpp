@@ -8,9 +8,9 @@
 
 namespace hotrow {
 
-MappedRows::MappedRows(MappedFile file, int64_t first_byte, int64_t row_bytes)
+MappedRows::MappedRows(MappedFile file, int64_t row_bytes)
     : file_(std::make_shared<const MappedFile>(std::move(file))),
-      bytes_(file_->bytes().subspan(first_byte)),
+      bytes_(file_->bytes()),
       row_bytes_(row_bytes) {}
 
 MappedRows::MappedRows(std::shared_ptr<const MappedFile> file, std::string_view part,

@@ -15,7 +15,7 @@ namespace hotrow {
 class MappedRows {
  public:
   /// From `first_byte` to the file's end.
-  MappedRows(MappedFile file, int64_t first_byte, int64_t row_bytes);
+  MappedRows(MappedFile file, int64_t row_bytes);
   /// In `part` of a file that holds other things too.
   MappedRows(std::shared_ptr<const MappedFile> file, std::string_view part, int64_t row_bytes);
 

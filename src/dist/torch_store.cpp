@@ -7,17 +7,13 @@
 
 #include "base/error.h"
 #include "dist/link.h"
+#include "base/text.h"
 
 namespace hotrow {
 namespace {
 
 constexpr double kAnswerSeconds = 10;
 constexpr uint32_t kValidationCode = 0x3C85F7CE;
-
-template <class T>
-std::string integer_bytes(T value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
 
 Error store_is_gone() {
   return Error(
@@ -33,8 +29,8 @@ std::optional<TorchStore> TorchStore::connect(const std::string& host, int port,
     TorchStore store(Socket::connect(host, port, why_not), is_old);
     if (!store.socket_.is_open()) break;
     try {
-      if (!is_old) store.send(kValidate, integer_bytes(kValidationCode));
-      store.send(kAdd, pack_strings({"hotrow/probe"}) + integer_bytes<int64_t>(0));
+      if (!is_old) store.send(kValidate, bytes_of(kValidationCode));
+      store.send(kAdd, pack_strings({"hotrow/probe"}) + bytes_of<int64_t>(0));
       store.receive(sizeof(int64_t));
       return store;
     } catch (const Error&) {
@@ -60,7 +56,7 @@ std::optional<std::string> TorchStore::get(const std::string& key) {
 }
 
 bool TorchStore::has(const std::string& key) {
-  send(kCheck, integer_bytes<uint64_t>(1) + pack_strings({key}));
+  send(kCheck, bytes_of<uint64_t>(1) + pack_strings({key}));
   return receive(1)[0] == 0;
 }
 

@@ -73,7 +73,6 @@ class GuestTable {
 
   GuestTable(Backend& backend, Stream& stream, GuestTableConfig config, const SpillPlan& spill);
 
-  const GuestTableConfig& config() const { return config_; }
   int64_t width_of(RowPart part) const { return tables_.width_of(part); }
 
   /// Throws a BadLookup, and so waits for the stream.

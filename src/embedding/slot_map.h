@@ -21,8 +21,7 @@ class SlotMap {
 
   int64_t keys() const { return keys_; }
   int64_t slots() const { return slots_; }
-  /// These two are for tables without a cache.
-  int64_t slot_of(int64_t key) const { return key; }
+  /// For tables without a cache.
   BatchSlots assign(const BatchIndex& index) const { return {index.keys, index.distinct}; }
 
  private:

@@ -8,7 +8,7 @@
 
 #include "base/host_memory.h"
 #include "base/text.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 
 namespace hotrow {
 namespace {

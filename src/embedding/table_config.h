@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <span>
@@ -40,6 +41,9 @@ struct EmbeddingConfig {
     int64_t rows = 0;
     for (const TableConfig& table : tables) rows += table.rows;
     return rows;
+  }
+  bool expands_ids() const {
+    return std::ranges::any_of(tables, [](const auto& table) { return table.multi_hot_size > 1; });
   }
   /// What a row holds until it is first changed.
   void initial_row(uint64_t seed, int64_t table, int64_t row, std::span<float> weights) const {

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/number_arrays.h"
-#include "embedding/initial_bound.h"
 #include "embedding/reference_bags.h"
 
 namespace hotrow {
@@ -91,7 +90,7 @@ InitRows EmbeddingTables::first_weights(const TableLayout& layout) const {
           layout.share.local_rows(layout.rows),
           store_.dim,
           RandomKey{seed_}.at(kTableRows).at(layout.table),
-          initial_bound(config_.tables[layout.table]),
+          config_.tables[layout.table].bound(),
           layout.share,
           store_.type};
 }
@@ -120,7 +119,7 @@ void EmbeddingTables::store_reference_bags(Stream& stream) {
     const int64_t count = table.rows * (table.multi_hot_size - 1);
     for (int64_t done = 0; done < count; done += kBlock) {
       members.resize(std::min(kBlock, count - done));
-      for (uint32_t& member : members) member = draws.next(table.rows);
+      draws.fill(table.rows, members);
       if (layout != nullptr)
         stream.upload(const_cast<uint32_t*>(layout->stored_bags) + done, members);
     }

@@ -43,7 +43,7 @@ class EmbeddingTables {
 
   /// The held rows of a table that training or loading has changed, ascending.
   std::vector<int64_t> touched_rows(Stream& stream, int64_t table) const;
-  /// Gives `use` these ascending held rows, a few thousand at a time.
+  /// Gives `use` these ascending rows, in blocks. Those that other ranks hold are zeros.
   void read_rows(Stream& stream, int64_t table, std::span<const int64_t> rows,
                  absl::FunctionRef<void(const std::vector<float>&)> use,
                  RowPart which = RowPart::kWeights) const;

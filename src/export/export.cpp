@@ -64,13 +64,12 @@ class Staging {
   Path path(const ExportFile& file) const { return directory_ / final_path(file).filename(); }
 
   void check_room(double bytes) const {
-    std::error_code error;
-    const auto space = fs::space(directory_, error);
-    if (error || space.capacity == 0 || bytes <= static_cast<double>(space.available)) return;
+    const double room = free_disk_bytes(directory_);
+    if (bytes <= room) return;
     throw Error(
         "{}: whole tables take {}, but only {} is free. Free some space, or put --output on a "
         "larger disk.",
-        output_.native(), format_bytes(bytes), format_bytes(space.available));
+        output_.native(), format_bytes(bytes), format_bytes(room));
   }
 
   void commit(Console& console) const {

@@ -84,7 +84,7 @@ std::map<LoadedModel::Value, int64_t> LoadedModel::vocabulary(int64_t number) co
   for (int64_t i = 0; i < std::ssize(ids); ++i) {
     if (!map.texts().empty() && !map.texts()[number][i].empty()) {
       rows[map.texts()[number][i]] = IdMap::kFirstIdRow + i;
-    } else if (!manifest().columns || ids[i] >= kFirstDerivedId + kDerivedIds) {
+    } else if (!manifest().columns || ids[i] >= kFirstCellId) {
       rows[ids[i]] = IdMap::kFirstIdRow + i;
     }
   }

@@ -84,8 +84,8 @@ OnnxGraph::Value add_counts(OnnxGraph& graph, const Manifest& manifest) {
   }
   auto x = stack_columns(graph, inputs);
   x = graph.op("Where", {graph.op("IsNaN", {x}), graph.float64(0), x});
-  if (manifest.dense_transform == kLogPlusThree || manifest.dense_transform == kLogPlusOne) {
-    const auto offset = graph.float64(manifest.dense_transform == kLogPlusOne ? 1 : 3);
+  if (const auto added = logarithm_offset(manifest.dense_transform)) {
+    const auto offset = graph.float64(*added);
     x = graph.op("Log", {graph.op("Max", {graph.op("Add", {x, offset}), graph.float64(1)})});
   } else if (manifest.dense_transform != "none") {
     throw Error("The dense transform {} cannot be put in an ONNX model. Add --onnx_inputs rows.",

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/number_arrays.h"
 #include "base/text.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 #include "embedding/reference_bags.h"
 
 namespace hotrow {

@@ -62,7 +62,7 @@ class VocabularyWriter {
     for (int64_t i = 0; i < std::ssize(ids); ++i) {
       if (!texts.empty() && !texts[table_][i].empty()) {
         line("text", csv_field(texts[table_][i]), "", IdMap::kFirstIdRow + i);
-      } else if (!model_.manifest.columns || ids[i] >= kFirstDerivedId + kDerivedIds) {
+      } else if (!model_.manifest.columns || ids[i] >= kFirstCellId) {
         line("id", ids[i], "", IdMap::kFirstIdRow + i);
       }
     }

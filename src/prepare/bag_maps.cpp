@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "data/file_ranges.h"
+#include "base/file.h"
 #include "embedding/reference_bags.h"
 
 namespace hotrow {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 
 namespace hotrow {
 

@@ -8,7 +8,7 @@
 #include "base/portable.h"
 #include "base/text.h"
 #include "data/criteo_text_reader.h"
-#include "data/file_ranges.h"
+#include "base/file.h"
 #include "prepare/blocks.h"
 #include "prepare/pages.h"
 
@@ -76,7 +76,6 @@ class ColumnAppender {
 }  // namespace
 
 int64_t parser_bytes(const RawLog& log) {
-  constexpr int64_t kTextBlockBytes = 8 << 20;  // CriteoTextReader holds two.
   constexpr int64_t kColumnBytes = 2 << 20;
   constexpr int64_t kBytesPerRow = 2 * sizeof(CriteoRecord) + 32;
   return 2 * kTextBlockBytes + kColumnBytes +
@@ -130,7 +129,7 @@ void JoinedFiles::read_bytes(int64_t offset, std::span<std::byte> bytes) const {
     const size_t file = std::min(i, files_.size()) - 1;
     const auto part =
         i < files_.size() ? bytes.first(least(std::ssize(bytes), starts_[i] - offset)) : bytes;
-    read_bytes_at(files_[file], offset - starts_[file], part);
+    files_[file].read_at(offset - starts_[file], part);
     offset += std::ssize(part);
     bytes = bytes.subspan(part.size());
   }

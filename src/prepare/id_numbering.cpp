@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "data/file_ranges.h"
+#include "base/file.h"
 #include "prepare/id_table.h"
 
 namespace hotrow {

@@ -9,7 +9,7 @@
 #include <future>
 
 #include "base/error.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 #include "prepare/id_numbering.h"
 
 namespace hotrow {

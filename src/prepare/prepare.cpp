@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "prepare/bag_maps.h"
 #include "prepare/blocks.h"
-#include "prepare/output_directory.h"
+#include "prepare/output_writers.h"
 #include "prepare/parsed_logs.h"
 #include "prepare/row_windows.h"
 

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/text.h"
-#include "data/file_ranges.h"
+#include "base/file.h"
 
 namespace hotrow {
 namespace {

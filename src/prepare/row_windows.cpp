@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/file_ranges.h"
+#include "base/file.h"
 #include "prepare/blocks.h"
 #include "prepare/pages.h"
 

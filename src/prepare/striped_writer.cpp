@@ -12,12 +12,13 @@
 #include <functional>
 #include <limits>
 
-#include "data/file_ranges.h"
+#include "base/file.h"
 #include "data/npy.h"
 #include "data/zip_format.h"
 #include "prepare/bag_maps.h"
 #include "prepare/blocks.h"
 #include "prepare/row_writer.h"
+#include "base/text.h"
 
 namespace hotrow {
 namespace {
@@ -84,7 +85,7 @@ class StripedWriter : public RowWriter {
                           std::span<uint32_t> words) {
     stripe.encode(rows, words.data());
     if (stripe.observe) stripe.observe(first_row, words);
-    write_bytes_at(*stripe.file, stripe.first_byte + first_row * stripe.words * kStripeWordBytes,
+    stripe.file->write_at(stripe.first_byte + first_row * stripe.words * kStripeWordBytes,
                    std::as_bytes(words));
   }
 
@@ -105,12 +106,7 @@ constexpr auto kEncodeDense = [](const RawRecord& row, uint32_t* out) {
 };
 
 void write_text_at(const File& file, int64_t offset, std::string_view text) {
-  write_bytes_at(file, offset, std::as_bytes(std::span(text)));
-}
-
-template <class... Records>
-std::string zip_bytes(const Records&... records) {
-  return (std::string(reinterpret_cast<const char*>(&records), sizeof records) + ...);
+  file.write_at(offset, std::as_bytes(std::span(text)));
 }
 
 /// Adds an archive of stored members in zip64, as numpy.savez writes it.
@@ -143,12 +139,12 @@ class NpzWriter final : public StripedWriter {
     for (const Member& member : members_) {
       write_text_at(archive_, member.offset, member.start());
       directory +=
-          zip_bytes(ZipCentralHeader{.member = member.fields(3)}) + member.name +
-          zip_bytes(ZipExtraHeader{.bytes = 24}, member.bytes(), member.bytes(), member.offset);
+          bytes_of(ZipCentralHeader{.member = member.fields(3)}) + member.name +
+          bytes_of(ZipExtraHeader{.bytes = 24}, member.bytes(), member.bytes(), member.offset);
     }
     const uint64_t end = end_;
     const auto size = static_cast<uint32_t>(directory.size());
-    directory += zip_bytes(
+    directory += bytes_of(
         Zip64End{.members_on_disk = kCriteoSparse,
                  .members = kCriteoSparse,
                  .directory_bytes = size,
@@ -181,8 +177,8 @@ class NpzWriter final : public StripedWriter {
     }
     /// All that precedes the values.
     std::string start() const {
-      return zip_bytes(ZipLocalHeader{.member = fields(2)}) + name +
-             zip_bytes(ZipExtraHeader{.bytes = 16}, bytes(), bytes()) + npy_header;
+      return bytes_of(ZipLocalHeader{.member = fields(2)}) + name +
+             bytes_of(ZipExtraHeader{.bytes = 16}, bytes(), bytes()) + npy_header;
     }
   };
 

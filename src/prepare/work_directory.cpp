@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 
 namespace hotrow {
 namespace {
@@ -113,14 +113,6 @@ std::string digest_of(const std::vector<std::string>& recipe) {
     key = key.at(line.size() << 8);
   }
   return fmt::format("{:016x}", key.value);
-}
-
-void make_directory(const Path& path) {
-  std::error_code error;
-  std::filesystem::create_directories(path, error);
-  if (!error) return;
-  throw DataError("{}: cannot create the directory: {}. Check the path and its permissions.",
-                  path.native(), error.message());
 }
 
 }  // namespace hotrow

@@ -58,7 +58,4 @@ class WorkDirectory {
 /// 16 hex digits that stand for `recipe`.
 std::string digest_of(const std::vector<std::string>& recipe);
 
-/// With its parents. Throws a DataError.
-void make_directory(const Path& path);
-
 }  // namespace hotrow

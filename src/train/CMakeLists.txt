@@ -11,7 +11,7 @@ hotrow_layer(train
           schedule.cpp score_histogram.cpp score_stream.cpp score_values.cpp scorer.cpp scoring.cpp
           script_lines.cpp settings.cpp sharding.cpp shrink.cpp shuffled_rows.cpp table_inputs.cpp
           table_room.cpp table_sizes.cpp tensor_files.cpp tensorboard_file.cpp train.cpp
-          training_loop.cpp unknown_ids.cpp vocabulary_files.cpp workspace.cpp
+          training_loop.cpp unknown_ids.cpp vocabulary_files.cpp criteo_form.cpp summary.cpp placement_report.cpp workspace.cpp
   USES hotrow_columns hotrow_model hwy::hwy_contrib)
 target_compile_definitions(hotrow_train PUBLIC HOTROW_VERSION="${PROJECT_VERSION}")
 hotrow_optimise_lightly(train)

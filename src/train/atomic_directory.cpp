@@ -20,13 +20,13 @@ Path beside(const Path& path, const char* role) {
 
 AtomicDirectory::AtomicDirectory(Path path)
     : path_(std::move(path)), partial_(beside(path_, "partial")) {
-  static const std::regex leftover(R"((model|unfinished-model|step-\d+)\.(partial|removed)-\d+)");
+  static const std::regex leftover(R"((model|unfinished-model|best|step-\d+)\.(partial|removed)-\d+)");
   const Path parent = fs::absolute(path_).parent_path();
-  fs::create_directories(parent);
+  make_directory(parent);
   for (const Path& entry : fs::directory_iterator(parent)) {
     if (std::regex_match(entry.filename().native(), leftover)) fs::remove_all(entry);
   }
-  fs::create_directory(partial_);
+  make_directory(partial_);
 }
 
 AtomicDirectory::~AtomicDirectory() {

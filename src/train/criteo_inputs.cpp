@@ -12,6 +12,7 @@
 #include "data/paths.h"
 #include "data/prepared_record.h"
 #include "train/host_parsing.h"
+#include "train/criteo_form.h"
 
 namespace hotrow {
 namespace {
@@ -73,14 +74,6 @@ Splits open_prepared_splits(const TrainOptions& options, Job& job, Console& cons
   return {open(data.train), open(data.val), open(data.test)};
 }
 
-LayerSizes bag_sizes_of(const Dataset& data) {
-  LayerSizes sizes(kCriteoSparse);
-  for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
-    sizes[feature] = data.longest_bag(feature);
-  }
-  return sizes;
-}
-
 /// Every split must have the bags of `first`, and they must be expanded once at most.
 void check_bags(const Splits& splits, const Dataset& first, const TrainOptions& options,
                 const Settings& settings, Console& console) {
@@ -96,8 +89,7 @@ void check_bags(const Splits& splits, const Dataset& first, const TrainOptions& 
     throw OptionError("--multi_hot_sizes differs from the bags of {}: {}. Leave it out.",
                       first.describe(), fmt::join(sizes, ","));
   }
-  if (std::ranges::max(settings.model.embedding.tables, {}, &TableConfig::multi_hot_size)
-          .multi_hot_size > 1) {
+  if (settings.model.embedding.expands_ids()) {
     throw OptionError(
         "The saved model expands each id to a bag itself, but the bags of {} are expanded already. "
         "Give it the one-hot data.",
@@ -184,12 +176,6 @@ std::vector<Path> expand_criteo_paths(const std::vector<std::string>& patterns) 
   return paths;
 }
 
-CriteoForm CriteoForm::of(const Dataset& data) {
-  CriteoForm form{data.id_form(), data.id_numbering(), data.dense_transform(), bag_sizes_of(data)};
-  if (std::ranges::max(form.bag_sizes) == 1) form.bag_sizes.clear();
-  return form;
-}
-
 void note_untransformed(const Dataset& data, Console& console) {
   // The logarithm of any int64 is below 44.
   constexpr float kFarAboveAnyLogarithm = 100;
@@ -235,7 +221,7 @@ Splits open_criteo_splits(const TrainOptions& options, const Settings& settings,
   const DataOptions& data = options.data;
   if (is_prepared_criteo(data)) {
     Splits splits = open_prepared_splits(options, job, console);
-    const Dataset& first = *(splits.train ? splits.train : splits.val ? splits.val : splits.test);
+    const Dataset& first = splits.first();
     check_bags(splits, first, options, settings, console);
     check_splits_alike(splits, first, console);
     note_untransformed(first, console);

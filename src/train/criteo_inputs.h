@@ -18,16 +18,6 @@ bool is_prepared_criteo(const DataOptions& data);
 /// model must not expand them again.
 bool has_expanded_bags(const TrainOptions& options);
 
-/// How Criteo's rows are written. A model gives sound scores only to rows like its own.
-struct CriteoForm {
-  std::string id_form = "text";
-  std::string id_numbering;
-  std::string dense_transform = kLogPlusThree;
-  std::vector<int64_t> bag_sizes;  ///< Empty for one id in every bag.
-
-  static CriteoForm of(const Dataset& data);
-};
-
 /// Says so if a sample of its dense values cannot be logarithms of counts.
 void note_untransformed(const Dataset& data, Console& console);
 

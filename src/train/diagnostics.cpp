@@ -27,11 +27,6 @@ std::string statistics(const std::vector<float>& values) {
                      std::sqrt(squares / values.size()), least, most);
 }
 
-template <class T>
-std::string bytes_of(T value) {
-  return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
 /// What numpy.save makes of {"0": float64 array, "1": ...}: a header, then a pickle. This one, in
 /// protocol 5, reads numpy.array({key: numpy.frombuffer(bytearray), ...}).
 void save_array_dict(const Path& path, int64_t size,

@@ -38,8 +38,7 @@ Evaluation score_batches(const Run& run, const Pass& pass, const std::string& sp
 
 Evaluation evaluate(const Run& run, const Pass& pass, const std::string& split) {
   run.job.now_doing("evaluating");
-  Loader loader(run.job, run.work.evaluation_batches, *run.work.stream, run.ids, pass,
-                RowOrder(pass.data->rows(), false, 0, 0), false);
+  Loader loader = evaluation_loader(run, pass);
   return run.job.guard([&] { return score_batches(run, pass, split, loader); });
 }
 

@@ -90,8 +90,7 @@ class WorthMeter {
     data.shuffle_only(shuffled);
     Job& job = run_.job;
     const Pass pass{&data, batch_size_, data.rows()};
-    Loader loader(job, run_.work.evaluation_batches, *run_.work.stream, run_.ids, pass,
-                  RowOrder(data.rows(), false, 0, 0), false);
+    Loader loader = evaluation_loader(run_, pass);
     ScoredRows rows = job.guard([&] { return score_own_slices(loader); });
     if (stop_signal_ != 0) return std::nullopt;
     rows.logits = job.concatenate(std::move(rows.logits), "the ranks' scores");
@@ -168,15 +167,12 @@ MeasuredWorth measure_worth(const Run& run, const WorthRows& rows) {
 void print_worth(const Worth& worth, Console& console) {
   constexpr size_t kNamed = 5;
   if (!worth.features.empty()) {
-    std::string list;
-    for (size_t i = 0; i < std::min(kNamed, worth.features.size()); ++i) {
-      const auto& [name, drop] = worth.features[i];
-      list += fmt::format("{}{} {:.4f}", i == 0 ? "" : ", ", quote(name), drop);
-    }
-    if (worth.features.size() > kNamed)
-      list += fmt::format(", and {} more", worth.features.size() - kNamed);
+    std::vector<std::string> items;
+    items.reserve(worth.features.size());
+    for (const auto& [name, drop] : worth.features)
+      items.push_back(fmt::format("{} {:.4f}", quote(name), drop));
     console.say("AUC lost by shuffling a feature, in {} val rows: {}",
-                format_count(worth.feature_samples), list);
+                format_count(worth.feature_samples), list_some(items, kNamed));
   }
   if (worth.ids)
     console.say("AUC lost by shuffling all ids: {:.4f} +- {:.4f}", *worth.ids, worth.ids_error);

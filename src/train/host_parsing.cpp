@@ -22,7 +22,10 @@ int parsing_rank(Job& job) {
 }  // namespace
 
 Path cache_directory(const DataOptions& options) {
-  if (options.cache_dir) return *options.cache_dir;
+  if (options.cache_dir) {
+    make_directory(*options.cache_dir);
+    return *options.cache_dir;
+  }
   std::error_code error;
   Path directory = std::filesystem::temp_directory_path(error);
   if (!error) return directory;

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 #include "train/shuffled_rows.h"
 
 namespace hotrow {
@@ -23,11 +23,11 @@ std::string list_faulty(std::vector<FaultyTable> tables) {
   constexpr size_t kNamed = 3;
   std::erase_if(tables, [](const FaultyTable& table) { return table.figures.empty(); });
   std::ranges::stable_sort(tables, std::greater(), &FaultyTable::severity);
-  std::string list;
-  for (size_t i = 0; i < std::min(kNamed, tables.size()); ++i)
-    list += fmt::format("{}{} ({})", i == 0 ? "" : ", ", quote(tables[i].name), tables[i].figures);
-  if (tables.size() > kNamed) list += fmt::format(" and {} more", tables.size() - kNamed);
-  return list;
+  std::vector<std::string> items(tables.size());
+  std::ranges::transform(tables, items.begin(), [](const FaultyTable& table) {
+    return fmt::format("{} ({})", quote(table.name), table.figures);
+  });
+  return list_some(items, kNamed);
 }
 
 /// The ids that a sample has once or not at all, if the whole data has them often enough to learn.

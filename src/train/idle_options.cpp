@@ -1,7 +1,6 @@
 #include "train/idle_options.h"
 
 #include "train/criteo_inputs.h"
-#include "train/run_details.h"
 
 namespace hotrow {
 
@@ -18,7 +17,7 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
   const LoopOptions& loop = options.loop;
   const bool dcn = settings.model.interaction == InteractionType::kDcn;
   const bool projection = settings.model.interaction == InteractionType::kProjection;
-  const bool multi_hot = settings.expands_ids();
+  const bool multi_hot = settings.model.embedding.expands_ids();
   const bool has_val = settings.has_validation;
   const bool has_test = !data.is_text() || !data.test.empty();
   const char* const not_dcn = "--interaction_type is not dcn";
@@ -41,7 +40,7 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
   note(optimizer.learning_rate.has_value(), "learning_rate", loop.epochs > 0, "--epochs is 0");
   note(options.ranks.fsdp, "fsdp", ranks > 1, "there is one rank");
   note(options.ranks.sharding != Sharding::kAuto, "sharding", ranks > 1, "there is one rank");
-  note(options.output.tensorboard, "tensorboard", RunDetails::are_kept(options.output),
+  note(options.output.tensorboard, "tensorboard", options.output.is_kept(),
        "there is no --output_dir");
   note(options.output.log_params, "log_params", loop.epochs > 0, "--epochs is 0");
   note(!data.train.empty(), "train_data", loop.epochs > 0 || settings.fits_vocabularies,

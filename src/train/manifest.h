@@ -30,7 +30,7 @@ struct Manifest {
   std::string id_form;  ///< Dataset::id_form() of its data; may be empty.
   uint64_t seed = 0;    ///< Of the rows that no shard holds.
   ModelConfig model;
-  /// How it was trained. For people: nothing depends on it.
+  /// How it was trained. Scoring reads `precision`, and a resumed run those of its best epoch.
   std::map<std::string, std::string> training;
   std::vector<std::string> weight_files;
   std::string vocabulary_file;  ///< Empty where ids are taken modulo the table's size.

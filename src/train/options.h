@@ -135,6 +135,9 @@ struct OutputOptions {
   /// Gets each evaluation's line of metrics.jsonl. After a validation, true ends the training.
   std::function<bool(const std::string&)> on_evaluation;
   bool tensorboard = false;
+
+  /// Whether the run leaves a directory behind.
+  bool is_kept() const { return directory && !is_scratch; }
 };
 
 struct TrainOptions {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "train/sharding.h"
+#include "train/placement_report.h"
 
 namespace hotrow {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 #include "embedding/sharding_plan.h"
 
 namespace hotrow {

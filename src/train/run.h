@@ -3,7 +3,6 @@
 #include "backend/profile.h"
 #include "train/checkpoints.h"
 #include "train/console.h"
-#include "train/criteo_inputs.h"
 #include "train/inputs.h"
 #include "train/run_details.h"
 #include "train/script_lines.h"
@@ -29,18 +28,13 @@ struct Run {
   RunDetails& details;
 };
 
+/// Takes the pass in order, through the buffers of evaluation.
+Loader evaluation_loader(const Run& run, const Pass& pass);
+
 /// What a manifest says of the data and the training.
 Manifest describe_training(const Run& run, const TrainSummary& summary);
 /// A checkpoint's account of the run's settings, with no position yet.
 TrainingState describe_settings(const Run& run);
-
-/// Says so if a saved model's ids were written in another form than these.
-void note_other_id_form(const Manifest& saved, const std::string& form, Console& console);
-
-/// Why a model of Criteo's rows cannot score data of this form, with the remedy. Empty if it can.
-std::string criteo_misfit(const Manifest& saved, const CriteoForm& form);
-/// Says what else in the form may not suit the model.
-void note_other_criteo_form(const Manifest& saved, const CriteoForm& form, Console& console);
 
 /// Says what will run, and what in the options or the saved model does not fit the data. Throws if
 /// it cannot go on from its checkpoint.

@@ -4,7 +4,7 @@
 
 #include "train/options_in_effect.h"
 #include "train/run.h"
-#include "train/sharding.h"
+#include "train/placement_report.h"
 
 namespace hotrow {
 namespace {
@@ -57,7 +57,7 @@ void RunDetails::refresh(const Run& run, const TrainSummary& summary) {
 void RunDetails::write(const Run& run, const TrainSummary& summary) {
   since_written_.emplace();
   warnings_written_ = run.console.warnings().size();
-  if (!are_kept(run.options.output) || !run.job.is_leader()) return;
+  if (!run.options.output.is_kept() || !run.job.is_leader()) return;
   nlohmann::json ranks = nlohmann::json::array();
   for (size_t rank = 0; const MemoryPlan& plan : memory_) {
     ranks.push_back({{"table_bytes", plan.tables()},

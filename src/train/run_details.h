@@ -11,11 +11,6 @@ struct Run;
 /// disk while the run lasts.
 class RunDetails {
  public:
-  /// Whether a run with these options keeps any.
-  static bool are_kept(const OutputOptions& options) {
-    return options.directory && !options.is_scratch;
-  }
-
   /// All ranks call it, before the others.
   void gather(const Run& run);
   void note_validation(const Metrics& metrics, const Worth& worth);

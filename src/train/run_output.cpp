@@ -4,7 +4,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/host_memory.h"
 #include "train/checkpoints.h"
 
 namespace hotrow {
@@ -13,55 +12,6 @@ namespace {
 using Record = nlohmann::ordered_json;
 
 constexpr const char* kPrevious = ".previous";
-
-Record or_null(const std::optional<double>& figure) {
-  return figure ? Record(*figure) : Record();
-}
-
-void add_metrics(Record& record, const std::string& prefix, const Metrics& metrics) {
-  record[prefix + "auroc"] = or_null(metrics.auroc);
-  record[prefix + "logloss"] = or_null(metrics.logloss);
-  record[prefix + "normalized_entropy"] = or_null(metrics.normalized_entropy);
-  record[prefix + "calibration"] = or_null(metrics.calibration);
-  record[prefix + "samples"] = metrics.samples;
-  if (metrics.weighted_logloss) {
-    record[prefix + "weighted_auroc"] = or_null(metrics.weighted_auroc);
-    record[prefix + "weighted_logloss"] = *metrics.weighted_logloss;
-  }
-  if (metrics.groups) {
-    record[prefix + "grouped_auroc"] = or_null(metrics.grouped_auroc);
-    record[prefix + "groups"] = *metrics.groups;
-  }
-  for (const Metrics& one : metrics.labels)
-    add_metrics(record[prefix + "labels"][one.label], "", one);
-}
-
-void add_worth(Record& record, const Worth& worth) {
-  Record features;
-  for (const auto& [name, drop] : worth.features) features[name] = drop;
-  record["feature_worth"] = features;
-  record["feature_worth_samples"] = worth.feature_samples;
-  record["ids_worth"] = or_null(worth.ids);
-  record["ids_worth_error"] = worth.ids ? Record(worth.ids_error) : Record();
-}
-
-Record spill_record(const SpillFigures& spill) {
-  return {{"resident_rows", spill.resident_rows}, {"touched_rows", spill.touched_rows},
-          {"used_rows", spill.used_rows},         {"fetched_rows", spill.fetched_rows},
-          {"written_rows", spill.written_rows},   {"late_batches", spill.late_batches},
-          {"store_bytes", spill.store_bytes}};
-}
-
-Record record_at(const Position& position, const std::string& split) {
-  return {{"split", split}, {"step", position.step}, {"epoch", position.epoch}};
-}
-
-Record evaluation_record(const Position& position, const std::string& split,
-                         const Metrics& metrics) {
-  Record line = record_at(position, split);
-  add_metrics(line, "", metrics);
-  return line;
-}
 
 /// A line's figures, by names such as "val/labels/bought/auroc". Its counts are left out.
 std::map<std::string, double> scalars_of(const Record& line) {
@@ -75,17 +25,6 @@ std::map<std::string, double> scalars_of(const Record& line) {
 }
 
 }  // namespace
-
-std::string metrics_to_text(const Metrics& metrics) {
-  Record record;
-  add_metrics(record, "", metrics);
-  return record.dump(2) + "\n";
-}
-
-std::string evaluation_to_text(const Position& position, const std::string& split,
-                               const Metrics& metrics) {
-  return evaluation_record(position, split, metrics).dump() + "\n";
-}
 
 RunOutput::RunOutput(const OutputOptions& options, const std::vector<std::string>& extra_files,
                      Job& job, std::optional<int64_t> metrics_bytes, int64_t steps_before)
@@ -152,14 +91,13 @@ void RunOutput::check_directory(const OutputOptions& options, std::vector<std::s
       !holds_only_a_model(model_directory())) {
     throw OptionError(
         "{} is not a hotrow model alone, so --overwrite will not delete it. Move it, or choose "
-        "another "
-        "--output_dir.",
+        "another --output_dir.",
         model_directory().native());
   }
 }
 
 File& RunOutput::metrics_file() {
-  // Not before there is a line for it, so that a run that is refused leaves all as it was.
+  // Not before there is something to write, so that a run that is refused leaves all as it was.
   if (!metrics_) {
     // An earlier model stays until this run's is whole, so its results do too.
     if (std::filesystem::exists(path_of(kSummaryFile))) {
@@ -187,23 +125,12 @@ void RunOutput::write_details(const std::string& text) {
 }
 
 void RunOutput::log(const Position& position, const TrainingRecord& record) {
-  if (!writes_) return;
-  Record line = record_at(position, "train");
-  line["loss"] = record.loss;
-  line["learning_rate"] = record.learning_rate;
-  line["samples_per_second"] = record.samples_per_second;
-  append(line);
+  if (writes_) append(training_line(position, record));
 }
 
-void RunOutput::log(const Position& position, const std::string& split, const Metrics& metrics) {
-  if (writes_) append(evaluation_record(position, split, metrics));
-}
-
-void RunOutput::log(const Position& position, const Metrics& metrics, const Worth& worth) {
-  if (!writes_) return;
-  Record line = evaluation_record(position, "val", metrics);
-  if (worth.ids || !worth.features.empty()) add_worth(line, worth);
-  append(line);
+void RunOutput::log(const Position& position, const std::string& split, const Metrics& metrics,
+                    const Worth& worth) {
+  if (writes_) append(evaluation_line(position, split, metrics, worth));
 }
 
 int64_t RunOutput::settle_metrics() {
@@ -215,40 +142,7 @@ int64_t RunOutput::settle_metrics() {
 void RunOutput::write_summary(const TrainSummary& summary) {
   if (!writes_) return;
   metrics_file().sync();
-  const MemoryPlan& memory = summary.memory;
-  Record record = {{"version", 1},
-                   {"device", summary.device},
-                   {"hardware", summary.hardware},
-                   {"precision", summary.precision},
-                   {"ranks", summary.ranks},
-                   {"steps", summary.steps},
-                   {"skipped_steps", summary.skipped_steps},
-                   {"stopped_early", summary.stopped_early},
-                   {"best_epoch", summary.best_epoch ? Record(*summary.best_epoch) : Record()},
-                   {"train_samples", summary.train_samples},
-                   {"train_loss", or_null(summary.train_loss)}};
-  add_metrics(record, "val_", summary.val.value_or(Metrics{}));
-  add_metrics(record, "test_", summary.test.value_or(Metrics{}));
-  record.update({{"samples_per_second", or_null(summary.samples_per_second)},
-                 {"steady_samples_per_second", or_null(summary.steady_samples_per_second)},
-                 {"seconds_preparing_data", summary.seconds_preparing_data},
-                 {"seconds_to_first_step", or_null(summary.seconds_to_first_step)},
-                 {"exchanged_bytes_per_sample", or_null(summary.exchanged_bytes_per_sample)},
-                 {"flops_per_sample", summary.flops_per_sample},
-                 {"embedding_bytes", memory.table_rows + memory.table_moments},
-                 {"parameter_bytes", memory.table_rows + memory.dense_weights},
-                 {"optimizer_state_bytes", memory.table_moments + memory.dense_moments},
-                 {"dense_bytes_per_rank", memory.dense() / summary.ranks},
-                 {"activation_bytes", memory.activations},
-                 {"planned_bytes", memory.total()},
-                 {"peak_host_bytes", peak_host_memory()},
-                 {"optimizer", summary.optimizer},
-                 {"embedding_dtype", summary.embedding_dtype},
-                 {"table_rows", summary.table_rows},
-                 {"spill", summary.spill ? spill_record(*summary.spill) : Record()}});
-  add_worth(record, summary.worth);
-  record["warnings"] = summary.warnings;
-  write_file_atomically(path_of(kSummaryFile), record.dump(2) + "\n");
+  write_file_atomically(path_of(kSummaryFile), summary_to_text(summary));
   for (const std::string name : {kMetricsFile, kSummaryFile, kDetailsFile}) {
     std::filesystem::remove(path_of(name + kPrevious));
   }

@@ -8,9 +8,10 @@
 #include "data/criteo_layouts.h"
 #include "data/criteo_text_reader.h"
 #include "data/prepared_record.h"
-#include "train/run.h"
+#include "train/criteo_form.h"
 #include "train/table_inputs.h"
 #include "train/unknown_ids.h"
+#include "train/criteo_inputs.h"
 
 namespace hotrow {
 namespace {
@@ -98,11 +99,8 @@ void check_criteo_form(const TableSource& source, const CriteoForm& form, ScoreS
   const Manifest& saved = stream.scorer.manifest();
   std::string misfit = criteo_misfit(saved, form);
   if (misfit.empty()) return note_other_criteo_form(saved, form, stream.console);
-  const bool expands =
-      std::ranges::any_of(saved.model.embedding.tables,
-                          [](const TableConfig& table) { return table.multi_hot_size > 1; });
   // Older models do not record their bags.
-  if (!form.bag_sizes.empty() && saved.bag_sizes.empty() && !expands) {
+  if (!form.bag_sizes.empty() && saved.bag_sizes.empty() && !saved.model.embedding.expands_ids()) {
     misfit += fmt::format(" If it was trained on this data, evaluate it with {}.",
                           evaluation_by_train(stream.scorer, "--val_data " + source.name));
   }

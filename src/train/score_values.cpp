@@ -1,15 +1,15 @@
 #include "train/score_values.h"
 
-#include <charconv>
 #include <cmath>
 #include <numeric>
 
 #include "base/text.h"
-#include "data/criteo.h"
+#include "data/criteo_line.h"
 #include "data/dataset.h"
-#include "data/parallel_tasks.h"
+#include "base/parallel_tasks.h"
 #include "train/metrics.h"
 #include "train/score_stream.h"
+#include "train/criteo_form.h"
 
 namespace hotrow {
 namespace {
@@ -31,16 +31,18 @@ std::optional<double> criteo_count(const CellValue& value) {
   return std::nullopt;
 }
 
+float dense_value(double count, std::optional<double> offset) {
+  if (!offset) return static_cast<float>(count);
+  if (offset == 3 && std::abs(count) < 1e9 && count == static_cast<int32_t>(count))
+    return transform_criteo_count(static_cast<int32_t>(count));
+  return criteo_dense_transform(count, *offset);
+}
+
 std::optional<int64_t> criteo_id(const CellValue& value) {
   if (const auto* whole = std::get_if<int64_t>(&value)) return *whole;
   if (std::holds_alternative<std::monostate>(value)) return kMissingId;
   const auto* text = std::get_if<std::string_view>(&value);
-  if (text == nullptr) return std::nullopt;
-  if (text->empty()) return kMissingId;
-  uint32_t id = 0;
-  const auto [end, error] = std::from_chars(text->begin(), text->end(), id, 16);
-  if (error != std::errc() || end != text->end()) return std::nullopt;
-  return id;
+  return text == nullptr ? std::nullopt : parse_criteo_id(*text);
 }
 
 }  // namespace
@@ -77,9 +79,14 @@ std::vector<Batch> ValueScorer::table_batches(std::span<const CellValue> values,
 
 std::vector<Batch> ValueScorer::criteo_batches(std::span<const CellValue> values,
                                                int64_t first_row) const {
-  const std::string& transform = scorer_.manifest().dense_transform;
-  const bool takes_logarithm = transform != "none";
-  const double offset = transform == kLogPlusOne ? 1 : 3;
+  const Manifest& manifest = scorer_.manifest();
+  const std::optional<double> offset = logarithm_offset(manifest.dense_transform);
+  if (!offset && manifest.dense_transform != "none") {
+    throw DataError("The dense transform {} is unknown. Use the hotrow that trained the model.",
+                    quote(manifest.dense_transform));
+  }
+  // Integers may be of any numbering, but hex digits are a log's own.
+  const std::string raw_misfit = criteo_misfit(manifest, {});
   std::vector<Batch> batches(1);
   Batch& batch = batches[0];
   shape_criteo_batch(std::ssize(values) / std::ssize(columns_), batch);
@@ -92,12 +99,14 @@ std::vector<Batch> ValueScorer::criteo_batches(std::span<const CellValue> values
     for (int64_t i = 0; i < kCriteoDense; ++i) {
       const std::optional<double> count = criteo_count(cells[i]);
       if (!count) refuse(i, "a number");
-      batch.dense[row * kCriteoDense + i] =
-          takes_logarithm ? criteo_dense_transform(*count, offset) : static_cast<float>(*count);
+      batch.dense[row * kCriteoDense + i] = dense_value(*count, offset);
     }
     for (int64_t i = 0; i < kCriteoSparse; ++i) {
       const std::optional<int64_t> id = criteo_id(cells[kCriteoDense + i]);
       if (!id) refuse(kCriteoDense + i, "an integer or up to 8 hex digits");
+      if (!raw_misfit.empty() && *id != kMissingId &&
+          std::holds_alternative<std::string_view>(cells[kCriteoDense + i]))
+        throw DataError("row {}: {}", first_row + row, raw_misfit);
       batch.ids[i * batch.rows + row] = *id;
     }
   }
@@ -128,7 +137,7 @@ std::vector<double> ValueScorer::predict(std::span<const CellValue> values) {
     blocks.size() == 1 ? convert(0) : run_parallel_tasks(std::ssize(blocks), convert);
     for (const std::vector<Batch>& block : blocks) {
       for (const Batch& batch : block) {
-        for (const float logit : scorer_.finite_logits(batch, scored))
+        for (const float logit : scorer_.logits(batch, scored))
           probabilities.push_back(probability_of(logit));
       }
     }

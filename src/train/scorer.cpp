@@ -4,6 +4,7 @@
 #include "train/batch_scores.h"
 #include "train/run_setup.h"
 #include "train/sharding.h"
+#include "train/placement_report.h"
 
 namespace hotrow {
 namespace {
@@ -64,17 +65,13 @@ std::string Scorer::describe_spill() const {
                                 device_.backend->kind());
 }
 
-std::vector<float> Scorer::logits(const Batch& batch) {
+std::vector<float> Scorer::logits(const Batch& batch, int64_t& rows_scored) {
   LoaderBuffers& buffers = work_->evaluation_batches;
   DeviceBatch& loaded = buffers.slots[0].device;
   loaded.load(*buffers.stream, batch, false);
   buffers.stream->wait();
   work_->model.predict(*work_->stream, loaded);
-  return work_->model.logits(*work_->stream, batch.rows);
-}
-
-std::vector<float> Scorer::finite_logits(const Batch& batch, int64_t& rows_scored) {
-  std::vector<float> scores = logits(batch);
+  std::vector<float> scores = work_->model.logits(*work_->stream, batch.rows);
   if (const auto bad = first_not_finite(scores); bad != scores.end()) {
     throw Error(
         "The model scores row {} of the data as {}. Its weights are too large: train with a lower "

@@ -24,10 +24,9 @@ class Scorer {
   std::string describe_spill() const;
   /// May be called from several threads at once.
   void map_ids(Batch& batch) const { ids_.apply(batch); }
-  /// [rows, labels], of a batch whose ids are mapped.
-  std::vector<float> logits(const Batch& batch);
-  /// The same, but throws for one that is not finite. `rows_scored` names its row, and is advanced.
-  std::vector<float> finite_logits(const Batch& batch, int64_t& rows_scored);
+  /// [rows, labels], of a batch whose ids are mapped. Throws for one that is not finite.
+  /// `rows_scored` names its row, and is advanced.
+  std::vector<float> logits(const Batch& batch, int64_t& rows_scored);
 
  private:
   Job job_;

@@ -7,7 +7,7 @@
 #include "train/batch_scores.h"
 #include "train/host_parsing.h"
 #include "train/option_table.h"
-#include "train/run_output.h"
+#include "train/summary.h"
 #include "train/score_stream.h"
 #include "train/table_inputs.h"
 
@@ -91,7 +91,7 @@ int64_t predict_rows(Scorer& scorer, const std::vector<TableSource>& files,
     };
     pass_skipped();
     for (const Batch& batch : block.batches) {
-      for (const float logit : scorer.finite_logits(batch, rows)) {
+      for (const float logit : scorer.logits(batch, rows)) {
         probabilities.push_back(probability_of(logit));
         pass_skipped();
       }
@@ -140,7 +140,7 @@ Metrics evaluate_rows(Scorer& scorer, const std::vector<TableSource>& files,
   BatchScores scores(scorer.manifest().schema.labels);
   int64_t rows = 0;
   stream.read(files, [&](const ScoringBlock& block) {
-    for (const Batch& batch : block.batches) scores.add(scorer.finite_logits(batch, rows), batch);
+    for (const Batch& batch : block.batches) scores.add(scorer.logits(batch, rows), batch);
   });
   report_skipped(stream.bad_rows, "the data", console);
   if (rows == 0)
@@ -150,14 +150,13 @@ Metrics evaluate_rows(Scorer& scorer, const std::vector<TableSource>& files,
   return scores.metrics(alone);
 }
 
-Metrics evaluate_files(const ScoringOptions& options, Console& console) {
+void evaluate_files(const ScoringOptions& options, Console& console) {
   const std::vector<TableSource> files = files_to_score(options);
   Scorer scorer(*options.model, options.device, options.memory);
   announce_scorer(scorer, options, console);
-  Metrics metrics = evaluate_rows(scorer, files, options, console);
+  const Metrics metrics = evaluate_rows(scorer, files, options, console);
   print_metrics(metrics, "val", console);
   if (options.output) write_file_atomically(*options.output, metrics_to_text(metrics));
-  return metrics;
 }
 
 }  // namespace hotrow

@@ -33,7 +33,7 @@ void add_eval_options(OptionTable& table, ScoringOptions& options);
 
 /// Writes a row of probabilities for each row of the data, in order.
 void predict_files(const ScoringOptions& options, Console& console);
-Metrics evaluate_files(const ScoringOptions& options, Console& console);
+void evaluate_files(const ScoringOptions& options, Console& console);
 
 /// Takes the keys of some rows, and [rows, labels] probabilities: NaN for a row that was skipped.
 using ScoreSink = absl::FunctionRef<void(const ScoreFile::Keys&, std::span<const double>)>;

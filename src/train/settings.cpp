@@ -251,7 +251,7 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
         "with --init_from DIR --epochs 0.");
   }
   if ((options.output.resume || options.output.checkpoint_every > 0) &&
-      (!options.output.directory || options.output.is_scratch)) {
+      !options.output.is_kept()) {
     throw OptionError(
         "--checkpoint_every and --resume keep checkpoints in --output_dir. Give one.");
   }
@@ -275,11 +275,6 @@ void Settings::set_table_rows(const std::vector<int64_t>& rows) {
   for (size_t i = 0; TableConfig & table : model.embedding.tables) table.rows = rows[i++];
 }
 
-bool Settings::expands_ids() const {
-  return std::ranges::any_of(model.embedding.tables,
-                             [](const TableConfig& table) { return table.multi_hot_size > 1; });
-}
-
 Settings resolve_settings(const TrainOptions& options, const Schema& schema, const Manifest* saved,
                           int ranks, const DataFacts& facts) {
   const bool has_batch_size =
@@ -295,7 +290,7 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
   resolve_loop(options, facts, recipe, ranks, settings);
   // Expanded bags depend on the tables' sizes.
   settings.extends_vocabularies = saved != nullptr && !saved->vocabulary_file.empty() &&
-                                  settings.epochs > 0 && !settings.expands_ids();
+                                  settings.epochs > 0 && !settings.model.embedding.expands_ids();
   check_sources(options, settings);
   settings.shuffle = options.data.shuffle.value_or(options.data.is_text());
   settings.notes = options_without_effect(options, settings, facts.is_table, ranks);

@@ -36,7 +36,6 @@ struct Settings {
 
   std::vector<int64_t> table_rows() const;
   void set_table_rows(const std::vector<int64_t>& rows);
-  bool expands_ids() const;
 };
 
 /// Needs no data, so that a bad option is refused before any is parsed. A saved model gives the

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <chrono>
+
+#include "base/text.h"
 
 namespace hotrow {
 namespace {
@@ -20,14 +23,9 @@ double seconds_since_1970() {
 
 /// Readers take the files in the order of their names.
 File create_event_file(const Path& directory) {
-  std::filesystem::create_directories(directory);
+  make_directory(directory);
   return File::create(directory /
                       fmt::format("events.out.tfevents.{:.6f}.hotrow", seconds_since_1970()));
-}
-
-template <class T>
-std::string bytes_of(T number) {
-  return {reinterpret_cast<const char*>(&number), sizeof number};
 }
 
 /// TFRecord's masked CRC-32C. zlib has only the other polynomial, and Abseil has it only from 2023.

@@ -16,6 +16,7 @@
 #include "train/run_setup.h"
 #include "train/sharding.h"
 #include "train/training_loop.h"
+#include "train/placement_report.h"
 
 namespace hotrow {
 namespace {
@@ -73,8 +74,7 @@ void try_evaluation_batches(const Run& run) {
   for (Pass pass : {run.inputs.val, run.inputs.test}) {
     pass.rows = std::min(pass.rows, pass.batch_size);
     if (pass.rows <= sure) continue;
-    Loader loader(run.job, run.work.evaluation_batches, *run.work.stream, run.ids, pass,
-                  RowOrder(pass.data->rows(), false, 0, 0), false);
+    Loader loader = evaluation_loader(run, pass);
     run.job.guard([&] { loader.next(); });
   }
 }
@@ -86,7 +86,7 @@ template <class Kind>
   const StepState state = run.work.model.state(*run.work.stream);
   const Path directory = run.output.path_of("unfinished-model");
   const OutputOptions& options = run.options.output;
-  if (!options.directory || options.is_scratch || !options.save_model || state.updates == 0 ||
+  if (!options.is_kept() || !options.save_model || state.updates == 0 ||
       state.diverged_at != 0 ||
       (std::filesystem::exists(directory) &&
        !(options.overwrite && holds_only_a_model(directory)))) {
@@ -130,7 +130,7 @@ void finish(const Run& run, TrainSummary& summary) {
   if (summary.stop_signal != 0) {
     return run.console.say("Stopped by {} after step {}. {}", signal_name(summary.stop_signal),
                            summary.steps,
-                           run.options.output.directory && !run.options.output.is_scratch
+                           run.options.output.is_kept()
                                ? "Add --resume to go on."
                                : "Nothing was saved: --output_dir would have got a checkpoint.");
   }
@@ -272,7 +272,7 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
     return Workspace::make(job, backend, shape(), placement);
   });
   Profile profile;
-  if (options.output.profile || RunDetails::are_kept(options.output))
+  if (options.output.profile || options.output.is_kept())
     work->stream = make_profiled_stream(std::move(work->stream), profile);
   RunDetails details;
   const Run run{options, settings,    inputs,           ids,

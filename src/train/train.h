@@ -3,7 +3,7 @@
 #include "train/console.h"
 #include "train/device.h"
 #include "train/options.h"
-#include "train/run_output.h"
+#include "train/summary.h"
 
 namespace hotrow {
 

@@ -48,7 +48,7 @@ class TrainingLoop : private Run {
         batches_(inputs.train.batches()),
         health_(run) {
     if (options.output.collect_multi_hot_stats) row_counts_.emplace(settings.model.embedding);
-    if (options.output.directory && !options.output.is_scratch)
+    if (options.output.is_kept())
       checkpoints_.emplace(*options.output.directory, options.output.checkpoints_kept, job);
     job.now_doing("training");
   }
@@ -187,7 +187,7 @@ class TrainingLoop : private Run {
   /// A profiled step waits for each operation, which costs a CPU next to nothing, and a GPU much.
   bool is_profiled() const {
     if (options.output.profile) return steps_taken() > kWarmUpSteps;
-    return RunDetails::are_kept(options.output) &&
+    return options.output.is_kept() &&
            is_multiple(steps_taken(), summary_.device == "cpu" ? 8 : 256);
   }
 
@@ -280,7 +280,7 @@ class TrainingLoop : private Run {
       if (measured.stop_signal != 0) return;
       summary_.val = result.metrics;
       metrics_before_validation_ = output.settle_metrics();
-      output.log(position(), *summary_.val, measured.worth);
+      output.log(position(), "val", *summary_.val, measured.worth);
       details.note_validation(*summary_.val, measured.worth);
       details.refresh(*this, summary_);
       if (const auto& tell = options.output.on_evaluation;
@@ -337,7 +337,7 @@ class TrainingLoop : private Run {
     if (!options.output.profile) return;
     if (steps_taken() <= kWarmUpSteps)
       return console.say("Note: a profile starts at the third step.");
-    console.say("{}", profile.table(steps_taken() - kWarmUpSteps, latest_.seconds - warm_.seconds));
+    console.say("{}", profile.table());
   }
 
   double seconds() const { return watch_.seconds() - paused_; }

@@ -36,21 +36,17 @@ void UnknownIds::add(const ScoringBlock& block) {
 }
 
 void UnknownIds::report(Console& console) const {
-  constexpr int kNamed = 3;
-  std::string list;
-  int found = 0;
+  std::vector<std::string> items;
   for (const Tally& tally : tallies_) {
-    if (2 * tally.common_unknown <= tally.lookups || ++found > kNamed) continue;
-    list +=
-        fmt::format("{}{} ({:.0f}%)", found == 1 ? "" : ", ", quote(schema_.sparse[tally.feature]),
-                    100.0 * tally.unknown / tally.lookups);
+    if (2 * tally.common_unknown <= tally.lookups) continue;
+    items.push_back(fmt::format("{} ({:.0f}%)", quote(schema_.sparse[tally.feature]),
+                                100.0 * tally.unknown / tally.lookups));
   }
-  if (found == 0) return;
-  if (found > kNamed) list += fmt::format(" and {} more", found - kNamed);
+  if (items.empty()) return;
   console.say(
       "Note: the model does not know most values of {}, though they are common in this data, and "
       "scores them all alike. Check that they are written as in training, or train on newer data.",
-      list);
+      list_some(items, 3));
 }
 
 }  // namespace hotrow

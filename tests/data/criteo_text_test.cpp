@@ -399,6 +399,7 @@ TEST_F(CriteoText, JoinsFilesAndReportsProgress) {
   const std::string first = table_text({table[0], table[1]});
   const std::string second = table_text({table[2]});
   std::vector<std::pair<int64_t, int64_t>> calls;
+  make_directory(dir.path() / "cache");
   const auto data =
       open_criteo_text({dir.write("a", first), dir.write("b", second)}, dir.path() / "cache",
                        [&](int64_t done, int64_t total) { calls.emplace_back(done, total); });

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "support/scratch.h"
+#include "data/id_ranking.h"
 
 namespace hotrow {
 namespace {
@@ -69,20 +70,27 @@ TEST(IdMap, EachFeatureHasItsOwnTable) {
   EXPECT_THAT(copy.ids, ElementsAre(3, 2, 2));
 }
 
+IdMap fit(const Dataset& train, int64_t min_count) {
+  const IdMap empty = IdMap::without_ids(1);
+  const RankingOptions options{.min_count = min_count,
+                               .directory = std::filesystem::temp_directory_path()};
+  return empty.extended(rank_ids(train, options, empty.vocabularies()).ids);
+}
+
 TEST(IdMap, FitRanksByCountThenIdAndKeepsMissingAndRareApart) {
   const BagList train({{9, 9, 9}, {}, {5, -4, kMissingId}, {kMissingId, 5, -4, 0}});
-  const IdMap map = IdMap::fit(train, 2);
+  const IdMap map = fit(train, 2);
   EXPECT_TRUE(map.has_vocabularies());
   EXPECT_THAT(map.vocabularies(), ElementsAre(ElementsAre(9, -4, 5)));
   EXPECT_THAT(map.table_rows(), ElementsAre(5));
   EXPECT_THAT(mapped_bag(map, {kMissingId, 0, 77, 9, -4, 5}), ElementsAre(0, 1, 1, 2, 3, 4));
-  EXPECT_THAT(IdMap::fit(train, 4).table_rows(), ElementsAre(2));
+  EXPECT_THAT(fit(train, 4).table_rows(), ElementsAre(2));
 }
 
 TEST(IdMap, FitCountsEveryRowOnce) {
   std::vector<std::vector<int64_t>> bags(40'001, {7});
-  EXPECT_THAT(IdMap::fit(BagList(bags), 40'001).table_rows(), ElementsAre(3));
-  EXPECT_THAT(IdMap::fit(BagList(bags), 40'002).table_rows(), ElementsAre(2));
+  EXPECT_THAT(fit(BagList(bags), 40'001).table_rows(), ElementsAre(3));
+  EXPECT_THAT(fit(BagList(bags), 40'002).table_rows(), ElementsAre(2));
 }
 
 TEST(RankIds, IsExactInAnyMemory) {

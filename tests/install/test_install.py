@@ -68,6 +68,11 @@ def test_the_scripts_train_and_the_program_scores_criteo_rows(home):
     assert scores == pytest.approx(predicted(home, "criteo", "raw/day_0")[:5], rel=1e-5)
     said = run(home, "built/score_row", "criteo", "cat_3=xyz", status=1)
     assert re.match("error: row 0: column cat_3", said)
+    assert scored(home, "criteo", {"cat_3": "null"}) == scored(home, "criteo", {})
+
+    run(home, "opt/bin/hotrow", "train", "--binary_path", "prepared/criteo_binary/split",
+        "--num_embeddings", 99, "--output_dir", "renumbered")  # fmt: skip
+    assert "renumbered" in run(home, "built/score_row", "renumbered", "cat_3=68fd1e64", status=1)
 
 
 def test_the_program_scores_a_tables_rows(home):

@@ -3,7 +3,7 @@
 #include <random>
 #include <unordered_map>
 
-#include "data/file_ranges.h"
+#include "base/file.h"
 #include "support/scratch.h"
 
 namespace hotrow {

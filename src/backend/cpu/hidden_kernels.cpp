@@ -18,13 +18,7 @@ namespace hotrow::cpu::HWY_NAMESPACE {
 template <class T, class Value>
 HWY_INLINE void fill_row(T* row, int32_t cols, const Value value) {
 #pragma omp simd
-  for (int32_t i = 0; i < cols; ++i) {
-    if constexpr (std::is_same_v<T, float>) {
-      row[i] = value(i);
-    } else {
-      row[i].bits = from_float<T>(value(i)).bits;
-    }
-  }
+  for (int32_t i = 0; i < cols; ++i) set_number(row + i, from_float<T>(value(i)));
 }
 
 template <class Value>
