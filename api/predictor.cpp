@@ -6,7 +6,7 @@
 
 #include "cli/arguments.h"
 #include "export/loaded_model.h"
-#include "train/table_inputs.h"
+#include "inputs/table_inputs.h"
 
 namespace hotrow {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "train/console.h"
-#include "train/option_table.h"
-#include "train/options.h"
+#include "options/console.h"
+#include "options/option_table.h"
+#include "options/options.h"
 
 namespace hotrow {
 

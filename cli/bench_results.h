@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "train/console.h"
+#include "options/console.h"
 
 namespace hotrow {
 

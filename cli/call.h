@@ -4,7 +4,7 @@
 
 #include "cli/arguments.h"
 #include "dist/job.h"
-#include "train/summary.h"
+#include "output/summary.h"
 
 namespace hotrow {
 

@@ -11,8 +11,8 @@
 #include "data/click_log.h"
 #include "report/report.h"
 #include "train/doctor.h"
-#include "train/plan_report.h"
-#include "train/scoring.h"
+#include "placement/plan_report.h"
+#include "scoring/scoring.h"
 #include "train/train.h"
 
 namespace hotrow {

@@ -10,7 +10,7 @@
 #include <sstream>
 
 #include "python/native/bindings.h"
-#include "train/console.h"
+#include "options/console.h"
 
 namespace hotrow::python {
 

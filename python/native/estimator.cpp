@@ -16,7 +16,7 @@
 #include "data/arrow_status.h"
 #include "export/loaded_model.h"
 #include "python/native/engine_call.h"
-#include "train/table_inputs.h"
+#include "inputs/table_inputs.h"
 #include "train/train.h"
 
 namespace hotrow::python {

@@ -18,7 +18,7 @@
 #include "base/parallel_tasks.h"
 #include "embedding/guest_table.h"
 #include "python/native/bindings.h"
-#include "train/option_table.h"
+#include "options/option_table.h"
 
 namespace hotrow::python {
 namespace {

@@ -15,7 +15,7 @@
 #include "export/onnx_layers.h"
 #include "export/torchrec_file.h"
 #include "export/vocabulary_csv.h"
-#include "train/model_files.h"
+#include "saving/model_files.h"
 
 namespace hotrow {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "base/file.h"
-#include "train/console.h"
+#include "options/console.h"
 
 namespace hotrow {
 

@@ -4,7 +4,7 @@
 
 #include "data/id_map.h"
 #include "export/saved_weights.h"
-#include "train/manifest.h"
+#include "saving/manifest.h"
 
 namespace hotrow {
 

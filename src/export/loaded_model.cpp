@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "train/atomic_directory.h"
+#include "saving/atomic_directory.h"
 
 namespace hotrow {
 

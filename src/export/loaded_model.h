@@ -4,8 +4,8 @@
 #include <variant>
 
 #include "export/saved_weights.h"
-#include "train/score_values.h"
-#include "train/scoring.h"
+#include "scoring/score_values.h"
+#include "scoring/scoring.h"
 
 namespace hotrow {
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/safetensors.h"
-#include "train/manifest.h"
+#include "saving/manifest.h"
 
 namespace hotrow {
 

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "train/names.h"
+#include "options/names.h"
 
 namespace hotrow {
 namespace {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "train/run_output.h"
+#include "output/run_output.h"
 
 namespace hotrow {
 namespace {

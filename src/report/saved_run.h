@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "report/chart.h"
-#include "train/metrics.h"
+#include "quality/metrics.h"
 
 namespace hotrow {
 

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "train/atomic_directory.h"
+#include "saving/atomic_directory.h"
 #include "train/evaluation.h"
-#include "train/host_parsing.h"
+#include "inputs/host_parsing.h"
 
 namespace hotrow {
 namespace {

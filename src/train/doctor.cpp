@@ -3,9 +3,9 @@
 #include "backend/memory_pool.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
-#include "train/agreement.h"
-#include "train/device.h"
-#include "train/sharding.h"
+#include "options/agreement.h"
+#include "options/device.h"
+#include "placement/sharding.h"
 
 namespace hotrow {
 namespace {

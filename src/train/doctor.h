@@ -1,8 +1,8 @@
 #pragma once
 
 #include "dist/job.h"
-#include "train/console.h"
-#include "train/options.h"
+#include "options/console.h"
+#include "options/options.h"
 
 namespace hotrow {
 

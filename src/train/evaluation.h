@@ -1,6 +1,6 @@
 #pragma once
 
-#include "train/batch_scores.h"
+#include "quality/batch_scores.h"
 #include "train/run.h"
 
 namespace hotrow {

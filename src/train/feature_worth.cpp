@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "train/auc_drop.h"
-#include "train/batch_scores.h"
-#include "train/sharding.h"
-#include "train/shuffled_rows.h"
+#include "quality/auc_drop.h"
+#include "quality/batch_scores.h"
+#include "placement/sharding.h"
+#include "quality/shuffled_rows.h"
 
 namespace hotrow {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "train/id_checks.h"
-#include "train/label_checks.h"
-#include "train/shuffled_rows.h"
+#include "quality/id_checks.h"
+#include "quality/label_checks.h"
+#include "quality/shuffled_rows.h"
 
 namespace hotrow {
 namespace {

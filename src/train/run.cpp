@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "data/criteo.h"
-#include "train/criteo_form.h"
+#include "inputs/criteo_form.h"
 
 namespace hotrow {
 namespace {

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "backend/profile.h"
-#include "train/checkpoints.h"
-#include "train/console.h"
-#include "train/inputs.h"
+#include "saving/checkpoints.h"
+#include "options/console.h"
+#include "inputs/inputs.h"
 #include "train/run_details.h"
-#include "train/script_lines.h"
-#include "train/workspace.h"
+#include "output/script_lines.h"
+#include "placement/workspace.h"
 
 namespace hotrow {
 

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "train/options_in_effect.h"
+#include "output/options_in_effect.h"
 #include "train/run.h"
-#include "train/placement_report.h"
+#include "placement/placement_report.h"
 
 namespace hotrow {
 namespace {

@@ -8,15 +8,15 @@
 
 #include "base/text.h"
 #include "data/criteo.h"
-#include "train/agreement.h"
-#include "train/diagnostics.h"
+#include "options/agreement.h"
+#include "output/diagnostics.h"
 #include "train/evaluation.h"
-#include "train/model_files.h"
-#include "train/presets.h"
-#include "train/run_setup.h"
-#include "train/sharding.h"
+#include "saving/model_files.h"
+#include "options/presets.h"
+#include "placement/run_setup.h"
+#include "placement/sharding.h"
 #include "train/training_loop.h"
-#include "train/placement_report.h"
+#include "placement/placement_report.h"
 
 namespace hotrow {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "train/console.h"
-#include "train/device.h"
-#include "train/options.h"
-#include "train/summary.h"
+#include "options/console.h"
+#include "options/device.h"
+#include "options/options.h"
+#include "output/summary.h"
 
 namespace hotrow {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "train/diagnostics.h"
+#include "output/diagnostics.h"
 #include "train/evaluation.h"
 #include "train/health.h"
 

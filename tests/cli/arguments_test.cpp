@@ -1,6 +1,6 @@
 #include "cli/command_fixture.h"
-#include "train/option_table.h"
-#include "train/options.h"
+#include "options/option_table.h"
+#include "options/options.h"
 
 namespace hotrow {
 namespace {

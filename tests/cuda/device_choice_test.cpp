@@ -1,7 +1,7 @@
 #include "simulated_gpu/simulated_gpu.h"
 #include "support/scratch.h"
 #include "support/thread_ranks.h"
-#include "train/device.h"
+#include "options/device.h"
 
 namespace hotrow {
 namespace {

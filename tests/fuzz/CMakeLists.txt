@@ -1,5 +1,5 @@
 # The test has the fuzzer's entry points too, so that they are always compiled and linted.
-hotrow_test(fuzz SOURCES fuzzer.cpp parsers.cpp parsers_test.cpp USES hotrow_train)
+hotrow_test(fuzz SOURCES fuzzer.cpp parsers.cpp parsers_test.cpp USES hotrow_saving)
 
 if(HOTROW_FUZZ)
   # Only the parsers: instrumenting whole layers would take minutes.

@@ -10,7 +10,7 @@
 #include "data/criteo_text_reader.h"
 #include "data/npy.h"
 #include "data/npz.h"
-#include "train/manifest.h"
+#include "saving/manifest.h"
 
 namespace hotrow {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/console.h"
+#include "options/console.h"
 
 #include <gmock/gmock.h>
 

@@ -1,10 +1,10 @@
-#include "train/loader.h"
+#include "inputs/loader.h"
 
 #include <numeric>
 
 #include "support/backends.h"
 #include "support/scratch.h"
-#include "train/workspace.h"
+#include "placement/workspace.h"
 
 namespace hotrow {
 namespace {

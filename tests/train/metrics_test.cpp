@@ -1,4 +1,4 @@
-#include "train/metrics.h"
+#include "quality/metrics.h"
 
 #include <gmock/gmock.h>
 

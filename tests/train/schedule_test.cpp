@@ -1,4 +1,4 @@
-#include "train/schedule.h"
+#include "inputs/schedule.h"
 
 #include <gmock/gmock.h>
 

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "data/dataset.h"
+#include "dist/job.h"
+#include "options/console.h"
+#include "inputs/settings.h"
+
+namespace hotrow {
+
+/// As expand_paths, but a split-binary directory stays whole, as does one that has a record.
+std::vector<Path> expand_criteo_paths(const std::vector<std::string>& patterns);
+
+/// Whether the data is prepared Criteo data, in any of the binary layouts. Throws an OptionError
+/// if a whole prepared directory is named as one split.
+bool is_prepared_criteo(const DataOptions& data);
+
+/// Whether the data's bags are expanded already. --multi_hot_sizes then describes the data, and the
+/// model must not expand them again.
+bool has_expanded_bags(const TrainOptions& options);
+
+/// Says so if a sample of its dense values cannot be logarithms of counts.
+void note_untransformed(const Dataset& data, Console& console);
+
+/// Opens data in Criteo's schema: text, or one of the binary layouts.
+Splits open_criteo_splits(const TrainOptions& options, const Settings& settings, Job& job,
+                          Console& console);
+
+}  // namespace hotrow

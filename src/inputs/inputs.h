@@ -1,0 +1,30 @@
+#pragma once
+
+#include "data/dataset.h"
+#include "options/console.h"
+#include "inputs/loader.h"
+#include "inputs/table_inputs.h"
+
+namespace hotrow {
+
+/// A run's data. A pass over a split that is absent has no rows.
+struct Inputs {
+  Splits splits;
+  Pass train, val, test;
+  std::optional<Columns> columns;  ///< Of a table.
+
+  /// Of one rank's slice.
+  BatchCapacity capacity(int ranks) const;
+  /// Of the first split that there is.
+  std::string id_form() const;
+};
+
+/// Opens the data, parsing it if it is text, and chooses the rows to train on. `table` may be null.
+Splits open_splits(const TrainOptions& options, const Settings& settings, TableInputs* table,
+                   Job& job, Console& console);
+
+/// Cuts the splits into batches, and says what they are.
+Inputs plan_passes(Splits splits, const TrainOptions& options, const Settings& settings,
+                   Console& console);
+
+}  // namespace hotrow

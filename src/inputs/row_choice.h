@@ -1,0 +1,24 @@
+#pragma once
+
+#include "data/row_subset.h"
+#include "dist/job.h"
+#include "options/console.h"
+#include "options/options.h"
+
+// Which of the training data's rows are trained on.
+
+namespace hotrow {
+
+/// The rows to validate on, and it says which: the latest, if there is a `time_column`.
+RowSubset choose_held_out(const Dataset& data, const DataOptions& options,
+                          const std::string& time_column,
+                          absl::FunctionRef<double(int64_t)> time_of, Console& console);
+
+/// Train, and val if any rows are held out.
+Splits split_rows(const std::shared_ptr<const Dataset>& data, const RowSubset& held_out);
+
+/// All positive rows, and each negative one with probability `rate`. All ranks call it.
+std::unique_ptr<Dataset> undersample(std::shared_ptr<const Dataset> data, double rate, int64_t seed,
+                                     Job& job, Console& console);
+
+}  // namespace hotrow

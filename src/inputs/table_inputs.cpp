@@ -1,0 +1,159 @@
+#include "inputs/table_inputs.h"
+
+#include "columns/roles.h"
+#include "data/criteo_text.h"
+#include "data/paths.h"
+#include "inputs/criteo_inputs.h"
+#include "inputs/host_parsing.h"
+#include "inputs/row_choice.h"
+
+namespace hotrow {
+namespace {
+
+bool is_pipe(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_other(path, ignored);
+}
+
+/// Without options that name columns, a pipe is taken for Criteo's: looking would use its start up.
+bool holds_a_table(const DataOptions& options, const Manifest* saved) {
+  if (!options.frames.empty()) {
+    if (saved != nullptr) require_named_columns(*saved, options.frames.begin()->first);
+    return true;
+  }
+  if (!options.is_text() || is_prepared_criteo(options)) return false;
+  if (saved != nullptr) return saved->columns.has_value();
+  if (options.train.empty()) return false;
+  if (options.columns != ColumnOptions{}) return true;
+  const Path first = expand_paths({options.train.front()}).front();
+  if (is_pipe(first)) return false;
+  if (is_parquet(first)) return true;
+  std::string head(1 << 16, '\0');
+  head.resize(InputStream(first).read(head));
+  return !head.empty() && !is_criteo_text(head);
+}
+
+}  // namespace
+
+std::vector<TableSource> table_sources(const std::vector<std::string>& patterns,
+                                       const Frames& frames) {
+  if (patterns.size() == 1 && frames.contains(patterns[0]))
+    return {{.name = patterns[0], .frame = frames.at(patterns[0])}};
+  std::vector<TableSource> sources;
+  for (const Path& path : expand_criteo_paths(patterns)) sources.push_back({path, path});
+  return sources;
+}
+
+void require_named_columns(const Manifest& model, const std::string& frame) {
+  if (model.columns) return;
+  throw DataError("{}: this model reads Criteo's rows, and has no named columns. Give it files.",
+                  frame);
+}
+
+TableInputs::TableInputs(const DataOptions& options)
+    : options_(options),
+      train_(table_sources(options.train, options.frames)),
+      val_(table_sources(options.val, options.frames)),
+      test_(table_sources(options.test, options.frames)) {}
+
+std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const Manifest* saved,
+                                               Job& job, Console& console) {
+  if (!job.leader_says(job.is_leader() && holds_a_table(options, saved), "the kind of data"))
+    return std::nullopt;
+  TableInputs table(options);
+  std::vector<std::string> remarks;
+  if (saved != nullptr) {
+    table.columns_ = keep_roles(*saved->columns, options.columns);
+    table.fits_transforms_ = false;
+    console.say("Columns, as in the saved model; any others are not read:");
+  } else {
+    const Parsed parsed = parse_once_on_host(job, [&] {
+      table.copy_pipes(table.train_);
+      ChosenRoles chosen = choose_roles(table.train_, options.columns, options.skip_bad_rows);
+      remarks = std::move(chosen.remarks);
+      return Parsed{.facts = {columns_to_text(chosen.columns)}};
+    });
+    table.columns_ = columns_from_text(job.broadcast(parsed.facts[0], "the columns' roles"));
+    console.say("Columns; --dense, --sparse and --ignore change their roles:");
+  }
+  for (const std::string& line : describe_roles(table.columns_)) console.say("{}", line);
+  for (const std::string& line : remarks) console.say("{}", line);
+  // Before the long parse of the training data.
+  for (const auto* sources : {&table.val_, &table.test_}) {
+    if (sources->empty() || is_pipe(sources->front().path)) continue;
+    select_columns(*TableFile::open(sources->front(), used_names(table.columns_)), table.columns_,
+                   Purpose::kEvaluation);
+  }
+  return table;
+}
+
+DataFacts TableInputs::facts() const {
+  DataFacts facts{.is_table = true};
+  for (const Column& column : columns_.used) {
+    if (column.is_sparse()) facts.lists.push_back(column.role == Role::kList);
+  }
+  return facts;
+}
+
+void TableInputs::copy_pipes(std::vector<TableSource>& sources) {
+  std::string block(1 << 20, '\0');
+  for (TableSource& source : sources) {
+    if (!is_pipe(source.path)) continue;
+    File pipe = File::open(source.path);
+    File& copy = copies_.emplace_back(File::temporary(cache_directory(options_)));
+    while (const size_t count = pipe.read(block))
+      copy.append(std::string_view(block).substr(0, count));
+    source.path = fmt::format("/proc/self/fd/{}", copy.descriptor());
+  }
+}
+
+std::unique_ptr<ParsedTable> TableInputs::parse(std::vector<TableSource>& sources,
+                                                const std::string& split, Job& job,
+                                                Console& console) {
+  if (sources.empty()) return nullptr;
+  Parsed parsed = parse_once_on_host(job, [&] {
+    copy_pipes(sources);
+    ProgressBar bar(console, fmt::format("Parsing {} set", split), "MiB");
+    BadRows bad_rows{options_.skip_bad_rows};
+    TableCache cache =
+        parse_table(sources, columns_,
+                    {split == "train" ? Purpose::kTraining : Purpose::kEvaluation,
+                     cache_directory(options_), bad_rows,
+                     [&](int64_t done, int64_t total) {
+                       console.stop_if_interrupted();
+                       if (bar.is_due()) bar.show(done >> 20, total >> 20);
+                     },
+                     [&](const std::string& note) { console.say("Note: {}", note); }});
+    report_skipped(bad_rows, fmt::format("the {} set", split), console);
+    copies_.clear();
+    return Parsed{std::move(cache.files), std::move(cache.facts)};
+  });
+  return std::make_unique<ParsedTable>(TableCache{std::move(parsed.files), std::move(parsed.facts)},
+                                       columns_);
+}
+
+Splits TableInputs::open(const Settings& settings, Job& job, Console& console) {
+  Splits splits;
+  if (const std::shared_ptr<ParsedTable> all = training_rows_ =
+          parse(train_, "train", job, console)) {
+    RowSubset held({}, all->rows());
+    if (settings.holds_out) {
+      held = choose_held_out(
+          *all, options_, columns_.time, [&](int64_t row) { return all->time_of(row); }, console);
+    }
+    const RowSubset training = held.others();
+    if (fits_transforms_) all->fit_transforms(training);
+    all->scale_weights(training);
+    columns_ = all->columns();
+    splits = split_rows(all, held);
+  }
+  if (!val_.empty()) splits.val = parse(val_, "val", job, console);
+  splits.test = parse(test_, "test", job, console);
+  return splits;
+}
+
+void TableInputs::name_ids(IdMap& ids) const {
+  if (training_rows_ && ids.has_vocabularies()) training_rows_->name_ids(ids);
+}
+
+}  // namespace hotrow

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "columns/parsed_table.h"
+#include "dist/job.h"
+#include "options/console.h"
+#include "inputs/settings.h"
+
+namespace hotrow {
+
+/// The user's own table, from its files to a run's splits. All ranks call each method together.
+class TableInputs {
+ public:
+  /// Gives the columns their roles, or takes the saved model's, and says what they are. Empty for
+  /// data in Criteo's schema.
+  static std::optional<TableInputs> survey(const DataOptions& options, const Manifest* saved,
+                                           Job& job, Console& console);
+
+  /// With their transforms, once open() has fitted them.
+  const Columns& columns() const { return columns_; }
+  DataFacts facts() const;
+
+  /// Parses the files, holds rows out if `settings` says so, and fits the transforms on the others.
+  Splits open(const Settings& settings, Job& job, Console& console);
+  /// Gives the vocabularies the texts of the training data's ids.
+  void name_ids(IdMap& ids) const;
+
+ private:
+  explicit TableInputs(const DataOptions& options);
+
+  void copy_pipes(std::vector<TableSource>& sources);
+  std::unique_ptr<ParsedTable> parse(std::vector<TableSource>& sources, const std::string& split,
+                                     Job& job, Console& console);
+
+  const DataOptions& options_;
+  std::vector<TableSource> train_, val_, test_;
+  std::vector<File> copies_;
+  Columns columns_;
+  bool fits_transforms_ = true;
+  std::shared_ptr<ParsedTable> training_rows_;
+};
+
+std::vector<TableSource> table_sources(const std::vector<std::string>& patterns,
+                                       const Frames& frames = {});
+/// Throws unless the model can take the frame of this name.
+void require_named_columns(const Manifest& model, const std::string& frame);
+
+}  // namespace hotrow

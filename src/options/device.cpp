@@ -1,0 +1,160 @@
+#include "options/device.h"
+
+#include <omp.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+
+#include "backend/cpu/cpu_backend.h"
+#include "backend/cuda/cuda_backend.h"
+#include "base/error.h"
+
+namespace hotrow {
+namespace {
+
+/// The ranks of this host that may run on the same cores as this one. mpirun and srun can bind each
+/// to its own.
+int64_t ranks_on_these_cores(Job& job) {
+  cpu_set_t cores{};
+  sched_getaffinity(0, sizeof cores, &cores);
+  const auto all =
+      job.all_gather({reinterpret_cast<const char*>(&cores), sizeof cores}, "the ranks' cores");
+  return std::ranges::count(job.neighbours(), all[job.rank()], [&](int rank) { return all[rank]; });
+}
+
+/// Threads beyond a container's CPU quota only get the whole team throttled.
+int default_threads(Job& job) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  static const int64_t from_environment = omp_get_max_threads();
+  const Launcher launcher = job.launch().launcher;
+  // torchrun sets it to 1 for any program with several ranks on a host.
+  const bool is_torchruns = (launcher == Launcher::kTorchrun || launcher == Launcher::kTorchx) &&
+                            job.launch().local_ranks > 1 && from_environment == 1;
+  int64_t threads = omp_get_num_procs() / ranks_on_these_cores(job);
+  if (process_variable("OMP_NUM_THREADS") && !is_torchruns) threads = from_environment;
+  if (quota > 0 && period > 0)
+    threads = std::min(threads, ceil_div(quota, period) / std::ssize(job.neighbours()));
+  return std::max<int64_t>(threads, 1);
+}
+
+void require_own_gpu(Job& job, const Backend& backend) {
+  const auto all = job.all_gather(backend.identity(), "the ranks' devices");
+  std::vector<int> sharing;
+  for (int rank = 0; rank < job.ranks(); ++rank) {
+    if (!all[rank].empty() && all[rank] == all[job.rank()]) sharing.push_back(rank);
+  }
+  if (sharing.size() < 2) return;
+  throw Error(
+      "One GPU was given to {}, and NCCL needs one for each. Start as many ranks on a host as it "
+      "has GPUs, or pass --device cpu.",
+      list_ranks(sharing));
+}
+
+Precision wanted_precision(const Backend& backend, const DeviceOptions& options) {
+  if (options.allow_tf32 && options.precision.value_or(Precision::kFp32) == Precision::kFp32) {
+    return Precision::kTf32;
+  }
+  return options.precision.value_or(backend.is_native(Precision::kBf16) ? Precision::kBf16
+                                                                        : Precision::kFp32);
+}
+
+bool user_hid_gpus() {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  return visible != nullptr && (visible == std::string_view() || visible == std::string_view("-1"));
+}
+
+struct GpuChoice {
+  std::unique_ptr<Backend> backend;  ///< Null for the CPU.
+  std::string reason;
+  int visible = 0;
+};
+
+/// A run that was meant for a GPU would take days on the CPU, so `auto` takes the CPU only if the
+/// machine has no card, or the user has hidden them.
+GpuChoice choose_gpu(DeviceKind wanted, const Launch& launch, const Path& pci_devices) {
+  if (wanted == DeviceKind::kAuto && user_hid_gpus()) {
+    return {nullptr, "CUDA_VISIBLE_DEVICES hides every GPU"};
+  }
+  const CudaGpus gpus = count_cuda_gpus();
+  if (gpus.count > 1 && launch.local_rank >= gpus.count) {
+    throw Error("This host has {} ranks and {} GPUs. Start one rank for each GPU.",
+                launch.local_ranks, gpus.count);
+  }
+  // A launcher that gives each rank its own GPU shows it as the only one.
+  if (gpus.count > 0) {
+    return {make_cuda_backend({gpus.count == 1 ? 0 : launch.local_rank}),
+            fmt::format("CUDA shows {}", gpus.count), gpus.count};
+  }
+  const std::vector<PciCard> cards = list_pci_cards(pci_devices);
+  if (const auto card = std::ranges::find(cards, PciCard::kNvidia, &PciCard::maker);
+      card != cards.end()) {
+    throw Error("This machine has an NVIDIA GPU at PCI address {}, but {}. {}.", card->address,
+                gpus.why_none, gpus.remedy);
+  }
+  if (!cards.empty()) {
+    throw Error("This machine has an AMD GPU at PCI address {}, and hotrow has no ROCm back end.",
+                cards.front().address);
+  }
+  if (wanted == DeviceKind::kCuda) {
+    throw Error("No GPU can be used: {}. {}.", gpus.why_none, gpus.remedy);
+  }
+  return {nullptr, fmt::format("the machine has no GPU, and {}", gpus.why_none)};
+}
+
+}  // namespace
+
+Device choose_precision(std::unique_ptr<Backend> backend, const DeviceOptions& options) {
+  const Precision wanted = wanted_precision(*backend, options);
+  Device device{std::move(backend), wanted};
+  if (options.allow_tf32 && wanted != Precision::kTf32) {
+    device.notes.push_back(
+        fmt::format("--allow_tf32 changes nothing: --precision is {}.", name_of(wanted)));
+  }
+  if (device.backend->is_native(wanted)) return device;
+  if (wanted == Precision::kTf32) {
+    device.precision = Precision::kFp32;
+    device.notes.emplace_back("This device has no TF32, so products are in full fp32.");
+  } else {
+    device.notes.push_back(
+        fmt::format("This device has no {} products. They are emulated, which is slower than fp32.",
+                    name_of(wanted)));
+  }
+  return device;
+}
+
+Device open_device(const DeviceOptions& options, Job& job, const Path& pci_devices) {
+  const auto threads = static_cast<int>(options.threads.value_or(default_threads(job)));
+  omp_set_num_threads(threads);
+  GpuChoice gpu;
+  try {
+    if (options.kind != DeviceKind::kCpu) gpu = choose_gpu(options.kind, job.launch(), pci_devices);
+  } catch (const Error& error) {
+    throw Error("--device {}: {} To train on the CPU, pass --device cpu.", name_of(options.kind),
+                error.what());
+  }
+  const char* chosen = gpu.backend ? "this GPU" : "the CPU";
+  Device device =
+      choose_precision(gpu.backend ? std::move(gpu.backend) : make_cpu_backend({threads}), options);
+  if (options.kind == DeviceKind::kAuto) {
+    device.notes.insert(device.notes.begin(),
+                        fmt::format("--device auto chose {}: {}.", chosen, gpu.reason));
+  }
+  if (const int used = job.launch().local_ranks; gpu.visible > used) {
+    device.notes.push_back(fmt::format(
+        "{} idle. To use all {}, start that many ranks here, as --nproc_per_node {} does.",
+        gpu.visible == used + 1 ? fmt::format("GPU {} is", used)
+                                : fmt::format("GPUs {} to {} are", used, gpu.visible - 1),
+        gpu.visible, gpu.visible));
+  }
+  require_own_gpu(job, *device.backend);
+  return device;
+}
+
+}  // namespace hotrow

@@ -1,0 +1,142 @@
+#include "options/option_table.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <regex>
+#include <utility>
+
+namespace hotrow {
+namespace {
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replace, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+void require_path(const std::string& option, const std::string& text) {
+  if (text.empty()) throw OptionError("--{} is empty. Give a path.", option);
+}
+
+}  // namespace
+
+bool parse_switch(const std::string& option, std::string_view text) {
+  bool value = false;
+  if (absl::SimpleAtob(std::string(text), &value)) return value;
+  throw OptionError("--{} has {}. Use true or false, or give no value.", option, quote(text));
+}
+
+int64_t parse_number(const std::string& option, std::string_view text, Range<int64_t> range) {
+  int64_t value = 0;
+  if (absl::SimpleAtoi(std::string(text), &value) && value >= range.least && value <= range.most) {
+    return value;
+  }
+  throw OptionError("--{} has {}. Use a whole number from {} to {}.", option, quote(text),
+                    range.least, range.most);
+}
+
+double parse_number(const std::string& option, std::string_view text, Range<double> range) {
+  double value = 0;
+  if (absl::SimpleAtod(std::string(text), &value) && value >= range.least && value <= range.most) {
+    return value;
+  }
+  throw OptionError("--{} has {}. Use a number from {} to {}.", option, quote(text), range.least,
+                    range.most);
+}
+
+int64_t parse_size(const std::string& option, std::string_view text) {
+  static const std::regex form(R"((\d{1,18}(?:\.\d{1,9})?) ?(?:([kmgt])(ib|b)?|b)?)");
+  const std::string lower = absl::AsciiStrToLower(std::string(text));
+  if (std::smatch parts; std::regex_match(lower, parts, form)) {
+    const auto power = parts[2].matched ? 1 + std::string_view("kmgt").find(parts[2].str()) : 0;
+    const double bytes = std::stod(parts[1]) * std::pow(parts[3] == "b" ? 1000 : 1024, power);
+    if (bytes >= 1 && bytes < 0x1p56) return static_cast<int64_t>(bytes);
+  }
+  throw OptionError("--{} has {}. Use a size such as 512MiB or 16GiB.", option, quote(text));
+}
+
+std::vector<std::string> split_list(std::string_view text) {
+  std::vector<std::string> items = absl::StrSplit(std::string(text), ',');
+  for (std::string& item : items) absl::StripAsciiWhitespace(&item);
+  return items;
+}
+
+const Option& OptionTable::find(const std::string& name) const {
+  const auto found = std::ranges::find(options_, name, &Option::name);
+  if (found != options_.end()) return *found;
+
+  const auto distance = [&](const Option& option) {
+    return option.name.starts_with(name) ? 1 : edit_distance(name, option.name);
+  };
+  const auto nearest = std::ranges::min_element(options_, {}, distance);
+  const bool close = distance(*nearest) <= 1 + name.size() / 4;
+  throw OptionError(
+      "There is no option {}. {}", quote("--" + name),
+      close ? fmt::format("Did you mean --{}?", nearest->name) : "--help lists the options.");
+}
+
+void OptionTable::add(const std::string& name, const std::string& value_name,
+                      const std::string& help, const std::function<void(const std::string&)>& set) {
+  options_.push_back({name, group_, value_name, help,
+                      value_name.empty() ? Option::kSwitch : Option::kOne,
+                      [set](const std::vector<std::string>& values) { set(values.front()); }});
+}
+
+void OptionTable::sizes(const std::string& name, std::optional<LayerSizes>& target,
+                        const std::string& help) {
+  add(name, "N,N,...", help, [&target, name](const std::string& text) {
+    target.emplace();
+    for (const std::string& item : split_list(text)) {
+      target->push_back(
+          parse_number(name, item, Range<int64_t>{1, std::numeric_limits<uint32_t>::max()}));
+    }
+  });
+}
+
+void OptionTable::word(const std::string& name, std::string& target, const std::string& help) {
+  add(name, "NAME", help, [&target, name](const std::string& text) {
+    if (text.empty()) throw OptionError("--{} is empty. Give a name.", name);
+    target = text;
+  });
+}
+
+void OptionTable::words(const std::string& name, std::vector<std::string>& target,
+                        const std::string& help) {
+  options_.push_back({name, group_, "NAME,...", help, Option::kMany,
+                      [&target](const std::vector<std::string>& values) {
+                        target = split_list(fmt::format("{}", fmt::join(values, ",")));
+                        std::erase(target, "");
+                      }});
+}
+
+void OptionTable::path(const std::string& name, std::optional<Path>& target,
+                       const std::string& help) {
+  add(name, "PATH", help, [&target, name](const std::string& text) {
+    require_path(name, text);
+    target = text;
+  });
+}
+
+void OptionTable::paths(const std::string& name, std::vector<std::string>& target,
+                        const std::string& help) {
+  options_.push_back({name, group_, "PATH", help, Option::kMany,
+                      [&target, name](const std::vector<std::string>& values) {
+                        for (const std::string& text : values) require_path(name, text);
+                        target = values;
+                      }});
+}
+
+}  // namespace hotrow

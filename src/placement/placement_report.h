@@ -1,0 +1,28 @@
+#pragma once
+
+#include "dist/job.h"
+#include "options/console.h"
+#include "placement/table_room.h"
+
+// Says where the tables are.
+
+namespace hotrow {
+
+/// "whole on rank 2".
+std::string describe_holders(const Placement& placement, int64_t table, const std::string& device);
+/// Of a rank that spills: "1,000 of 9,000 rows stay on the cpu, and ...".
+std::string describe_spill(const EmbeddingConfig& tables, const Optimizer& optimizer,
+                           const Placement& placement, const std::string& device);
+
+/// Says whether the tables are resident or spill. All ranks call it.
+void announce_fit(Job& job, const Workspace& work, const Optimizer& optimizer,
+                  const RankOptions& options, const std::string& device, Console& console);
+/// The sum over the ranks that spill, if any does, and says what it means. All ranks call it.
+std::optional<SpillFigures> report_spill(Job& job, const Workspace& work, int64_t steps,
+                                         Console& console);
+
+/// --print_sharding_plan. All ranks call it.
+void print_plan(Job& job, const Workspace& work, const Optimizer& optimizer,
+                const std::string& device, Console& console);
+
+}  // namespace hotrow

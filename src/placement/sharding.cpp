@@ -1,0 +1,32 @@
+#include "placement/sharding.h"
+
+#include "base/host_memory.h"
+
+namespace hotrow {
+
+int64_t memory_of_rank(const Backend& backend, const Job& job) {
+  return backend.free_bytes() / (backend.identity().empty() ? std::ssize(job.neighbours()) : 1);
+}
+
+TableRoom measure_room(Job& job, Backend& backend, const WorkspaceShape& shape,
+                       const RankOptions& options, int64_t available) {
+  const RankMemory memory{available, available_host_memory() / std::ssize(job.neighbours())};
+  const RankRoom own = RankRoom::of(backend, shape, options, job.rank(), job.ranks(), memory);
+  return {job.value_of_each(own, "the ranks' free memory"), shape.capacity, options};
+}
+
+Placement place_model(Job& job, Backend& backend, const WorkspaceShape& shape,
+                      const RankOptions& options, int64_t available) {
+  return measure_room(job, backend, shape, options, available).place(backend, shape, job.rank());
+}
+
+int64_t batch_that_surely_fits(Job& job, const Workspace& work) {
+  const Model& model = work.model;
+  const int64_t slots = model.placement().spill.slots;
+  const int64_t ids = most_ids_per_batch({model.config(), {}, model.capacity()}, model.placement());
+  int64_t samples = model.capacity().samples * job.ranks();
+  if (slots > 0 && slots < ids) samples = std::max<int64_t>(slots / ceil_div(ids, samples), 1);
+  return std::ranges::min(job.value_of_each(samples, "the ranks' room"));
+}
+
+}  // namespace hotrow

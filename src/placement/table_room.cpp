@@ -1,0 +1,132 @@
+#include "placement/table_room.h"
+
+#include "base/text.h"
+
+namespace hotrow {
+namespace {
+
+constexpr int64_t kUnlimitedBytes = int64_t{1} << 56;
+
+}  // namespace
+
+Placement roomy_placement(const WorkspaceShape& shape, const RankOptions& options, int rank,
+                          int ranks) {
+  if (ranks == 1) return {};
+  return {.is_shared = true,
+          .rank = rank,
+          .ranks = ranks,
+          .plan = plan_sharding(shape.config.embedding, shape.training.optimizer, shape.capacity,
+                                std::vector(ranks, kUnlimitedBytes / ranks), options.sharding),
+          .shards_dense = options.fsdp};
+}
+
+int64_t table_bytes(const EmbeddingConfig& tables, const Optimizer& optimizer) {
+  return tables.total_rows() * bytes_per_row(tables, optimizer);
+}
+
+int64_t own_rows(const EmbeddingConfig& tables, const Placement& placement) {
+  return placement.is_shared ? held_rows(tables, placement.plan.owned_by(placement.rank))
+                             : tables.total_rows();
+}
+
+RankRoom RankRoom::of(Backend& backend, const WorkspaceShape& shape, const RankOptions& options,
+                      int rank, int ranks, const RankMemory& memory) {
+  const Placement placement = roomy_placement(shape, options, rank, ranks);
+  const MemoryPlan plan = Workspace::count(backend, shape, placement);
+  // Splitting tables to make them fit adds to the exchange's buffers.
+  const int64_t buffers = (plan.activations + plan.batches) * (ranks > 1 ? 3 : 2) / 2;
+  int64_t others = plan.dense() + buffers + Workspace::working_bytes(backend, shape, placement);
+  if (ranks == 1)
+    others += plan.tables() - table_bytes(shape.config.embedding, shape.training.optimizer);
+  return {memory, std::max<int64_t>(memory.device - others, 0),
+          options.memory_budget.value_or(kUnlimitedBytes)};
+}
+
+int64_t TableRoom::bytes() const {
+  int64_t bytes = 0;
+  for (const RankRoom& rank : ranks_) bytes += rank.bytes();
+  return bytes;
+}
+
+TableRoom TableRoom::with_margin() const {
+  TableRoom smaller = *this;
+  for (RankRoom& rank : smaller.ranks_) rank.free = rank.free / 10 * 9;
+  return smaller;
+}
+
+bool TableRoom::holds(const EmbeddingConfig& tables, const Optimizer& optimizer) const {
+  return resident_plan(tables, optimizer).has_value();
+}
+
+std::optional<ShardingPlan> TableRoom::resident_plan(const EmbeddingConfig& tables,
+                                                     const Optimizer& optimizer) const {
+  if (table_bytes(tables, optimizer) > bytes()) return std::nullopt;
+  if (ranks_.size() == 1) return ShardingPlan{};
+  std::vector<int64_t> budgets(ranks_.size());
+  std::ranges::transform(ranks_, budgets.begin(), &RankRoom::bytes);
+  try {
+    return plan_sharding(tables, optimizer, capacity_, budgets, options_.sharding);
+  } catch (const TablesDoNotFit&) {
+    return std::nullopt;
+  }
+}
+
+Placement TableRoom::place(Backend& backend, const WorkspaceShape& shape, int rank) const {
+  // Spilling keeps the roomy plan, since another one would add pooled vectors in another order.
+  Placement placement = roomy_placement(shape, options_, rank, static_cast<int>(ranks_.size()));
+  const auto resident = resident_plan(shape.config.embedding, shape.training.optimizer);
+  const int64_t available = ranks_[rank].memory.device;
+  if (resident && options_.fit != Fit::kSpill) {
+    placement.plan = *resident;
+  } else if (ranks_[rank].free > 0) {
+    placement.spill = spill(backend, shape, placement);
+  }
+  // With no room by the estimates, the exact figures decide.
+  Workspace::require_fit(backend, shape, placement, available);
+  return placement;
+}
+
+SpillPlan TableRoom::spill(const Backend& backend, const WorkspaceShape& shape,
+                           const Placement& placement) const {
+  const EmbeddingConfig& tables = shape.config.embedding;
+  const RankRoom& room = ranks_[placement.rank];
+  const int64_t row_bytes = bytes_per_row(tables, shape.training.optimizer);
+  const int64_t rows = own_rows(tables, placement);
+  const int64_t replicas = held_rows(tables, placement.plan.replicated()) *
+                           bytes_per_replica(tables, shape.training.optimizer);
+  if (replicas + rows * row_bytes <= room.bytes()) return {};
+
+  SpillPlan plan{.directory = options_.spill_dir.value_or(""), .most_rows = rows};
+  const double lookups = 1.0 * shape.most_steps * most_ids_per_batch(shape, placement);
+  if (lookups > 0 && lookups < rows) plan.most_rows = static_cast<int64_t>(lookups);
+  const bool is_cpu = backend.kind() == "cpu";
+  plan.to_host_memory =
+      !is_cpu && !options_.spill_dir && plan.most_rows * row_bytes < room.memory.host / 5 * 4;
+
+  // A cache would fill whatever it is given, so it leaves some for the system and the file's pages.
+  int64_t free = with_margin().ranks_[placement.rank].free;
+  if (is_cpu) free -= std::min(KeyDirectory::most_bytes(rows, plan.most_rows), free / 2);
+  plan.slots = std::min({(room.allowed - replicas) / row_bytes,
+                         (free - replicas) / (row_bytes + (is_cpu ? RowCache::kSlotBytes : 0)),
+                         rows, int64_t{SpillStore::kNowhere}});
+  const int64_t least =
+      std::max<int64_t>(placement.is_shared ? std::ssize(placement.plan.owned_by(placement.rank))
+                                            : std::ssize(tables.tables),
+                        1);
+  if (plan.slots >= least) return plan;
+  const bool is_budget = room.allowed < room.free;
+  throw Error(
+      "The tables need {} with their optimiser state, and {} {}{}: too little for one batch's "
+      "rows{}. {}.",
+      format_bytes(table_bytes(tables, shape.training.optimizer)),
+      is_budget ? "--memory_budget is" : "the rest of the model leaves", format_bytes(room.bytes()),
+      placement.is_shared ? " on this rank" : "",
+      replicas == 0
+          ? ""
+          : fmt::format(
+                " beside {} of replicated tables, which cannot spill (--sharding table has none)",
+                format_bytes(replicas)),
+      is_budget ? "Raise it" : "Use a smaller --batch_size");
+}
+
+}  // namespace hotrow

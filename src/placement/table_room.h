@@ -1,0 +1,65 @@
+#pragma once
+
+#include <vector>
+
+#include "options/options.h"
+#include "placement/workspace.h"
+
+// Where tables go, given the memory there is. Nothing here talks to other ranks or allocates, so
+// that `hotrow plan` decides exactly as a run does.
+
+namespace hotrow {
+
+/// One rank's memory, in bytes.
+struct RankMemory {
+  int64_t device = 0;  ///< Free for all that it holds.
+  int64_t host = 0;    ///< Free for rows that leave a GPU.
+};
+
+/// What one rank can give its tables.
+struct RankRoom {
+  static RankRoom of(Backend& backend, const WorkspaceShape& shape, const RankOptions& options,
+                     int rank, int ranks, const RankMemory& memory);
+
+  int64_t bytes() const { return std::min(free, allowed); }
+
+  RankMemory memory;
+  int64_t free = 0;     ///< What the rest of the model leaves.
+  int64_t allowed = 0;  ///< By --memory_budget.
+};
+
+/// What all ranks can.
+class TableRoom {
+ public:
+  TableRoom(std::vector<RankRoom> ranks, BatchCapacity capacity, RankOptions options)
+      : ranks_(std::move(ranks)), capacity_(std::move(capacity)), options_(std::move(options)) {}
+
+  const std::vector<RankRoom>& ranks() const { return ranks_; }
+  int64_t bytes() const;
+  /// With a tenth less free memory, for choices that must still fit when it is measured again.
+  TableRoom with_margin() const;
+  /// Whether all rows can be resident.
+  bool holds(const EmbeddingConfig& tables, const Optimizer& optimizer) const;
+  /// Throws, with the figures, if the model cannot run even by spilling.
+  Placement place(Backend& backend, const WorkspaceShape& shape, int rank) const;
+
+ private:
+  std::optional<ShardingPlan> resident_plan(const EmbeddingConfig& tables,
+                                            const Optimizer& optimizer) const;
+  SpillPlan spill(const Backend& backend, const WorkspaceShape& shape,
+                  const Placement& placement) const;
+
+  std::vector<RankRoom> ranks_;
+  BatchCapacity capacity_;
+  RankOptions options_;
+};
+
+/// As a run with no shortage of memory would have it.
+Placement roomy_placement(const WorkspaceShape& shape, const RankOptions& options, int rank,
+                          int ranks);
+/// All rows with their optimiser state.
+int64_t table_bytes(const EmbeddingConfig& tables, const Optimizer& optimizer);
+/// The rows that only this rank holds.
+int64_t own_rows(const EmbeddingConfig& tables, const Placement& placement);
+
+}  // namespace hotrow

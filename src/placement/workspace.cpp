@@ -1,0 +1,94 @@
+#include "placement/workspace.h"
+
+#include <omp.h>
+
+#include "base/text.h"
+
+namespace hotrow {
+namespace {
+
+constexpr int kMostReaders = 8;
+
+std::string remedy(const MemoryPlan& plan, const Placement& placement, int64_t rows) {
+  // Rows that are not yet spilling would, if the rest left room for them.
+  const int64_t fixed = placement.spill.slots > 0 ? plan.tables() : plan.table_bookkeeping - rows;
+  if (plan.activations + plan.batches > std::max(fixed, plan.dense())) {
+    return "Use a smaller --batch_size and --test_batch_size";
+  }
+  if (plan.dense() > fixed)
+    return placement.is_shared && !placement.shards_dense ? "Use --fsdp, or narrower layers"
+                                                          : "Use narrower layers";
+  return "Leave out --exact_multi_hot and --sharding replicate, whose memory cannot spill, or use "
+         "--fit shrink";
+}
+
+}  // namespace
+
+int64_t most_ids_per_batch(const WorkspaceShape& shape, const Placement& placement) {
+  const auto& tables = shape.config.embedding.tables;
+  const auto ids_of = [&](int64_t table) {
+    return shape.capacity.samples * shape.capacity.longest_bags[table] *
+           tables[table].multi_hot_size;
+  };
+  int64_t ids = 0;
+  for (int64_t table = 0; !placement.is_shared && table < std::ssize(tables); ++table)
+    ids += ids_of(table);
+  for (const Shard& shard : placement.plan.owned_by(placement.rank))
+    ids += ids_of(shard.table) * placement.ranks;
+  return ids;
+}
+
+Workspace::Workspace(Backend& backend, MemoryPool::Mode mode, const WorkspaceShape& shape,
+                     const Placement& placement)
+    : pool(backend, mode),
+      model(pool, shape.config, shape.training, shape.capacity, placement),
+      training_batches(pool, model),
+      evaluation_batches(pool, model) {}
+
+MemoryPlan Workspace::count(Backend& backend, const WorkspaceShape& shape,
+                            const Placement& placement) {
+  return Workspace(backend, MemoryPool::kCountOnly, shape, placement).pool.plan();
+}
+
+int64_t Workspace::working_bytes(const Backend& backend, const WorkspaceShape& shape,
+                                 const Placement& placement) {
+  constexpr int64_t kMiB = 1 << 20;
+  const int64_t ids = most_ids_per_batch(shape, placement);
+  // The program, oneDNN's code and scratch memory, the data's samples, and each loader's sort.
+  if (backend.kind() == "cpu") return 56 * kMiB + 4 * kMiB * omp_get_max_threads() + 16 * ids;
+  // cuBLASLt's workspace, each loader's sort, and the sums of spans of ids.
+  return 32 * kMiB + ids * (2 * 12 + shape.config.embedding.dim / 7);
+}
+
+void Workspace::require_fit(Backend& backend, const WorkspaceShape& shape,
+                            const Placement& placement, int64_t available) {
+  const MemoryPlan plan = count(backend, shape, placement);
+  if (plan.total() <= available) return;
+  const char* const here = placement.is_shared ? " for this rank" : "";
+  throw Error("The model needs {}{}, but the {} has {} of memory free{}. {}.", describe(plan), here,
+              backend.kind() == "cpu" ? "host" : "GPU", format_bytes(available),
+              placement.is_shared ? " for it" : "",
+              remedy(plan, placement, shape.config.embedding.total_rows()));
+}
+
+std::unique_ptr<Workspace> Workspace::make(Job& job, Backend& backend, const WorkspaceShape& shape,
+                                           const Placement& placement) {
+  const TrainingConfig& training = shape.training;
+  auto work = std::make_unique<Workspace>(backend, MemoryPool::kAllocate, shape, placement);
+  work->stream = backend.make_stream(StreamRole::kCompute, training.precision);
+  for (LoaderBuffers* buffers : {&work->training_batches, &work->evaluation_batches}) {
+    buffers->stream = backend.make_stream(StreamRole::kLoader, training.precision);
+    if (placement.is_shared) buffers->exchange.emplace(placement, job.open_channel());
+    // On a CPU the other threads are the step's.
+    if (backend.kind() != "cpu") buffers->readers = std::min(omp_get_max_threads(), kMostReaders);
+  }
+  return work;
+}
+
+std::string describe(const MemoryPlan& plan) {
+  return fmt::format("{} (tables {}, dense {}, activations and batches {})",
+                     format_bytes(plan.total()), format_bytes(plan.tables()),
+                     format_bytes(plan.dense()), format_bytes(plan.activations + plan.batches));
+}
+
+}  // namespace hotrow

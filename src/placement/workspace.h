@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "inputs/loader.h"
+
+namespace hotrow {
+
+/// What decides a run's memory.
+struct WorkspaceShape {
+  ModelConfig config;
+  TrainingConfig training;
+  BatchCapacity capacity;
+  int64_t most_steps = 0;  ///< Of the whole run, from untouched tables. 0 where that is not known.
+};
+
+/// That a rank looks up in the tables that only it holds, after the multi-hot expansion.
+int64_t most_ids_per_batch(const WorkspaceShape& shape, const Placement& placement);
+
+/// All that a rank keeps on its device.
+struct Workspace {
+  static MemoryPlan count(Backend& backend, const WorkspaceShape& shape,
+                          const Placement& placement);
+  /// About what a run takes on its device beyond that: scratch memory and the libraries' own.
+  static int64_t working_bytes(const Backend& backend, const WorkspaceShape& shape,
+                               const Placement& placement);
+  /// Throws, with the figures, if it would take more than `available` bytes.
+  static void require_fit(Backend& backend, const WorkspaceShape& shape, const Placement& placement,
+                          int64_t available);
+  /// All ranks call it. Weights are not yet set.
+  static std::unique_ptr<Workspace> make(Job& job, Backend& backend, const WorkspaceShape& shape,
+                                         const Placement& placement = {});
+  Workspace(Backend& backend, MemoryPool::Mode mode, const WorkspaceShape& shape,
+            const Placement& placement);
+
+  MemoryPool pool;
+  Model model;
+  LoaderBuffers training_batches;
+  /// Its own, so that an evaluation leaves training's batch ahead where it is.
+  LoaderBuffers evaluation_batches;
+  std::unique_ptr<Stream> stream;
+};
+
+/// "5.2 GiB (tables 4.9 GiB, dense 183.6 MiB, activations and batches 120.0 MiB)".
+std::string describe(const MemoryPlan& plan);
+
+}  // namespace hotrow

@@ -1,0 +1,106 @@
+#include "saving/checkpoints.h"
+
+#include <nlohmann/json.hpp>
+#include <regex>
+
+#include "base/error.h"
+#include "saving/atomic_directory.h"
+
+namespace hotrow {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StepState, step, updates, samples, loss_sum, adam_decay1,
+                                   adam_decay2, loss_scale, clean_steps)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingState, step, epoch, steps_in_epoch, samples_before_epoch,
+                                   loss_before_epoch, global_batch, metrics_bytes, fixed, schedule)
+
+namespace {
+
+TrainingState read_state(const StartingPoint& model) {
+  const std::string& name = model.manifest()->checkpoint_file;
+  if (name.empty())
+    throw DataError("{}: it is a model with no training state.", model.path().native());
+  const Path path = model.path() / name;
+  try {
+    const auto json = nlohmann::json::parse(MappedFile(File::open(path)).text());
+    if (json.at("version") == TrainingState::kVersion) {
+      auto state = json.get<TrainingState>();
+      state.warnings = json.value("warnings", state.warnings);
+      return state;
+    }
+    throw DataError("{}: it has version {}, and this hotrow reads {}. Upgrade hotrow.",
+                    path.native(), json.at("version").dump(), TrainingState::kVersion);
+  } catch (const nlohmann::json::exception& error) {
+    throw DataError("{}: not a valid training state: {}.", path.native(), error.what());
+  }
+}
+
+}  // namespace
+
+std::map<int64_t, Path> Checkpoints::list() const {
+  static const std::regex form(R"(step-(\d{1,18}))");
+  std::map<int64_t, Path> found;
+  if (!std::filesystem::exists(directory_)) return found;
+  for (const Path& entry : std::filesystem::directory_iterator(directory_)) {
+    const std::string name = entry.filename();
+    if (std::smatch parts; std::regex_match(name, parts, form)) found[std::stoll(parts[1])] = entry;
+  }
+  return found;
+}
+
+std::optional<Checkpoint> Checkpoints::find_latest(Console& console) const {
+  job_.now_doing("checking a checkpoint");
+  std::vector<std::string> names;
+  if (job_.is_leader()) {
+    for (const auto& [step, path] : list()) names.insert(names.begin(), path.filename());
+  }
+  names = unpack_strings(job_.broadcast(pack_strings(names), "the list of checkpoints"));
+  for (const std::string& name : names) {
+    std::optional<Checkpoint> checkpoint;
+    std::string damage;
+    try {
+      File::open(directory_ / name / Manifest::kFileName);
+      // Each rank checks some of the files, and none loads any until all are known to be whole.
+      StartingPoint model(directory_ / name, job_.rank(), job_.ranks());
+      const TrainingState state = read_state(model);
+      checkpoint = {std::move(model), state};
+    } catch (const DataError& error) {
+      damage = error.what();
+    }
+    damage = std::ranges::max(job_.all_gather(damage, "a checkpoint's checksums"));
+    if (damage.empty()) return checkpoint;
+    console.say("Note: checkpoint {} is damaged, and is not used. {}", name, damage);
+  }
+  if (names.empty()) return std::nullopt;
+  throw DataError(
+      "{}: no checkpoint here is whole. Restore one, or start afresh with --overwrite and no "
+      "--resume.",
+      directory_.native());
+}
+
+Path Checkpoints::save(const Model& model, Stream& stream, const IdMap& ids, Manifest manifest,
+                       const TrainingState& state) const {
+  nlohmann::json json = state;
+  json["version"] = TrainingState::kVersion;
+  if (!state.warnings.empty()) json["warnings"] = state.warnings;
+  Path path = directory_ / fmt::format("step-{:09}", state.step.step);
+  save_model(path, model, stream, ids, std::move(manifest), job_, json.dump(2) + "\n");
+  if (!job_.is_leader()) return path;
+  std::filesystem::remove_all(directory_.parent_path() / kEarlierName);
+  // Any of a later step are damaged ones that --resume passed over. They stay until they are
+  // redone.
+  auto earlier = list();
+  earlier.erase(earlier.upper_bound(state.step.step), earlier.end());
+  for (; std::ssize(earlier) > kept_; earlier.erase(earlier.begin()))
+    remove_whole_directory(earlier.begin()->second);
+  return path;
+}
+
+void Checkpoints::set_aside() const {
+  if (!job_.is_leader() || list().empty()) return;
+  const Path earlier = directory_.parent_path() / kEarlierName;
+  std::filesystem::remove_all(earlier);
+  std::filesystem::create_directory(earlier);
+  for (const auto& [step, path] : list()) std::filesystem::rename(path, earlier / path.filename());
+}
+
+}  // namespace hotrow

@@ -1,0 +1,264 @@
+#include "saving/manifest.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/json_numbers.h"
+#include "base/text.h"
+#include "options/names.h"
+
+namespace hotrow {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kFormatName = "hotrow-model";
+
+template <Named T>
+T choice_at(const Json& object, const char* key) {
+  const std::string name = object.at(key);
+  if (const auto value = from_name<T>(name)) return *value;
+  throw Error("{} is {}", key, quote(name));
+}
+
+Json model_json(const ModelConfig& model) {
+  Json tables = Json::array();
+  for (const TableConfig& table : model.embedding.tables) {
+    tables.push_back({{"feature", table.feature},
+                      {"rows", table.rows},
+                      {"pooling", name_of(table.pooling)},
+                      {"multi_hot_size", table.multi_hot_size},
+                      {"initial_bound", table.initial_bound}});
+  }
+  return {{"embedding_dim", model.embedding.dim},
+          {"embedding_dtype", name_of(model.embedding.row_type)},
+          {"dense_arch_layer_sizes", model.dense_layers},
+          {"over_arch_layer_sizes", model.over_layers},
+          {"interaction_type", name_of(model.interaction)},
+          {"dcn_num_layers", model.dcn_layers},
+          {"dcn_low_rank_dim", model.dcn_rank},
+          {"dcn_structure", name_of(model.dcn_structure)},
+          {"normalization", name_of(model.normalization)},
+          {"interaction_branch1_layer_sizes", model.branch1_layers},
+          {"interaction_branch2_layer_sizes", model.branch2_layers},
+          {"multi_hot_distribution_type", name_of(model.embedding.multi_hot_distribution)},
+          {"exact_multi_hot", model.embedding.exact_multi_hot},
+          {"tables", tables}};
+}
+
+ModelConfig parse_model(const Json& json, const Schema& schema) {
+  ModelConfig model{.dense_features = std::ssize(schema.dense),
+                    .labels = std::ssize(schema.labels),
+                    .embedding = {.dim = whole_number(json.at("embedding_dim")),
+                                  .multi_hot_distribution = choice_at<MultiHotDistribution>(
+                                      json, "multi_hot_distribution_type"),
+                                  .exact_multi_hot = json.at("exact_multi_hot")},
+                    .dense_layers = whole_numbers(json.at("dense_arch_layer_sizes")),
+                    .over_layers = whole_numbers(json.at("over_arch_layer_sizes")),
+                    .interaction = choice_at<InteractionType>(json, "interaction_type"),
+                    .dcn_layers = whole_number(json.at("dcn_num_layers")),
+                    .dcn_rank = whole_number(json.at("dcn_low_rank_dim")),
+                    .branch1_layers = whole_numbers(json.at("interaction_branch1_layer_sizes")),
+                    .branch2_layers = whole_numbers(json.at("interaction_branch2_layer_sizes"))};
+  if (json.contains("dcn_structure"))
+    model.dcn_structure = choice_at<DcnStructure>(json, "dcn_structure");
+  if (json.contains("normalization"))
+    model.normalization = choice_at<Normalization>(json, "normalization");
+  if (json.contains("embedding_dtype"))
+    model.embedding.row_type = choice_at<NumberType>(json, "embedding_dtype");
+  std::vector<std::string> features;
+  for (const Json& table : json.at("tables")) {
+    features.push_back(table.at("feature"));
+    const double bound = table.value("initial_bound", 0.0);
+    if (bound < 0 || bound > 1e30) throw Error("an initial_bound is {}", bound);
+    model.embedding.tables.push_back(
+        {features.back(), whole_number(table.at("rows")), choice_at<Pooling>(table, "pooling"),
+         whole_number(table.at("multi_hot_size")), static_cast<float>(bound)});
+  }
+  if (features != schema.sparse) throw Error("its tables are not its schema's sparse features");
+  check_model_config(model);
+  return model;
+}
+
+Json columns_json(const Columns& columns) {
+  Json used = Json::array();
+  for (const Column& column : columns.used) {
+    Json entry = {{"name", column.name}, {"role", name_of(column.role)}};
+    if (const NumberTransform& numbers = column.transform; column.is_dense()) {
+      entry.update({{"least", numbers.least},
+                    {"most", numbers.most},
+                    {"center", numbers.center},
+                    {"scale", numbers.scale},
+                    {"edges", numbers.edges},
+                    {"shifts", numbers.shifts}});
+    }
+    if (!column.positive.empty())
+      entry.update({{"positive", column.positive}, {"negative", column.negative}});
+    used.push_back(entry);
+  }
+  return {{"used", used},
+          {"weight", columns.weight},
+          {"group", columns.group},
+          {"time", columns.time},
+          {"missing_values", columns.missing_values}};
+}
+
+Columns parse_columns(const Json& json) {
+  Columns columns{
+      {}, json.at("weight"), json.at("group"), json.at("time"), json.at("missing_values")};
+  for (const Json& entry : json.at("used")) {
+    Column column{.name = entry.at("name"),
+                  .role = choice_at<Role>(entry, "role"),
+                  .positive = entry.value("positive", ""),
+                  .negative = entry.value("negative", "")};
+    if (column.is_dense()) {
+      column.transform = {entry.at("least"), entry.at("most"),  entry.at("center"),
+                          entry.at("scale"), entry.at("edges"), whole_numbers(entry.at("shifts"))};
+      if (!column.transform.is_valid())
+        throw Error("the transform of {} is not one", quote(column.name));
+    }
+    columns.used.push_back(std::move(column));
+  }
+  return columns;
+}
+
+Manifest parse_manifest(const Json& json) {
+  const Json& schema = json.at("schema");
+  Manifest manifest{.schema = {schema.at("dense"), schema.at("sparse"), schema.at("labels")},
+                    .dense_transform = json.at("dense_transform"),
+                    .id_form = json.value("id_form", ""),
+                    .seed = static_cast<uint64_t>(whole_number(json.at("seed"))),
+                    .training = json.value("training", std::map<std::string, std::string>()),
+                    .weight_files = json.at("weight_files"),
+                    .vocabulary_file = json.value("vocabulary_file", ""),
+                    .optimizer_files = json.value("optimizer_files", std::vector<std::string>()),
+                    .checkpoint_file = json.value("checkpoint_file", ""),
+                    .text_file = json.value("text_file", ""),
+                    .id_numbering = json.value("id_numbering", "")};
+  if (json.contains("bag_sizes")) {
+    manifest.bag_sizes = whole_numbers(json.at("bag_sizes"));
+    const auto is_size = [](int64_t size) { return size > 0 && size < int64_t{1} << 32; };
+    if (manifest.bag_sizes.size() != manifest.schema.sparse.size() ||
+        !std::ranges::all_of(manifest.bag_sizes, is_size))
+      throw Error("its bag_sizes are not a size for each sparse feature");
+  }
+  if (json.contains("columns")) {
+    manifest.columns = parse_columns(json.at("columns"));
+    if (manifest.columns->schema() != manifest.schema)
+      throw Error("its columns are not its schema's");
+  }
+  manifest.model = parse_model(json.at("model"), manifest.schema);
+  std::vector<std::string> names = manifest.weight_files;
+  if (!manifest.vocabulary_file.empty()) names.push_back(manifest.vocabulary_file);
+  if (!manifest.text_file.empty()) names.push_back(manifest.text_file);
+  if (!manifest.checkpoint_file.empty()) names.push_back(manifest.checkpoint_file);
+  names.insert(names.end(), manifest.optimizer_files.begin(), manifest.optimizer_files.end());
+  for (const std::string& name : names) {
+    if (Path(name).has_parent_path()) throw Error("{} is outside the model", quote(name));
+    const Json& entry = json.at("files").at(name);
+    manifest.files[name] = {whole_number(entry.at("bytes")), entry.at("xxh3")};
+  }
+  return manifest;
+}
+
+}  // namespace
+
+Manifest::FileEntry Manifest::FileEntry::of(const Path& path) {
+  File file = File::open(path);
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
+                                                                       XXH3_freeState);
+  XXH3_64bits_reset(state.get());
+  std::vector<char> block(size_t{1} << 20);
+  while (const size_t count = file.read(block))
+    XXH3_64bits_update(state.get(), block.data(), count);
+  return {file.size(), fmt::format("{:016x}", XXH3_64bits_digest(state.get()))};
+}
+
+Manifest Manifest::read(const Path& directory, int part, int parts) {
+  const Path path = directory / kFileName;
+  const MappedFile text(File::open(path));
+  Manifest manifest;
+  int64_t version = 0;
+  try {
+    const Json json = Json::parse(text.text());
+    if (json.at("format") != kFormatName) throw Error("its format is not {}", kFormatName);
+    version = whole_number(json.at("version"));
+    if (version < 1) throw Error("its version is {}", version);
+    if (version <= kVersion) manifest = parse_manifest(json);
+  } catch (const std::exception& error) {
+    std::string_view cause = error.what();
+    if (cause.ends_with('.')) cause.remove_suffix(1);
+    throw DataError("{}: not a valid hotrow manifest: {}. Copy the model again.", path.native(),
+                    cause);
+  }
+  if (version > kVersion) {
+    throw DataError(
+        "{}: the model has format version {}, and this hotrow reads up to {}. Upgrade hotrow.",
+        path.native(), version, kVersion);
+  }
+
+  for (int number = 0; const auto& [name, saved] : manifest.files) {
+    if (number++ % parts != part) continue;
+    const FileEntry found = FileEntry::of(directory / name);
+    if (found.bytes != saved.bytes || found.xxh3 != saved.xxh3) {
+      throw DataError(
+          "{}: the file has changed since it was saved: it has {} bytes with checksum {}, and had "
+          "{} with {}. Copy the model again.",
+          (directory / name).native(), found.bytes, found.xxh3, saved.bytes, saved.xxh3);
+    }
+  }
+  return manifest;
+}
+
+int64_t Manifest::version() const {
+  if (model.embedding.row_type != NumberType::kFloat32) return 3;
+  return has_own_design() ? 2 : 1;
+}
+
+bool Manifest::has_own_design() const {
+  const bool has_bounds = std::ranges::any_of(
+      model.embedding.tables, [](const TableConfig& table) { return table.initial_bound != 0; });
+  const bool has_new_layers = model.dcn_rank == 0 ||
+                              model.dcn_structure != DcnStructure::kStacked ||
+                              model.normalization != Normalization::kNone;
+  return columns || has_bounds || has_new_layers;
+}
+
+void Manifest::write(const Path& directory) const {
+  Json json = {
+      {"format", kFormatName},
+      {"version", version()},
+      {"written_by", "hotrow " HOTROW_VERSION},
+      {"schema", {{"dense", schema.dense}, {"sparse", schema.sparse}, {"labels", schema.labels}}},
+      {"dense_transform", dense_transform},
+      {"id_form", id_form},
+      {"seed", seed},
+      {"model", model_json(model)},
+      {"training", training},
+      {"weight_files", weight_files}};
+  if (!vocabulary_file.empty()) json["vocabulary_file"] = vocabulary_file;
+  if (!text_file.empty()) json["text_file"] = text_file;
+  if (!id_numbering.empty()) json["id_numbering"] = id_numbering;
+  if (!bag_sizes.empty()) json["bag_sizes"] = bag_sizes;
+  if (columns) json["columns"] = columns_json(*columns);
+  if (!checkpoint_file.empty())
+    json.update({{"optimizer_files", optimizer_files}, {"checkpoint_file", checkpoint_file}});
+  for (const auto& [name, entry] : files) {
+    json["files"][name] = {{"bytes", entry.bytes}, {"xxh3", entry.xxh3}};
+  }
+  write_file_atomically(directory / kFileName, json.dump(2) + "\n");
+}
+
+std::string columns_to_text(const Columns& columns) {
+  return columns_json(columns).dump();
+}
+
+Columns columns_from_text(const std::string& text) {
+  return parse_columns(Json::parse(text));
+}
+
+}  // namespace hotrow

@@ -1,0 +1,161 @@
+#include "saving/model_files.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <regex>
+#include <set>
+
+#include "base/error.h"
+#include "base/safetensors.h"
+#include "base/text.h"
+#include "saving/atomic_directory.h"
+#include "saving/tensor_files.h"
+#include "saving/vocabulary_files.h"
+
+namespace hotrow {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kCheckpointFile = "checkpoint.json";
+
+/// Rank 0's dense file, then each rank's rows.
+std::vector<std::string> tensor_file_names(Contents contents, int ranks) {
+  const char* prefix = contents == Contents::kWeights ? "" : "optimizer-";
+  std::vector<std::string> names = {fmt::format("{}dense.safetensors", prefix)};
+  for (int rank = 0; rank < ranks; ++rank)
+    names.push_back(fmt::format("{}tables-{:05}.safetensors", prefix, rank));
+  return names;
+}
+
+/// Returns the names of the files that this rank wrote.
+std::vector<std::string> write_own_files(const Path& directory, const Model& model, Stream& stream,
+                                         const Job& job, Contents contents) {
+  const std::vector<std::string> names = tensor_file_names(contents, job.ranks());
+  const std::string& rows = names[1 + job.rank()];
+  write_dense_file(directory / names.front(), model, stream, contents);
+  write_table_file(directory / rows, model, stream, contents);
+  return job.is_leader() ? std::vector{names.front(), rows} : std::vector{rows};
+}
+
+/// Fills in manifest.files on rank 0.
+void gather_checksums(const Path& directory, const std::vector<std::string>& written, Job& job,
+                      Manifest& manifest) {
+  std::vector<std::string> own;
+  for (const std::string& name : written) {
+    const auto entry = Manifest::FileEntry::of(directory / name);
+    own.insert(own.end(), {name, std::to_string(entry.bytes), entry.xxh3});
+  }
+  for (const std::string& packed : job.gather(pack_strings(own), "every rank's files")) {
+    const std::vector<std::string> fields = unpack_strings(packed);
+    for (size_t i = 0; i < fields.size(); i += 3)
+      manifest.files[fields[i]] = {std::stoll(fields[i + 1]), fields[i + 2]};
+  }
+}
+
+}  // namespace
+
+bool holds_only_a_model(const Path& directory) {
+  static const std::regex tensors(R"((dense|vocabularies|texts|tables-\d+)\.safetensors)");
+  if (!fs::is_directory(directory)) return false;
+  bool has_tensors = false;
+  for (const Path& file : fs::directory_iterator(directory)) {
+    if (file.filename() == Manifest::kFileName) continue;
+    has_tensors = std::regex_match(file.filename().native(), tensors);
+    if (!has_tensors) break;
+  }
+  return has_tensors;
+}
+
+void save_model(const Path& directory, const Model& model, Stream& stream, const IdMap& ids,
+                Manifest manifest, Job& job, const std::string& training_state) {
+  const bool is_checkpoint = !training_state.empty();
+  job.now_doing(is_checkpoint ? "writing a checkpoint" : "saving the model", true);
+  std::optional<AtomicDirectory> output;
+  if (job.is_leader()) output.emplace(directory);
+  const Path partial =
+      directory.parent_path() /
+      job.broadcast(output ? output->partial().filename() : "", "a directory to save in");
+
+  manifest.seed = model.seed();
+  manifest.model = model.config();
+  manifest.weight_files = tensor_file_names(Contents::kWeights, job.ranks());
+  std::vector<std::string> written =
+      write_own_files(partial, model, stream, job, Contents::kWeights);
+  if (is_checkpoint && !model.dense().moments().empty()) {
+    manifest.optimizer_files = tensor_file_names(Contents::kOptimizer, job.ranks());
+    for (const std::string& name :
+         write_own_files(partial, model, stream, job, Contents::kOptimizer))
+      written.push_back(name);
+  }
+  if (output && is_checkpoint) {
+    written.push_back(manifest.checkpoint_file = kCheckpointFile);
+    write_file_atomically(partial / kCheckpointFile, training_state);
+  }
+  if (output && ids.has_vocabularies()) {
+    for (const std::string& name : write_vocabularies(partial, ids, manifest))
+      written.push_back(name);
+  }
+  gather_checksums(partial, written, job, manifest);
+  if (!output) return;
+  manifest.write(partial);
+  output->commit();
+}
+
+StartingPoint::StartingPoint(const Path& path, int part, int parts) : path_(path) {
+  if (path.filename() == Manifest::kFileName) path_ = fs::absolute(path).parent_path();
+  if (!fs::is_directory(path_)) {
+    if (SafetensorsReader(path).tensors().empty()) {
+      throw DataError("{}: the file has no tensors. Check that it is the right one.",
+                      path.native());
+    }
+    return;
+  }
+  if (!fs::exists(path_ / Manifest::kFileName)) path_ /= "model";
+  if (!fs::exists(path_ / Manifest::kFileName)) {
+    throw DataError(
+        "{}: there is no {} here or in model/. Give the --output_dir of a finished run.",
+        path.native(), Manifest::kFileName);
+  }
+  manifest_ = Manifest::read(path_, part, parts);
+}
+
+std::string StartingPoint::checksum() const {
+  // A manifest holds the checksums of all its files.
+  return Manifest::FileEntry::of(manifest_ ? path_ / Manifest::kFileName : path_).xxh3;
+}
+
+std::optional<IdMap> StartingPoint::vocabularies() const {
+  if (!manifest_ || manifest_->vocabulary_file.empty()) return std::nullopt;
+  return read_vocabularies(path_, *manifest_);
+}
+
+std::vector<std::string> StartingPoint::load_into(Model& model, Stream& stream) const {
+  std::set<std::string> loaded;
+  if (!manifest_) {
+    load_tensor_file(path_, model, stream, Contents::kWeights, loaded);
+  } else {
+    for (const std::string& name : manifest_->weight_files) {
+      load_tensor_file(path_ / name, model, stream, Contents::kWeights, loaded);
+    }
+  }
+  std::vector<std::string> missing;
+  for (const Parameter& tensor : model.dense().tensors()) missing.push_back(tensor.name);
+  for (const TableConfig& table : model.config().embedding.tables) {
+    missing.push_back(table.tensor_name());
+  }
+  std::erase_if(missing, [&](const std::string& name) { return loaded.contains(name); });
+  if (manifest_ && !missing.empty()) {
+    throw DataError("{}: the model lacks tensor {}. Copy it again.", path_.native(), missing[0]);
+  }
+  return missing;
+}
+
+void StartingPoint::load_optimizer_into(Model& model, Stream& stream) const {
+  std::set<std::string> loaded;
+  for (const std::string& name : manifest_->optimizer_files)
+    load_tensor_file(path_ / name, model, stream, Contents::kOptimizer, loaded);
+}
+
+}  // namespace hotrow

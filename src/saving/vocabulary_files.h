@@ -1,0 +1,15 @@
+#pragma once
+
+#include "data/id_map.h"
+#include "saving/manifest.h"
+
+namespace hotrow {
+
+/// Writes the vocabularies and their texts, enters the files' names in `manifest`, and returns
+/// them.
+std::vector<std::string> write_vocabularies(const Path& directory, const IdMap& ids,
+                                            Manifest& manifest);
+
+IdMap read_vocabularies(const Path& directory, const Manifest& manifest);
+
+}  // namespace hotrow

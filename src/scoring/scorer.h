@@ -1,0 +1,39 @@
+#pragma once
+
+#include "options/device.h"
+#include "saving/model_files.h"
+#include "placement/workspace.h"
+
+namespace hotrow {
+
+/// A saved model on one device, ready to score batches.
+class Scorer {
+ public:
+  static constexpr int64_t kBatchRows = 1024;
+  /// A batch has room for this many ids of each list column: kLongestList many times over.
+  static constexpr int64_t kBatchListIds = 64 * kBatchRows;
+
+  /// Without a precision in `options` it takes the training's, so that scores repeat.
+  Scorer(const Path& model, DeviceOptions options, const RankOptions& memory = {});
+
+  const Manifest& manifest() const { return *saved_.manifest(); }
+  const Path& path() const { return saved_.path(); }
+  const Device& device() const { return device_; }
+  const IdMap& ids() const { return ids_; }
+  /// Empty if all rows are resident.
+  std::string describe_spill() const;
+  /// May be called from several threads at once.
+  void map_ids(Batch& batch) const { ids_.apply(batch); }
+  /// [rows, labels], of a batch whose ids are mapped. Throws for one that is not finite.
+  /// `rows_scored` names its row, and is advanced.
+  std::vector<float> logits(const Batch& batch, int64_t& rows_scored);
+
+ private:
+  Job job_;
+  StartingPoint saved_;
+  Device device_;
+  IdMap ids_;
+  std::unique_ptr<Workspace> work_;
+};
+
+}  // namespace hotrow
