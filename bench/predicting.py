@@ -13,7 +13,9 @@ from workloads import SMALL
 ROWS = 100 * SMALL.batch_size
 
 
-def compare_predicting(hotrow: Hotrow, scratch: Path, repeats: int) -> tuple[Comparison[PredictRepeat], str]:
+def compare_predicting(
+    hotrow: Hotrow, scratch: Path, repeats: int
+) -> tuple[Comparison[PredictRepeat], str]:
     """Also returns the name of the hardware."""
     data, run, exported = scratch / "rows.tsv", scratch / "run", scratch / "model.onnx"
     device = hotrow.device_flags("fp32")

@@ -9,10 +9,10 @@
 #include "cli/prepare_command.h"
 #include "cli/process.h"
 #include "data/click_log.h"
-#include "report/report.h"
-#include "train/doctor.h"
 #include "placement/plan_report.h"
+#include "report/report.h"
 #include "scoring/scoring.h"
+#include "train/doctor.h"
 #include "train/train.h"
 
 namespace hotrow {

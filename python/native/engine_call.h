@@ -9,8 +9,8 @@
 #include <ostream>
 #include <sstream>
 
-#include "python/native/bindings.h"
 #include "options/console.h"
+#include "python/native/bindings.h"
 
 namespace hotrow::python {
 

@@ -15,8 +15,8 @@
 #include "cli/arguments.h"
 #include "data/arrow_status.h"
 #include "export/loaded_model.h"
-#include "python/native/engine_call.h"
 #include "inputs/table_inputs.h"
+#include "python/native/engine_call.h"
 #include "train/train.h"
 
 namespace hotrow::python {

@@ -17,8 +17,8 @@
 #include "backend/cuda/cuda_backend.h"
 #include "base/parallel_tasks.h"
 #include "embedding/guest_table.h"
-#include "python/native/bindings.h"
 #include "options/option_table.h"
+#include "python/native/bindings.h"
 
 namespace hotrow::python {
 namespace {

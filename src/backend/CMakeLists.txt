@@ -4,7 +4,7 @@ find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 
 set(vector_kernels cpu/dense_kernels.cpp cpu/hidden_kernels.cpp cpu/lookup_kernels.cpp
-                   cpu/product_kernels.cpp cpu/update_kernels.cpp)
+                   cpu/product_kernels.cpp cpu/small_products.cpp cpu/update_kernels.cpp)
 hotrow_layer(backend
   SOURCES ceiling.cpp memory_pool.cpp pci_cards.cpp profile.cpp ${vector_kernels}
           cpu/cpu_backend.cpp cpu/index_kernel.cpp cpu/parallel.cpp cpu/products.cpp
@@ -13,6 +13,8 @@ hotrow_layer(backend
 target_include_directories(hotrow_backend SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 # Highway includes these files once per instruction set. x86 before AVX2 gets the portable one.
 set_source_files_properties(${vector_kernels} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_compile_definitions(hotrow_backend PUBLIC "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4)")
+# SVE's vectors cannot be put in arrays, so Arm gets NEON.
+target_compile_definitions(hotrow_backend PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
 add_subdirectory(cuda)

@@ -36,7 +36,8 @@ bool read_all(std::string_view text, Number& value) {
 Cell read_number(std::string_view text) {
   if (text.size() > 1 && text[0] == '+' && text[1] != '-') text.remove_prefix(1);
   const std::string_view digits = text.substr(text[0] == '-' ? 1 : 0);
-  const bool has_leading_zero = digits.size() > 1 && digits[0] == '0' && absl::ascii_isdigit(digits[1]);
+  const bool has_leading_zero =
+      digits.size() > 1 && digits[0] == '0' && absl::ascii_isdigit(digits[1]);
   int64_t integer = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), integer);
   const std::string_view rest(end, text.end());

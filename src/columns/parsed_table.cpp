@@ -97,8 +97,7 @@ TableCache parse_table(const std::vector<TableSource>& files, const Columns& col
 ParsedTable::ParsedTable(const TableCache& cache, const Columns& columns)
     : features_(columns),
       schema_(columns.schema()),
-      rows_(MappedFile(cache.files[kRowFile]),
-            features_.layout.width * int64_t{sizeof(int64_t)}),
+      rows_(MappedFile(cache.files[kRowFile]), features_.layout.width * int64_t{sizeof(int64_t)}),
       list_ids_(cache.files[kListFile]),
       texts_(cache.files[kTextFile]),
       description_(cache.facts[kDescription]) {

@@ -5,8 +5,8 @@
 #include <exception>
 #include <optional>
 
-#include "columns/table_file.h"
 #include "base/parallel_tasks.h"
+#include "columns/table_file.h"
 
 namespace hotrow {
 

@@ -5,10 +5,10 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/parallel_tasks.h"
 #include "base/portable.h"
 #include "data/click_world.h"
 #include "data/npy.h"
-#include "base/parallel_tasks.h"
 
 namespace hotrow {
 namespace {

@@ -158,7 +158,8 @@ std::unique_ptr<Dataset> open_criteo_binary(const std::vector<Path>& paths,
       "Criteo {} in {}", is_split_binary(paths.front()) ? "split-binary" : "raw records",
       paths.front().native());
   if (paths.size() > 1) description += fmt::format(" and {} more", paths.size() - 1);
-  if (holds_counts(shards.front())) description += " (dense values are counts, so the model sees ln(x + 1))";
+  if (holds_counts(shards.front()))
+    description += " (dense values are counts, so the model sees ln(x + 1))";
   const bool wrapped = shards.front().shard->has_wrapped_ids();
   return join_shards(std::move(shards), description, wrapped ? "npy with wrapped ids" : "npy",
                      numbering);

@@ -11,10 +11,10 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "base/text.h"
-#include "data/criteo_records.h"
 #include "base/file.h"
 #include "base/parallel_tasks.h"
+#include "base/text.h"
+#include "data/criteo_records.h"
 
 namespace hotrow {
 namespace {

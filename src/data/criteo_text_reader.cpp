@@ -4,8 +4,8 @@
 #include <array>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/parallel_tasks.h"
+#include "base/text.h"
 
 namespace hotrow {
 namespace {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/parallel_tasks.h"
+#include "base/text.h"
 
 namespace hotrow {
 namespace {

@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "dist/link.h"
 #include "base/text.h"
+#include "dist/link.h"
 
 namespace hotrow {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/host_memory.h"
-#include "base/text.h"
 #include "base/parallel_tasks.h"
+#include "base/text.h"
 
 namespace hotrow {
 namespace {

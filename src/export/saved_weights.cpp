@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/number_arrays.h"
-#include "base/text.h"
 #include "base/parallel_tasks.h"
+#include "base/text.h"
 #include "embedding/reference_bags.h"
 
 namespace hotrow {

@@ -11,8 +11,8 @@
 #include "data/criteo_text.h"
 #include "data/paths.h"
 #include "data/prepared_record.h"
-#include "inputs/host_parsing.h"
 #include "inputs/criteo_form.h"
+#include "inputs/host_parsing.h"
 
 namespace hotrow {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "data/dataset.h"
 #include "dist/job.h"
-#include "options/console.h"
 #include "inputs/settings.h"
+#include "options/console.h"
 
 namespace hotrow {
 

@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "data/random_data.h"
-#include "options/agreement.h"
 #include "inputs/criteo_inputs.h"
 #include "inputs/row_choice.h"
+#include "options/agreement.h"
 
 namespace hotrow {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "data/dataset.h"
-#include "options/console.h"
 #include "inputs/loader.h"
 #include "inputs/table_inputs.h"
+#include "options/console.h"
 
 namespace hotrow {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "model/config.h"
-#include "saving/manifest.h"
 #include "options/options.h"
+#include "saving/manifest.h"
 
 // hotrow's own defaults, which suit the size of the data. docs/options.md lists them.
 

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/parallel_tasks.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "base/parallel_tasks.h"
 #include "embedding/sharding_plan.h"
 
 namespace hotrow {

@@ -250,8 +250,7 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
         "There is data to evaluate but none to train on. Add --train_data, or score a saved model "
         "with --init_from DIR --epochs 0.");
   }
-  if ((options.output.resume || options.output.checkpoint_every > 0) &&
-      !options.output.is_kept()) {
+  if ((options.output.resume || options.output.checkpoint_every > 0) && !options.output.is_kept()) {
     throw OptionError(
         "--checkpoint_every and --resume keep checkpoints in --output_dir. Give one.");
   }

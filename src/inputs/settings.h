@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "saving/manifest.h"
-#include "options/options.h"
 #include "inputs/recipe.h"
 #include "inputs/schedule.h"
+#include "options/options.h"
+#include "saving/manifest.h"
 
 // From what the user asked for to what will run: defaults, and checks between options.
 

@@ -4,8 +4,8 @@
 
 #include "columns/parsed_table.h"
 #include "dist/job.h"
-#include "options/console.h"
 #include "inputs/settings.h"
+#include "options/console.h"
 
 namespace hotrow {
 

@@ -46,7 +46,8 @@ void check_tables(const EmbeddingConfig& embedding) {
         "The tables have {} rows together ({} of weights), and the limit is {}. Lower "
         "--num_embeddings or --num_embeddings_per_feature.",
         format_count(embedding.total_rows()),
-        format_bytes(1.0 * size_of(embedding.row_type) * embedding.total_rows() * embedding.dim), format_count(kMostRows));
+        format_bytes(1.0 * size_of(embedding.row_type) * embedding.total_rows() * embedding.dim),
+        format_count(kMostRows));
   }
 }
 

@@ -39,11 +39,16 @@ void require_agreement(Job& job, const std::map<std::string, std::string>& facts
 
 void require_same_options(Job& job, const GivenOptions& given) {
   // Hosts may mount the same files in different places. The data's sizes are compared instead.
-  const std::set<std::string> paths = {"train_data", "val_data",
-                                       "test_data",  "in_memory_binary_criteo_path",
-                                       "synthetic_multi_hot_criteo_path", "binary_path", "output_dir", "init_from"};
-  const std::set<std::string> local = {"threads", "cache_dir", "memory_budget", "spill_dir",
-                                       "print_progress", "results_dir"};
+  const std::set<std::string> paths = {"train_data",
+                                       "val_data",
+                                       "test_data",
+                                       "in_memory_binary_criteo_path",
+                                       "synthetic_multi_hot_criteo_path",
+                                       "binary_path",
+                                       "output_dir",
+                                       "init_from"};
+  const std::set<std::string> local = {"threads",   "cache_dir",      "memory_budget",
+                                       "spill_dir", "print_progress", "results_dir"};
   std::map<std::string, std::string> facts = {{"hotrow's version", HOTROW_VERSION}};
   for (const auto& [name, values] : given) {
     if (local.contains(name)) continue;

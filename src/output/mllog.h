@@ -2,8 +2,8 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "options/console.h"
 #include "inputs/settings.h"
+#include "options/console.h"
 
 namespace hotrow {
 

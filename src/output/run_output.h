@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "dist/job.h"
-#include "output/summary.h"
 #include "options/options.h"
+#include "output/summary.h"
 #include "output/tensorboard_file.h"
 
 namespace hotrow {

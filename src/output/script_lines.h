@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "inputs/settings.h"
 #include "options/console.h"
 #include "quality/metrics.h"
-#include "inputs/settings.h"
 
 namespace hotrow {
 

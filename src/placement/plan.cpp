@@ -3,9 +3,9 @@
 #include "data/criteo.h"
 #include "inputs/criteo_inputs.h"
 #include "inputs/host_parsing.h"
-#include "placement/imagined_devices.h"
 #include "options/option_table.h"
 #include "options/presets.h"
+#include "placement/imagined_devices.h"
 #include "placement/run_setup.h"
 #include "placement/shrink.h"
 

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "options/agreement.h"
 #include "inputs/host_parsing.h"
+#include "options/agreement.h"
 #include "placement/table_sizes.h"
 
 namespace hotrow {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "saving/checkpoints.h"
 #include "inputs/inputs.h"
 #include "placement/table_room.h"
+#include "saving/checkpoints.h"
 
 // The steps from options to a model's shape, which a run and its plan share.
 

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <sstream>
 
+#include "base/file.h"
 #include "base/portable.h"
 #include "base/text.h"
 #include "data/criteo_text_reader.h"
-#include "base/file.h"
 #include "prepare/blocks.h"
 #include "prepare/pages.h"
 

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "base/file.h"
 #include "prepare/id_table.h"
 
 namespace hotrow {

@@ -56,8 +56,7 @@ bool has_unpacked_size(const Path& gzip, int64_t bytes) {
   const File file = File::open(gzip);
   uint32_t size = 0;
   if (file.size() < int64_t{sizeof size}) return false;
-  file.read_at(file.size() - int64_t{sizeof size},
-                std::as_writable_bytes(std::span(&size, 1)));
+  file.read_at(file.size() - int64_t{sizeof size}, std::as_writable_bytes(std::span(&size, 1)));
   return size == static_cast<uint32_t>(bytes);
 }
 

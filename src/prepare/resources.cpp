@@ -8,9 +8,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/host_memory.h"
 #include "base/text.h"
-#include "base/file.h"
 
 namespace hotrow {
 namespace {

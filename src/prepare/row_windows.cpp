@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "prepare/blocks.h"
 #include "prepare/pages.h"
 

@@ -13,12 +13,12 @@
 #include <limits>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "data/npy.h"
 #include "data/zip_format.h"
 #include "prepare/bag_maps.h"
 #include "prepare/blocks.h"
 #include "prepare/row_writer.h"
-#include "base/text.h"
 
 namespace hotrow {
 namespace {
@@ -86,7 +86,7 @@ class StripedWriter : public RowWriter {
     stripe.encode(rows, words.data());
     if (stripe.observe) stripe.observe(first_row, words);
     stripe.file->write_at(stripe.first_byte + first_row * stripe.words * kStripeWordBytes,
-                   std::as_bytes(words));
+                          std::as_bytes(words));
   }
 
   /// Has the disk work while the threads do, and not only at the end.

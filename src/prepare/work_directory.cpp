@@ -9,8 +9,8 @@
 #include <iterator>
 
 #include "base/error.h"
-#include "base/random.h"
 #include "base/parallel_tasks.h"
+#include "base/random.h"
 
 namespace hotrow {
 namespace {

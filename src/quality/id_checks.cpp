@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "base/text.h"
 #include "base/parallel_tasks.h"
+#include "base/text.h"
 #include "quality/shuffled_rows.h"
 
 namespace hotrow {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/file.h"
-#include "report/chart.h"
 #include "quality/metrics.h"
+#include "report/chart.h"
 
 namespace hotrow {
 

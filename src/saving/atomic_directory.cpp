@@ -20,7 +20,8 @@ Path beside(const Path& path, const char* role) {
 
 AtomicDirectory::AtomicDirectory(Path path)
     : path_(std::move(path)), partial_(beside(path_, "partial")) {
-  static const std::regex leftover(R"((model|unfinished-model|best|step-\d+)\.(partial|removed)-\d+)");
+  static const std::regex leftover(
+      R"((model|unfinished-model|best|step-\d+)\.(partial|removed)-\d+)");
   const Path parent = fs::absolute(path_).parent_path();
   make_directory(parent);
   for (const Path& entry : fs::directory_iterator(parent)) {

@@ -9,9 +9,9 @@
 #include "data/criteo_text_reader.h"
 #include "data/prepared_record.h"
 #include "inputs/criteo_form.h"
+#include "inputs/criteo_inputs.h"
 #include "inputs/table_inputs.h"
 #include "scoring/unknown_ids.h"
-#include "inputs/criteo_inputs.h"
 
 namespace hotrow {
 namespace {

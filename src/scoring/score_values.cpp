@@ -3,13 +3,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/parallel_tasks.h"
 #include "base/text.h"
 #include "data/criteo_line.h"
 #include "data/dataset.h"
-#include "base/parallel_tasks.h"
+#include "inputs/criteo_form.h"
 #include "quality/metrics.h"
 #include "scoring/score_stream.h"
-#include "inputs/criteo_form.h"
 
 namespace hotrow {
 namespace {

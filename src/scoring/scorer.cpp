@@ -1,10 +1,10 @@
 #include "scoring/scorer.h"
 
 #include "columns/features.h"
-#include "quality/batch_scores.h"
+#include "placement/placement_report.h"
 #include "placement/run_setup.h"
 #include "placement/sharding.h"
-#include "placement/placement_report.h"
+#include "quality/batch_scores.h"
 
 namespace hotrow {
 namespace {

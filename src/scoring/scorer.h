@@ -1,8 +1,8 @@
 #pragma once
 
 #include "options/device.h"
-#include "saving/model_files.h"
 #include "placement/workspace.h"
+#include "saving/model_files.h"
 
 namespace hotrow {
 

@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "columns/raw_rows.h"
-#include "quality/batch_scores.h"
 #include "inputs/host_parsing.h"
+#include "inputs/table_inputs.h"
 #include "options/option_table.h"
 #include "output/summary.h"
+#include "quality/batch_scores.h"
 #include "scoring/score_stream.h"
-#include "inputs/table_inputs.h"
 
 namespace hotrow {
 namespace {

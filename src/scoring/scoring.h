@@ -5,8 +5,8 @@
 #include "columns/score_file.h"
 #include "columns/table_file.h"
 #include "options/console.h"
-#include "quality/metrics.h"
 #include "options/options.h"
+#include "quality/metrics.h"
 
 // `hotrow predict` and `hotrow eval`. docs/scoring.md describes their options.
 

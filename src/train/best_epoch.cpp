@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "inputs/host_parsing.h"
 #include "saving/atomic_directory.h"
 #include "train/evaluation.h"
-#include "inputs/host_parsing.h"
 
 namespace hotrow {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "placement/sharding.h"
 #include "quality/auc_drop.h"
 #include "quality/batch_scores.h"
-#include "placement/sharding.h"
 #include "quality/shuffled_rows.h"
 
 namespace hotrow {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "train/feature_worth.h"
 #include "quality/loss_watch.h"
+#include "train/feature_worth.h"
 
 namespace hotrow {
 

@@ -91,8 +91,13 @@ void check_resumed(const Run& run) {
 }  // namespace
 
 Loader evaluation_loader(const Run& run, const Pass& pass) {
-  return {run.job, run.work.evaluation_batches, *run.work.stream, run.ids, pass,
-          RowOrder(pass.data->rows(), false, 0, 0), false};
+  return {run.job,
+          run.work.evaluation_batches,
+          *run.work.stream,
+          run.ids,
+          pass,
+          RowOrder(pass.data->rows(), false, 0, 0),
+          false};
 }
 
 Manifest describe_training(const Run& run, const TrainSummary& summary) {

@@ -1,12 +1,12 @@
 #pragma once
 
 #include "backend/profile.h"
-#include "saving/checkpoints.h"
-#include "options/console.h"
 #include "inputs/inputs.h"
-#include "train/run_details.h"
+#include "options/console.h"
 #include "output/script_lines.h"
 #include "placement/workspace.h"
+#include "saving/checkpoints.h"
+#include "train/run_details.h"
 
 namespace hotrow {
 

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "output/options_in_effect.h"
-#include "train/run.h"
 #include "placement/placement_report.h"
+#include "train/run.h"
 
 namespace hotrow {
 namespace {

@@ -9,14 +9,14 @@
 #include "base/text.h"
 #include "data/criteo.h"
 #include "options/agreement.h"
-#include "output/diagnostics.h"
-#include "train/evaluation.h"
-#include "saving/model_files.h"
 #include "options/presets.h"
+#include "output/diagnostics.h"
+#include "placement/placement_report.h"
 #include "placement/run_setup.h"
 #include "placement/sharding.h"
+#include "saving/model_files.h"
+#include "train/evaluation.h"
 #include "train/training_loop.h"
-#include "placement/placement_report.h"
 
 namespace hotrow {
 namespace {
@@ -86,8 +86,7 @@ template <class Kind>
   const StepState state = run.work.model.state(*run.work.stream);
   const Path directory = run.output.path_of("unfinished-model");
   const OutputOptions& options = run.options.output;
-  if (!options.is_kept() || !options.save_model || state.updates == 0 ||
-      state.diverged_at != 0 ||
+  if (!options.is_kept() || !options.save_model || state.updates == 0 || state.diverged_at != 0 ||
       (std::filesystem::exists(directory) &&
        !(options.overwrite && holds_only_a_model(directory)))) {
     throw;

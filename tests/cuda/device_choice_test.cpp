@@ -1,7 +1,7 @@
+#include "options/device.h"
 #include "simulated_gpu/simulated_gpu.h"
 #include "support/scratch.h"
 #include "support/thread_ranks.h"
-#include "options/device.h"
 
 namespace hotrow {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <random>
 
-#include "support/scratch.h"
 #include "data/id_ranking.h"
+#include "support/scratch.h"
 
 namespace hotrow {
 namespace {

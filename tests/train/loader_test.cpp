@@ -2,9 +2,9 @@
 
 #include <numeric>
 
+#include "placement/workspace.h"
 #include "support/backends.h"
 #include "support/scratch.h"
-#include "placement/workspace.h"
 
 namespace hotrow {
 namespace {

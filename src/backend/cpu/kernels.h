@@ -33,6 +33,10 @@ void run(const NormBackward& op, Context& context);
 void run_thin_product(const Product& op, Context& context);
 void add_bias_and_relu(const Product& op, Context& context);
 
+// small_products.cpp
+/// One fp32 product, on this thread.
+void run_small_product(const Product& op, Context& context);
+
 // update_kernels.cpp
 void run(const AddSquares& op, Context& context);
 void run(const UpdateDense& op, Context& context);

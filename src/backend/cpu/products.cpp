@@ -106,9 +106,16 @@ bool is_one_fp32_product(const Product& p) {
   return p.a.type == NumberType::kFloat32 && p.count == 1;
 }
 
-/// Such as the head's, with a row of weights for each label. oneDNN pads those to whole vectors.
+bool fits_a_cache(const Product& p) {
+  constexpr int64_t kMostFloats = int64_t{1} << 18;
+  return std::max({p.a.rows * p.a.cols, p.b.rows * p.b.cols, p.c.rows * p.c.cols}) <= kMostFloats;
+}
+
+/// Such as the head's, with a row of weights for each label, or those that score a lone sample.
+/// oneDNN pads them to whole vectors.
 bool is_thin(const Product& p) {
-  return is_one_fp32_product(p) && !p.transpose_a && !p.accumulate && p.b.rows <= 4;
+  return is_one_fp32_product(p) && !p.transpose_a && !p.accumulate &&
+         (p.b.rows <= 4 || (p.transpose_b && p.a.rows <= 2 && fits_a_cache(p)));
 }
 
 /// For weight gradients and wide outputs, oneDNN's older GEMM is up to a quarter faster than its
@@ -165,6 +172,10 @@ void Products::run(const Product& product, Context& context) {
   const NumberType type = product.a.type;
   if (type == NumberType::kFloat16 || (type == NumberType::kBFloat16 && !bf16_in_onednn_)) {
     return run_widened(product, context);
+  }
+  if (context.threads.count() == 1 && is_one_fp32_product(product) && fits_a_cache(product) &&
+      !is_thin(product)) {
+    return run_small_product(product, context);
   }
   omp_set_num_threads(context.threads.count());
   try {

@@ -80,8 +80,10 @@ class CudaBackend final : public Backend {
     card_.select();
     void* data = nullptr;
     if (ran_out(cudaMallocHost(&data, bytes))) {
-      throw Error("The host could not pin {} of memory. Use a smaller --batch_size or, if tables spill, give --spill_dir.",
-                  format_bytes(bytes));
+      throw Error(
+          "The host could not pin {} of memory. Use a smaller --batch_size or, if tables spill, "
+          "give --spill_dir.",
+          format_bytes(bytes));
     }
     return card_.own(data, cudaFreeHost, "pinned memory");
   }
