@@ -2,7 +2,7 @@
 // Usage: predict_rate MODEL ROWS.tsv BATCH [--threads=N ...]
 
 #include <absl/strings/str_split.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hotrow/predictor.h>
 
 #include <algorithm>

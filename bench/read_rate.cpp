@@ -3,7 +3,7 @@
 // Prints, as JSON, the rows a second at which one thread does a loader's work on the training
 // split: reading batches and turning their ids into table rows.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>

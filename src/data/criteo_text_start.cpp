@@ -1,7 +1,7 @@
 #include "data/criteo_text_start.h"
 
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bitset>

@@ -1,6 +1,6 @@
 #include "dist/watchdog.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <pthread.h>
 

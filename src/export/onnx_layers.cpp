@@ -1,6 +1,6 @@
 #include "export/onnx_layers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 #include <numeric>

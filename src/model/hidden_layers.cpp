@@ -1,6 +1,6 @@
 #include "model/hidden_layers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace hotrow {
 

@@ -1,6 +1,6 @@
 #include "model/interaction.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <optional>

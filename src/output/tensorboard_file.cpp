@@ -1,6 +1,6 @@
 #include "output/tensorboard_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <chrono>

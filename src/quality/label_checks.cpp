@@ -1,6 +1,6 @@
 #include "quality/label_checks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -147,7 +147,9 @@ TEST_F(SavedModel, ALoneFileMayHaveOneWholeTable) {
 
 TEST_F(SavedModel, SavingClearsWhatAKilledSaveLeft) {
   write("run/model.partial-1/dense.safetensors", "half");
+  write("run/best.partial-1/dense.safetensors", "half");
   ASSERT_THAT(train("--output_dir run"), succeeds());
+  EXPECT_FALSE(std::filesystem::exists("run/best.partial-1"));
   EXPECT_FALSE(std::filesystem::exists("run/model.partial-1"));
 }
 

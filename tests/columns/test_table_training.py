@@ -28,6 +28,7 @@ def test_the_best_epoch_is_kept(trained):
     assert sorted(path.name for path in (trained.path / "run").iterdir()) == [
         "metrics.jsonl",
         "model",
+        "run_details.json",
         "summary.json",
     ]
 

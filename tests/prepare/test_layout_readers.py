@@ -6,6 +6,7 @@ import zipfile
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from criteo_files import (
     BAGS,
@@ -144,6 +145,8 @@ def test_raw_records_of_counts_get_their_logarithm(tmp_path, splits):
         write_raw_splits(tmp_path / name, parts)
     assert outcome(tmp_path, "--binary_path counts") == outcome(tmp_path, "--binary_path logs")
     assert "dense values are counts" in train(tmp_path, "--binary_path counts")
+    mixed = train(tmp_path, "--train_data logs/train_data.bin,counts/val_data.bin", 1)
+    assert "counts" in mixed.split("error: ")[1]
 
 
 def test_bags_that_do_not_fit_are_refused(tmp_path, splits, bags):
@@ -190,3 +193,13 @@ def test_damaged_split_binary_files_are_named(tmp_path, splits):
 def test_parquet_that_is_not_transformed_is_refused(tmp_path, splits, column, message):
     write_parquet(tmp_path / "train", splits[1], **column)
     assert message in train(tmp_path, "--binary_path train", 1)
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_named(tmp_path, splits):
+    write_parquet(tmp_path / "train", splits[1], cat_3=[0x01020304] * 101)
+    path = tmp_path / "train/part_10.parquet"
+    plain = {"compression": "none", "write_statistics": False}
+    pq.write_table(pq.read_table(path), path, write_page_checksum=True, **plain)
+    path.write_bytes(path.read_bytes().replace(b"\4\3\2\1", b"\5\3\2\1"))
+    said = train(tmp_path, "--binary_path train", 1)
+    assert "part_10.parquet" in said and "CRC" in said

@@ -117,6 +117,16 @@ def test_ranks_that_differ_are_told_so(jobs, other, message):
     assert message in processes[0].log
 
 
+def test_ranks_may_find_the_same_files_in_different_places(jobs):
+    prepare = "prepare --input_dir raw --output_dir here --layout raw"
+    (jobs.directory / "raw").mkdir()
+    jobs.start([HOTROW, "generate", "raw/day_0", "--rows", 600]).wait()
+    jobs.start([HOTROW, *prepare.split()]).wait()
+    (jobs.directory / "there").symlink_to("here")
+    for rank in start_by_hand(jobs, ["--binary_path here", "--binary_path there"]):
+        rank.wait()
+
+
 def test_ranks_with_different_first_weights_are_told_so(jobs):
     for seed in (1, 2):
         jobs.train(f"--num_embeddings 9 --epochs 0 --seed {seed} --output_dir m{seed}").wait()

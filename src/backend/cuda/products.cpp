@@ -4,7 +4,7 @@
 
 #include "backend/cuda/products.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 
