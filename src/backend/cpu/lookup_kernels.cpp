@@ -43,8 +43,15 @@ void pool_samples(const PoolBags& op, int64_t first_sample, int64_t end_sample,
   const int64_t last_id = int64_t{index.offsets[index.features * index.samples]} - 1;
   // Far enough to hide a miss to memory, near enough to stay in the first-level cache.
   constexpr int64_t kAhead = 12;
+  constexpr int64_t kMostBytesAtOnce = 16384;
   for (int64_t feature = 0; feature < index.features; ++feature) {
     const uint32_t* offsets = index.offsets + feature * index.samples;
+    // Narrow rows wait for page-table walks, which overlap only if asked for close together.
+    const int64_t row_bytes = op.store.row_bytes();
+    if ((offsets[end_sample] - offsets[first_sample]) * row_bytes <= kMostBytesAtOnce) {
+      for (uint32_t k = offsets[first_sample]; k < offsets[end_sample]; ++k)
+        prefetch_row(weights, slots[k], row_bytes);
+    }
     for (int64_t sample = first_sample; sample < end_sample; ++sample) {
       const float weight = index.bag_weight(feature, sample);
       const auto term = [=](int64_t k) {
