@@ -18,7 +18,7 @@ CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --test-dir
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
 .PHONY: all python wheel demo test test-release test-sanitize test-launchers test-export test-torch \
-  test-readers test-wheel soak fuzz lint format bench shrink-curve gpu-bundle clean
+  test-readers test-wheel soak fuzz lint format bench speed-chart shrink-curve gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
@@ -111,6 +111,9 @@ format: .venv/requirements-dev.installed
 bench: python .venv/bench.installed .venv/export.installed
 	cmake --build build -j $(JOBS) --target predict_rate read_rate
 	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench $(BENCH_FLAGS)
+
+speed-chart: .venv/chart.installed
+	.venv/bin/python bench/speed_chart.py build/bench/results.json --output docs/speed.svg
 
 shrink-curve: all .venv/chart.installed
 	.venv/bin/python bench/shrink_curve.py --hotrow build/hotrow $(CURVE_FLAGS)

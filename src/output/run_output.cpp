@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "saving/checkpoints.h"
@@ -108,10 +109,20 @@ File& RunOutput::metrics_file() {
       }
     }
     metrics_.emplace(File::extend(path_of(kMetricsFile), resumed_bytes_.value_or(0)));
-    if (writes_events_)
-      events_.emplace(path_of("tensorboard"), resumed_bytes_ ? steps_before_ + 1 : 0);
+    if (writes_events_) open_events();
   }
   return *metrics_;
+}
+
+void RunOutput::open_events() {
+  events_.emplace(path_of("tensorboard"), resumed_bytes_ ? steps_before_ : 0);
+  // TensorBoard drops whole steps, and a checkpoint may lie between two lines of one.
+  std::ifstream kept(path_of(kMetricsFile));
+  for (std::string text; std::getline(kept, text);) {
+    const Record line = Record::parse(text, nullptr, false);
+    if (line.contains("step") && line["step"] == steps_before_)
+      events_->add(steps_before_, scalars_of(line));
+  }
 }
 
 void RunOutput::append(const Record& line) {

@@ -40,6 +40,7 @@ class RunOutput {
   void check_directory(const OutputOptions& options, std::vector<std::string> names);
   void require_shared_directory(Job& job) const;
   File& metrics_file();
+  void open_events();
   void append(const nlohmann::ordered_json& line);
 
   std::optional<Path> directory_;

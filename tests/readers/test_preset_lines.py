@@ -63,8 +63,9 @@ def test_mlcommons_checker_misses_only_the_real_data(train, tmp_path, caplog):
     checker = mlp_compliance.make_checker("training", RULES, quiet=True, werror=False)
     rules = Path(mlperf_logging.__file__).parent / f"compliance_checker/training_{RULES}"
     mlp_compliance.main(tmp_path / "log", str(rules / "common.yaml"), checker)
-    failed = set(re.findall(r"'(\w+)'", " ".join(line.split("\n")[0] for line in caplog.messages)))
-    assert failed == {"eval_accuracy", "eval_samples"}, caplog.text
+    size, auc = caplog.text.split("-" * 30)
+    assert "CHECK for 'eval_samples' failed" in size
+    assert "Failed checks for eval_accuracy : v['value'] >= 0.80275" in auc
 
 
 def test_each_steps_loss_and_the_arguments(train, tmp_path):
