@@ -1,4 +1,5 @@
 #include "cli/bench_command.h"
+#include <fmt/ranges.h>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>

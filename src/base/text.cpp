@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

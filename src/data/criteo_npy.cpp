@@ -1,4 +1,5 @@
 #include "data/criteo_npy.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

@@ -1,4 +1,5 @@
 #include "export/export.h"
+#include <fmt/ranges.h>
 
 #include <absl/strings/numbers.h>
 #include <fmt/format.h>

@@ -1,4 +1,5 @@
 #include "export/torchrec_file.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

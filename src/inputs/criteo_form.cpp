@@ -1,4 +1,5 @@
 #include "inputs/criteo_form.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

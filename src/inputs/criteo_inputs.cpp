@@ -1,4 +1,5 @@
 #include "inputs/criteo_inputs.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

@@ -1,4 +1,5 @@
 #include "options/agreement.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

@@ -1,4 +1,5 @@
 #include "options/option_table.h"
+#include <fmt/ranges.h>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>

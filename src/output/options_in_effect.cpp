@@ -1,4 +1,5 @@
 #include "output/options_in_effect.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

@@ -1,4 +1,5 @@
 #include "output/script_lines.h"
+#include <fmt/ranges.h>
 
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>

@@ -1,4 +1,5 @@
 #include "placement/placement_report.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 #include <linux/magic.h>

@@ -1,4 +1,5 @@
 #include "placement/shrink.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

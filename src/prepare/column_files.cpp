@@ -1,4 +1,5 @@
 #include "prepare/column_files.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

@@ -1,4 +1,5 @@
 #include "prepare/prepare.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

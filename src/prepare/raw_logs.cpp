@@ -1,4 +1,5 @@
 #include "prepare/raw_logs.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 #include <sys/stat.h>

@@ -1,4 +1,5 @@
 #include "prepare/recipe.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

@@ -1,4 +1,5 @@
 #include "saving/tensor_files.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

@@ -1,4 +1,5 @@
 #include "train/health.h"
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 

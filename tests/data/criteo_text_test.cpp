@@ -1,4 +1,5 @@
 #include "data/criteo_text.h"
+#include <fmt/ranges.h>
 
 #include <arrow/util/compression.h>
 #include <fmt/format.h>
