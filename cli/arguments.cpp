@@ -1,4 +1,5 @@
 #include "cli/arguments.h"
+
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>

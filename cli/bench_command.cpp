@@ -1,9 +1,9 @@
 #include "cli/bench_command.h"
-#include <fmt/ranges.h>
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
-#include <fmt/chrono.h>
+#include <absl/time/time.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -51,7 +51,7 @@ GivenOptions with_benchmark_options(GivenOptions given, const OptionTable& table
 /// The wrapper script's `-p TF32`.
 std::vector<std::string> with_long_precision(std::vector<std::string> arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
-    if (arguments[i] != "-p") continue;
+    if (arguments[i] != "-p" && arguments[i] != "--precision") continue;
     arguments[i] = "--precision";
     if (i + 1 < arguments.size()) absl::AsciiStrToLower(&arguments[i + 1]);
   }
@@ -82,7 +82,8 @@ LaunchOptions on_all_local_devices(const TrainOptions& options) {
 /// A log for each second, so that one run never replaces another's.
 std::pair<std::string, Path> new_log(const Path& directory) {
   for (std::time_t time = std::time(nullptr);; ++time) {
-    const std::string stamp = fmt::format("{:%Y:%m:%d_%H:%M:%S}", fmt::localtime(time));
+    const std::string stamp =
+        absl::FormatTime("%Y:%m:%d_%H:%M:%S", absl::FromTimeT(time), absl::LocalTimeZone());
     const Path path = directory / ("log_" + stamp + ".txt");
     if (std::filesystem::exists(path)) continue;
     File::create(path);
@@ -105,7 +106,8 @@ int lead_benchmark(const TrainOptions& options, const Path& directory, int64_t h
   if (summary.stop_signal != 0) return exit_status_of(summary);
   if (!log) throw Error("{} could not be written. Check that its disk has room.", path.native());
   if (!summary.samples_per_second)
-    throw OptionError("No step was taken, so there is no result. Raise --limit_train_batches.");
+    throw OptionError(
+        "No step was taken, so there is no result. Raise --epochs or --limit_train_batches.");
   const double rate = summary.steady_samples_per_second.value_or(*summary.samples_per_second);
   results.append({stamp, hosts, options.loop.batch_size, rate}, path, console);
   return 0;
@@ -148,11 +150,27 @@ int run_bench(const Call& given_call) {
   const auto given = call.parse(table);
   if (!given) return 0;
   if (ceiling) {
+    OptionTable device;
+    add_device_options(device, options.device);
+    for (const auto& [name, values] : *given) {
+      if (name != "ceiling" && name != "config" &&
+          std::ranges::count(device.options(), name, &Option::name) == 0)
+        throw OptionError("--{} changes nothing with --ceiling. Leave one of them out.", name);
+    }
     print_ceiling(options.device, call.console);
     return 0;
   }
   if (!options.output.print_progress)
     throw OptionError("The result is read from the progress bars. Leave --print_progress on.");
+  const bool is_full_size =
+      !given->contains("batch_size") && !given->contains("limit_train_batches");
+  if (is_full_size && read_launch().rank == 0 &&
+      (options.device.kind == DeviceKind::kCpu || count_cuda_gpus().count == 0)) {
+    call.console.say(
+        "Note: on a CPU the whole benchmark takes hours, and may spill hundreds of gigabytes. For "
+        "a "
+        "short one, add --batch_size 512 --limit_train_batches 20.");
+  }
   options.given = with_benchmark_options(*given, table);
   return run_benchmark(call, options, directory.value_or("."));
 }

@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <limits>
@@ -38,6 +39,7 @@ std::vector<double> steps_per_second(const Path& log) {
 struct EarlierResults {
   std::string missing;  ///< Before a new row: the header, or the end of the last line.
   bool has_own_column = true;
+  std::string empty_cells;  ///< For the columns that the user has added.
 };
 
 EarlierResults read_earlier_results(const Path& path) {
@@ -50,8 +52,11 @@ EarlierResults read_earlier_results(const Path& path) {
   const std::string header = absl::StrReplaceAll(
       std::string(text.substr(0, std::min<size_t>(text.find_first_of("\r\n"), 1000))),
       {{"\xEF\xBB\xBF", ""}, {"\"", ""}});
-  if (header == whole_header || header == kKnownColumns)
-    return {text.ends_with('\n') || text.ends_with('\r') ? "" : "\r\n", header == whole_header};
+  for (const std::string_view ours : {std::string_view(whole_header), kKnownColumns}) {
+    if (!(header + ",").starts_with(fmt::format("{},", ours))) continue;
+    return {text.ends_with('\n') || text.ends_with('\r') ? "" : "\r\n", ours == whole_header,
+            std::string(std::ranges::count(header.substr(ours.size()), ','), ',')};
+  }
   throw DataError(
       "{}: line 1 is {}, and not this benchmark's columns with commas between them. Move the "
       "file, or choose another --results_dir.",
@@ -77,9 +82,10 @@ void BenchResults::append(const Row& row, const Path& log, Console& console) con
   for (const double reading : readings) variance += std::pow(reading - mean, 2) / readings.size();
   const EarlierResults earlier = read_earlier_results(path_);
   open_to_append(path_).append(
-      fmt::format("{}{},{},{},{:.2f},{:.2f}{}\r\n", earlier.missing, row.time_stamp, row.hosts,
+      fmt::format("{}{},{},{},{:.2f},{:.2f}{}{}\r\n", earlier.missing, row.time_stamp, row.hosts,
                   row.batch_size, mean * row.batch_size, std::sqrt(variance) / mean,
-                  earlier.has_own_column ? fmt::format(",{:.2f}", row.samples_per_second) : ""));
+                  earlier.has_own_column ? fmt::format(",{:.2f}", row.samples_per_second) : "",
+                  earlier.empty_cells));
   console.say("Added a row to {}: {} recommendations/s for one rank, and {} for all together.",
               path_.native(), format_count(std::llround(mean * row.batch_size)),
               format_count(std::llround(row.samples_per_second)));

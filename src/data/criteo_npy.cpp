@@ -1,7 +1,7 @@
 #include "data/criteo_npy.h"
-#include <fmt/ranges.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -32,7 +32,7 @@ StoredColumn npy_column(const std::string& name, std::shared_ptr<const MappedFil
   const NpyArray npy = parse_npy(name, part);
   if (std::ranges::find(dtypes, npy.dtype) == dtypes.end()) {
     throw DataError("{}: the type is {}, but must be {}. Convert it with astype('{}').", name,
-                    npy.dtype, fmt::join(dtypes, " or "), *dtypes.begin());
+                    npy.dtype, fmt::join(dtypes.begin(), dtypes.end(), " or "), *dtypes.begin());
   }
   const int64_t width = npy.shape.size() == 2 ? npy.shape[1] : npy.shape.size() == 1;
   if (width == 0 || npy.shape[0] == 0 || (columns != kAnyColumns && width != columns)) {

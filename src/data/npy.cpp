@@ -1,7 +1,7 @@
 #include "data/npy.h"
-#include <fmt/ranges.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,8 +1,8 @@
 #include "export/export.h"
-#include <fmt/ranges.h>
 
 #include <absl/strings/numbers.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

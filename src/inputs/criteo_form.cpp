@@ -1,7 +1,7 @@
 #include "inputs/criteo_form.h"
-#include <fmt/ranges.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 #include "data/criteo.h"

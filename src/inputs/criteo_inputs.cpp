@@ -1,7 +1,7 @@
 #include "inputs/criteo_inputs.h"
-#include <fmt/ranges.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,7 +1,7 @@
 #include "options/agreement.h"
-#include <fmt/ranges.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

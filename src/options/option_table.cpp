@@ -1,9 +1,9 @@
 #include "options/option_table.h"
-#include <fmt/ranges.h>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

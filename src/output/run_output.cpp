@@ -109,7 +109,8 @@ File& RunOutput::metrics_file() {
       }
     }
     metrics_.emplace(File::extend(path_of(kMetricsFile), resumed_bytes_.value_or(0)));
-    if (writes_events_) open_events();
+    // An earlier run's events would pass for this one's.
+    if (writes_events_ || std::filesystem::is_directory(path_of("tensorboard"))) open_events();
   }
   return *metrics_;
 }

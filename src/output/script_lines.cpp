@@ -1,8 +1,8 @@
 #include "output/script_lines.h"
-#include <fmt/ranges.h>
 
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

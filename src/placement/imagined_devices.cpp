@@ -1,4 +1,5 @@
 #include "placement/imagined_devices.h"
+
 #include <fmt/ranges.h>
 
 #include <regex>

@@ -1,7 +1,7 @@
 #include "placement/placement_report.h"
-#include <fmt/ranges.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 

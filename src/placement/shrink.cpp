@@ -1,7 +1,7 @@
 #include "placement/shrink.h"
-#include <fmt/ranges.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "prepare/column_files.h"
-#include <fmt/ranges.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <sstream>

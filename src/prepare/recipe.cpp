@@ -1,7 +1,7 @@
 #include "prepare/recipe.h"
-#include <fmt/ranges.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -18,8 +18,9 @@ constexpr size_t kMostDots = 60;
 class Axis {
  public:
   Axis(double least, double most, double from, double to) : from_(from), to_(to) {
-    if (most - least <= 1e-6 * std::abs(most)) {
-      const double room = most == 0 ? 1 : std::abs(most) / 20;
+    constexpr double kTiny = 1e-100;
+    if (most - least <= std::max(kTiny, 1e-6 * std::abs(most))) {
+      const double room = std::abs(most) < kTiny ? 1 : std::abs(most) / 20;
       most += room;
       if (least != 0) least -= room;
     }
@@ -77,6 +78,11 @@ Html draw_series(const Series& series, const Axis& x, const Axis& y) {
         x.place(point.x), y.place(point.y), colour, series.name, point.y, point.x);
   }
   if (series.style == Series::kDots) return dots;
+  if (!series.caption.empty()) {
+    const ChartPoint& middle = series.points[series.points.size() / 2];
+    dots += Html(R"(<text x="{:.1f}" y="{:.1f}" style="fill:{}">{}</text>)", x.place(middle.x) + 6,
+                 y.place(middle.y) + 12, colour, series.caption);
+  }
   return Html(R"(<polyline class="{}" stroke="{}" points="{}"><title>{}</title></polyline>{})",
               series.style == Series::kDashedAndDotted ? "dashed" : "", colour, path, series.name,
               dots);

@@ -18,6 +18,7 @@ struct Series {
   std::string name;  ///< Shown under the pointer.
   Style style = kLine;
   std::vector<ChartPoint> points;
+  std::string caption;  ///< Shown beside it, where its colour and style are not enough.
 };
 
 struct Chart {

@@ -59,8 +59,8 @@ Chart of_scores(Chart chart, const std::vector<SavedRun>& runs, Series::Style st
   chart.has_diagonal = true;
   for (size_t number = 0; number < runs.size(); ++number) {
     for (const auto& [label, bands] : runs[number].scores) {
-      chart.series.push_back(
-          {number, fmt::format("{}, {}", runs[number].name, label), style, points_of(bands)});
+      chart.series.push_back({number, fmt::format("{}, {}", runs[number].name, label), style,
+                              points_of(bands), runs[number].scores.size() > 1 ? label : ""});
     }
   }
   return chart;

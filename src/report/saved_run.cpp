@@ -61,7 +61,9 @@ void add_metrics_lines(std::string_view text, const Path& path, SavedRun& run) {
   for (int64_t number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find('\n'));
     // A run that is going may be in the middle of its last line.
-    if (line.size() == text.size() && !nlohmann::json::accept(line)) return;
+    if (line.size() == text.size() && line.find('\r') == std::string_view::npos &&
+        !nlohmann::json::accept(line))
+      return;
     text.remove_prefix(std::min(text.size(), line.size() + 1));
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
     read_json(line, fmt::format("{}: line {}", path.native(), number),
@@ -70,6 +72,7 @@ void add_metrics_lines(std::string_view text, const Path& path, SavedRun& run) {
 }
 
 void add_details(const nlohmann::json& details, SavedRun& run) {
+  run.ending = details.at("ending");
   run.hardware = details.at("hardware");
   run.precision = details.at("precision");
   details.at("warnings").get_to(run.warnings);
@@ -93,7 +96,7 @@ void add_details(const nlohmann::json& details, SavedRun& run) {
 }
 
 void add_summary(const nlohmann::json& summary, SavedRun& run) {
-  run.is_finished = true;
+  run.ending = "finished";
   run.hardware = summary.at("hardware");
   run.precision = summary.at("precision");
   const SavedRun::Figures figures = numbers_in(summary);

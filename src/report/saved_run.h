@@ -30,7 +30,7 @@ struct SavedRun {
   static SavedRun read(const Path& directory);
 
   std::string name;
-  bool is_finished = false;
+  std::string ending;  ///< Empty while the run goes on, and if it was killed.
   /// By names such as "val/auroc", over the epochs.
   std::map<std::string, std::vector<ChartPoint>> curves;
   /// By the names of summary.json: the final ones, or while it is going the latest.

@@ -66,12 +66,12 @@ Html overview_table(const std::vector<SavedRun>& runs) {
     const auto whole = [&](const char* name) {
       return run.figures.contains(name) ? format_count(std::llround(run.figures.at(name))) : "";
     };
-    rows +=
-        Html("<tr><td class=\"long\">{}{}</td>{}<td>{}</td><td>{}</td><td>{}</td></tr>\n",
-             swatch(number++), run.name,
-             number_cells({real("val_auroc"), real("val_logloss"), real("val_calibration"),
-                           real("test_auroc"), whole("steps"), whole("samples_per_second")}),
-             run.is_finished ? "finished" : "still going, or stopped", run.precision, run.hardware);
+    rows += Html("<tr><td class=\"long\">{}{}</td>{}<td>{}</td><td>{}</td><td>{}</td></tr>\n",
+                 swatch(number++), run.name,
+                 number_cells({real("val_auroc"), real("val_logloss"), real("val_calibration"),
+                               real("test_auroc"), whole("steps"), whole("samples_per_second")}),
+                 run.ending.empty() ? "still going, or ended early" : run.ending, run.precision,
+                 run.hardware);
   }
   return table_of({"Run", "Val AUC", "Log loss", "Calibration", "Test AUC", "Steps", "Samples/s",
                    "State", "Precision", "Device"},

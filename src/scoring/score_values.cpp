@@ -132,7 +132,7 @@ std::vector<double> ValueScorer::predict(std::span<const CellValue> values) {
       const int64_t first = scored + i * Scorer::kBatchRows;
       const auto part =
           values.subspan(first * width, std::min(Scorer::kBatchRows, rows - first) * width);
-      blocks[i] = features_ ? table_batches(part, first) : criteo_batches(part, first);
+      blocks[i] = features_ ? table_batches(part, first + 1) : criteo_batches(part, first + 1);
     };
     blocks.size() == 1 ? convert(0) : run_parallel_tasks(std::ssize(blocks), convert);
     for (const std::vector<Batch>& block : blocks) {

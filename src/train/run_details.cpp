@@ -54,6 +54,11 @@ void RunDetails::refresh(const Run& run, const TrainSummary& summary) {
   }
 }
 
+void RunDetails::end(const Run& run, const TrainSummary& summary, std::string ending) {
+  ending_ = std::move(ending);
+  write(run, summary);
+}
+
 void RunDetails::write(const Run& run, const TrainSummary& summary) {
   since_written_.emplace();
   warnings_written_ = run.console.warnings().size();
@@ -67,6 +72,7 @@ void RunDetails::write(const Run& run, const TrainSummary& summary) {
   }
   const nlohmann::json details = {
       {"version", 1},
+      {"ending", ending_},
       {"hardware", summary.hardware},
       {"precision", summary.precision},
       {"options", options_in_effect(run.options, run.settings, run.job.ranks())},

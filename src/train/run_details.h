@@ -17,12 +17,15 @@ class RunDetails {
   /// Writes them if there is a new warning, or after some seconds. It may be called on every step.
   void refresh(const Run& run, const TrainSummary& summary);
   void write(const Run& run, const TrainSummary& summary);
+  /// For a run that will have no summary.
+  void end(const Run& run, const TrainSummary& summary, std::string ending);
 
  private:
   std::vector<MemoryPlan> memory_;  ///< By rank.
   std::vector<int64_t> cached_rows_;
   std::optional<Metrics> val_;
   Worth worth_;
+  std::string ending_;
   std::optional<Stopwatch> since_written_;
   size_t warnings_written_ = 0;
 };

@@ -127,6 +127,7 @@ void finish(const Run& run, TrainSummary& summary) {
                     format_count(std::llround(*summary.samples_per_second)));
   }
   if (summary.stop_signal != 0) {
+    run.details.end(run, summary, fmt::format("stopped by {}", signal_name(summary.stop_signal)));
     return run.console.say("Stopped by {} after step {}. {}", signal_name(summary.stop_signal),
                            summary.steps,
                            run.options.output.is_kept()

@@ -1,5 +1,6 @@
 #include "train/training_loop.h"
 
+#include <bit>
 #include <cmath>
 
 #include "base/text.h"
@@ -15,6 +16,7 @@ constexpr int64_t kWarmUpSteps = 2;
 /// Reading the loss waits for the device, so it is not done on every step.
 constexpr double kSecondsBetweenChecks = 0.1;
 constexpr int64_t kRecordsPerEpoch = 100;
+constexpr int64_t kFirstEarlyRecord = 128;
 
 /// Totals at some moment. Two of them give the means between.
 struct Reading {
@@ -219,6 +221,14 @@ class TrainingLoop : private Run {
     if (row_counts_) row_counts_->add(batch.host);
   }
 
+  bool is_recorded(int64_t done) const {
+    const int64_t interval = ceil_div(batches_, kRecordsPerEpoch);
+    // A hundredth of a long epoch may take hours.
+    const bool is_early =
+        step_ >= kFirstEarlyRecord && step_ < interval && std::has_single_bit<uint64_t>(step_);
+    return is_early || done == batches_ || is_multiple(done, interval);
+  }
+
   /// Everything that is due after `done` steps of the epoch.
   void report(int64_t done) {
     if (script.follows_each_step()) {
@@ -245,8 +255,7 @@ class TrainingLoop : private Run {
                         latest_.rate_since(printed_));
       printed_ = latest_;
     }
-    if (options.output.directory &&
-        (done == batches_ || is_multiple(done, ceil_div(batches_, kRecordsPerEpoch)))) {
+    if (options.output.directory && is_recorded(done)) {
       read();
       output.log(position(), {latest_.loss_since(recorded_), settings.schedule.at(step_),
                               latest_.rate_since(recorded_)});
@@ -302,6 +311,7 @@ class TrainingLoop : private Run {
     state_ = work.model.state(stream_);
     latest_ = {seconds(), state_.samples, state_.loss_sum};
     if (state_.diverged_at != 0) {
+      details.end(*this, summary_, fmt::format("diverged at step {}", state_.diverged_at));
       throw Error("Training diverged: the loss or its gradient is NaN or infinite at step {}. {}",
                   state_.diverged_at, likely_cause());
     }

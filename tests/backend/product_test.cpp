@@ -11,11 +11,10 @@ struct ProductShape {
 };
 
 // Vectors, thin products and matrices with no gaps get kernels of their own.
-constexpr ProductShape kProductShapes[] = {{1, 1, 1, 0},    {35, 3, 70, 3},  {35, 70, 3, 3},
-                                           {1, 33, 13, 3},  {19, 1, 33, 0},  {19, 1, 9, 3},
-                                           {33, 13, 1, 3},  {13, 33, 1, 0},  {1, 9, 19, 0},
-                                           {5, 130, 13, 3}, {35, 17, 33, 0}, {8, 16, 2100, 0},
-{17, 32, 5, 0}, {9, 64, 6, 3}};
+constexpr ProductShape kProductShapes[] = {
+    {1, 1, 1, 0},    {35, 3, 70, 3},   {35, 70, 3, 3}, {1, 33, 13, 3}, {19, 1, 33, 0},
+    {19, 1, 9, 3},   {33, 13, 1, 3},   {13, 33, 1, 0}, {1, 9, 19, 0},  {5, 130, 13, 3},
+    {35, 17, 33, 0}, {8, 16, 2100, 0}, {17, 32, 5, 0}, {9, 64, 6, 3}};
 
 /// Fills in the matrices of `product`, runs it, and checks it.
 void check_product(Stream& stream, Matrices& make, Product product, const ProductShape& shape,

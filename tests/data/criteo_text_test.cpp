@@ -1,8 +1,8 @@
 #include "data/criteo_text.h"
-#include <fmt/ranges.h>
 
 #include <arrow/util/compression.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 
 #include <algorithm>

@@ -67,7 +67,7 @@ def test_the_scripts_train_and_the_program_scores_criteo_rows(home):
     scores = [scored(home, "criteo", row) for row in rows]
     assert scores == pytest.approx(predicted(home, "criteo", "raw/day_0")[:5], rel=1e-5)
     said = run(home, "built/score_row", "criteo", "cat_3=xyz", status=1)
-    assert re.match("error: row 0: column cat_3", said)
+    assert re.match("error: row 1: column cat_3", said)
     assert scored(home, "criteo", {"cat_3": "null"}) == scored(home, "criteo", {})
 
     run(home, "opt/bin/hotrow", "train", "--binary_path", "prepared/criteo_binary/split",

@@ -80,3 +80,17 @@ def test_a_failure_is_in_the_log_and_adds_no_row(tmp_path, ranks):
     hotrow(tmp_path, f"{QUICK} --train_data absent.tsv --nproc_per_node {ranks}", 1)
     (log,) = tmp_path.iterdir()
     assert log.read_text().count("error: ") == 1
+
+
+def test_columns_that_a_user_added_are_left_empty(tmp_path):
+    (tmp_path / "results.csv").write_text(f"{KNOWN},Note\n")
+    hotrow(tmp_path, QUICK)
+    assert [(row["Batch Size"], row["Note"]) for row in rows_in(tmp_path)] == [("256", "")]
+
+
+def test_the_ceiling_takes_no_option_of_a_run(tmp_path):
+    assert "--batch_size changes nothing" in hotrow(tmp_path, "bench --ceiling --batch_size 3", 2)
+
+
+def test_a_cpu_is_told_of_the_full_size(tmp_path):
+    assert "takes hours" in hotrow(tmp_path, f"bench {SMALL} --train_data absent.tsv", 1)

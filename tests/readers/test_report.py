@@ -130,6 +130,33 @@ def test_a_run_that_is_still_going(tmp_path, show):
     assert page.locator("svg").count() == 5
 
 
+def test_a_long_run_that_was_stopped_early_on(tmp_path, show):
+    flags = f"{SMALL} --output_dir run --batch_size 4 --limit_train_batches 1000000000".split()
+    log = tmp_path / "run/metrics.jsonl"
+    with subprocess.Popen([HOTROW, "train", *flags], cwd=tmp_path) as run:
+        while run.poll() is None and not (log.exists() and log.read_text().count("\n") > 1):
+            time.sleep(0.05)
+        run.terminate()
+    assert [json.loads(line)["step"] for line in log.read_text().splitlines()[:2]] == [128, 256]
+    assert "stopped by SIGTERM" in show(tmp_path, "run").inner_text("body")
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_run_that_diverged(tmp_path, show, ranks):
+    flags = f"--learning_rate 1e30 --optimizer sgd --nproc_per_node {ranks}"
+    hotrow(tmp_path, f"train {SMALL} {flags} --output_dir run", 1)
+    assert "diverged at step" in show(tmp_path, "run").inner_text("body")
+
+
+def test_several_labels_are_named_at_their_curves(tmp_path, show):
+    lines = [f"c{row % 7},{row % 2},{row % 3 % 2}\n" for row in range(600)]
+    (tmp_path / "t.csv").write_text(f"city,clicked,bought\n{''.join(lines)}")
+    flags = "--label clicked,bought --epochs 1 --device cpu --output_dir run"
+    hotrow(tmp_path, f"train --train_data t.csv --val_data t.csv {flags}")
+    texts = card(show(tmp_path, "run"), "ROC").locator("text").all_text_contents()
+    assert {"clicked", "bought"} <= set(texts)
+
+
 def test_an_earlier_releases_run_with_half_a_line(runs, tmp_path, show):
     shutil.copy(runs / "one/summary.json", tmp_path)
     (tmp_path / "metrics.jsonl").write_text((runs / "one/metrics.jsonl").read_text() + '{"spl')

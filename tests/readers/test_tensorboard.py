@@ -26,7 +26,9 @@ def test_the_events_are_the_metrics(tmp_path, ranks):
     assert_shows_the_metrics(tmp_path / "run")
 
 
-@pytest.mark.parametrize("then", ["--overwrite --seed 1", "--resume --epochs 4"])
+@pytest.mark.parametrize(
+    "then", ["--overwrite --seed 1", "--overwrite --tensorboard=false", "--resume --epochs 4"]
+)
 def test_what_a_later_run_replaces_is_not_shown(tmp_path, then):
     hotrow(tmp_path, f"{RUN} --epochs 2 --checkpoint_every 5")
     hotrow(tmp_path, f"{RUN} {then}")
