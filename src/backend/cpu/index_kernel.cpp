@@ -38,6 +38,37 @@ const Occurrence* sort_by_row(Occurrence* items, Occurrence* spare, int64_t coun
   return items;
 }
 
+/// Writes one feature's offsets, its keys from `first` on, and its `items`. Returns how many.
+/// `kAsGiven` leaves out expansion and shares, whose checks cost more than the rest.
+template <bool kAsGiven>
+uint32_t list_ids(const IndexBatch& op, int64_t feature, uint32_t first, Occurrence* items) {
+  const BatchIndex index = op.index;
+  const TableLayout table = index.tables[feature];
+  const uint32_t* rows = op.rows;
+  const MultiHotDistribution distribution = op.distribution;
+  uint32_t count = 0;
+  for (int64_t sample = 0; sample < index.samples; ++sample) {
+    const int64_t bag = feature * index.samples + sample;
+    const auto add = [&](uint32_t row) {
+      index.keys[first + count] = table.first_key + row;
+      items[count++] = {row, index.bag_code(feature, sample)};
+    };
+    index.offsets[bag] = first + count;
+    for (uint32_t i = index.input_offsets[bag], end = index.input_offsets[bag + 1]; i < end; ++i) {
+      const uint32_t source = rows[i];
+      if constexpr (kAsGiven) {
+        add(source);
+      } else {
+        for (uint32_t k = 0; k < table.expansion; ++k) {
+          const uint32_t member = bag_member(table, distribution, source, k);
+          if (table.share.holds(member)) add(table.share.local_of(member));
+        }
+      }
+    }
+  }
+  return count;
+}
+
 }  // namespace
 
 void run(const IndexBatch& op, Context& context) {
@@ -48,21 +79,9 @@ void run(const IndexBatch& op, Context& context) {
   for (int64_t feature = 0; feature < index.features; ++feature) {
     const TableLayout table = index.tables[feature];
     const uint32_t first = ids;
-    for (int64_t sample = 0; sample < index.samples; ++sample) {
-      const int64_t bag = feature * index.samples + sample;
-      index.offsets[bag] = ids;
-      for (uint32_t i = index.input_offsets[bag], end = index.input_offsets[bag + 1]; i < end;
-           ++i) {
-        const uint32_t source = op.rows[i];
-        for (uint32_t k = 0; k < table.expansion; ++k) {
-          const uint32_t member = bag_member(table, op.distribution, source, k);
-          if (!table.share.holds(member)) continue;
-          const uint32_t row = table.share.local_of(member);
-          index.keys[ids] = table.first_key + row;
-          items[ids++ - first] = {row, index.bag_code(feature, sample)};
-        }
-      }
-    }
+    ids += table.expansion == 1 && table.share.is_whole()
+               ? list_ids<true>(op, feature, first, items)
+               : list_ids<false>(op, feature, first, items);
     if (!op.by_row) continue;
 
     const uint32_t count = ids - first;
