@@ -7,8 +7,8 @@ set(vector_kernels cpu/dense_kernels.cpp cpu/hidden_kernels.cpp cpu/lookup_kerne
                    cpu/product_kernels.cpp cpu/small_products.cpp cpu/update_kernels.cpp)
 hotrow_layer(backend
   SOURCES ceiling.cpp memory_pool.cpp pci_cards.cpp profile.cpp ${vector_kernels}
-          cpu/cpu_backend.cpp cpu/index_kernel.cpp cpu/parallel.cpp cpu/products.cpp
-          cpu/scalar_kernels.cpp cpu/tiled_pass.cpp
+          cpu/amx_products.cpp cpu/cpu_backend.cpp cpu/index_kernel.cpp cpu/parallel.cpp
+          cpu/products.cpp cpu/scalar_kernels.cpp cpu/tiled_pass.cpp
   USES hotrow_base absl::function_ref hwy::hwy ${DNNL_LIBRARY})
 target_include_directories(hotrow_backend SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 # Highway includes these files once per instruction set. x86 before AVX2 gets the portable one.

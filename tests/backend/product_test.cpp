@@ -140,6 +140,22 @@ TEST(CpuProducts, WideOutputsMatchDoubleLoop) {
   }
 }
 
+TEST(CpuProducts, Bf16ProductsOfManyBlocksMatchDoubleLoop) {
+  // Each passes a limit of the matrix units' blocks, and ends inside a register.
+  const std::pair<int, ProductShape> cases[] = {
+      {1, {1061, 3, 579, 3}}, {1, {3, 1061, 579, 0}}, {3, {67, 37, 1201, 1}}, {2, {64, 96, 64, 0}}};
+  for (const auto& [threads, shape] : cases) {
+    const auto backend = make_cpu_backend({.threads = threads});
+    const auto stream = backend->make_stream(StreamRole::kCompute, Precision::kBf16);
+    MemoryPool pool(*backend, MemoryPool::kAllocate);
+    Matrices make(pool, *stream, NumberType::kBFloat16, shape.margin);
+    check_product(*stream, make, {.accumulate = true}, shape, NumberType::kBFloat16, false);
+    check_product(*stream, make, {.transpose_b = true, .relu = true}, shape, NumberType::kBFloat16,
+                  true);
+    check_product(*stream, make, {.transpose_a = true}, shape, NumberType::kFloat32, false);
+  }
+}
+
 TEST_P(EveryBackend, BatchOfProductsMayPassAGpuGridsLimit) {
   constexpr int64_t kCount = 66'000;
   Matrices make(pool(), stream(), NumberType::kFloat32, 0);

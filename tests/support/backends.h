@@ -56,7 +56,7 @@ class WatchedBackend final : public Backend {
 };
 
 inline bool onednn_takes_bf16() {
-  const auto backend = make_cpu_backend({.bf16_in_onednn = true});
+  const auto backend = make_cpu_backend({.native_bf16 = true});
   BFloat16 in[4] = {};
   BFloat16 out[4] = {};
   const Matrix a{in, NumberType::kBFloat16, 2, 2, 2};
@@ -70,8 +70,8 @@ inline bool onednn_takes_bf16() {
 }
 
 inline std::vector<BackendSetup> backend_setups() {
-  const auto cpu = [](int threads, bool bf16_in_onednn, bool tiles = true) {
-    return [=] { return make_cpu_backend({threads, bf16_in_onednn, tiles}); };
+  const auto cpu = [](int threads, bool native_bf16, bool tiles = true) {
+    return [=] { return make_cpu_backend({threads, native_bf16, tiles}); };
   };
   std::vector<BackendSetup> setups;
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
@@ -84,7 +84,7 @@ inline std::vector<BackendSetup> backend_setups() {
   setups.back().make_for_rank = [](int) { return make_cpu_backend({.tiles = false}); };
   setups.back().rank_counts = {3};
   setups.push_back({.name = "cpu_padded_rows", .make = cpu(2, false), .stride_multiple = 8});
-  if (onednn_takes_bf16()) setups.push_back({"cpu_onednn_bf16", cpu(1, true)});
+  if (onednn_takes_bf16()) setups.push_back({"cpu_native_bf16", cpu(1, true)});
   for (const BackendSetup& gpu : gpu_setups()) setups.push_back(gpu);
   return setups;
 }

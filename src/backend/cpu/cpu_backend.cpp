@@ -26,9 +26,9 @@ class CpuFence final : public Fence {
 
 class CpuStream final : public Stream {
  public:
-  CpuStream(Backend& backend, int threads, bool bf16_in_onednn, bool tiles)
-      : all_(backend, threads, bf16_in_onednn) {
-    if (tiles) tiles_.emplace(backend, threads, bf16_in_onednn);
+  CpuStream(Backend& backend, int threads, bool native_bf16, bool tiles)
+      : all_(backend, threads, native_bf16) {
+    if (tiles) tiles_.emplace(backend, threads, native_bf16);
   }
 
   void run(const Operation& operation) override {
@@ -97,9 +97,9 @@ class CpuBackend final : public Backend {
   Buffer allocate_staging(int64_t bytes) override { return allocate(bytes); }
 
   std::unique_ptr<Stream> make_stream(StreamRole role, Precision /*precision*/) override {
-    return std::make_unique<CpuStream>(
-        *this, role == StreamRole::kCompute ? options_.threads : 1,
-        options_.bf16_in_onednn.value_or(cpu::has_bf16_instructions()), options_.tiles);
+    return std::make_unique<CpuStream>(*this, role == StreamRole::kCompute ? options_.threads : 1,
+                                       options_.native_bf16.value_or(cpu::has_bf16_instructions()),
+                                       options_.tiles);
   }
 
  private:

@@ -9,9 +9,9 @@ namespace hotrow {
 
 struct CpuOptions {
   int threads = 1;
-  /// Whether oneDNN gets bf16 operands as they are. By default it does where the CPU has bf16
-  /// instructions; its emulation elsewhere is several times slower than widening to fp32.
-  std::optional<bool> bf16_in_onednn{};
+  /// Whether bf16 operands are multiplied as they are. By default they are where the CPU has bf16
+  /// instructions; oneDNN's emulation elsewhere is several times slower than widening to fp32.
+  std::optional<bool> native_bf16{};
   /// Whether small models run in tiles. Tests turn it off to reach the path of large ones.
   bool tiles = true;
 };

@@ -4,7 +4,7 @@
 #include "backend/operations.h"
 #include "backend/scratch.h"
 
-// The CPU's own loops. Most of a Product is oneDNN's.
+// The CPU's own loops. Products that none of them suits are oneDNN's.
 
 namespace hotrow::cpu {
 
@@ -34,8 +34,12 @@ void run_thin_product(const Product& op, Context& context);
 void add_bias_and_relu(const Product& op, Context& context);
 
 // small_products.cpp
-/// One fp32 product, on this thread.
-void run_small_product(const Product& op, Context& context);
+/// One fp32 product, on this thread. False, with nothing done, if oneDNN would be faster.
+bool try_small_product(const Product& op, Context& context);
+
+// amx_products.cpp
+/// False, with nothing done, unless it is one bf16 product and the CPU has Intel's matrix units.
+bool try_amx_product(const Product& op, Context& context);
 
 // update_kernels.cpp
 void run(const AddSquares& op, Context& context);

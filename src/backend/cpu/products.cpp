@@ -163,19 +163,20 @@ struct Products::Primitives {
   std::map<decltype(signature({})), Matmul> by_signature{};
 };
 
-Products::Products(Backend& backend, bool bf16_in_onednn)
-    : bf16_in_onednn_(bf16_in_onednn), widened_(backend), primitives_(new Primitives{backend}) {}
+Products::Products(Backend& backend, bool native_bf16)
+    : native_bf16_(native_bf16), widened_(backend), primitives_(new Primitives{backend}) {}
 
 Products::~Products() = default;
 
 void Products::run(const Product& product, Context& context) {
   const NumberType type = product.a.type;
-  if (type == NumberType::kFloat16 || (type == NumberType::kBFloat16 && !bf16_in_onednn_)) {
+  if (type == NumberType::kFloat16 || (type == NumberType::kBFloat16 && !native_bf16_)) {
     return run_widened(product, context);
   }
+  if (try_amx_product(product, context)) return;
   if (context.threads.count() == 1 && is_one_fp32_product(product) && fits_a_cache(product) &&
-      !is_thin(product)) {
-    return run_small_product(product, context);
+      !is_thin(product) && try_small_product(product, context)) {
+    return;
   }
   omp_set_num_threads(context.threads.count());
   try {

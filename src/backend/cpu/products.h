@@ -9,13 +9,13 @@ namespace hotrow::cpu {
 /// Whether this CPU has bf16 product instructions that oneDNN uses.
 bool has_bf16_instructions();
 
-/// Matrix products on oneDNN, with a primitive kept for each shape.
+/// Gives each matrix product to a kernel of ours, or to oneDNN with a primitive kept for its shape.
 ///
-/// Types that oneDNN is not given are widened to fp32, multiplied, and rounded back. A product of
-/// two 16-bit numbers is exact in fp32, so that is the same arithmetic as the hardware's.
+/// Types that the CPU cannot multiply are widened to fp32, multiplied, and rounded back. A product
+/// of two 16-bit numbers is exact in fp32, so that is the same arithmetic as the hardware's.
 class Products {
  public:
-  Products(Backend& backend, bool bf16_in_onednn);
+  Products(Backend& backend, bool native_bf16);
   ~Products();
 
   void run(const Product& product, Context& context);
@@ -25,7 +25,7 @@ class Products {
 
   void run_widened(const Product& product, Context& context);
 
-  bool bf16_in_onednn_;
+  bool native_bf16_;
   Scratch widened_;
   std::unique_ptr<Primitives> primitives_;
 };

@@ -134,6 +134,11 @@ void multiply_last_columns(Panel panel, int64_t rows, int64_t cols, float* spare
     std::copy_n(spare + row * kLanes, cols, real.c + row * real.c_stride);
 }
 
+bool beats_onednn(const Product& op) {
+  // With AVX-512, oneDNN's kernels are a tenth faster, which repays its copies much sooner.
+  return kLanes < 16 || op.c.rows * op.c.cols * op.depth() <= 1 << 18;
+}
+
 void multiply_small(const Product& op, Context& context) {
   const int64_t rows = op.c.rows;
   const int64_t packed_floats = op.depth() * kBlockVectors * kLanes;
@@ -170,10 +175,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace hotrow::cpu {
 
+HWY_EXPORT(beats_onednn);
 HWY_EXPORT(multiply_small);
 
-void run_small_product(const Product& op, Context& context) {
+bool try_small_product(const Product& op, Context& context) {
+  if (!HWY_DYNAMIC_DISPATCH(beats_onednn)(op)) return false;
   HWY_DYNAMIC_DISPATCH(multiply_small)(op, context);
+  return true;
 }
 
 }  // namespace hotrow::cpu

@@ -140,8 +140,8 @@ class TiledPass::Tile {
   }
 };
 
-TiledPass::TiledPass(Backend& backend, int threads, bool bf16_in_onednn)
-    : backend_(backend), threads_(threads), bf16_in_onednn_(bf16_in_onednn), scratch_(backend) {}
+TiledPass::TiledPass(Backend& backend, int threads, bool native_bf16)
+    : backend_(backend), threads_(threads), native_bf16_(native_bf16), scratch_(backend) {}
 
 void TiledPass::plan(const SamplePass& pass) {
   tile_samples_ = std::min(kMostTileSamples, round_up(ceil_div(pass.samples, threads_), 16));
@@ -219,7 +219,7 @@ void TiledPass::share(int64_t count, absl::FunctionRef<void(int64_t, int)> task)
 
 bool TiledPass::run(const SamplePass& pass) {
   if (!suits_tiles(pass)) return false;
-  while (std::ssize(workers_) < threads_) workers_.emplace_back(backend_, 1, bf16_in_onednn_);
+  while (std::ssize(workers_) < threads_) workers_.emplace_back(backend_, 1, native_bf16_);
   plan(pass);
   const int64_t groups = std::ssize(groups_);
   if (shapes_met_.insert({pass.samples, pass.operations.size()}).second) {

@@ -17,7 +17,7 @@ namespace hotrow::cpu {
 /// thread takes the next group, so a slow core holds up nothing and timing changes no bit.
 class TiledPass {
  public:
-  TiledPass(Backend& backend, int threads, bool bf16_in_onednn);
+  TiledPass(Backend& backend, int threads, bool native_bf16);
 
   /// Stream::run_in_tiles().
   bool run(const SamplePass& pass);
@@ -43,7 +43,7 @@ class TiledPass {
 
   Backend& backend_;
   int threads_;
-  bool bf16_in_onednn_;
+  bool native_bf16_;
   std::deque<Worker> workers_;
   std::set<std::pair<int64_t, size_t>> shapes_met_;
   Scratch scratch_;

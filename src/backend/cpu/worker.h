@@ -7,8 +7,8 @@ namespace hotrow::cpu {
 
 /// Runs operations one after another, on one thread or on a team.
 struct Worker {
-  Worker(Backend& backend, int threads, bool bf16_in_onednn)
-      : context{Threads(threads), Scratch(backend)}, products(backend, bf16_in_onednn) {}
+  Worker(Backend& backend, int threads, bool native_bf16)
+      : context{Threads(threads), Scratch(backend)}, products(backend, native_bf16) {}
 
   void run(const Product& op) { products.run(op, context); }
   template <class Op>
