@@ -1,3 +1,7 @@
+#include <sys/time.h>
+
+#include <csignal>
+
 #include "backend/operation_fixture.h"
 
 namespace hotrow {
@@ -154,6 +158,41 @@ TEST(CpuProducts, Bf16ProductsOfManyBlocksMatchDoubleLoop) {
                   true);
     check_product(*stream, make, {.transpose_a = true}, shape, NumberType::kFloat32, false);
   }
+}
+
+std::atomic<int> handlers_run = 0;
+std::atomic<int> handlers_off_their_stack = 0;
+thread_local std::atomic<uintptr_t> known_frame = 0;
+
+TEST(CpuProducts, NoSignalHandlerRunsOnTheHeap) {
+  struct sigaction action{};
+  struct sigaction before{};
+  action.sa_handler = [](int /*signal*/) {
+    const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+    ++handlers_run;
+    if (known_frame != 0 && known_frame - frame + (1 << 20) > (2 << 20)) ++handlers_off_their_stack;
+  };
+  sigaction(SIGALRM, &action, &before);
+  for (const int threads : {1, 2}) {
+    const auto backend = make_cpu_backend({.threads = threads});
+    const auto stream = backend->make_stream(StreamRole::kCompute, Precision::kFp32);
+    MemoryPool pool(*backend, MemoryPool::kAllocate);
+    Matrices make(pool, *stream, NumberType::kFloat32, 0);
+    // A narrow weight gradient, too large for our own kernels.
+    const Product product{.a = make.random(800, 8),
+                          .b = make.random(800, 355),
+                          .c = make.blank(8, 355),
+                          .transpose_a = true};
+#pragma omp parallel num_threads(threads)
+    known_frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+    const itimerval often{{0, 200}, {0, 200}};
+    setitimer(ITIMER_REAL, &often, nullptr);
+    for (handlers_run = 0; handlers_run < 100;) stream->run(product);
+    const itimerval never{};
+    setitimer(ITIMER_REAL, &never, nullptr);
+    EXPECT_EQ(handlers_off_their_stack.exchange(0), 0) << threads << " threads";
+  }
+  sigaction(SIGALRM, &before, nullptr);
 }
 
 TEST_P(EveryBackend, BatchOfProductsMayPassAGpuGridsLimit) {

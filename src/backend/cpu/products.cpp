@@ -7,6 +7,7 @@
 #include <dnnl.hpp>
 #include <map>
 
+#include "backend/cpu/held_signals.h"
 #include "base/error.h"
 
 namespace hotrow::cpu {
@@ -174,14 +175,19 @@ void Products::run(const Product& product, Context& context) {
     return run_widened(product, context);
   }
   if (try_amx_product(product, context)) return;
+  if (is_thin(product)) {
+    run_thin_product(product, context);
+    return add_bias_and_relu(product, context);
+  }
   if (context.threads.count() == 1 && is_one_fp32_product(product) && fits_a_cache(product) &&
-      !is_thin(product) && try_small_product(product, context)) {
+      try_small_product(product, context)) {
     return;
   }
   omp_set_num_threads(context.threads.count());
+  const HeldSignals held(context.threads.count());
   try {
-    if (is_thin(product) || suits_sgemm(product)) {
-      is_thin(product) ? run_thin_product(product, context) : run_sgemm(product);
+    if (suits_sgemm(product)) {
+      run_sgemm(product);
       return add_bias_and_relu(product, context);
     }
     const Matmul& matmul =
