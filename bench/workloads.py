@@ -46,7 +46,7 @@ class Workload:
 
 MLPERF = Workload(
     name="mlperf",
-    steps=6,
+    steps=20,
     learning_rate=0.004,
     embedding_dim=128,
     dense_layers=(512, 256, 128),
