@@ -22,7 +22,7 @@ def start_by_hand(jobs, flags_by_rank, ranks=None, port=None):
 
 def stepping_job(jobs, flags=""):
     job = jobs.train(f"{STEPPING} --nproc_per_node 3 {flags}")
-    job.wait_for("throughput")
+    job.wait_for(": throughput")
     return job, job.ranks()
 
 
@@ -59,7 +59,7 @@ def test_a_suspended_job_goes_on(jobs):
         for pid in ranks.values():
             os.kill(pid, action)
         time.sleep(seconds)
-    job.wait_for("throughput", job.log.count("throughput") + 3)
+    job.wait_for(": throughput", job.log.count(": throughput") + 3)
 
 
 def test_a_slow_rank_is_waited_for_and_a_stuck_one_is_not(jobs):

@@ -86,7 +86,7 @@ def test_torchruns_summary_has_the_real_error(jobs):
 @pytest.mark.parametrize("launcher", ["torchrun --standalone", "torchx", "mpirun"])
 def test_a_killed_launcher_leaves_nothing(jobs, launcher):
     job = launch(jobs, launcher, STEPPING)
-    job.wait_for("throughput")
+    job.wait_for(": throughput")
     assert len(job.ranks()) == 3
     job.popen.kill()
     assert_all_gone(job.known)
@@ -94,7 +94,7 @@ def test_a_killed_launcher_leaves_nothing(jobs, launcher):
 
 def test_a_launchers_sigterm_leaves_a_checkpoint(jobs):
     job = launch(jobs, "torchrun --standalone", f"{STEPPING} --output_dir run")
-    job.wait_for("throughput")
+    job.wait_for(": throughput")
     job.popen.terminate()
     job.wait_for("Stopped by SIGTERM")
     assert list((jobs.directory / "run/checkpoints").glob("step-*/manifest.json"))
@@ -130,7 +130,7 @@ def start_on_two_hosts(jobs, hosts, flags_by_host):
 def test_a_cut_link_ends_both_hosts(jobs):
     hosts = linked_hosts(jobs)
     ranks = start_on_two_hosts(jobs, hosts, [f"{STEPPING} --dist_timeout 4"] * 2)
-    ranks[0].wait_for("throughput")
+    ranks[0].wait_for(": throughput")
     hosts[1].run(hosts[1].ip, "link", "set", "wire", "down")
     assert_all_gone([rank.popen.pid for rank in ranks], 4 + 1)
     assert "Nothing has come from ranks 2-3 for 4 s" in ranks[0].wait(1)
