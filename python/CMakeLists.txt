@@ -7,6 +7,8 @@ target_link_libraries(_native PRIVATE hotrow_cli hotrow_gpu absl::cleanup)
 # Nothing of the engine's may meet a symbol of the same name in PyTorch or pyarrow.
 target_link_options(_native PRIVATE "LINKER:--exclude-libs,ALL")
 set_target_properties(_native PROPERTIES UNITY_BUILD ON)
+# `make lint` knows nanobind's sources by their paths.
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 
 if(NOT SKBUILD)
   # Makes build/python a folder for PYTHONPATH.

@@ -14,7 +14,7 @@ namespace {
 
 std::string python_literal(const nlohmann::json& value) {
   if (value.is_boolean()) return value ? "True" : "False";
-  const std::string text = to_json_text(value);
+  std::string text = to_json_text(value);
   if (value.is_array()) return absl::StrReplaceAll(text, {{",", ", "}});
   if (!value.is_string()) return text;
   return "'" + absl::StrReplaceAll(text.substr(1, text.size() - 2), {{"'", "\\'"}}) + "'";

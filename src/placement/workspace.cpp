@@ -57,7 +57,7 @@ int64_t Workspace::working_bytes(const Backend& backend, const WorkspaceShape& s
   // The program, oneDNN's code and scratch memory, the data's samples, and each loader's sort.
   if (backend.kind() == "cpu") return 56 * kMiB + 4 * kMiB * omp_get_max_threads() + 16 * ids;
   // cuBLASLt's workspace, each loader's sort, and the sums of spans of ids.
-  return 32 * kMiB + ids * (2 * 12 + shape.config.embedding.dim / 7);
+  return 32 * kMiB + ids * (int64_t{2} * 12 + shape.config.embedding.dim / 7);
 }
 
 void Workspace::require_fit(Backend& backend, const WorkspaceShape& shape,

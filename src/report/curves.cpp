@@ -1,5 +1,7 @@
 #include "report/curves.h"
 
+#include <ranges>
+
 namespace hotrow {
 namespace {
 
@@ -30,8 +32,8 @@ std::vector<ChartPoint> roc_points(const std::vector<ScoreBand>& bands) {
   if (total.positives <= 0 || total.positives >= total.rows) return {};
   std::vector<ChartPoint> points = {{0, 0}};
   ScoreBand above;
-  for (auto band = bands.rbegin(); band != bands.rend(); ++band) {
-    above += *band;
+  for (const ScoreBand& band : std::views::reverse(bands)) {
+    above += band;
     points.push_back({1.0 * (above.rows - above.positives) / (total.rows - total.positives),
                       1.0 * above.positives / total.positives});
   }

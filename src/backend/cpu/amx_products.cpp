@@ -110,8 +110,8 @@ HOTROW_AMX_INLINE void transpose_pairs(__m512i* lines) {
     mixed[i + 1] = _mm512_maskz_unpackhi_epi32(0xFFFF, lines[i], lines[i + 1]);
   }
 #pragma GCC unroll 8
-  for (int pair = 0; pair < kLines / 2; ++pair) {
-    const int from = pair / 2 * 4 + pair % 2;
+  for (int64_t pair = 0; pair < kLines / 2; ++pair) {
+    const int64_t from = pair / 2 * 4 + pair % 2;
     lines[2 * pair] = _mm512_maskz_unpacklo_epi64(0xFF, mixed[from], mixed[from + 2]);
     lines[2 * pair + 1] = _mm512_maskz_unpackhi_epi64(0xFF, mixed[from], mixed[from + 2]);
   }
@@ -273,7 +273,7 @@ struct Blocks {
   int64_t depth;
   bool has_layers;
 
-  Blocks(const Product& op, int threads) : has_layers(op.depth() > kMostDepth) {
+  Blocks(const Product& op, int64_t threads) : has_layers(op.depth() > kMostDepth) {
     const auto even_parts = [](int64_t size, int64_t parts) {
       return round_up(ceil_div(size, parts), kSide);
     };
