@@ -1,14 +1,14 @@
 file(GLOB environments ${PROJECT_SOURCE_DIR}/.venv/lib/python3*/site-packages)
 find_package(nanobind CONFIG REQUIRED HINTS ${environments})
 
+# `make lint` knows nanobind's own sources by their paths.
+set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS
   native/engine_call.cpp native/errors.cpp native/estimator.cpp native/module.cpp native/tables.cpp)
 target_link_libraries(_native PRIVATE hotrow_cli hotrow_gpu absl::cleanup)
 # Nothing of the engine's may meet a symbol of the same name in PyTorch or pyarrow.
 target_link_options(_native PRIVATE "LINKER:--exclude-libs,ALL")
 set_target_properties(_native PROPERTIES UNITY_BUILD ON)
-# `make lint` knows nanobind's sources by their paths.
-set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 
 if(NOT SKBUILD)
   # Makes build/python a folder for PYTHONPATH.
