@@ -168,8 +168,7 @@ int run_bench(const Call& given_call) {
       (options.device.kind == DeviceKind::kCpu || count_cuda_gpus().count == 0)) {
     call.console.say(
         "Note: on a CPU the whole benchmark takes hours, and may spill hundreds of gigabytes. For "
-        "a "
-        "short one, add --batch_size 512 --limit_train_batches 20.");
+        "a short one, add --batch_size 512 --limit_train_batches 20.");
   }
   options.given = with_benchmark_options(*given, table);
   return run_benchmark(call, options, directory.value_or("."));

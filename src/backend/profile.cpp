@@ -76,24 +76,23 @@ void Profile::end_step(double seconds) {
   seconds_ += seconds;
 }
 
+double Profile::other_seconds() const {
+  double other = seconds_;
+  for (const auto& [name, cost] : costs_) other -= cost.seconds;
+  return std::max(other, 0.0);
+}
+
 std::map<std::string, double> Profile::seconds_per_step() const {
   if (steps_ == 0) return {};
-  std::map<std::string, double> means;
-  double other = seconds_;
-  for (const auto& [name, cost] : costs_) {
-    means.emplace(name, cost.seconds / steps_);
-    other -= cost.seconds;
-  }
-  means["other"] = std::max(other, 0.0) / steps_;
+  std::map<std::string, double> means = {{"other", other_seconds() / steps_}};
+  for (const auto& [name, cost] : costs_) means.emplace(name, cost.seconds / steps_);
   return means;
 }
 
 std::string Profile::table() const {
   std::vector<std::pair<std::string_view, Cost>> lines(costs_.begin(), costs_.end());
   std::ranges::sort(lines, std::greater(), [](const auto& line) { return line.second.seconds; });
-  double other = seconds_;
-  for (const auto& [name, cost] : lines) other -= cost.seconds;
-  lines.emplace_back("other", Cost{std::max(other, 0.0)});
+  lines.emplace_back("other", Cost{other_seconds()});
   lines.emplace_back("whole step", Cost{seconds_});
 
   std::string text =

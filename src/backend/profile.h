@@ -28,6 +28,9 @@ class Profile {
     double seconds = 0;
     double flops = 0;
   };
+
+  double other_seconds() const;
+
   std::map<std::string_view, Cost> costs_;
   int64_t steps_ = 0;
   double seconds_ = 0;

@@ -14,7 +14,7 @@ namespace hotrow {
 /// Rows of one width in a mapped file.
 class MappedRows {
  public:
-  /// From `first_byte` to the file's end.
+  /// The whole file.
   MappedRows(MappedFile file, int64_t row_bytes);
   /// In `part` of a file that holds other things too.
   MappedRows(std::shared_ptr<const MappedFile> file, std::string_view part, int64_t row_bytes);

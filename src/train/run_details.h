@@ -13,6 +13,7 @@ class RunDetails {
  public:
   /// All ranks call it, before the others.
   void gather(const Run& run);
+  const std::vector<MemoryPlan>& memory() const { return memory_; }
   void note_validation(const Metrics& metrics, const Worth& worth);
   /// Writes them if there is a new warning, or after some seconds. It may be called on every step.
   void refresh(const Run& run, const TrainSummary& summary);

@@ -155,12 +155,11 @@ void finish(const Run& run, TrainSummary& summary) {
     run.console.say("Stopped by {} after training had ended.", signal_name(summary.stop_signal));
 }
 
-MemoryPlan memory_of_all_ranks(Job& job, const MemoryPlan& own) {
+MemoryPlan memory_of_all_ranks(const std::vector<MemoryPlan>& plans) {
   using Figures = std::array<int64_t, sizeof(MemoryPlan) / sizeof(int64_t)>;
   Figures total{};
-  for (const Figures& figures :
-       job.value_of_each(std::bit_cast<Figures>(own), "the ranks' figures"))
-    std::ranges::transform(total, figures, total.begin(), std::plus());
+  for (const MemoryPlan& plan : plans)
+    std::ranges::transform(total, std::bit_cast<Figures>(plan), total.begin(), std::plus());
   return std::bit_cast<MemoryPlan>(total);
 }
 
@@ -172,8 +171,8 @@ struct SignalsTaken {
 };
 
 void train_workspace(const Run& run, const Start& start, TrainSummary& summary) {
-  summary.memory = memory_of_all_ranks(run.job, run.work.pool.plan());
   run.details.gather(run);
+  summary.memory = memory_of_all_ranks(run.details.memory());
   summary.flops_per_sample = run.work.model.flops_per_sample();
   summary.optimizer = name_of(run.settings.optimizer.kind);
   summary.embedding_dtype = name_of(run.settings.model.embedding.row_type);

@@ -6,7 +6,6 @@
 #ifdef __x86_64__
 
 #include <immintrin.h>
-#include <omp.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -349,13 +348,12 @@ bool try_amx_product(const Product& op, Context& context) {
   const Blocks blocks(op, context.threads.count());
   const int64_t across = ceil_div(op.c.cols, blocks.cols);
   const int64_t count = ceil_div(op.c.rows, blocks.rows) * across;
-  const bool is_shared = context.threads.count() > 1 && count > 1;
   auto* scratch = context.scratch.array<float>(context.threads.count() * blocks.scratch_floats());
   const auto multiply =
       op.c.type == NumberType::kFloat32 ? multiply_block<float> : multiply_block<BFloat16>;
-  context.threads.share(count, 1, [&](int64_t block, int64_t /*end*/) {
+  context.threads.share_tasks(count, [&](int64_t block, int thread) {
     multiply(op, blocks, block / across * blocks.rows, block % across * blocks.cols,
-             scratch + (is_shared ? omp_get_thread_num() : 0) * blocks.scratch_floats());
+             scratch + thread * blocks.scratch_floats());
   });
   return true;
 }

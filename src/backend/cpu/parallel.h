@@ -18,6 +18,8 @@ class Threads {
   void split(int64_t size, int64_t piece, Body body) const;
   /// The same for uneven work: a thread takes the next piece when it is free.
   void share(int64_t size, int64_t piece, Body body) const;
+  /// Shares `tasks` likewise. `thread` is below count(), even inside another team.
+  void share_tasks(int64_t tasks, absl::FunctionRef<void(int64_t task, int thread)> body) const;
 
   int count() const { return count_; }
 

@@ -1,7 +1,5 @@
 #include "backend/cpu/tiled_pass.h"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <exception>
 
@@ -206,9 +204,9 @@ void TiledPass::add_up(const SumPiece& piece, int thread) {
 
 void TiledPass::share(int64_t count, absl::FunctionRef<void(int64_t, int)> task) const {
   std::exception_ptr failure;
-  Threads(threads_).share(count, 1, [&](int64_t i, int64_t /*end*/) {
+  Threads(threads_).share_tasks(count, [&](int64_t i, int thread) {
     try {
-      task(i, threads_ == 1 || count == 1 ? 0 : omp_get_thread_num());
+      task(i, thread);
     } catch (...) {
 #pragma omp critical
       failure = std::current_exception();
