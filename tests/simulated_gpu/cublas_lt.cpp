@@ -132,8 +132,10 @@ cublasStatus_t list_algorithms(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t
     return attribute_of<uint32_t>(cublasLtMatmulPreferenceGetAttribute, preference,
                                   static_cast<cublasLtMatmulPreferenceAttributes_t>(attribute));
   };
-  if (!Problem(operation, {a, b, c, d}).is_valid()) return CUBLAS_STATUS_INVALID_VALUE;
-  if (simulated_machine().cublas_lt_declines) return CUBLAS_STATUS_NOT_SUPPORTED;
+  // The real one says INVALID_VALUE, after which the plain kernel would hide the mistake.
+  if (!Problem(operation, {a, b, c, d}).is_valid()) return CUBLAS_STATUS_INTERNAL_ERROR;
+  if (const SimulatedMachine& machine = simulated_machine(); machine.cublas_lt_declines)
+    return machine.declines_as_invalid ? CUBLAS_STATUS_INVALID_VALUE : CUBLAS_STATUS_NOT_SUPPORTED;
   *count = std::min<int>(most, kRefuses + 1);
   for (int i = 0; i < *count; ++i) {
     results[i] = {.workspaceSize = kWorkspaceNeeded, .state = CUBLAS_STATUS_SUCCESS};

@@ -107,9 +107,17 @@ cudaError_t outside_capture(const Call& call) {
   return entered != cudaSuccess ? entered : status;
 }
 
+/// Stream 0 stands for the default stream of the thread's GPU, which is where PyTorch works unless
+/// it is told otherwise. hotrow's own streams are non-blocking, so nothing orders them with it.
+cudaStream_t named_by(cudaStream_t stream) {
+  if (stream != nullptr) return stream;
+  static std::map<int, CUstream_st> defaults;
+  return *streams.insert(&defaults.try_emplace(selected_gpu, selected_gpu).first->second).first;
+}
+
 cudaError_t enqueue(cudaStream_t stream, Work work) {
   const std::lock_guard lock(runtime_mutex);
-  // hotrow never uses the default stream, which is not in this set.
+  stream = named_by(stream);
   if (!streams.contains(stream) || stream->gpu != selected_gpu) {
     return cudaErrorInvalidResourceHandle;
   }
@@ -184,6 +192,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
   properties->totalGlobalMem = machine.memory_bytes;
   properties->major = machine.compute_capability / 10;
   properties->minor = machine.compute_capability % 10;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDevice(int* gpu) {
+  *gpu = selected_gpu;
   return cudaSuccess;
 }
 
@@ -276,7 +289,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return outside_capture([&] {
     ++machine.waits;
-    stream->drain();
+    named_by(stream)->drain();
     return cudaSuccess;
   });
 }
@@ -291,7 +304,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const std::lock_guard lock(runtime_mutex);
-  event->latest = std::make_shared<CUevent_st::Record>(stream);
+  event->latest = std::make_shared<CUevent_st::Record>(named_by(stream));
   return enqueue(stream, [record = event->latest] {
     record->is_done = true;
     record->milliseconds = machine.clock_milliseconds;

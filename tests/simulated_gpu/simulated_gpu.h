@@ -22,6 +22,7 @@ struct SimulatedMachine {
   int64_t memory_bytes = int64_t{80} << 30;
   bool has_code_for_gpu = true;
   bool cublas_lt_declines = false;
+  bool declines_as_invalid = false;  ///< With INVALID_VALUE in place of NOT_SUPPORTED.
   size_t cublas_lt_version = 130100;
   int32_t first_algorithm_splits = 1;  ///< Of the depth. cuBLASLt numbers that algorithm 66.
 

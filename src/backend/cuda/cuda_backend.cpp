@@ -19,8 +19,9 @@ std::string version_text(int version) {
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(const CudaOptions& options) : options_(options), card_{options.ordinal} {
-    card_.select();
+  explicit CudaBackend(const CudaOptions& options)
+      : options_(options), card_{options.ordinal, options.is_guest} {
+    const Card::Visit visit(card_);
     // A thread that spins while it waits takes a core from the readers, and looks busy to the
     // watchdog even when the GPU has hung.
     if (!options.is_guest)
@@ -50,7 +51,7 @@ class CudaBackend final : public Backend {
   // Tensor cores want rows that start on 16 bytes.
   int64_t stride_multiple() const override { return 8; }
   int64_t free_bytes() const override {
-    card_.select();
+    const Card::Visit visit(card_);
     size_t free = 0;
     size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "reading the GPU's free memory");
@@ -58,13 +59,12 @@ class CudaBackend final : public Backend {
   }
 
   Buffer allocate(int64_t bytes) override {
-    card_.select();
+    const Card::Visit visit(card_);
     void* data = nullptr;
     if (ran_out(cudaMalloc(&data, bytes))) {
       throw Error(
           "GPU {} is out of memory: {} more were needed, with {} free of {}; this run holds {}. "
-          "Use "
-          "a smaller --batch_size or smaller tables, or stop other programs on the GPU.",
+          "Use a smaller --batch_size or smaller tables, or stop other programs on the GPU.",
           card_.ordinal, format_bytes(bytes), format_bytes(free_bytes()),
           format_bytes(total_bytes()), format_bytes(*held_));
     }
@@ -77,7 +77,7 @@ class CudaBackend final : public Backend {
   }
 
   Buffer allocate_staging(int64_t bytes) override {
-    card_.select();
+    const Card::Visit visit(card_);
     void* data = nullptr;
     if (ran_out(cudaMallocHost(&data, bytes))) {
       throw Error(

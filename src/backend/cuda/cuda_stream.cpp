@@ -15,11 +15,11 @@ class CudaFence final : public Fence {
         event_(card.make_event(cudaEventDisableTiming | cudaEventBlockingSync)) {}
 
   void mark() override {
-    card_.select();
+    const Card::Visit visit(card_);
     check(cudaEventRecord(event_.get(), stream_), "marking a step's end");
   }
   void wait() override {
-    card_.select();
+    const Card::Visit visit(card_);
     check(cudaEventSynchronize(event_.get()), "running a step");
   }
 
@@ -40,13 +40,13 @@ class CudaStream final : public Stream {
         products_(backend, card, precision, least_flops_to_time) {}
 
   ~CudaStream() override {
-    check_release(cudaSetDevice(card_.ordinal) == cudaSuccess &&
-                      cudaStreamSynchronize(stream_.get()) == cudaSuccess,
+    const Card::Visit visit(card_, std::nothrow);
+    check_release(visit.has_begun() && cudaStreamSynchronize(stream_.get()) == cudaSuccess,
                   "a stream with work on it");
   }
 
   void run(const Operation& operation) override {
-    card_.select();
+    const Card::Visit visit(card_);
     if (const auto* product = std::get_if<Product>(&operation)) {
       return products_.queue(*product, context_);
     }
@@ -55,13 +55,13 @@ class CudaStream final : public Stream {
 
   void zero(void* device, int64_t bytes) override {
     if (bytes == 0) return;
-    card_.select();
+    const Card::Visit visit(card_);
     check(cudaMemsetAsync(device, 0, bytes, context_.stream), "clearing memory");
   }
 
   void upload_bytes(void* device, const void* host, int64_t bytes) override {
     if (bytes == 0) return;
-    card_.select();
+    const Card::Visit visit(card_);
     cudaPointerAttributes source{};
     check(cudaPointerGetAttributes(&source, host), "copying to the GPU");
     check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, context_.stream),
@@ -72,26 +72,26 @@ class CudaStream final : public Stream {
 
   void download_bytes(void* host, const void* device, int64_t bytes) override {
     if (bytes == 0) return;
-    card_.select();
+    const Card::Visit visit(card_);
     check(cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, context_.stream),
           "copying from the GPU");
     wait();
   }
 
   void wait() override {
-    card_.select();
+    const Card::Visit visit(card_);
     check(cudaStreamSynchronize(context_.stream), "running queued work");
   }
 
   std::unique_ptr<Fence> make_fence() override {
-    card_.select();
+    const Card::Visit visit(card_);
     return std::make_unique<CudaFence>(card_, stream_.get());
   }
 
   void* native_handle() override { return context_.stream; }
 
   void replay(uint64_t key, absl::FunctionRef<void()> work) override {
-    card_.select();
+    const Card::Visit visit(card_);
     if (const auto found = graphs_.find(key); found != graphs_.end()) {
       return check(cudaGraphLaunch(found->second.get(), stream_.get()), "launching a step");
     }
@@ -138,7 +138,7 @@ class CudaStream final : public Stream {
 }  // namespace
 
 Owned<cudaStream_t> open_stream(const Card& card, StreamRole role) {
-  card.select();
+  const Card::Visit visit(card);
   int lowest = 0;
   int highest = 0;
   check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "creating a stream");

@@ -83,14 +83,14 @@ uint32_t epilogue_of(const Product& product) {
 
 bool has_unsafe_bias(const Product& p) {
   if (p.bias == nullptr) return false;
-  // Before cuBLAS 12.8.4, a bias on a single row or column could be wrong (NVIDIA's issue 5104822).
+  // Before cuBLAS 12.8.4, a bias on a single row or column could be wrong.
   const bool is_vector = p.c.rows == 1 || p.c.cols == 1;
   // Some algorithms fault on a bias that is not aligned. A model's all are.
   return (is_vector && cublas_lt().version() < 120804) || alignment_of(p.bias) < 16;
 }
 
 /// On Hopper, algorithm 66 can be silently wrong if it splits the depth unevenly, as it would for
-/// the weight gradients of a short last batch (NVIDIA's issue 6580689).
+/// the weight gradients of a short last batch.
 bool splits_unsafely(const cublasLtMatmulAlgo_t& algorithm, int64_t depth) {
   const auto read = [&](cublasLtMatmulAlgoConfigAttributes_t attribute) {
     int32_t value = 0;
@@ -204,7 +204,8 @@ std::vector<cublasLtMatmulAlgo_t> Products::candidates(const Plan& plan, const P
   const cublasStatus_t status =
       lt.list_algorithms(handle_.get(), plan.operation.get(), plan.b.get(), plan.a.get(),
                          plan.c.get(), plan.c.get(), raw, kCandidates, results.data(), &count);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return {};
+  // Either can be its answer to a shape or an alignment that none of its kernels takes.
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE) return {};
   check(status, "choosing an algorithm");
   std::vector<cublasLtMatmulAlgo_t> algorithms;
   for (const auto& result : std::span(results).first(count)) {
