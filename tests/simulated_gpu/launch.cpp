@@ -23,45 +23,77 @@ void in_either_order(uint32_t count, const Visit& visit) {
   for (uint32_t i = 0; i < count; ++i) visit(downwards ? count - 1 - i : i);
 }
 
-template <class Block>
-void launch_blocks(cudaStream_t stream, const Grid& grid, const Block& run_block) {
+/// Calls run_tile(tile) for each tile of each block.
+template <class Body, class RunTile>
+void launch_tiles(cudaStream_t stream, const Grid& grid, const RunTile& run_tile) {
+  static_assert(std::is_trivially_copyable_v<Body> && sizeof(Body) + sizeof(Grid) <= 4096,
+                "A kernel's arguments are copied as bytes, into 4 KiB.");
   if (grid.blocks() == 0) return;
-  check(simulate_launch(stream, [=] { in_either_order(grid.blocks(), run_block); }),
-        "launching a kernel");
+  const auto kernel = [=] {
+    in_either_order(grid.blocks(), [&](uint32_t block) {
+      grid.for_each_tile(block, [&](const Grid::Tile& tile) {
+        ++simulated_machine().tiles;
+        run_tile(tile);
+      });
+    });
+  };
+  check(simulate_launch(stream, kernel, grid.blocks()), "launching a kernel");
+}
+
+/// Calls visit(thread, place) for those of `count` threads from `first` that are inside the grid.
+template <class Visit>
+void for_each_place(const Grid& grid, const Grid::Tile& tile, uint32_t first, uint32_t count,
+                    const Visit& visit) {
+  in_either_order(count, [&](uint32_t i) {
+    const Grid::Place place = grid.place(tile, first + i);
+    if (place.is_inside) visit(i, place);
+  });
 }
 
 }  // namespace
 
 template <class Body>
 void launch(cudaStream_t stream, const Grid& grid, const Body& body) {
-  static_assert(std::is_trivially_copyable_v<Body> && sizeof(Body) + sizeof(Grid) <= 4096,
-                "A kernel's arguments are copied as bytes, into 4 KiB.");
-  launch_blocks(stream, grid, [=](uint32_t block) {
-    in_either_order(kBlockThreads, [&](uint32_t thread) {
-      const Grid::Place place = grid.place(block, thread);
-      if (place.is_inside) body(place.item, place.lane);
-    });
+  launch_tiles<Body>(stream, grid, [=](const Grid::Tile& tile) {
+    for_each_place(grid, tile, 0, kBlockThreads,
+                   [&](uint32_t, const Grid::Place& at) { body(at.item, at.lane); });
   });
 }
 
 template <class Body>
 void launch_with_lane_sum(cudaStream_t stream, const Grid& grid, const Body& body) {
   if (grid.block_lanes() > kWarpThreads) check(cudaErrorInvalidConfiguration, "summing lanes");
-  launch_blocks(stream, grid, [=](uint32_t block) {
-    std::array<typename Body::Part, kBlockThreads> parts{};
-    in_either_order(kBlockThreads, [&](uint32_t thread) {
-      const Grid::Place place = grid.place(block, thread);
-      if (place.is_inside) parts[thread] = body.measure(place.item, place.lane);
-    });
-    for (uint32_t distance = grid.block_lanes() / 2; distance > 0; distance /= 2) {
-      const auto before = parts;
-      for (uint32_t thread = 0; thread < kBlockThreads; ++thread) {
-        parts[thread].sum += before[thread ^ distance].sum;
+  // A shuffle joins the threads of one warp, which may end before the block's next one begins.
+  launch_tiles<Body>(stream, grid, [=](const Grid::Tile& tile) {
+    in_either_order(kBlockThreads / kSimulatedWarpThreads, [&](uint32_t warp) {
+      const uint32_t first = warp * kSimulatedWarpThreads;
+      std::array<typename Body::Part, kSimulatedWarpThreads> parts{};
+      for_each_place(grid, tile, first, parts.size(), [&](uint32_t i, const Grid::Place& at) {
+        parts[i] = body.measure(at.item, at.lane);
+      });
+      for (uint32_t distance = grid.block_lanes() / 2; distance > 0; distance /= 2) {
+        const auto before = parts;
+        for (uint32_t i = 0; i < parts.size(); ++i) parts[i].sum += before[i ^ distance].sum;
       }
+      for_each_place(grid, tile, first, parts.size(), [&](uint32_t i, const Grid::Place& at) {
+        body.finish(at.item, at.lane, parts[i]);
+      });
+    });
+  });
+}
+
+template <class Body>
+void launch_with_item_sum(cudaStream_t stream, const Grid& grid, const Body& body) {
+  launch_tiles<Body>(stream, grid, [=](const Grid::Tile& tile) {
+    std::array<decltype(body.measure(0, 0)), kBlockThreads> sums{};
+    for_each_place(grid, tile, 0, kBlockThreads, [&](uint32_t thread, const Grid::Place& at) {
+      sums[thread] = body.measure(at.item, at.lane);
+    });
+    for (uint32_t half = kBlockThreads / 2; half >= grid.block_lanes(); half /= 2) {
+      for (uint32_t thread = 0; thread < half; ++thread) sums[thread] += sums[thread + half];
     }
-    in_either_order(kBlockThreads, [&](uint32_t thread) {
-      const Grid::Place place = grid.place(block, thread);
-      if (place.is_inside) body.finish(place.item, place.lane, parts[thread]);
+    for_each_place(grid, tile, 0, kBlockThreads, [&](uint32_t thread, const Grid::Place& at) {
+      if (at.item == 0) body.finish(at.lane, sums[thread]);
     });
   });
 }

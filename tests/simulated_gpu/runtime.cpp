@@ -150,10 +150,13 @@ SimulatedMachine& simulate_gpus(int count) {
   return machine = {.driver_version = CUDART_VERSION, .gpus = count};
 }
 
-cudaError_t simulate_launch(cudaStream_t stream, Work kernel) {
+cudaError_t simulate_launch(cudaStream_t stream, Work kernel, uint32_t blocks) {
   const std::lock_guard lock(runtime_mutex);
   if (!machine.has_code_for_gpu) return cudaErrorNoKernelImageForDevice;
-  if (!is_capturing) ++machine.kernel_launches;
+  if (!is_capturing) {
+    ++machine.kernel_launches;
+    machine.blocks += blocks;
+  }
   return enqueue(stream, std::move(kernel));
 }
 

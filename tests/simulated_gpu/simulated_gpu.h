@@ -15,6 +15,8 @@
 
 namespace hotrow {
 
+constexpr uint32_t kSimulatedWarpThreads = 32;
+
 struct SimulatedMachine {
   int driver_version = 0;  ///< 0 for no driver.
   int gpus = 0;
@@ -31,6 +33,8 @@ struct SimulatedMachine {
   int64_t allocations = 0;
   int64_t waits = 0;
   int64_t kernel_launches = 0;  ///< Products too. Not those that are captured or replayed.
+  int64_t blocks = 0;           ///< Of those launches, in hotrow's own kernels.
+  int64_t tiles = 0;            ///< That blocks have run, in replays too.
   int64_t graph_launches = 0;
   std::array<int64_t, 4> products_by_algorithm{};
   float clock_milliseconds = 0;  ///< Only products take time.
@@ -45,7 +49,7 @@ SimulatedMachine& simulated_machine();
 SimulatedMachine& simulate_gpus(int count);
 
 /// Queues `kernel` as a launch would.
-cudaError_t simulate_launch(cudaStream_t stream, std::function<void()> kernel);
+cudaError_t simulate_launch(cudaStream_t stream, std::function<void()> kernel, uint32_t blocks = 0);
 /// Replaces the entries of cuda::cublas_lt() that need a GPU.
 void simulate_cublas_lt();
 /// The same for cuda::nccl(), with ranks that are threads.

@@ -12,22 +12,43 @@ constexpr int kLeastBlocks = 3;
 template <class Body>
 __global__ void __launch_bounds__(kBlockThreads, kLeastBlocks)
     run_threads(const __grid_constant__ Grid grid, const __grid_constant__ Body body) {
-  const Grid::Place place = grid.place(blockIdx.x, threadIdx.x);
-  if (place.is_inside) body(place.item, place.lane);
+  grid.for_each_tile(blockIdx.x, [&](const Grid::Tile& tile) {
+    const Grid::Place place = grid.place(tile, threadIdx.x);
+    if (place.is_inside) body(place.item, place.lane);
+  });
 }
 
 template <class Body>
 __global__ void __launch_bounds__(kBlockThreads, kLeastBlocks)
     run_with_lane_sum(const __grid_constant__ Grid grid, const __grid_constant__ Body body) {
-  const Grid::Place place = grid.place(blockIdx.x, threadIdx.x);
-  // Threads outside the grid add zeros: a shuffle needs the whole warp.
-  typename Body::Part part;
-  if (place.is_inside) part = body.measure(place.item, place.lane);
-  for (uint32_t distance = grid.block_lanes() / 2; distance > 0; distance /= 2) {
-    part.sum += __shfl_xor_sync(0xFFFFFFFF, part.sum, static_cast<int>(distance));
-  }
-  __syncwarp();  // A shuffle does not order the reads before it with the writes after it.
-  if (place.is_inside) body.finish(place.item, place.lane, part);
+  grid.for_each_tile(blockIdx.x, [&](const Grid::Tile& tile) {
+    const Grid::Place place = grid.place(tile, threadIdx.x);
+    // Threads outside the grid add zeros: a shuffle needs the whole warp.
+    typename Body::Part part;
+    if (place.is_inside) part = body.measure(place.item, place.lane);
+    for (uint32_t distance = grid.block_lanes() / 2; distance > 0; distance /= 2) {
+      part.sum += __shfl_xor_sync(0xFFFFFFFF, part.sum, static_cast<int>(distance));
+    }
+    __syncwarp();  // A shuffle does not order the reads before it with the writes after it.
+    if (place.is_inside) body.finish(place.item, place.lane, part);
+  });
+}
+
+template <class Body>
+__global__ void __launch_bounds__(kBlockThreads, kLeastBlocks)
+    run_with_item_sum(const __grid_constant__ Grid grid, const __grid_constant__ Body body) {
+  __shared__ decltype(body.measure(0, 0)) sums[kBlockThreads];
+  const uint32_t thread = threadIdx.x;
+  grid.for_each_tile(blockIdx.x, [&](const Grid::Tile& tile) {
+    const Grid::Place place = grid.place(tile, thread);
+    sums[thread] = place.is_inside ? body.measure(place.item, place.lane) : 0;
+    for (uint32_t half = kBlockThreads / 2; half >= grid.block_lanes(); half /= 2) {
+      __syncthreads();
+      if (thread < half) sums[thread] += sums[thread + half];
+    }
+    if (place.is_inside && place.item == 0) body.finish(place.lane, sums[thread]);
+    __syncthreads();  // The next tile overwrites what the last half read.
+  });
 }
 
 template <class Body>
@@ -48,6 +69,11 @@ void launch(cudaStream_t stream, const Grid& grid, const Body& body) {
 template <class Body>
 void launch_with_lane_sum(cudaStream_t stream, const Grid& grid, const Body& body) {
   start(run_with_lane_sum<Body>, stream, grid, body);
+}
+
+template <class Body>
+void launch_with_item_sum(cudaStream_t stream, const Grid& grid, const Body& body) {
+  start(run_with_item_sum<Body>, stream, grid, body);
 }
 
 }  // namespace hotrow::cuda

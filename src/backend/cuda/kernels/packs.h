@@ -72,14 +72,15 @@ HOTROW_PORTABLE void store(const Floats<N>& values, T* to) {
   store_whole(pack, reinterpret_cast<Pack<T, N>*>(to));
 }
 
+constexpr int kTermsInFlight = 4;
+
 /// Adds term(k) to `sum` for each k of [begin, end) in order, with several loads in flight.
 template <class Sum, class Index, class Term>
 HOTROW_PORTABLE void add_terms(Sum& sum, Index begin, Index end, const Term& term) {
-  constexpr int kInFlight = 4;
   HOTROW_KEEP_LOOP
-  for (; begin + kInFlight <= end; begin += kInFlight) {
-    Sum terms[kInFlight];
-    for (int i = 0; i < kInFlight; ++i) terms[i] = term(begin + i);
+  for (; begin + kTermsInFlight <= end; begin += kTermsInFlight) {
+    Sum terms[kTermsInFlight];
+    for (int i = 0; i < kTermsInFlight; ++i) terms[i] = term(begin + i);
     for (const Sum& loaded : terms) sum += loaded;
   }
   HOTROW_KEEP_LOOP

@@ -88,7 +88,6 @@ struct SpanSumKernel {
     const BatchIndex& index = gradients.op.index;
     const int64_t first = span << span_bits(level);
     const int64_t last = first + (1 << span_bits(level)) - 1;
-    if (last >= index.offsets[index.features * index.samples]) return;
     if (index.sorted_keys[first] != index.sorted_keys[last]) return;
     const int bits = span_part_bits(level);
     Floats<N> sum;
@@ -97,8 +96,7 @@ struct SpanSumKernel {
   }
 };
 
-/// Queues the sums of spans, into the context's scratch memory. Grids are sized for the fullest
-/// batch, since a replayed step does not know how many ids it has.
+/// Queues the sums of spans, into the context's scratch memory.
 template <class T, int N>
 RowGradients<T, N> sum_spans(const UpdateRows& op, Context& context) {
   RowGradients<T, N> gradients{op, {}};
@@ -107,11 +105,13 @@ RowGradients<T, N> sum_spans(const UpdateRows& op, Context& context) {
   const auto spans = [&](int level) { return op.index.capacity >> span_bits(level); };
   int64_t all_spans = 0;
   for (int level = 0; level < kSpanLevels; ++level) all_spans += spans(level);
+  const uint32_t* ids = op.index.offsets + op.index.features * op.index.samples;
   auto* sums = context.scratch.array<float>(all_spans * dim);
   for (int level = 0; level < kSpanLevels; ++level) {
     gradients.span_sums[level] = sums;
     sums += spans(level) * dim;
-    launch(context.stream, {spans(level), dim / N}, SpanSumKernel<T, N>{gradients, level});
+    launch(context.stream, Grid(spans(level), dim / N).up_to(ids, span_bits(level)),
+           SpanSumKernel<T, N>{gradients, level});
   }
   return gradients;
 }

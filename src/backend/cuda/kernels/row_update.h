@@ -7,31 +7,22 @@
 
 namespace hotrow::cuda {
 
-/// The grid covers the most rows that a batch can have. Several rows for each thread make fewer
-/// blocks that find nothing to do.
-constexpr int64_t kRowsPerThread = 4;
-
 template <class T, int N>
 struct RowUpdateKernel {
   RowGradients<T, N> gradients;
 
-  HOTROW_PORTABLE void operator()(int64_t item, int64_t lane) const {
+  HOTROW_PORTABLE void operator()(int64_t u, int64_t lane) const {
     const UpdateRows& op = gradients.op;
-    const int64_t end = least((item + 1) * kRowsPerThread, *op.index.distinct_count);
-    if (op.state->skip != 0) return;
-    const UpdateRule rule(op.optimizer, *op.state);
+    if (op.state->skip != 0 || op.passes_over(u)) return;
     const int64_t dim = op.store.dim;
     const int64_t col = lane * N;
-    HOTROW_KEEP_LOOP
-    for (int64_t u = item * kRowsPerThread; u < end; ++u) {
-      if (op.passes_over(u)) continue;
-      const int64_t slot = op.slots[u];
-      // First, so that the row is on its way from memory while its gradient is summed.
-      HeldWeights<N> held(op.optimizer.kind, load_row<N>(op.store, slot, col), op.store.moments,
-                          slot * op.optimizer.state_width(dim) + col, dim);
-      store_row(held.update(rule, gradients.of(u, col)), op, u, col);
-      if (lane == 0) op.store.touched[slot] = 1;
-    }
+    const int64_t slot = op.slots[u];
+    // First, so that the row is on its way from memory while its gradient is summed.
+    HeldWeights<N> held(op.optimizer.kind, load_row<N>(op.store, slot, col), op.store.moments,
+                        slot * op.optimizer.state_width(dim) + col, dim);
+    const UpdateRule rule(op.optimizer, *op.state);
+    store_row(held.update(rule, gradients.of(u, col)), op, u, col);
+    if (lane == 0) op.store.touched[slot] = 1;
   }
 };
 
@@ -39,14 +30,10 @@ template <class T, int N>
 struct RowSumKernel {
   RowGradients<T, N> gradients;
 
-  HOTROW_PORTABLE void operator()(int64_t item, int64_t lane) const {
+  HOTROW_PORTABLE void operator()(int64_t u, int64_t lane) const {
     const UpdateRows& op = gradients.op;
-    const int64_t end = least((item + 1) * kRowsPerThread, *op.index.distinct_count);
-    HOTROW_KEEP_LOOP
-    for (int64_t u = item * kRowsPerThread; u < end; ++u) {
-      store(gradients.of(u, lane * N), op.gradient_of(u) + lane * N);
-      if (op.hits != nullptr && lane == 0) op.hits[op.slots[u]] = 1;
-    }
+    store(gradients.of(u, lane * N), op.gradient_of(u) + lane * N);
+    if (op.hits != nullptr && lane == 0) op.hits[op.slots[u]] = 1;
   }
 };
 
@@ -62,8 +49,7 @@ struct RowwiseAdagradKernel {
   RowGradients<T, N> gradients;
 
   HOTROW_PORTABLE bool has_work(int64_t u) const {
-    return u < *gradients.op.index.distinct_count && gradients.op.state->skip == 0 &&
-           !gradients.op.passes_over(u);
+    return gradients.op.state->skip == 0 && !gradients.op.passes_over(u);
   }
 
   HOTROW_PORTABLE Part measure(int64_t u, int64_t lane) const {
@@ -103,14 +89,16 @@ template <class T, int N>
 void queue_row_update(const UpdateRows& op, Context& context) {
   const RowGradients<T, N> gradients = sum_spans<T, N>(op, context);
   const int64_t lanes = op.store.dim / N;
-  const Grid grid(ceil_div(op.index.capacity, kRowsPerThread), lanes);
+  const auto distinct_rows = [&](int64_t row_lanes) {
+    return Grid(op.index.capacity, row_lanes).up_to(op.index.distinct_count);
+  };
   if (op.phase == UpdateRows::kSum) {
-    launch(context.stream, grid, RowSumKernel<T, N>{gradients});
+    launch(context.stream, distinct_rows(lanes), RowSumKernel<T, N>{gradients});
   } else if (op.optimizer.kind == OptimizerKind::kRowwiseAdagrad) {
-    launch_with_lane_sum(context.stream, {op.index.capacity, least(lanes, kWarpThreads)},
+    launch_with_lane_sum(context.stream, distinct_rows(least(lanes, kWarpThreads)),
                          RowwiseAdagradKernel<T, N>{gradients});
   } else {
-    launch(context.stream, grid, RowUpdateKernel<T, N>{gradients});
+    launch(context.stream, distinct_rows(lanes), RowUpdateKernel<T, N>{gradients});
   }
 }
 

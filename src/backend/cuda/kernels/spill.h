@@ -42,13 +42,12 @@ inline void queue(const MoveRows& op, Context& context) {
 struct MapSlotsKernel {
   MapSlots op;
 
-  HOTROW_PORTABLE void operator()(int64_t id, int64_t /*lane*/) const {
-    if (id < op.ids()) op.map<1>(id);
-  }
+  HOTROW_PORTABLE void operator()(int64_t id, int64_t /*lane*/) const { op.map<1>(id); }
 };
 
 inline void queue(const MapSlots& op, Context& context) {
-  launch(context.stream, {op.index.capacity, 1}, MapSlotsKernel{op});
+  const uint32_t* ids = op.index.offsets + op.index.features * op.index.samples;
+  launch(context.stream, Grid(op.index.capacity, 1).up_to(ids), MapSlotsKernel{op});
 }
 
 }  // namespace hotrow::cuda

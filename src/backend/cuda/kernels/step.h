@@ -42,18 +42,27 @@ inline void queue(const Loss& op, Context& context) {
   tree.then(RecordLoss{op});
 }
 
+/// Each warp leaves one sum.
 struct SquaresKernel {
+  struct Part {
+    double sum = 0;
+  };
+
   AddSquares op;
   int64_t threads;
   double* sums;
 
-  HOTROW_PORTABLE void operator()(int64_t thread, int64_t /*lane*/) const {
+  HOTROW_PORTABLE Part measure(int64_t warp, int64_t lane) const {
+    const int64_t thread = warp * kWarpThreads + lane;
     float sum = 0;
     add_terms(sum, int64_t{0}, ceil_div(op.true_count() - thread, threads), [&](int64_t k) {
       const float value = op.values[k * threads + thread];
       return value * value;
     });
-    sums[thread] = sum;
+    return {sum};
+  }
+  HOTROW_PORTABLE void finish(int64_t warp, int64_t lane, Part part) const {
+    if (lane == 0) sums[warp] = part.sum;
   }
 };
 
@@ -64,8 +73,10 @@ struct RecordSquares {
 
 inline void queue(const AddSquares& op, Context& context) {
   const int64_t threads = std::min(round_up(op.count / 16 + 1, kBlockThreads), kBusyThreads);
-  const SumTree<double> tree(context, threads, 1);
-  launch(context.stream, {threads, 1}, SquaresKernel{op, threads, tree.terms()});
+  const int64_t warps = threads / kWarpThreads;
+  const SumTree<double> tree(context, warps, 1);
+  launch_with_lane_sum(context.stream, {warps, kWarpThreads},
+                       SquaresKernel{op, threads, tree.terms()});
   tree.then(RecordSquares{op.state});
 }
 
