@@ -69,6 +69,31 @@ TEST_P(EveryBackend, ProductMatchesDoubleLoop) {
   }
 }
 
+TEST_P(EveryBackend, AHeadsThreeProductsMatchDoubleLoop) {
+  struct Head {
+    int64_t samples;
+    int64_t inputs;
+    int64_t labels;
+    int64_t margin;
+  };
+  // Margins of 0 and 8 allow wide loads. 264 inputs are one pack more than a warp takes at once,
+  // and 1,043 samples are many pieces and a short one.
+  for (const auto [samples, inputs, labels, margin] :
+       {Head{37, 264, 1, 0}, {1043, 8, 4, 8}, {67, 40, 3, 8}, {21, 35, 2, 0}, {18, 64, 4, 1}}) {
+    for (const NumberType type : kEveryType) {
+      Matrices make(pool(), stream(), type, margin);
+      for (const NumberType result : {type, NumberType::kFloat32}) {
+        check_product(stream(), make, {.transpose_b = true}, {samples, labels, inputs, margin},
+                      result, true);
+        check_product(stream(), make, {.accumulate = result == type},
+                      {samples, inputs, labels, margin}, result, false);
+        check_product(stream(), make, {.transpose_a = true}, {labels, inputs, samples, margin},
+                      result, false);
+      }
+    }
+  }
+}
+
 TEST_P(EveryBackend, ProductsOfAModelsSizeAreExactOnWholeNumbers) {
   if (GetParam().name != "cuda") GTEST_SKIP() << "For the kernels that a real GPU picks and times";
   // A batch of 4,097 or 8,193 is a depth that no usual split divides.

@@ -83,8 +83,8 @@ TEST_F(CudaCommand, TrainsInEveryPrecision) {
 }
 
 TEST_F(CudaCommand, MentionsProductsThatCublasLtDeclines) {
-  simulate_gpus(1).cublas_lt_version = 120803;
-  EXPECT_THAT(train("--device cuda"), succeeds("Note: cuBLASLt has no algorithm for a 64 x 1 x 8"));
+  simulate_gpus(1).cublas_lt_declines = true;
+  EXPECT_THAT(train("--device cuda"), succeeds("Note: cuBLASLt has no algorithm for a 64 x 8 x "));
 }
 
 TEST_F(CudaCommand, RunningOutOfMemoryGivesTheSizes) {

@@ -16,8 +16,15 @@ struct Context {
   Scratch scratch;
 };
 
-/// Queues an operation on hotrow's own kernels. A Product gets the plain one, which takes any
-/// shape.
+constexpr int64_t kThinSide = 4;
+
+/// Whether a product is for hotrow's own kernels, and not for the vendor's library.
+inline bool is_thin(const Product& op) {
+  return std::min({op.c.rows, op.c.cols, op.depth()}) <= (op.count == 1 ? kThinSide : 1);
+}
+
+/// Queues an operation on hotrow's own kernels. A Product may have any shape, but only thin ones
+/// are fast.
 void queue_kernels(const Operation& operation, Context& context);
 
 /// Fills `count` elements with values in [-1, 1) that depend on `seed` alone.

@@ -47,7 +47,7 @@ class CudaStream final : public Stream {
 
   void run(const Operation& operation) override {
     const Card::Visit visit(card_);
-    if (const auto* product = std::get_if<Product>(&operation)) {
+    if (const auto* product = std::get_if<Product>(&operation); product && !is_thin(*product)) {
       return products_.queue(*product, context_);
     }
     queue_kernels(operation, context_);

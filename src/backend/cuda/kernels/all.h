@@ -4,10 +4,10 @@
 #include "backend/cuda/kernels/hidden.h"
 #include "backend/cuda/kernels/index.h"
 #include "backend/cuda/kernels/lookup.h"
-#include "backend/cuda/kernels/plain_product.h"
 #include "backend/cuda/kernels/row_update.h"
 #include "backend/cuda/kernels/spill.h"
 #include "backend/cuda/kernels/step.h"
+#include "backend/cuda/kernels/thin_product.h"
 
 // Defines what context.h declares. One file of a program includes it, and says what a launch is.
 

@@ -52,7 +52,7 @@ struct StoreProduct {
   }
 };
 
-inline void queue(const Product& op, Context& context) {
+inline void queue_plain(const Product& op, Context& context) {
   const int64_t outputs = op.count * op.c.rows * op.c.cols;
   const int64_t piece_depth = round_up(ceil_div(op.depth(), ceil_div(kBusyThreads, outputs)), 32);
   const int64_t pieces = ceil_div(op.depth(), piece_depth);
