@@ -27,14 +27,28 @@ void KeyDirectory::Group::flip(uint32_t place, int change) {
 }
 
 uint32_t* KeyDirectory::find(uint32_t key) const {
-  Group* group = groups_[key / kGroupKeys].get();
+  Group* group = groups_[group_of(key)].get();
   const uint32_t place = key % kGroupKeys;
   if (group == nullptr || (group->bits[place / 64] >> place % 64 & 1) == 0) return nullptr;
   return &group->values[group->rank_of(place)];
 }
 
+void KeyDirectory::find_all(std::span<const uint32_t> keys, uint32_t** values) const {
+  for (const uint32_t key : keys) {
+    if (const Group* group = groups_[group_of(key)].get()) {
+      __builtin_prefetch(&group->values);
+      __builtin_prefetch(&group->before[key % kGroupKeys / 64]);
+      __builtin_prefetch(&group->bits[key % kGroupKeys / 64]);
+    }
+  }
+  for (const uint32_t key : keys) {
+    uint32_t* value = *values++ = find(key);
+    if (value != nullptr) __builtin_prefetch(value);
+  }
+}
+
 void KeyDirectory::insert(uint32_t key, uint32_t value) {
-  std::unique_ptr<Group>& group = groups_[key / kGroupKeys];
+  std::unique_ptr<Group>& group = groups_[group_of(key)];
   if (!group) group = std::make_unique<Group>();
   std::vector<uint32_t>& values = group->values;
   // Doubling would waste up to half.
@@ -44,7 +58,7 @@ void KeyDirectory::insert(uint32_t key, uint32_t value) {
 }
 
 void KeyDirectory::erase(uint32_t key) {
-  Group& group = *groups_[key / kGroupKeys];
+  Group& group = *groups_[group_of(key)];
   group.values.erase(group.values.begin() + group.rank_of(key % kGroupKeys));
   group.flip(key % kGroupKeys, -1);
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace hotrow {
@@ -13,15 +14,22 @@ namespace hotrow {
 ///
 /// A hash map would take three to five times that, and more while it grows. Here a group of
 /// neighbouring keys has a bit for each and the values of those that are set, in order, which also
-/// suits a batch's ascending keys.
+/// suits a batch's ascending keys. Threads may use it at once, if none inserts or erases in a group
+/// that another uses.
 class KeyDirectory {
  public:
+  /// What find_all() can fetch ahead without pushing its own first keys out of a core's cache.
+  static constexpr int64_t kKeysAtOnce = 256;
+
   static int64_t most_bytes(int64_t key_count, int64_t entries);
+  static uint32_t group_of(uint32_t key) { return key / kGroupKeys; }
 
   explicit KeyDirectory(int64_t key_count = 0);
 
   /// Null for a key that has no value. Good until the next insert() or erase().
   uint32_t* find(uint32_t key) const;
+  /// The same for each of `keys`, with their misses of the processor's cache overlapped.
+  void find_all(std::span<const uint32_t> keys, uint32_t** values) const;
   /// The key must have no value yet.
   void insert(uint32_t key, uint32_t value);
   /// The key must have one.

@@ -5,13 +5,11 @@
 #include <atomic>
 #include <deque>
 #include <exception>
-#include <functional>
 #include <mutex>
 #include <span>
 #include <vector>
 
-#include "embedding/key_directory.h"
-#include "embedding/spill_store.h"
+#include "embedding/row_traffic.h"
 
 namespace hotrow {
 
@@ -37,15 +35,12 @@ struct SpillFigures {
 /// Each batch buffer has a claim on its rows, which keeps them in their slots. A loader's thread
 /// fills the claim a batch ahead, as far as there is room, and never waits for more. The thread
 /// that runs steps settles what is left, and may take other claims' slots for that. One batch's
-/// rows are therefore enough, and twice that hides all traffic behind the step.
+/// rows are therefore enough, and twice that lets all traffic run beside the step. Either thread
+/// shares its work on each row with the plan's other threads.
 class RowCache {
  public:
-  /// Queues the first weights of rows, given by ascending key in place of local_row. May change
-  /// `rows`.
-  using MakeRows = std::function<void(Stream&, std::span<RowInSlot> rows)>;
-
   /// Host memory for each slot.
-  static constexpr int64_t kSlotBytes = 12;
+  static constexpr int64_t kSlotBytes = sizeof(SlotClock::Slot);
 
   class Claim {
     friend class RowCache;
@@ -53,13 +48,15 @@ class RowCache {
     BatchIndex index_;
     uint32_t* by_distinct_ = nullptr;  ///< These two are on the device.
     uint32_t* by_id_ = nullptr;
-    std::vector<uint32_t> keys_;
-    std::vector<uint32_t> slots_;  ///< kNoSlot where the row is yet to come.
+    uint32_t* keys_ = nullptr;   ///< These two are staging memory.
+    uint32_t* slots_ = nullptr;  ///< kInStore or kUnmade where the row is yet to come.
+    int64_t rows_ = 0;  ///< If they outnumber the cache's slots, the arrays hold none of them.
+    bool has_slots_ = false;  ///< Whether slots_ has been filled since the last release.
     std::atomic<bool> is_settled_ = true;
   };
 
   RowCache(MemoryPool& pool, const SpillPlan& plan, const RowStore& rows, int64_t state_width,
-           int64_t key_count, MakeRows make_rows);
+           int64_t key_count, RowTraffic::MakeRows make_rows);
 
   /// For a batch buffer whose slots go to these arrays on the device.
   Claim& add_claim(MemoryPool& pool, int64_t capacity, uint32_t* by_id, uint32_t* by_distinct);
@@ -85,17 +82,14 @@ class RowCache {
   SpillFigures figures();
 
  private:
-  static constexpr uint32_t kNoSlot = 0xFFFFFFFF;
-  /// A directory entry is a slot with this bit, or a place in the store without it.
-  static constexpr uint32_t kResident = 0x80000000;
+  static constexpr uint32_t kInStore = SlotClock::kEnd;
+  static constexpr uint32_t kUnmade = kInStore + 1;
 
-  struct Slot {
-    uint32_t key = 0;
-    uint32_t place = SpillStore::kNowhere;  ///< Of its last copy in the store.
-    uint8_t claims = 0;
-    uint8_t heat = 0;  ///< Rises with each batch that finds it here, and falls as the hand passes.
-  };
-  static_assert(sizeof(Slot) == kSlotBytes);
+  /// What fill() works with, each as long as the largest claim.
+  enum List { kMissing, kTaken, kVictims, kLists };
+
+  void lengthen_lists(MemoryPool& pool, int64_t length);
+  std::span<uint32_t> list(List which, int64_t length);
 
   /// Under the lock. A failure leaves rows half moved, so every later call fails with it too.
   void exclusively(absl::FunctionRef<void()> work);
@@ -103,38 +97,33 @@ class RowCache {
   /// Returns whether it got all of its rows.
   bool fill(Stream& stream, Claim& claim);
   void fill_at_any_cost(Stream& stream, Claim& claim);
+  /// Claims those of its rows that are on the device, and notes where the others are. Returns how
+  /// many those are.
+  int64_t claim_resident(Claim& claim);
+  /// Fills `numbers` with claimed slots. Returns how many of them, at the end, hold changed rows.
+  /// The others are empty.
+  int64_t take_slots(Stream& stream, std::span<uint32_t> numbers);
+  /// For rows that leave their slots unchanged.
+  void drop(std::span<const uint32_t> numbers);
   void publish(Stream& stream, Claim& claim);
-  /// Empties `count` slots into free_, and counts a claim on each.
-  void free_slots(Stream& stream, int64_t count);
-  void evict(Stream& stream, std::span<const uint32_t> victims);
-  /// Brings these of the claim's rows into free_.
-  void admit(Stream& stream, Claim& claim, std::span<const uint32_t> missing);
-  /// The first `count` of moves_. Waits for them.
-  void move(Stream& stream, int64_t count, bool to_records, uint8_t mark = 0);
-  void hold(Slot& slot) { claimed_ += slot.claims++ == 0 ? 1 : 0; }
 
   RowStore rows_;
-  int64_t state_width_;
-  int64_t record_bytes_;
   int64_t capacity_;
   int64_t key_count_;
-  MakeRows make_rows_;
-  std::unique_ptr<SpillStore> store_;
+  ThreadTeam team_;
+  KeyDirectory directory_;
+  SlotClock slots_;
+  RowTraffic traffic_;
   int64_t copy_rows_;
-  /// These three are staging memory.
-  RowRecord* moves_;
-  RowInSlot* fresh_;
+  /// These two are staging memory.
   std::byte* copies_;  ///< Of records, for read() and write().
+  uint8_t* marks_;     ///< A copy of the RowStore's, by slot.
 
   std::mutex mutex_;
   std::exception_ptr failure_;
-  KeyDirectory directory_;
-  std::vector<Slot> slots_;  ///< Those that have been used. The others' memory is untouched.
-  int64_t claimed_ = 0;
-  int64_t hand_ = 0;
   std::deque<Claim> claims_;
-  std::vector<uint32_t> missing_, free_, places_;
-  std::vector<uint8_t> marks_;
+  std::unique_ptr<uint32_t[]> lists_;
+  int64_t list_length_ = 0;
   SpillFigures figures_;
 };
 

@@ -3,12 +3,17 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <mutex>
 #include <optional>
 #include <vector>
 
 #include "base/host_memory.h"
 #include "base/parallel_tasks.h"
 #include "base/text.h"
+#include "embedding/thread_team.h"
 
 namespace hotrow {
 namespace {
@@ -23,23 +28,35 @@ void require_place(int64_t places) {
 /// For a GPU. A row keeps its place in pinned memory, which grows as rows arrive.
 class HostStore final : public SpillStore {
  public:
-  HostStore(MemoryPool& pool, const SpillPlan& plan, int64_t record_bytes)
+  HostStore(MemoryPool& pool, const SpillPlan& plan, int64_t record_bytes, ThreadTeam& team)
       : backend_(pool.backend()),
+        team_(team),
         record_bytes_(record_bytes),
         block_records_(std::min(plan.most_rows, ceil_div(int64_t{64} << 20, record_bytes))) {
-    pool.count_host(round_up(plan.most_rows, block_records_) * record_bytes);
+    // Room is made for a chunk before it is known how many of its rows have a place.
+    pool.count_host(round_up(plan.most_rows + chunk(), block_records_) * record_bytes);
   }
 
   void reset() override { records_ = 0; }
-  int64_t chunk() const override { return kLargestChunk; }
+  int64_t chunk() const override { return std::min<int64_t>(kLargestChunk, block_records_); }
   void fetch(std::span<const uint32_t> places, RowRecord* rows) override {
-    for (const uint32_t place : places) rows++->record = place == kNowhere ? nullptr : at(place);
+    team_.share(std::ssize(places), ThreadTeam::kScanPiece, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i)
+        rows[i].record = places[i] == kNowhere ? nullptr : at(places[i]);
+    });
   }
-  int64_t make_room() override { return kLargestChunk; }
-  std::byte* replace(uint32_t& place) override {
-    if (place != kNowhere) return at(place);
-    if (records_ == std::ssize(blocks_) * block_records_) grow();
-    return at(place = records_++);
+  int64_t make_room(int64_t wanted, absl::FunctionRef<void()> /*fill*/) override {
+    if (records_ + wanted > std::ssize(blocks_) * block_records_) grow();
+    return wanted;
+  }
+  void replace(std::span<uint32_t> places, RowRecord* rows) override {
+    uint32_t next = records_.fetch_add(std::ranges::count(places, kNowhere));
+    for (uint32_t& place : places) {
+      const bool is_new = place == kNowhere;
+      place = is_new ? next : place;
+      next += is_new ? 1 : 0;
+      rows++->record = at(place);
+    }
   }
   int64_t bytes() const override { return std::ssize(blocks_) * block_records_ * record_bytes_; }
 
@@ -50,7 +67,7 @@ class HostStore final : public SpillStore {
   }
 
   void grow() {
-    require_place(records_ + block_records_);
+    require_place((std::ssize(blocks_) + 1) * block_records_);
     // Pinned memory cannot give way, so the system would kill some process instead.
     if (available_host_memory() < 2 * block_records_ * record_bytes_) {
       throw Error(
@@ -62,10 +79,11 @@ class HostStore final : public SpillStore {
   }
 
   Backend& backend_;
+  ThreadTeam& team_;
   int64_t record_bytes_;
-  int64_t block_records_;
+  uint32_t block_records_;
   std::vector<Buffer> blocks_;
-  int64_t records_ = 0;
+  alignas(64) std::atomic<int64_t> records_ = 0;  ///< Away from what threads only read.
 };
 
 /// A file of segments, each written whole.
@@ -81,7 +99,8 @@ class FileStore final : public SpillStore {
         segment_records_(std::min({std::max<int64_t>(plan.slots / 16, 256),
                                    ceil_div(int64_t{4} << 20, record_bytes), kLargestChunk})),
         open_records_(static_cast<std::byte*>(pool.staging(segment_bytes()))),
-        fetched_(static_cast<std::byte*>(pool.staging(segment_bytes()))) {
+        fetched_(static_cast<std::byte*>(pool.staging(segment_bytes()))),
+        fetched_before_(static_cast<std::byte*>(pool.staging(segment_bytes()))) {
     pool.count_host(kFileSlack * plan.most_rows / 8);
   }
 
@@ -100,16 +119,17 @@ class FileStore final : public SpillStore {
     // All reads that need the disk are asked for before any is waited for, which keeps it busy.
     constexpr int64_t kRowsPerTask = 128;
     const int64_t count = std::ssize(places);
+    std::swap(fetched_, fetched_before_);
     is_on_disk_.assign(count, 0);
     const auto read_cached = [&](int64_t task) {
       for (int64_t i = task * kRowsPerTask; i < std::min(count, (task + 1) * kRowsPerTask); ++i) {
-        if (places[i] == kNowhere) {
-          rows[i].record = nullptr;
-        } else if (places[i] / segment_records_ == open_) {
-          rows[i].record = in_open_segment(places[i]);
-        } else {
-          rows[i].record = fetched(i).data();
-          if (!file_->read_if_cached(places[i] * record_bytes_, fetched(i))) is_on_disk_[i] = 1;
+        rows[i].record = places[i] == kNowhere ? nullptr : fetched(i).data();
+        if (places[i] == kNowhere) continue;
+        if (places[i] / segment_records_ == open_) {
+          // Another segment may be opened before the device has read the record.
+          std::memcpy(rows[i].record, in_open_segment(places[i]), record_bytes_);
+        } else if (!file_->read_if_cached(places[i] * record_bytes_, fetched(i))) {
+          is_on_disk_[i] = 1;
         }
       }
     };
@@ -119,8 +139,29 @@ class FileStore final : public SpillStore {
     }
   }
 
-  int64_t make_room() override {
-    if (!holes_.empty()) return std::ssize(holes_);
+  int64_t make_room(int64_t wanted, absl::FunctionRef<void()> fill) override {
+    if (holes_.empty()) {
+      fill();
+      open_next_segment();
+    }
+    return std::min(wanted, std::ssize(holes_));
+  }
+
+  void replace(std::span<uint32_t> places, RowRecord* rows) override {
+    const std::lock_guard lock(mutex_);
+    for (uint32_t& place : places) {
+      if (place != kNowhere) set_live(place, false);
+      place = holes_.back();
+      holes_.pop_back();
+      set_live(place, true);
+      rows++->record = in_open_segment(place);
+    }
+  }
+
+  int64_t bytes() const override { return std::ssize(live_in_segment_) * segment_bytes(); }
+
+ private:
+  void open_next_segment() {
     const std::span<std::byte> segment(open_records_, segment_bytes());
     if (open_ >= 0) file_->write_at(open_ * segment_bytes(), segment);
     open_ = std::ranges::min_element(live_in_segment_) - live_in_segment_.begin();
@@ -134,20 +175,8 @@ class FileStore final : public SpillStore {
     for (int64_t place = (open_ + 1) * segment_records_; place-- > open_ * segment_records_;) {
       if (!is_live_[place]) holes_.push_back(place);
     }
-    return std::ssize(holes_);
   }
 
-  std::byte* replace(uint32_t& place) override {
-    if (place != kNowhere) set_live(place, false);
-    place = holes_.back();
-    holes_.pop_back();
-    set_live(place, true);
-    return in_open_segment(place);
-  }
-
-  int64_t bytes() const override { return std::ssize(live_in_segment_) * segment_bytes(); }
-
- private:
   int64_t segment_bytes() const { return segment_records_ * record_bytes_; }
   std::byte* in_open_segment(uint32_t place) const {
     return open_records_ + place % segment_records_ * record_bytes_;
@@ -165,7 +194,9 @@ class FileStore final : public SpillStore {
   int64_t segment_records_;
   std::byte* open_records_;
   std::byte* fetched_;
+  std::byte* fetched_before_;
   std::optional<File> file_;
+  std::mutex mutex_;           ///< For replace().
   std::vector<bool> is_live_;  ///< By place.
   std::vector<int32_t> live_in_segment_;
   int64_t open_ = -1;
@@ -183,8 +214,8 @@ int64_t SpillPlan::most_bytes(int64_t row_bytes) const {
 }
 
 std::unique_ptr<SpillStore> SpillStore::make(MemoryPool& pool, const SpillPlan& plan,
-                                             int64_t record_bytes) {
-  if (plan.to_host_memory) return std::make_unique<HostStore>(pool, plan, record_bytes);
+                                             int64_t record_bytes, ThreadTeam& team) {
+  if (plan.to_host_memory) return std::make_unique<HostStore>(pool, plan, record_bytes, team);
   return std::make_unique<FileStore>(pool, plan, record_bytes);
 }
 

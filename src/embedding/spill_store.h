@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -15,10 +17,13 @@ struct SpillPlan {
   bool to_host_memory = false;
   Path directory;         ///< Otherwise, of the file.
   int64_t most_rows = 0;  ///< That the run can touch.
+  int threads = 1;        ///< Of the host, for finding the rows' slots and places.
 
   /// That the store can grow to.
   int64_t most_bytes(int64_t row_bytes) const;
 };
+
+class ThreadTeam;
 
 /// Records of one size, each at a numbered place, for the rows that have left the device.
 class SpillStore {
@@ -28,7 +33,7 @@ class SpillStore {
   static constexpr int64_t kFileSlack = 2;
 
   static std::unique_ptr<SpillStore> make(MemoryPool& pool, const SpillPlan& plan,
-                                          int64_t record_bytes);
+                                          int64_t record_bytes, ThreadTeam& team);
   virtual ~SpillStore() = default;
 
   /// Empties it. This comes before any other use.
@@ -36,12 +41,14 @@ class SpillStore {
   /// The most records that one fetch() takes.
   virtual int64_t chunk() const = 0;
   /// Sets each row's `record` to that of its place, in staging memory, or to null for kNowhere.
-  /// They are good until the next call of any method.
+  /// They are good until the second fetch() from now, if their places are not replaced.
   virtual void fetch(std::span<const uint32_t> places, RowRecord* rows) = 0;
-  /// How many times replace() may now be called, at least once. Earlier records must be filled.
-  virtual int64_t make_room() = 0;
-  /// The staging memory to fill for a record that was at `place`, which it changes.
-  virtual std::byte* replace(uint32_t& place) = 0;
+  /// Returns how many records may now be replaced: from 1 to `wanted`, which is at most chunk().
+  /// It calls `fill` if it needs the records that replace() has given out so far.
+  virtual int64_t make_room(int64_t wanted, absl::FunctionRef<void()> fill) = 0;
+  /// For records that were at `places`, which it changes, sets each row's `record` to the staging
+  /// memory to fill. Threads may call it at once.
+  virtual void replace(std::span<uint32_t> places, RowRecord* rows) = 0;
   virtual int64_t bytes() const = 0;
 };
 

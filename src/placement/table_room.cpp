@@ -1,5 +1,7 @@
 #include "placement/table_room.h"
 
+#include <omp.h>
+
 #include "base/text.h"
 
 namespace hotrow {
@@ -100,6 +102,8 @@ SpillPlan TableRoom::spill(const Backend& backend, const WorkspaceShape& shape,
   const double lookups = 1.0 * shape.most_steps * most_ids_per_batch(shape, placement);
   if (lookups > 0 && lookups < rows) plan.most_rows = static_cast<int64_t>(lookups);
   const bool is_cpu = backend.kind() == "cpu";
+  // On a CPU the other threads are the step's.
+  if (!is_cpu) plan.threads = omp_get_max_threads();
   plan.to_host_memory =
       !is_cpu && !options_.spill_dir && plan.most_rows * row_bytes < room.memory.host / 5 * 4;
 

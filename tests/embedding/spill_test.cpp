@@ -1,4 +1,5 @@
 #include "embedding/trained_tables.h"
+#include "embedding/watched_moves.h"
 #include "support/scratch.h"
 
 namespace hotrow {
@@ -65,6 +66,66 @@ TEST_P(EveryBackend, SpillingChangesNoBit) {
   }
 }
 
+constexpr int64_t kManyKeys = 100'603;
+/// A batch has about 21,000 different rows, which is several chunks and many pieces for threads.
+EmbeddingConfig busy_tables(NumberType type, int64_t dim) {
+  EmbeddingConfig config = spilling_tables(type, dim);
+  config.tables[2].rows = 100'000;
+  config.tables[2].multi_hot_size = 1000;
+  return config;
+}
+
+TEST_P(EveryBackend, SpillingOnSeveralThreadsChangesNoBitAndNoChoice) {
+  const ScratchDir scratch;
+  // Ten bytes of weights move in many small units, so a GPU's threads take several turns.
+  const EmbeddingConfig config = busy_tables(NumberType::kBFloat16, 5);
+  TrainedTables resident(pool(), stream(), config, OptimizerKind::kAdagrad);
+  const std::vector<float> want = train_a_batch_ahead(resident, 9);
+  for (const auto& [slots, to_host_memory] : {std::pair{50'000, true}, {23'000, false}}) {
+    std::vector<std::array<int64_t, 4>> counts;
+    for (const int threads : {1, 5}) {
+      SCOPED_TRACE(fmt::format("{} slots, {} threads", slots, threads));
+      TrainedTables spilling(pool(), stream(), config, OptimizerKind::kAdagrad,
+                             {slots, to_host_memory, scratch.path(), kManyKeys, threads});
+
+      EXPECT_TRUE(train_a_batch_ahead(spilling, 9) == want);
+
+      expect_same_rows(stream(), spilling, resident);
+      const SpillFigures figures = spilling.tables().cache()->figures();
+      EXPECT_GT(figures.fetched_rows, 20'000);
+      EXPECT_EQ(figures.late_batches > 0, slots == 23'000);
+      counts.push_back(
+          {figures.touched_rows, figures.fetched_rows, figures.written_rows, figures.late_batches});
+    }
+    EXPECT_EQ(counts[0], counts[1]);
+  }
+}
+
+TEST_P(EveryBackend, RowsLeaveAGpuWhileOthersArriveAndTheHostPlacesTheNext) {
+  if (backend().kind() == "cpu") GTEST_SKIP() << "A CPU does work as it is given";
+  const ScratchDir scratch;
+  for (const bool to_host_memory : {true, false}) {
+    SCOPED_TRACE(to_host_memory);
+    MoveWatcher watcher(GetParam());
+    MemoryPool watched_pool(watcher, MemoryPool::kAllocate);
+    const auto loader = watcher.make_stream(StreamRole::kLoader, Precision::kFp32);
+    TrainedTables trained(watched_pool, *loader, busy_tables(NumberType::kFloat32, 4),
+                          OptimizerKind::kAdagrad,
+                          {45'000, to_host_memory, scratch.path(), kManyKeys, 3});
+    train_a_batch_ahead(trained, 4);
+    watcher.counts = {};
+
+    trained.load(5, trained.batch(5));
+
+    // Of about four chunks, the first only leaves and the last only arrives.
+    const MoveWatcher::Counts& counts = watcher.counts;
+    EXPECT_GT(counts.leaving, 8000);
+    EXPECT_GT(counts.leaving_beside_arrivals, counts.leaving / 2);
+    EXPECT_GT(counts.listed_beside_moves, counts.arriving / 2);
+    EXPECT_EQ(counts.slots_in_both_directions, 0);
+  }
+}
+
 TEST_P(EveryBackend, RowsThatAreOnlyScoredNeverSpill) {
   const ScratchDir scratch;
   TrainedTables trained(pool(), stream(), spilling_tables(NumberType::kFloat32, 2),
@@ -107,7 +168,9 @@ TEST(SpillStore, AFileKeepsEachRecordAndReusesItsHoles) {
   const ScratchDir scratch;
   const auto backend = make_cpu_backend({});
   MemoryPool pool(*backend, MemoryPool::kAllocate);
-  const auto store = SpillStore::make(pool, {1, false, scratch.path(), kRecords}, sizeof(uint32_t));
+  ThreadTeam team(1);
+  const auto store =
+      SpillStore::make(pool, {1, false, scratch.path(), kRecords}, sizeof(uint32_t), team);
   store->reset();
   std::vector<uint32_t> places(kRecords, SpillStore::kNowhere), want(kRecords);
   std::mt19937 engine(3);
@@ -117,9 +180,10 @@ TEST(SpillStore, AFileKeepsEachRecordAndReusesItsHoles) {
     store->fetch({&places[row], 1}, &fetched);
     ASSERT_EQ(fetched.record == nullptr, want[row] == 0);
     ASSERT_TRUE(want[row] == 0 || std::memcmp(fetched.record, &want[row], sizeof(uint32_t)) == 0);
-    store->make_room();
+    ASSERT_EQ(store->make_room(1, [] {}), 1);
     want[row] = i + 1;
-    std::memcpy(store->replace(places[row]), &want[row], sizeof(uint32_t));
+    store->replace({&places[row], 1}, &fetched);
+    std::memcpy(fetched.record, &want[row], sizeof(uint32_t));
   }
   EXPECT_LE(store->bytes(),
             (SpillStore::kFileSlack * kRecords + store->chunk()) * sizeof(uint32_t));

@@ -17,7 +17,7 @@
 namespace hotrow {
 
 /// Counts allocations, and fills new memory with NaN so that reading it before writing shows.
-class WatchedBackend final : public Backend {
+class WatchedBackend : public Backend {
  public:
   explicit WatchedBackend(const BackendSetup& setup)
       : inner_(setup.make()),
