@@ -86,16 +86,18 @@ inline std::vector<BackendSetup> backend_setups() {
   setups.push_back({.name = "cpu_padded_rows", .make = cpu(2, false), .stride_multiple = 8});
   if (onednn_takes_bf16()) setups.push_back({"cpu_native_bf16", cpu(1, true)});
   for (const BackendSetup& gpu : gpu_setups()) setups.push_back(gpu);
+  if (const int ranks = launched_ranks(); ranks > 1) {
+    for (BackendSetup& setup : setups) setup.rank_counts = {ranks};
+  }
   return setups;
 }
 
 class EveryBackend : public testing::TestWithParam<BackendSetup> {
  protected:
   EveryBackend() { hwy::SetSupportedTargetsForTest(GetParam().highway_target); }
-  ~EveryBackend() override {
-    stream_->wait();
-    hwy::SetSupportedTargetsForTest(0);
-  }
+  ~EveryBackend() override { hwy::SetSupportedTargetsForTest(0); }
+  /// Not in the destructor: after a device's fault this throws, which must fail only the test.
+  void TearDown() override { stream_->wait(); }
 
   WatchedBackend& backend() { return backend_; }
   MemoryPool& pool() { return pool_; }
