@@ -14,6 +14,7 @@ foreach(entry
   endif()
 endforeach()
 if(HOTROW_PYTHON)
+  include(python/forget_other_python.cmake)
   find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
   if(NOT Python_Development.Module_FOUND)
     list(APPEND missing_packages python3-dev)

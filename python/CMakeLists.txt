@@ -3,7 +3,15 @@ find_package(nanobind CONFIG REQUIRED HINTS ${environments})
 
 # `make lint` knows nanobind's own sources by their paths.
 set(CMAKE_UNITY_BUILD OFF)
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS
+# From Python 3.12 on, the module in build/python loads into any later Python too, such as that of
+# the GPU bundle's host. nanobind asks for a target that CMake has only from 3.26 on.
+if(NOT SKBUILD)
+  set(abi STABLE_ABI)
+  if(NOT TARGET Python::SABIModule)
+    add_library(Python::SABIModule ALIAS Python::Module)
+  endif()
+endif()
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${abi}
   native/engine_call.cpp native/errors.cpp native/estimator.cpp native/module.cpp native/tables.cpp)
 target_link_libraries(_native PRIVATE hotrow_cli hotrow_gpu absl::cleanup)
 # Nothing of the engine's may meet a symbol of the same name in PyTorch or pyarrow.
@@ -14,6 +22,13 @@ if(NOT SKBUILD)
   # Makes build/python a folder for PYTHONPATH.
   set(package ${CMAKE_CURRENT_BINARY_DIR}/hotrow)
   set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  # A module that is left from another Python could be imported, or bundled, in place of this one.
+  get_target_property(suffix _native SUFFIX)
+  file(GLOB stale_modules ${package}/_native*.so)
+  list(REMOVE_ITEM stale_modules ${package}/_native${suffix})
+  if(stale_modules)
+    file(REMOVE ${stale_modules})
+  endif()
   file(MAKE_DIRECTORY ${package}/bin)
   file(CREATE_LINK ${PROJECT_BINARY_DIR}/hotrow ${package}/bin/hotrow SYMBOLIC)
   file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/hotrow
