@@ -1,4 +1,4 @@
-"""Trains the `mlperf` workload in plain PyTorch, eager and then compiled. Prints a JSON line each.
+"""Trains the GPU workload in plain PyTorch, eager and then compiled. Prints a JSON line each.
 
 Tables are nn.EmbeddingBag with sparse gradients, which torch.compile does not take, so it gets the
 dense part and the loss. Every batch is expanded and on the device before the clock starts.
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import torch
 from peer_batches import read_batches
-from workloads import ADAGRAD_EPS, DENSE_FEATURES, WARMUP_STEPS, Workload, gpu_mlperf
+from workloads import ADAGRAD_EPS, DENSE_FEATURES, GPU_WORKLOADS, WARMUP_STEPS, Workload
 
 Tensors = Sequence[torch.Tensor]
 DeviceBatch = tuple[torch.Tensor, Tensors, torch.Tensor]  # Dense values, ids, labels.
@@ -94,13 +94,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data_dir", type=Path, required=True)
     parser.add_argument("--device", required=True)
+    parser.add_argument("--workload", choices=GPU_WORKLOADS, required=True)
+    parser.add_argument("--modes", nargs="+", choices=["eager", "compiled"], required=True)
     parser.add_argument("--most_rows", type=int, required=True)
     parser.add_argument("--batch_size", type=int, required=True)
     parser.add_argument("--steps", type=int, required=True, help="timed steps, after the warm-up")
     args = parser.parse_args()
 
     torch.manual_seed(0)
-    workload = replace(gpu_mlperf(args.most_rows), batch_size=args.batch_size, steps=args.steps)
+    workload = GPU_WORKLOADS[args.workload].cut_to(args.most_rows)
+    workload = replace(workload, batch_size=args.batch_size, steps=args.steps)
     with torch.device(args.device):
         tables = build_tables(workload)
         dense, loss = build_dense(workload)
@@ -109,7 +112,8 @@ def main() -> None:
         for part in (tables, dense)
     ]
     batches = load_batches(workload, args.data_dir, args.device)
-    for mode, function in (("eager", loss), ("compiled", torch.compile(loss))):
+    for mode in args.modes:
+        function = torch.compile(loss) if mode == "compiled" else loss
         rate = samples_per_second(workload, batches, tables, function, optimizers)
         result = {"mode": mode, "samples_per_second": rate, "version": torch.__version__}
         print(json.dumps(result), flush=True)

@@ -40,7 +40,7 @@ def memory_cap(limit: int) -> Iterator[list[object]]:
 class Spilling:
     hotrow: Hotrow
     data_dir: Path
-    spill_dir: Path | None  # None for host memory beside a GPU.
+    spill_dir: Path | None  # None leaves the choice of host memory or a file to hotrow.
 
     def command(self, workload: Workload, precision: str, budget: int) -> list[object]:
         place = flags(spill_dir=self.spill_dir) if self.spill_dir else []
@@ -61,6 +61,10 @@ class Spilling:
 
     def rate(self, command: list[object], loss: float) -> float:
         process.run(command)
+        return self.last_rate(loss)
+
+    def last_rate(self, loss: float) -> float:
+        """Of the run that has just ended, which must have the resident run's `loss`."""
         summary = self.hotrow.summary()
         if summary["train_loss"] != loss:
             raise process.CommandError(

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -50,6 +50,8 @@ def model_flags(workload: Workload) -> list[str]:
             multi_hot_distribution_type="uniform",
             multi_hot_sizes=comma_separated(workload.bag_sizes),
         )
+    if workload.narrow_rows:
+        return words + flags(optimizer="rowwise_adagrad", embedding_dtype="bf16")
     return [*words, "--adagrad"]
 
 
@@ -77,11 +79,15 @@ class Hotrow:
         threads = flags(threads=self.threads) if self.threads else []
         return [*flags(device=self.device, precision=precision), *threads]
 
-    def generate(self, data_dir: Path, rows: int) -> None:
+    def generate_commands(self, data_dir: Path, rows: int) -> Iterator[list[object]]:
         # hotrow takes the last day for validation, so the training day needs a second one.
         for stem, day_rows, seed in ((TRAIN_STEM, rows, 1), ("day_1", VALIDATION_ROWS, 2)):
             options = flags(format="npy", stem=stem, rows=day_rows, seed=seed)
-            process.run([self.binary, "generate", data_dir, *options])
+            yield [self.binary, "generate", data_dir, *options]
+
+    def generate(self, data_dir: Path, rows: int) -> None:
+        for command in self.generate_commands(data_dir, rows):
+            process.run(command)
 
     def ceiling(self, precision: str) -> dict[str, Any]:
         finished = process.run([self.binary, "bench", "--ceiling", *self.device_flags(precision)])

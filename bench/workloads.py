@@ -33,6 +33,8 @@ class Workload:
     table_rows: tuple[int, ...] = CAPPED_TABLE_ROWS
     bag_sizes: tuple[int, ...] = (1,) * len(CAPPED_TABLE_ROWS)
     batch_size: int = 2048
+    # bf16 rows with row-wise Adagrad, in place of fp32 rows with Adagrad. No peer has these.
+    narrow_rows: bool = False
 
     @property
     def total_steps(self) -> int:
@@ -41,7 +43,10 @@ class Workload:
     @property
     def row_bytes(self) -> int:
         """Weights, Adagrad's state and the mark of a touched row."""
-        return 8 * self.embedding_dim + 1
+        return 2 * self.embedding_dim + 5 if self.narrow_rows else 8 * self.embedding_dim + 1
+
+    def cut_to(self, most_rows: int) -> "Workload":
+        return replace(self, table_rows=tuple(min(rows, most_rows) for rows in self.table_rows))
 
 
 MLPERF = Workload(
@@ -77,6 +82,10 @@ SPILL_WORKLOAD = replace(MLPERF, steps=200)
 UNCUT = replace(MLPERF, name="uncut", table_rows=CRITEO_TABLE_ROWS, steps=50 - WARMUP_STEPS)
 UNCUT_BUDGET = 4 << 30
 
-
-def gpu_mlperf(most_rows: int) -> Workload:
-    return replace(MLPERF, table_rows=tuple(min(rows, most_rows) for rows in CRITEO_TABLE_ROWS))
+# The GPU benchmark's, before it cuts their tables. The small one rehearses it on a CPU.
+GPU_WORKLOADS = {
+    "mlperf": replace(MLPERF, table_rows=CRITEO_TABLE_ROWS),
+    "small": replace(
+        SMALL, table_rows=CRITEO_TABLE_ROWS, bag_sizes=MLPERF_BAG_SIZES, learning_rate=0.004
+    ),
+}
