@@ -118,11 +118,14 @@ speed-chart: .venv/chart.installed
 shrink-curve: all .venv/chart.installed
 	.venv/bin/python bench/shrink_curve.py --hotrow build/hotrow $(CURVE_FLAGS)
 
+# Built by Python 3.12 or later, the extension loads into all of those.
+BUNDLE_PYTHON ?= $(shell scripts/gpu_bundle/find_python $(CURDIR)/.venv/bin/python)
 gpu-bundle: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
-	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(WITH_PYTHON) $(CMAKE_FLAGS)
+	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON -DHOTROW_PYTHON=ON \
+	  -DPython_EXECUTABLE=$(BUNDLE_PYTHON) $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target hotrow gpu_tests _native
-	scripts/gpu_bundle/pack build build/hotrow-gpu.tar.xz
+	.venv/bin/python scripts/gpu_bundle/pack.py build build/hotrow-gpu.tar.xz
 
 clean:
 	rm -rf build

@@ -1,0 +1,1 @@
+"""Checks hotrow on a GPU host, within fixed limits of time."""
