@@ -14,16 +14,10 @@ TEST(CudaThinProducts, NoneOfAStepReachesTheVendorsLibrary) {
       simulate_gpus(1).cublas_lt_declines = true;
       const auto backend = make_cuda_backend({});
       const ParityCase parity(name, precision);
-      MemoryPool pool(*backend, MemoryPool::kAllocate);
-      Model model(pool, parity.config, parity.training, parity.capacity);
-      DeviceBatch batch(pool, model);
-      const auto stream = backend->make_stream(StreamRole::kCompute, precision);
-      model.initialize(*stream, 1);
-      batch.load(*stream, parity.batches[0], true);
-      model.train(*stream, batch, 0.01F);
-      stream->wait();
+      CaseRun run(*backend, parity);
+      run.train(parity.batches[0], 0.01F);
 
-      const std::vector<std::string> offered = stream->take_notes();
+      const std::vector<std::string> offered = run.take_notes();
       EXPECT_THAT(offered, testing::Contains(testing::ContainsRegex(" [0-9]+ x [0-9]+ x [0-9]+ ")));
       EXPECT_THAT(offered, testing::Each(testing::Not(testing::ContainsRegex(" [1-4] (x|prod)"))));
     }

@@ -162,6 +162,7 @@ class CaseRun {
     model_.predict(*stream_, batch_);
     return model_.logits(*stream_, batch.rows);
   }
+  std::vector<std::string> take_notes() { return stream_->take_notes(); }
   StepState state() { return model_.state(*stream_); }
 
   /// Under the fixture's names for the final ones.
