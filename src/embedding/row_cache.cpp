@@ -25,7 +25,9 @@ RowCache::RowCache(MemoryPool& pool, const SpillPlan& plan, const RowStore& rows
                            ceil_div(int64_t{1} << 20, traffic_.record_bytes())})),
       copies_(static_cast<std::byte*>(pool.staging(copy_rows_ * traffic_.record_bytes()))),
       marks_(static_cast<uint8_t*>(pool.staging(capacity_))) {
-  pool.count_host(capacity_ * kSlotBytes + KeyDirectory::most_bytes(key_count, plan.most_rows));
+  // Each thread allocates from a heap of its own, where the directory's growth leaves more gaps.
+  const int64_t directory_bytes = KeyDirectory::most_bytes(key_count, plan.most_rows);
+  pool.count_host(capacity_ * kSlotBytes + directory_bytes * (plan.threads > 1 ? 3 : 2) / 2);
   lengthen_lists(pool, copy_rows_);
 }
 
