@@ -29,7 +29,7 @@ target_include_directories(hotrow_xxhash SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(hotrow_xxhash INTERFACE ${XXHASH_LIBRARY})
 
 include(cmake/arrow.cmake)
-include(cmake/cuda.cmake)
+include(cmake/gpu.cmake)
 include(cmake/layers.cmake)
 
 # Each layer uses only those before it.

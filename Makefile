@@ -11,6 +11,8 @@ BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev lib
   libgloo-dev libhwy-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev xz-utils
 LAUNCHER_PACKAGES := hostname iproute2 munge openmpi-bin slurm-client slurmctld slurmd util-linux
+ROCM_PACKAGES := clang-19 clang-tools-19 lld-19 libamdhip64-dev librocprim-dev
+ROCM_DEVICE_LIBS := build/rocm/lib/amdgcn/bitcode
 LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
 WITH_PYTHON := -DHOTROW_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 # Threads that spin would hold up the test beside them.
@@ -18,7 +20,8 @@ CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --test-dir
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
 .PHONY: all python wheel demo test test-release test-sanitize test-launchers test-export test-torch \
-  test-readers test-wheel soak fuzz lint format bench speed-chart shrink-curve gpu-bundle clean
+  test-readers test-rocm test-wheel soak fuzz lint format bench speed-chart shrink-curve gpu-bundle \
+  clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
@@ -36,7 +39,8 @@ wheel: .venv/wheel.installed
 	$(call install,$(BUILD_PACKAGES) python3-dev)
 	rm -rf build/dist
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) .venv/bin/pip wheel --no-deps -w build/dist/bare .
-	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --exclude libgomp.so.1 -w build/dist build/dist/bare/*.whl
+	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --exclude libgomp.so.1 \
+	  --exclude 'libamdhip64.so.*' -w build/dist build/dist/bare/*.whl
 	rm -r build/dist/bare
 
 demo: all
@@ -60,6 +64,15 @@ test-sanitize: .venv/requirements.installed
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build build/sanitize -j $(JOBS)
 	$(CTEST) build/sanitize
+
+# Needs no ROCm and no card. It shares the objects of test-release, but for the GPU back end's.
+test-rocm: .venv/requirements-dev.installed $(ROCM_DEVICE_LIBS)
+	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(ROCM_PACKAGES))
+	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON \
+	  -DHOTROW_ROCM_CHECK=$(CURDIR)/$(ROCM_DEVICE_LIBS) $(CMAKE_FLAGS)
+	cmake --build build -j $(JOBS) --target rocm_tests
+	$(CTEST) build/tests/rocm -C rocm --no-tests=error
+	.venv/bin/pytest -q -rs tests/rocm tests/cuda -k rocm
 
 # Needs root, for network namespaces. Nothing here may be skipped.
 test-launchers: all .venv/requirements-dev.installed .venv/launchers.installed
@@ -150,6 +163,13 @@ clean:
 	@echo "Installing Matplotlib into .venv"
 	.venv/bin/pip install -q -r $<
 	@touch $@
+
+$(ROCM_DEVICE_LIBS):
+	@command -v micromamba >/dev/null || \
+	  { echo "AMD's device libraries come from conda-forge. Install micromamba first."; exit 1; }
+	@echo "Installing rocm-device-libs from conda-forge into build/rocm"
+	micromamba create -y -q -p $(CURDIR)/build/rocm --override-channels -c conda-forge --no-deps \
+	  rocm-device-libs=6.4.3
 
 .venv/wheel.installed: python/requirements-wheel.txt | .venv/bin/pip
 	@echo "Installing auditwheel into .venv"

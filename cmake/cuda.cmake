@@ -9,7 +9,6 @@ endif()
 if(NOT HOTROW_CUDA OR NOT CUDAToolkit_FOUND)
   set(HOTROW_CUDA OFF)
   set(HOTROW_NVCC OFF)
-  message(NOTICE "Building for the CPU only. With CUDA 12 or later, nvcc on PATH adds GPUs.")
 endif()
 
 if(HOTROW_CUDA)

@@ -17,6 +17,7 @@
 #include "backend/cuda/cuda_backend.h"
 #include "base/parallel_tasks.h"
 #include "embedding/guest_table.h"
+#include "options/device.h"
 #include "options/option_table.h"
 #include "python/native/bindings.h"
 
@@ -28,13 +29,24 @@ using Floats = nb::ndarray<float, nb::ndim<2>>;
 using HostFloats = nb::ndarray<float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 using Keys = nb::ndarray<int32_t, nb::ndim<1>, nb::c_contig>;
 
+std::unique_ptr<Backend> backend_beside(const AnyTensor& tensor, int threads) {
+  if (tensor.device_type() == nb::device::cpu::value)
+    return make_cpu_backend({.threads = threads, .tiles = false});
+  // PyTorch calls an AMD card "cuda" too. DLPack tells them apart.
+  const bool is_amd = tensor.device_type() == nb::device::rocm::value;
+  if (!is_amd && tensor.device_type() != nb::device::cuda::value) {
+    throw OptionError("Tables cannot be on DLPack's device type {}. Use the CPU or a GPU.",
+                      tensor.device_type());
+  }
+  require_build_for(is_amd ? PciCard::kAmd : PciCard::kNvidia);
+  return make_cuda_backend({.ordinal = tensor.device_id(), .is_guest = true});
+}
+
 class GuestDevice {
  public:
-  /// `gpu` is empty for the CPU.
-  GuestDevice(std::optional<int> gpu, int threads)
-      : backend_(gpu ? make_cuda_backend({.ordinal = *gpu, .is_guest = true})
-                     : make_cpu_backend({.threads = threads, .tiles = false})),
-        threads_(threads) {}
+  /// The device that `tensor` is on.
+  GuestDevice(const AnyTensor& tensor, int threads)
+      : backend_(backend_beside(tensor, threads)), threads_(threads) {}
 
   Backend& backend() const { return *backend_; }
 
@@ -215,7 +227,7 @@ void write_part(BoundTable& self, uintptr_t handle, bool is_state, int64_t first
 void bind_tables(nb::module_& module) {
   bind_table_config(module);
   nb::class_<GuestDevice>(module, "Device")
-      .def(nb::init<std::optional<int>, int>(), nb::arg().none(), nb::arg())
+      .def(nb::init<const AnyTensor&, int>())
       .def("free_bytes", [](const GuestDevice& device) { return device.backend().free_bytes(); })
       .def("sort", sort)
       .def("sum_gradients", sum_gradients)

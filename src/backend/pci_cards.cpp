@@ -1,8 +1,11 @@
 #include "backend/pci_cards.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <fstream>
 #include <iomanip>
+
+#include "base/text.h"
 
 namespace hotrow {
 namespace {
@@ -42,6 +45,26 @@ std::vector<PciCard> list_pci_cards(const Path& devices) {
   }
   std::ranges::sort(cards, {}, &PciCard::address);
   return cards;
+}
+
+std::vector<VisibleDevices> selection_of(PciCard::Maker maker) {
+  std::vector<VisibleDevices> selection;
+  const auto add = [&](const char* variable) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr) selection.push_back({variable, value});
+    return value != nullptr;
+  };
+  // HIP picks among the cards that ROCr leaves it, by CUDA's variable if its own is not set.
+  if (maker == PciCard::kAmd) add("ROCR_VISIBLE_DEVICES");
+  if (maker == PciCard::kNvidia || !add("HIP_VISIBLE_DEVICES")) add("CUDA_VISIBLE_DEVICES");
+  return selection;
+}
+
+std::string describe(const std::vector<VisibleDevices>& selection) {
+  std::string text;
+  for (const auto& [variable, value] : selection)
+    text += (text.empty() ? "" : " with ") + variable + "=" + quote(value);
+  return text;
 }
 
 }  // namespace hotrow

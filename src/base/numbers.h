@@ -53,7 +53,7 @@ HOTROW_PORTABLE float to_float(BFloat16 value) {
 }
 
 HOTROW_PORTABLE float to_float(Float16 value) {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
   return __half2float(__ushort_as_half(value.bits));
 #else
   const uint32_t magnitude = value.bits & 0x7FFF;
@@ -78,7 +78,7 @@ HOTROW_PORTABLE T from_float(float value) {
     return {static_cast<uint16_t>((bits & 0x7FFFFFFF) > 0x7F800000 ? 0x7FC0 : rounded)};
 #endif
   } else {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
     return {__half_as_ushort(__float2half_rn(value))};
 #else
     const uint32_t magnitude = copy_bits<uint32_t>(value) & 0x7FFFFFFF;

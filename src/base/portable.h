@@ -4,7 +4,7 @@
 #include <cstring>
 
 /// Marks arithmetic that is written once and compiled for both the host and a GPU.
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(__HIP__)
 #define HOTROW_PORTABLE __host__ __device__ __forceinline__
 #else
 #define HOTROW_PORTABLE inline __attribute__((always_inline))

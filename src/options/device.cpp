@@ -4,7 +4,6 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 
 #include "backend/cpu/cpu_backend.h"
@@ -52,7 +51,7 @@ void require_own_gpu(Job& job, const Backend& backend) {
   }
   if (sharing.size() < 2) return;
   throw Error(
-      "One GPU was given to {}, and NCCL needs one for each. Start as many ranks on a host as it "
+      "One GPU was given to {}, and each rank needs its own. Start as many ranks on a host as it "
       "has GPUs, or pass --device cpu.",
       list_ranks(sharing));
 }
@@ -65,9 +64,26 @@ Precision wanted_precision(const Backend& backend, const DeviceOptions& options)
                                                                         : Precision::kFp32);
 }
 
-bool user_hid_gpus() {
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  return visible != nullptr && (visible == std::string_view() || visible == std::string_view("-1"));
+/// Empty unless the user has hidden all of that maker's cards.
+std::string how_hidden(PciCard::Maker maker) {
+  const auto selection = selection_of(maker);
+  const auto hiding = std::ranges::find_if(selection, &VisibleDevices::hides_all);
+  return hiding == selection.end() ? "" : hiding->variable + " hides every GPU";
+}
+
+const char* name_of_maker(PciCard::Maker maker) {
+  return maker == PciCard::kAmd ? "AMD" : "NVIDIA";
+}
+
+/// For a maker whose cards this build is not for.
+CudaGpus not_built_for(PciCard::Maker maker) {
+  if (maker == PciCard::kAmd) {
+    return {.why_none = "this build was made without ROCm",
+            .remedy =
+                "Install ROCm 6 or later, then run `make clean all CMAKE_FLAGS=-DHOTROW_CUDA=OFF`"};
+  }
+  return {.why_none = "this build was made without the CUDA toolkit",
+          .remedy = "Put the toolkit's nvcc on PATH, then run `make clean all`"};
 }
 
 struct GpuChoice {
@@ -79,9 +95,9 @@ struct GpuChoice {
 /// A run that was meant for a GPU would take days on the CPU, so `auto` takes the CPU only if the
 /// machine has no card, or the user has hidden them.
 GpuChoice choose_gpu(DeviceKind wanted, const Launch& launch, const Path& pci_devices) {
-  if (wanted == DeviceKind::kAuto && user_hid_gpus()) {
-    return {nullptr, "CUDA_VISIBLE_DEVICES hides every GPU"};
-  }
+  if (wanted == DeviceKind::kRocm) require_build_for(PciCard::kAmd);
+  const PciCard::Maker own = maker_built_for().value_or(PciCard::kNvidia);
+  if (wanted == DeviceKind::kAuto && !how_hidden(own).empty()) return {nullptr, how_hidden(own)};
   const CudaGpus gpus = count_cuda_gpus();
   if (gpus.count > 1 && launch.local_rank >= gpus.count) {
     throw Error("This host has {} ranks and {} GPUs. Start one rank for each GPU.",
@@ -90,25 +106,32 @@ GpuChoice choose_gpu(DeviceKind wanted, const Launch& launch, const Path& pci_de
   // A launcher that gives each rank its own GPU shows it as the only one.
   if (gpus.count > 0) {
     return {make_cuda_backend({gpus.count == 1 ? 0 : launch.local_rank}),
-            fmt::format("CUDA shows {}", gpus.count), gpus.count};
+            fmt::format("{} shows {}", own == PciCard::kAmd ? "ROCm" : "CUDA", gpus.count),
+            gpus.count};
   }
-  const std::vector<PciCard> cards = list_pci_cards(pci_devices);
-  if (const auto card = std::ranges::find(cards, PciCard::kNvidia, &PciCard::maker);
-      card != cards.end()) {
-    throw Error("This machine has an NVIDIA GPU at PCI address {}, but {}. {}.", card->address,
-                gpus.why_none, gpus.remedy);
+  if (const std::vector<PciCard> cards = list_pci_cards(pci_devices); !cards.empty()) {
+    const auto found = std::ranges::find(cards, own, &PciCard::maker);
+    const PciCard& card = found == cards.end() ? cards.front() : *found;
+    if (wanted == DeviceKind::kAuto && !how_hidden(card.maker).empty())
+      return {nullptr, how_hidden(card.maker)};
+    const CudaGpus trouble = card.maker == maker_built_for() ? gpus : not_built_for(card.maker);
+    throw Error("This machine has an {} GPU at PCI address {}, but {}. {}.",
+                name_of_maker(card.maker), card.address, trouble.why_none, trouble.remedy);
   }
-  if (!cards.empty()) {
-    throw Error("This machine has an AMD GPU at PCI address {}, and hotrow has no ROCm back end.",
-                cards.front().address);
-  }
-  if (wanted == DeviceKind::kCuda) {
+  if (wanted != DeviceKind::kAuto) {
     throw Error("No GPU can be used: {}. {}.", gpus.why_none, gpus.remedy);
   }
   return {nullptr, fmt::format("the machine has no GPU, and {}", gpus.why_none)};
 }
 
 }  // namespace
+
+void require_build_for(PciCard::Maker maker) {
+  if (maker == maker_built_for()) return;
+  const CudaGpus trouble = not_built_for(maker);
+  throw Error("No {} GPU can be used: {}. {}.", name_of_maker(maker), trouble.why_none,
+              trouble.remedy);
+}
 
 Device choose_precision(std::unique_ptr<Backend> backend, const DeviceOptions& options) {
   const Precision wanted = wanted_precision(*backend, options);

@@ -19,8 +19,11 @@ struct Device {
 };
 
 /// Also sets the number of threads that this thread's parsing and counting will use. All ranks call
-/// it. `pci_devices` is where to look for cards that CUDA does not show.
+/// it. `pci_devices` is where to look for cards that the runtime does not show.
 Device open_device(const DeviceOptions& options, Job& job, const Path& pci_devices = kPciDevices);
+
+/// Throws unless this build is for that maker's cards.
+void require_build_for(PciCard::Maker maker);
 
 /// The device for a back end that is already open.
 Device choose_precision(std::unique_ptr<Backend> backend, const DeviceOptions& options);

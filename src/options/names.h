@@ -13,13 +13,13 @@
 
 namespace hotrow {
 
-enum class DeviceKind { kAuto, kCpu, kCuda };
+enum class DeviceKind { kAuto, kCpu, kCuda, kRocm };
 enum class Preset { kMlperf, kNvt };
 /// How tables are made to fit their memory.
 enum class Fit { kAuto, kSpill, kShrink };
 
 constexpr auto names_of(DeviceKind /*any*/) {
-  return std::array{"auto", "cpu", "cuda"};
+  return std::array{"auto", "cpu", "cuda", "rocm"};
 }
 constexpr auto names_of(Precision /*any*/) {
   return std::array{"fp32", "tf32", "bf16", "fp16"};

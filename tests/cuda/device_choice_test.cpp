@@ -1,42 +1,11 @@
-#include "options/device.h"
-#include "simulated_gpu/simulated_gpu.h"
-#include "support/scratch.h"
-#include "support/thread_ranks.h"
+#include "cuda/device_fixture.h"
 
 namespace hotrow {
 namespace {
 
-class DeviceChoice : public testing::Test {
+class DeviceChoice : public DeviceFixture {
  protected:
-  DeviceChoice() {
-    unsetenv("CUDA_VISIBLE_DEVICES");
-    simulate_gpus(0).driver_version = 0;
-    add_card("0000:00:02.0", "0x8086", "0x030000");  // Intel's graphics.
-    add_card("0000:01:00.1", "0x10de", "0x040300");  // NVIDIA's audio.
-    add_card("0000:05:00.0", "0x1002", "0x030000");  // A Ryzen's graphics.
-    bus_.write("0000:05:00.0/mem_info_vram_total", "536870912\n");
-  }
-  ~DeviceChoice() override { unsetenv("CUDA_VISIBLE_DEVICES"); }
-
-  void add_card(const std::string& address, const std::string& vendor, const std::string& kind) {
-    bus_.write(address + "/vendor", vendor + "\n");
-    bus_.write(address + "/class", kind + "\n");
-  }
-  Device open(DeviceKind kind) const {
-    Job alone;
-    return open_device({.kind = kind}, alone, bus_.path());
-  }
-
-  /// Both `auto` and `cuda` stop with this message, and `cpu` still works.
-  template <class... Parts>
-  void expect_refusal(const Parts&... parts) const {
-    for (const DeviceKind kind : {DeviceKind::kAuto, DeviceKind::kCuda}) {
-      EXPECT_THAT([&] { open(kind); }, throws_with<Error>(parts..., "pass --device cpu"));
-    }
-    EXPECT_EQ(open(DeviceKind::kCpu).backend->kind(), "cpu");
-  }
-
-  ScratchDir bus_;
+  DeviceChoice() { simulated_machine().driver_version = 0; }
 };
 
 TEST_F(DeviceChoice, WithNoGpuAutoTakesTheCpuAndCudaSaysWhyNot) {
@@ -115,6 +84,16 @@ TEST_F(DeviceChoice, StopsBesideAnAmdCard) {
   add_card("0000:03:00.0", "0x1002", "0x030000");
   bus_.write("0000:03:00.0/mem_info_vram_total", "25753026560\n");
   expect_refusal("0000:03:00.0");
+  setenv("HIP_VISIBLE_DEVICES", "", 1);
+  EXPECT_THAT(open(DeviceKind::kAuto).notes.at(0), testing::HasSubstr("HIP_VISIBLE_DEVICES hides"));
+}
+
+TEST_F(DeviceChoice, AmdsNamesDoNotApplyToAnNvidiaCard) {
+  simulate_gpus(1);
+  setenv("HIP_VISIBLE_DEVICES", "", 1);
+  EXPECT_EQ(open(DeviceKind::kAuto).backend->kind(), "cuda");
+  EXPECT_THAT([&] { open(DeviceKind::kRocm); },
+              throws_with<Error>("--device rocm: No AMD GPU can be used", "without ROCm"));
 }
 
 TEST_F(DeviceChoice, StopsBesideACardThatThisBuildCannotRunOn) {

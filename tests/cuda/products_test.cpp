@@ -63,7 +63,7 @@ TEST_F(CudaProducts, AnUnevenSplitByAlgorithm66IsPassedOver) {
 }
 
 TEST_F(CudaProducts, ADeclinedShapeIsComputedAndMentionedOnce) {
-  machine_.cublas_lt_declines = true;
+  machine_.blas_declines = true;
   for (const bool as_invalid : {false, true}) {
     machine_.declines_as_invalid = as_invalid;
     EXPECT_FLOAT_EQ(multiply(Precision::kFp32, 2), 1 + 2 * kSize * (1 + 0x1p-11F));

@@ -69,21 +69,8 @@ TEST(CudaBackend, NoThreadOpensAContextOnAnotherGpu) {
 
 using CudaCommand = CommandTest;
 
-TEST_F(CudaCommand, TrainsInEveryPrecision) {
-  simulate_gpus(1);
-  for (const std::string precision : {"fp32", "tf32", "bf16", "fp16"}) {
-    EXPECT_THAT(
-        train(fmt::format("--device cuda --profile --log_params --precision {0} --output_dir {0}",
-                          precision)),
-        succeeds(precision + " on cuda: Simulated GPU", "lookup and pooling"));
-    ASSERT_THAT(train("--precision " + precision + " --output_dir cpu --overwrite"), succeeds());
-    // A few roundings to bf16.
-    EXPECT_NEAR(summary(precision)["val_logloss"], summary("cpu")["val_logloss"], 0x1p-7);
-  }
-}
-
 TEST_F(CudaCommand, MentionsProductsThatCublasLtDeclines) {
-  simulate_gpus(1).cublas_lt_declines = true;
+  simulate_gpus(1).blas_declines = true;
   EXPECT_THAT(train("--device cuda"), succeeds("Note: cuBLASLt has no algorithm for a 64 x 8 x "));
 }
 

@@ -11,7 +11,7 @@ TEST(CudaThinProducts, NoneOfAStepReachesTheVendorsLibrary) {
   for (const char* name : {"dcn_adagrad", "weighted_labels"}) {
     for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
       // A library that declines everything leaves a note for each shape that it is offered.
-      simulate_gpus(1).cublas_lt_declines = true;
+      simulate_gpus(1).blas_declines = true;
       const auto backend = make_cuda_backend({});
       const ParityCase parity(name, precision);
       CaseRun run(*backend, parity);

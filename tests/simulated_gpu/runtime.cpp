@@ -1,4 +1,5 @@
-// The part of the CUDA runtime that hotrow calls, as its documentation describes it.
+// The part of the CUDA runtime that hotrow calls, as its documentation describes it. In AMD's form
+// these are the functions of HIP that have the same meaning.
 
 #include <algorithm>
 #include <cstdlib>
@@ -7,8 +8,10 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
+#include "backend/cuda/kernels/launch.h"
 #include "simulated_gpu/simulated_gpu.h"
 
 using Work = std::function<void()>;
@@ -56,7 +59,7 @@ class Heap {
     if (posix_memalign(&data, 256, bytes) != 0) std::abort();
     blocks_[static_cast<const char*>(data)] = bytes;
     used += static_cast<int64_t>(bytes);
-    // NaN, so that reading before writing shows. cuBLASLt's workspace is not worth the time.
+    // NaN, so that reading before writing shows. The products' workspace is not worth the time.
     if (bytes < size_t{32} << 20) std::memset(data, 0xFF, bytes);
     return data;
   }
@@ -145,19 +148,36 @@ SimulatedMachine& simulated_machine() {
 }
 
 SimulatedMachine& simulate_gpus(int count) {
-  simulate_cublas_lt();
+  simulate_blas();
   selected_gpu = 0;
-  return machine = {.driver_version = CUDART_VERSION, .gpus = count};
+  machine = {};
+  machine.gpus = count;
+  return machine;
 }
 
 cudaError_t simulate_launch(cudaStream_t stream, Work kernel, uint32_t blocks) {
   const std::lock_guard lock(runtime_mutex);
   if (!machine.has_code_for_gpu) return cudaErrorNoKernelImageForDevice;
+  if (int64_t{blocks} * cuda::kBlockThreads > kMostSimulatedThreads)
+    return cudaErrorInvalidConfiguration;
   if (!is_capturing) {
     ++machine.kernel_launches;
     machine.blocks += blocks;
   }
   return enqueue(stream, std::move(kernel));
+}
+
+cudaError_t simulate_pinning(void** data, size_t bytes) {
+  return outside_capture([&] {
+    ++machine.allocations;
+    *data = pinned_heap.allocate(bytes);
+    return cudaSuccess;
+  });
+}
+
+bool is_simulated_pinned(const void* data) {
+  const std::lock_guard lock(runtime_mutex);
+  return pinned_heap.holds(data, 1);
 }
 
 }  // namespace hotrow
@@ -176,26 +196,6 @@ const char* cudaGetErrorName(cudaError_t error) {
 
 const char* cudaGetErrorString(cudaError_t /*error*/) {
   return "simulated failure";
-}
-
-cudaError_t cudaDriverGetVersion(int* version) {
-  *version = machine.driver_version;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGetDeviceCount(int* count) {
-  if (machine.driver_version / 1000 < CUDART_VERSION / 1000) return cudaErrorInsufficientDriver;
-  *count = machine.gpus;
-  return machine.gpus > 0 ? cudaSuccess : cudaErrorNoDevice;
-}
-
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
-  *properties = {.name = "Simulated GPU"};
-  properties->uuid.bytes[0] = static_cast<char>(gpu);
-  properties->totalGlobalMem = machine.memory_bytes;
-  properties->major = machine.compute_capability / 10;
-  properties->minor = machine.compute_capability % 10;
-  return cudaSuccess;
 }
 
 cudaError_t cudaGetDevice(int* gpu) {
@@ -230,27 +230,12 @@ cudaError_t cudaMalloc(void** data, size_t bytes) {
   });
 }
 
-cudaError_t cudaMallocHost(void** data, size_t bytes) {
-  return outside_capture([&] {
-    ++machine.allocations;
-    *data = pinned_heap.allocate(bytes);
-    return cudaSuccess;
-  });
-}
-
 cudaError_t cudaFree(void* data) {
   return release_after_all_work(device_heap, data);
 }
 
 cudaError_t cudaFreeHost(void* data) {
   return release_after_all_work(pinned_heap, data);
-}
-
-cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* data) {
-  return in_context([&] {
-    attributes->type = pinned_heap.holds(data, 1) ? cudaMemoryTypeHost : cudaMemoryTypeUnregistered;
-    if (device_heap.holds(data, 1)) attributes->type = cudaMemoryTypeDevice;
-  });
 }
 
 cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStream_t stream) {
@@ -339,6 +324,7 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  if (!hotrow::kSimulatesGraphs) return cudaErrorStreamCaptureUnsupported;
   // The global mode would also forbid the loader thread's calls, which is not simulated.
   if (mode != cudaStreamCaptureModeThreadLocal) return cudaErrorInvalidValue;
   return outside_capture([&] {

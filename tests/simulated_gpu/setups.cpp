@@ -5,13 +5,13 @@
 namespace hotrow {
 
 std::vector<BackendSetup> gpu_setups() {
-  const auto gpu = [](bool cublas_lt_declines) {
+  const auto gpu = [](bool blas_declines) {
     return [=] {
-      simulate_gpus(3).cublas_lt_declines = cublas_lt_declines;
+      simulate_gpus(3).blas_declines = blas_declines;
       return make_cuda_backend({});
     };
   };
-  BackendSetup setup{"simulated_gpu", gpu(false)};
+  BackendSetup setup{kSimulatedName, gpu(false)};
 #ifdef HOTROW_SIMULATES_NCCL
   setup.make = [make = setup.make] {
     simulate_nccl();
@@ -20,7 +20,7 @@ std::vector<BackendSetup> gpu_setups() {
   setup.make_for_rank = [](int rank) { return make_cuda_backend({rank}); };
   setup.rank_counts = {1, 2, 3};
 #endif
-  return {setup, {"simulated_gpu_plain_products", gpu(true)}};
+  return {setup, {setup.name + "_plain_products", gpu(true)}};
 }
 
 }  // namespace hotrow

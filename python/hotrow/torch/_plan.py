@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 
 import torch
+from torch._C import _to_dlpack as to_dlpack
 
 from hotrow import _native
+from hotrow._hip import require_one_hip_runtime
 from hotrow.torch._dense import DenseLayout
 from hotrow.torch._optimizer import RULES
 from hotrow.torch._ranks import Ranks
@@ -35,9 +37,10 @@ class Plan:
     ) -> None:
         self._ranks = ranks
         is_gpu = ranks.device.type == "cuda"
-        self._device = _native.Device(
-            ranks.device.index if is_gpu else None, torch.get_num_threads()
-        )
+        if is_gpu:
+            require_one_hip_runtime()
+        probe = torch.empty(1, dtype=torch.float32, device=ranks.device)
+        self._device = _native.Device(to_dlpack(probe), torch.get_num_threads())
         shapes = {table.name: tuple(table.weight.shape) for table in found}
         seed, first_shapes, self._are_meta = ranks.value_of_first(
             (torch.initial_seed(), shapes, [table.weight.is_meta for table in found])

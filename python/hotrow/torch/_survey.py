@@ -110,5 +110,5 @@ def device_of(model: nn.Module) -> torch.device:
     devices = {tensor.device for tensor in tensors if not tensor.is_meta} or {torch.device("cpu")}
     if len(devices) > 1 or next(iter(devices)).type not in ("cpu", "cuda"):
         names = " and ".join(sorted(map(str, devices)))
-        raise OptionError(f"The model is on {names}. Put it on the CPU, or on one NVIDIA GPU.")
+        raise OptionError(f"The model is on {names}. Put it on the CPU, or on one GPU.")
     return devices.pop()

@@ -27,6 +27,9 @@ inline bool is_thin(const Product& op) {
 /// are fast.
 void queue_kernels(const Operation& operation, Context& context);
 
+/// Applies a ReLU in place, for a library whose products cannot.
+void rectify(const Matrix& values, Context& context);
+
 /// Fills `count` elements with values in [-1, 1) that depend on `seed` alone.
 void fill_at_random(void* data, NumberType type, int64_t count, uint64_t seed, Context& context);
 /// Sets *differs to 1 if any bit of the two arrays does. `bytes` is even.

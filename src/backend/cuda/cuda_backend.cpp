@@ -1,21 +1,16 @@
 #include "backend/cuda/cuda_backend.h"
 
 #include <atomic>
-#include <cstdlib>
 
-#include "backend/cuda/cublas_lt.h"
 #include "backend/cuda/cuda_stream.h"
 #include "backend/cuda/nccl_collectives.h"
+#include "backend/cuda/vendor.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace hotrow {
 namespace cuda {
 namespace {
-
-std::string version_text(int version) {
-  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
-}
 
 class CudaBackend final : public Backend {
  public:
@@ -26,27 +21,23 @@ class CudaBackend final : public Backend {
     // watchdog even when the GPU has hung.
     if (!options.is_guest)
       check(cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync), "setting up the GPU");
-    check(cudaGetDeviceProperties(&properties_, card_.ordinal), "reading the GPU's properties");
-    if (10 * properties_.major + properties_.minor < 75) {
-      throw Error("{} has compute capability {}.{}, and hotrow needs 7.5 (Turing) or later.",
-                  properties_.name, properties_.major, properties_.minor);
-    }
+    facts_ = inspect(card_);
     // A missing library, or a build with no code for this card, should show before data is read.
-    if (!options.is_guest) cublas_lt();
+    if (!options.is_guest) load_blas();
     const Buffer probe = allocate(sizeof(float));
     const auto stream = make_stream(StreamRole::kCompute, Precision::kFp32);
     stream->run(InitRows{static_cast<float*>(probe.get()), 1, 1});
     stream->wait();
   }
 
-  std::string kind() const override { return "cuda"; }
+  std::string kind() const override { return kVendor.kind; }
   std::string describe() const override {
-    return fmt::format("{} (GPU {}, {}, compute capability {}.{}, CUDA {})", properties_.name,
-                       card_.ordinal, format_bytes(total_bytes()), properties_.major,
-                       properties_.minor, version_text(CUDART_VERSION));
+    return fmt::format("{} (GPU {}, {}, {})", facts_.name, card_.ordinal,
+                       format_bytes(facts_.total_bytes), facts_.generation);
   }
   bool is_native(Precision precision) const override {
-    return precision == Precision::kFp32 || precision == Precision::kFp16 || properties_.major >= 8;
+    if (precision == Precision::kTf32) return facts_.has_tf32;
+    return precision != Precision::kBf16 || facts_.has_bf16;
   }
   // Tensor cores want rows that start on 16 bytes.
   int64_t stride_multiple() const override { return 8; }
@@ -66,7 +57,7 @@ class CudaBackend final : public Backend {
           "GPU {} is out of memory: {} more were needed, with {} free of {}; this run holds {}. "
           "Use a smaller --batch_size or smaller tables, or stop other programs on the GPU.",
           card_.ordinal, format_bytes(bytes), format_bytes(free_bytes()),
-          format_bytes(total_bytes()), format_bytes(*held_));
+          format_bytes(facts_.total_bytes), format_bytes(*held_));
     }
     *held_ += bytes;
     const auto release = [held = held_, bytes](void* memory) {
@@ -96,9 +87,7 @@ class CudaBackend final : public Backend {
     return borrow_cuda_stream(*this, card_, static_cast<cudaStream_t>(native_handle));
   }
 
-  std::string identity() const override {
-    return {properties_.uuid.bytes, sizeof properties_.uuid};
-  }
+  std::string identity() const override { return facts_.identity; }
   std::unique_ptr<Collectives> make_collectives(int rank, int ranks, Broadcast broadcast) override {
     return make_nccl_collectives(card_, rank, ranks, broadcast);
   }
@@ -107,48 +96,21 @@ class CudaBackend final : public Backend {
   /// Throws for any other failure.
   static bool ran_out(cudaError_t status) {
     if (status == cudaErrorMemoryAllocation) {
-      cudaGetLastError();
+      static_cast<void>(cudaGetLastError());
       return true;
     }
     check(status, "allocating memory");
     return false;
   }
 
-  int64_t total_bytes() const { return static_cast<int64_t>(properties_.totalGlobalMem); }
-
   CudaOptions options_;
   Card card_;
-  cudaDeviceProp properties_{};
+  CardFacts facts_;
   std::shared_ptr<std::atomic<int64_t>> held_ = std::make_shared<std::atomic<int64_t>>(0);
 };
 
 }  // namespace
 }  // namespace cuda
-
-CudaGpus count_cuda_gpus() {
-  int driver = 0;
-  const cudaError_t asked = cudaDriverGetVersion(&driver);
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  // The toolkit's stub of the driver's library is on the path of some build machines.
-  if (status == cudaErrorStubLibrary || (asked == cudaSuccess && driver == 0)) {
-    return {.why_none = "there is no NVIDIA driver",
-            .remedy = "Install the driver, or start the container with --gpus all"};
-  }
-  if (status == cudaErrorInsufficientDriver) {
-    throw Error(
-        "The NVIDIA driver supports CUDA {}, and this build needs {}.0. Update the driver, or "
-        "rebuild hotrow with a toolkit that is no newer than it.",
-        cuda::version_text(driver), CUDART_VERSION / 1000);
-  }
-  if (status != cudaErrorNoDevice) cuda::check(status, "looking for GPUs");
-  if (status == cudaSuccess && count > 0) return {.count = count};
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  return {.why_none = visible == nullptr
-                          ? "the NVIDIA driver shows no GPU"
-                          : fmt::format("CUDA_VISIBLE_DEVICES={} shows no GPU", quote(visible)),
-          .remedy = "Compare with nvidia-smi, and check that the job was given a GPU"};
-}
 
 std::unique_ptr<Backend> make_cuda_backend(const CudaOptions& options) {
   return std::make_unique<cuda::CudaBackend>(options);

@@ -1,13 +1,20 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "backend/backend.h"
+#include "backend/pci_cards.h"
+
+// The GPU back end. A build has it for NVIDIA's cards through CUDA, or for AMD's through ROCm.
 
 namespace hotrow {
 
-/// What CUDA shows this process. Looking opens no context.
+/// Empty for a build with neither.
+std::optional<PciCard::Maker> maker_built_for();
+
+/// What the vendor's runtime shows this process. Looking opens no context.
 struct CudaGpus {
   int count = 0;
   /// With a count of 0: the reason, and what would change it.

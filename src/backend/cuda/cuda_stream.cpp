@@ -2,6 +2,8 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include <map>
+
 #include "backend/cuda/products.h"
 
 namespace hotrow::cuda {
@@ -62,12 +64,10 @@ class CudaStream final : public Stream {
   void upload_bytes(void* device, const void* host, int64_t bytes) override {
     if (bytes == 0) return;
     const Card::Visit visit(card_);
-    cudaPointerAttributes source{};
-    check(cudaPointerGetAttributes(&source, host), "copying to the GPU");
     check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, context_.stream),
           "copying to the GPU");
     // CUDA does not promise that it has read ordinary memory when the call returns.
-    if (source.type != cudaMemoryTypeHost) wait();
+    if (!is_pinned(host)) wait();
   }
 
   void download_bytes(void* host, const void* device, int64_t bytes) override {
@@ -91,6 +91,7 @@ class CudaStream final : public Stream {
   void* native_handle() override { return context_.stream; }
 
   void replay(uint64_t key, absl::FunctionRef<void()> work) override {
+    if (!kVendor.replays_graphs) return work();
     const Card::Visit visit(card_);
     if (const auto found = graphs_.find(key); found != graphs_.end()) {
       return check(cudaGraphLaunch(found->second.get(), stream_.get()), "launching a step");

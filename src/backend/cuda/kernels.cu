@@ -6,7 +6,8 @@
 namespace hotrow::cuda {
 namespace {
 
-/// On a multiprocessor. Left to choose, the assembler spills registers to fit one block more.
+/// On a multiprocessor. Left to choose, the assembler spills registers to fit one block more. HIP
+/// counts the wavefronts on one of four SIMDs, which is the same for a block of four wavefronts.
 constexpr int kLeastBlocks = 3;
 
 template <class Body>
@@ -55,7 +56,8 @@ template <class Body>
 void start(void (*kernel)(Grid, Body), cudaStream_t stream, Grid grid, Body body) {
   if (grid.blocks() == 0) return;
   void* arguments[] = {&grid, &body};
-  check(cudaLaunchKernel(kernel, grid.blocks(), kBlockThreads, arguments, 0, stream),
+  check(cudaLaunchKernel(reinterpret_cast<const void*>(kernel), grid.blocks(), kBlockThreads,
+                         arguments, 0, stream),
         "launching a kernel");
 }
 

@@ -6,13 +6,14 @@
 #include "backend/cuda/cuda_stream.h"
 #include "backend/cuda/nccl_library.h"
 #include "backend/cuda/shared_library.h"
+#include "backend/cuda/vendor.h"
 #include "base/error.h"
 
 namespace hotrow::cuda {
 namespace {
 
 Nccl load_nccl() {
-  const SharedLibrary library(fmt::format("libnccl.so.{}", NCCL_MAJOR), "NCCL");
+  const SharedLibrary library(kVendor.collectives_file, kVendor.collectives);
   return {HOTROW_FIND(library, ncclGetErrorString), HOTROW_FIND(library, ncclGetLastError),
           HOTROW_FIND(library, ncclGetUniqueId),    HOTROW_FIND(library, ncclCommInitRank),
           HOTROW_FIND(library, ncclCommDestroy),    HOTROW_FIND(library, ncclCommGetAsyncError),
@@ -47,7 +48,7 @@ class NcclCollectives final : public Collectives {
     communicator_ = card.own(communicator, nccl().disconnect, "NCCL's communicator");
   }
 
-  std::string library() const override { return "NCCL"; }
+  std::string library() const override { return kVendor.collectives; }
 
   void join(Stream& stream, Ticket ticket) override {
     if (ticket == 0) return;

@@ -11,7 +11,7 @@
 
 namespace hotrow::cuda {
 
-/// One of NVIDIA's libraries, loaded for the rest of the process.
+/// One of the vendor's libraries, loaded for the rest of the process.
 class SharedLibrary {
  public:
   SharedLibrary(std::string file, const char* product)

@@ -1,10 +1,14 @@
-// Sorting, deduplication and prefix sums, by CUB.
+// Sorting, deduplication and prefix sums, by CUB or rocPRIM.
 
+#ifdef __HIP__
+#include "backend/cuda/amd/cub_names.cuh"
+#else
 #include <thrust/iterator/counting_iterator.h>
 
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
+#endif
 
 #include "backend/cuda/kernels/launch.h"
 #include "backend/cuda/status.h"

@@ -17,6 +17,25 @@ void queue_kernels(const Operation& operation, Context& context) {
   std::visit([&](const auto& op) { queue(op, context); }, operation);
 }
 
+template <class T, int N>
+struct RectifyKernel {
+  Matrix values;
+
+  HOTROW_PORTABLE void operator()(int64_t row, int64_t lane) const {
+    T* at = values.row<T>(row) + lane * N;
+    auto pack = load<N>(at);
+    for (int i = 0; i < N; ++i) pack[i] = pack[i] < 0 ? 0 : pack[i];
+    store(pack, at);
+  }
+};
+
+void rectify(const Matrix& values, Context& context) {
+  with_packs(values, {}, [&]<class T>(T, auto n) {
+    constexpr int kN = decltype(n)::value;
+    launch(context.stream, {values.rows, values.cols / kN}, RectifyKernel<T, kN>{values});
+  });
+}
+
 template <class T>
 struct RandomFillKernel {
   T* data;

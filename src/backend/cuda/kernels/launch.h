@@ -17,6 +17,7 @@ namespace hotrow::cuda {
 
 constexpr uint32_t kBlockBits = 8;
 constexpr uint32_t kBlockThreads = 1 << kBlockBits;
+/// AMD's wavefronts of 64 are used as two warps, so that sums round alike on every card.
 constexpr uint32_t kWarpThreads = 32;
 /// Of one launch. AMD's cards take fewer than 2^32 threads, and one table can have more elements.
 constexpr uint32_t kMostBlocks = 1 << 15;

@@ -9,8 +9,8 @@
 
 // A thread reads and writes N neighbouring elements in one access.
 
-/// Before a loop that nvcc should not unroll: the registers would cost more threads than it gains.
-#ifdef __CUDA_ARCH__
+/// Before a loop that should not be unrolled: the registers would cost more threads than it gains.
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
 #define HOTROW_KEEP_LOOP _Pragma("unroll 1")
 #else
 #define HOTROW_KEEP_LOOP

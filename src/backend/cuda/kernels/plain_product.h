@@ -2,7 +2,8 @@
 
 #include "backend/cuda/kernels/sum_tree.h"
 
-// A product of any shape and alignment, for those that cuBLASLt declines. It uses no tensor cores.
+// A product of any shape and alignment, for those that the vendor's library declines. It uses no
+// tensor cores.
 
 namespace hotrow::cuda {
 

@@ -1,4 +1,4 @@
-#include "backend/cuda/cublas_lt.h"
+#include "backend/cuda/nvidia/cublas_lt.h"
 
 #include "backend/cuda/shared_library.h"
 #include "base/error.h"

@@ -1,4 +1,4 @@
-#include "backend/cuda/product_trials.h"
+#include "backend/cuda/nvidia/product_trials.h"
 
 #include <limits>
 
