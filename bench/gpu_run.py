@@ -66,6 +66,8 @@ class Benchmark:
             f"batch {workload.batch_size}, hotrow {name}, {sum(workload.table_rows):,} rows: "
             f"{run.samples_per_second:,.0f} samples/s, loss {run.loss:.4f}"
         )
+        if self.hotrow.summary()["spill"]:
+            raise process.CommandError("its tables did not fit, and spilled. Lower --most_rows.")
         return run.samples_per_second, run.loss
 
     def rates(self) -> None:

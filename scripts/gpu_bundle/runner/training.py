@@ -65,7 +65,7 @@ class Trial:
         """A run in fp32, and the weights that it began with."""
         self.session.require(self.command(name, "fp32", **options))
         # A model holds only the rows that steps have touched. These steps change none.
-        self.session.require(self.command(f"{name}-start", "bf16", **options, learning_rate=1e-30))
+        self.session.require(self.command(f"{name}-start", "fp32", **options, learning_rate=1e-30))
         return self.take(name), self.take(f"{name}-start")
 
     def check(
