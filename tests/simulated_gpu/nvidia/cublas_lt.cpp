@@ -133,7 +133,6 @@ void simulate_blas() {
   lt.destroy = [](cublasLtHandle_t handle) {
     return cudaFree(handle) == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INTERNAL_ERROR;
   };
-  lt.version = [] { return simulated_machine().cublas_lt_version; };
   lt.read_algorithm = [](const cublasLtMatmulAlgo_t* algorithm,
                          cublasLtMatmulAlgoConfigAttributes_t attribute, void* value, size_t bytes,
                          size_t* written) {

@@ -22,8 +22,7 @@ enum SimulatedAlgorithm { kSlowAlgorithm, kFastestButRoundsOtherwise, kFasterAlg
 struct SimulatedForm {
   int driver_version = CUDART_VERSION;  ///< 0 for no driver.
   int compute_capability = 90;
-  bool declines_as_invalid = false;  ///< With INVALID_VALUE in place of NOT_SUPPORTED.
-  size_t cublas_lt_version = 130100;
+  bool declines_as_invalid = false;    ///< With INVALID_VALUE in place of NOT_SUPPORTED.
   int32_t first_algorithm_splits = 1;  ///< Of the depth. cuBLASLt numbers that algorithm 66.
   std::array<int64_t, 4> products_by_algorithm{};
 };

@@ -8,8 +8,7 @@ namespace {
 
 CublasLt load_cublas_lt() {
   const SharedLibrary library(fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR), "cuBLASLt");
-  return {HOTROW_FIND(library, cublasLtGetVersion),
-          HOTROW_FIND(library, cublasLtCreate),
+  return {HOTROW_FIND(library, cublasLtCreate),
           HOTROW_FIND(library, cublasLtDestroy),
           HOTROW_FIND(library, cublasLtGetStatusName),
           HOTROW_FIND(library, cublasLtMatmulDescCreate),

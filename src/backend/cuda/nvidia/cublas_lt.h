@@ -6,7 +6,6 @@ namespace hotrow::cuda {
 
 /// cuBLASLt's functions. It is loaded on first use, so that hotrow starts on machines without it.
 struct CublasLt {
-  decltype(&cublasLtGetVersion) version;
   decltype(&cublasLtCreate) create;
   decltype(&cublasLtDestroy) destroy;
   decltype(&cublasLtGetStatusName) status_name;

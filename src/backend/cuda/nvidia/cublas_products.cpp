@@ -79,11 +79,8 @@ uint32_t epilogue_of(const Product& product) {
 }
 
 bool has_unsafe_bias(const Product& p) {
-  if (p.bias == nullptr) return false;
-  // Before cuBLAS 12.8.4, a bias on a single row or column could be wrong.
-  const bool is_vector = p.c.rows == 1 || p.c.cols == 1;
   // Some algorithms fault on a bias that is not aligned. A model's all are.
-  return (is_vector && cublas_lt().version() < 120804) || alignment_of(p.bias) < 16;
+  return p.bias != nullptr && alignment_of(p.bias) < 16;
 }
 
 /// On Hopper, algorithm 66 can be silently wrong if it splits the depth unevenly, as it would for
