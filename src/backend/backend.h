@@ -53,9 +53,10 @@ class Stream {
   virtual ~Stream() = default;
 
   virtual void run(const Operation& operation) = 0;
-  /// Runs the whole pass on a few samples at a time, where that is faster. If it is not, does
-  /// nothing and returns false.
-  virtual bool run_in_tiles(const SamplePass& /*pass*/) { return false; }
+  /// Whether it is faster to run the whole pass on a few samples at a time,
+  virtual bool suits_tiles(const SamplePass& /*pass*/) const { return false; }
+  /// and for a pass for which it is, doing that.
+  virtual void run_in_tiles(const SamplePass& /*pass*/) {}
   virtual void zero(void* device, int64_t bytes) = 0;
   /// Staging memory must stay as it is until the copy is done; other memory is free on return.
   virtual void upload_bytes(void* device, const void* host, int64_t bytes) = 0;
@@ -65,6 +66,13 @@ class Stream {
   virtual std::unique_ptr<Fence> make_fence() = 0;
   /// The cudaStream_t, for a library that must order its work with this stream's.
   virtual void* native_handle() { return nullptr; }
+
+  /// A second stream, for work that can go on beside this one's; where the device would gain
+  /// nothing from that, this one. In replay() it must follow() this one first, and this one it
+  /// last.
+  virtual Stream& beside() { return *this; }
+  /// What this stream is given from now on waits for all that `other` has been given so far.
+  virtual void follow(Stream& /*other*/) {}
 
   /// Queues what `work` queues. With the same key it must queue the same operations, not wait and
   /// do nothing else, so that a back end may call it again to record them, and replay those.

@@ -56,7 +56,7 @@ struct BatchIndex {
   /// With b = feature * samples + sample, a bag is keys[offsets[b], offsets[b + 1]).
   uint32_t* offsets = nullptr;
   uint32_t* keys = nullptr;
-  /// The same before the expansion, and before rows that other ranks hold are left out.
+  /// The same before the expansion.
   const uint32_t* input_offsets = nullptr;
 
   /// distinct[0, *distinct_count) are the batch's keys, ascending. Row u is in the bags

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -38,9 +39,11 @@ struct AllToAll {
   std::vector<int64_t> send_bytes;
   void* to = nullptr;
   std::vector<int64_t> receive_bytes;
+  const char* what = "the tables' vectors";  ///< For a user who is left waiting.
 };
 
-/// A queue of collectives that runs beside a stream. Every rank queues the same ones, in one order.
+/// A queue of collectives that runs beside a stream. Every rank queues the same ones, in one order
+/// and from one thread.
 class Collectives {
  public:
   /// Counts from 1. Joining 0 waits for nothing.
@@ -59,14 +62,18 @@ class Collectives {
     bytes_sent_ += bytes_to_others(op);
     return start(stream, op);
   }
-  /// What `stream` is given from now on waits for this collective and those before it.
+  /// What `stream` is given from now on waits for this collective and those before it. Any
+  /// thread may call it.
   virtual void join(Stream& stream, Ticket ticket) = 0;
   template <class Op>
   void run(Stream& stream, const Op& op) {
     join(stream, queue(stream, op));
   }
 
-  /// That the host has spent in join(). A GPU does its waiting in the next operation.
+  /// Gives the message of a failure that no call has reported yet, or else nothing. Any thread may
+  /// call it, even once the collectives are gone. Null if calls report all failures.
+  virtual std::function<std::string()> failure_probe() const { return nullptr; }
+  /// That this thread has spent in join(). A GPU does its waiting in the next operation.
   virtual double seconds_waited() const { return 0; }
   /// To other ranks so far, as ring algorithms send them.
   int64_t bytes_sent() const { return bytes_sent_; }

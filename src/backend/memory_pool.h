@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backend/backend.h"
+#include "backend/scratch.h"
 #include "base/error.h"
 
 namespace hotrow {
@@ -45,6 +45,13 @@ class MemoryPool {
     return static_cast<T*>(take(use, count * static_cast<int64_t>(sizeof(T))));
   }
   Matrix matrix(Use use, NumberType type, int64_t rows, int64_t cols);
+  /// For what is planned to take `bytes`, and may take more.
+  Scratch scratch(Use use, int64_t bytes) { return Scratch(backend_, take(use, bytes), bytes); }
+  /// Counts some of what was taken for one use as another.
+  void recount(Use from, Use to, int64_t bytes) {
+    plan_.*from -= bytes;
+    plan_.*to += bytes;
+  }
   /// The stride that a matrix of this width gets.
   int64_t stride_for(int64_t cols) const { return round_up(cols, backend_.stride_multiple()); }
 

@@ -7,6 +7,7 @@
 #include "backend/arithmetic.h"
 #include "backend/batch_index.h"
 #include "backend/guest_ids.h"
+#include "backend/id_routes.h"
 #include "backend/normalization.h"
 #include "backend/row_store.h"
 #include "backend/step_state.h"
@@ -268,14 +269,12 @@ struct MapSlots {
 /// Expands each id to its multi-hot bag, and fills `index`.
 struct IndexBatch {
   static constexpr const char* kName = "index";
-  const uint32_t* rows = nullptr;  ///< By index.input_offsets.
+  const uint32_t* rows = nullptr;  ///< By index.input_offsets. A share's are its local numbers.
   MultiHotDistribution distribution = MultiHotDistribution::kUniform;
   int64_t expanded_ids = 0;
   int64_t key_count = 0;  ///< All keys are below this.
   bool by_row = false;    ///< Evaluation needs only the order by bag.
   BatchIndex index;
-  /// Rows that other ranks hold are left out, so expanded_ids is only a bound. This may wait.
-  bool has_split_table = false;
 };
 
 /// Pools each bag into columns [feature * dim, (feature + 1) * dim) of its sample's row. An empty
@@ -344,7 +343,7 @@ struct VectorSource {
 };
 
 /// Forward, table t's vector is the sum of sources[starts[t], starts[t + 1]). Backward, each of
-/// those gets a copy of it.
+/// those gets a copy of it. Either is multiplied by weight().
 struct RouteVectors {
   static constexpr const char* kName = "vectors to and from other ranks";
   Matrix vectors;          ///< [samples, tables * dim]
@@ -353,7 +352,11 @@ struct RouteVectors {
   const VectorSource* sources = nullptr;
   int64_t dim = 0;
   bool backward = false;
+  BatchIndex bags;  ///< If it has tables, its bags' weights are the vectors'.
 
+  HOTROW_PORTABLE float weight(int64_t table, int64_t sample) const {
+    return bags.tables == nullptr ? 1 : bags.bag_weight(table, sample);
+  }
   template <class T>
   HOTROW_PORTABLE T* source(int64_t k, int64_t sample) const {
     const VectorSource at = sources[k];
@@ -370,11 +373,15 @@ using Operation =
                  UnpackPairs, Loss, BeginStep, AddSquares, DecideUpdate, EndStep, UpdateDense,
                  InitRows, IndexBatch, PoolBags, UpdateRows, RegularizeRows, RouteVectors, Dropout,
                  SumColumns, ColumnStatistics, Normalize, NormWeightGradient, NormBackward,
-                 MoveRows, MapSlots, TakeBags>;
+                 MoveRows, MapSlots, TakeBags, RouteIds, SumPrefixes, CopyWords, MergeBags>;
 using Operations = std::vector<Operation>;
 
 /// An operation on the step's scalars, which one thread does.
 template <class Op>
 concept ScalarOperation = std::is_invocable_v<const Op>;
+
+/// An operation that is a plain loop, whose items may be done in any order or all at once.
+template <class Op>
+concept ItemOperation = requires(const Op op) { op(op.items()); };
 
 }  // namespace hotrow

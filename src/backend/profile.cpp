@@ -29,9 +29,18 @@ class ProfiledStream final : public Stream {
     profile_.add(operation, watch.seconds());
   }
 
-  bool run_in_tiles(const SamplePass& pass) override {
-    return stream_->run_in_tiles(
+  bool suits_tiles(const SamplePass& pass) const override { return stream_->suits_tiles(pass); }
+  void run_in_tiles(const SamplePass& pass) override {
+    stream_->run_in_tiles(
         {pass.samples, pass.operations, pass.kept, profile_.recording ? &profile_ : nullptr});
+  }
+
+  Stream& beside() override {
+    Stream& second = stream_->beside();
+    return profile_.recording || &second == stream_.get() ? *this : second;
+  }
+  void follow(Stream& other) override {
+    if (&other != this) stream_->follow(other);
   }
 
   void replay(uint64_t key, absl::FunctionRef<void()> work) override {

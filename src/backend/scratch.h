@@ -8,27 +8,31 @@
 
 namespace hotrow {
 
-/// Working memory for one operation at a time. It reaches its size in the first step.
+/// Memory for one use at a time, which grows to the largest that is asked for. An operation's
+/// working memory reaches its size in the first step.
 class Scratch {
  public:
-  explicit Scratch(Backend& backend) : backend_(backend) {}
+  /// It starts with `bytes` at `data`, which it does not own.
+  explicit Scratch(Backend& backend, void* data = nullptr, int64_t bytes = 0)
+      : backend_(backend), data_(data), size_(bytes) {}
 
   template <class T>
   T* array(int64_t count) {
     const auto bytes = static_cast<int64_t>(count * sizeof(T));
-    if (bytes > size_ || buffers_.empty()) {
+    if (bytes > size_ || data_ == nullptr) {
       // Queued or recorded work may still use the smaller buffers, so they stay. Doubling bounds
       // their sum.
       size_ = std::max<int64_t>({bytes, 2 * size_, 256});
-      buffers_.push_back(backend_.allocate(size_));
+      data_ = buffers_.emplace_back(backend_.allocate(size_)).get();
     }
-    return static_cast<T*>(buffers_.back().get());
+    return static_cast<T*>(data_);
   }
 
  private:
   Backend& backend_;
   std::vector<Buffer> buffers_;
-  int64_t size_ = 0;
+  void* data_;
+  int64_t size_;
 };
 
 }  // namespace hotrow

@@ -48,7 +48,7 @@ class GlooCollectives final : public Collectives {
   }
   Ticket start(Stream& /*stream*/, const AllToAll& op) override {
     return push([=, this] {
-      channel_->all_to_all(op.from, op.send_bytes, op.to, op.receive_bytes, "the tables' vectors");
+      channel_->all_to_all(op.from, op.send_bytes, op.to, op.receive_bytes, op.what);
     });
   }
 
@@ -83,7 +83,7 @@ class GlooCollectives final : public Collectives {
   std::condition_variable changed_;
   std::deque<std::function<void()>> calls_;
   Ticket done_ = 0;
-  double seconds_waited_ = 0;
+  static inline thread_local double seconds_waited_ = 0;
   std::thread thread_;
 };
 

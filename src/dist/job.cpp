@@ -1,7 +1,10 @@
 #include "dist/job.h"
 
+#include <filesystem>
 #include <fstream>
+#include <map>
 
+#include "backend/memory_pool.h"
 #include "base/error.h"
 #include "dist/gloo_collectives.h"
 
@@ -13,6 +16,35 @@ std::string host_identity() {
   std::string boot;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
   return host_name() + " " + boot;
+}
+
+std::string network_identity() {
+  std::error_code unknown;
+  return host_identity() +
+         std::filesystem::read_symlink("/proc/thread-self/ns/net", unknown).native();
+}
+
+/// NCCL picks an algorithm by the size, and connects each at its first use.
+void try_every_collective(Collectives& collectives, Backend& backend, int64_t most_bytes) {
+  constexpr int64_t kFloatBytes = sizeof(float);
+  const int ranks = collectives.ranks();
+  // A sharded model's weights may be more than one GPU holds, and NCCL treats all large sizes
+  // alike.
+  constexpr int64_t kLargeBytes = 256 << 20;
+  const int64_t most_floats = ceil_div(std::min(most_bytes, kLargeBytes), kFloatBytes * ranks);
+  MemoryPool pool(backend, MemoryPool::kAllocate);
+  auto* from = pool.array<float>(&MemoryPlan::activations, most_floats * ranks);
+  auto* to = pool.array<float>(&MemoryPlan::activations, most_floats * ranks);
+  const auto stream = backend.make_stream(StreamRole::kCompute, Precision::kFp32);
+  stream->zero(from, most_floats * ranks * kFloatBytes);
+  for (int64_t floats = most_floats; floats > 0; floats /= 4) {
+    const std::vector blocks(ranks, floats * kFloatBytes);
+    collectives.queue(*stream, AllToAll{from, blocks, to, blocks});
+    collectives.queue(*stream, AllReduce<float>{from, floats * ranks});
+    collectives.queue(*stream, AllGather{from, to, floats * kFloatBytes});
+    collectives.run(*stream, ReduceScatter{from, to, floats});
+  }
+  stream->wait();
 }
 
 }  // namespace
@@ -44,6 +76,10 @@ Job::Job(const Launch& launch, double timeout, JobHooks hooks) : launch_(launch)
     for (int other = 0; other < ranks(); ++other) {
       if (hosts[other] == hosts[rank()]) neighbours_.push_back(other);
     }
+    std::map<std::string, int> numbers;
+    hosts_.clear();
+    for (const std::string& network : all_gather(network_identity(), "the hosts' names"))
+      hosts_.push_back(numbers.try_emplace(network, numbers.size()).first->second);
   });
 }
 
@@ -70,23 +106,28 @@ std::vector<std::string> Job::gather(std::string own, const char* what) {
 }
 
 std::unique_ptr<HostChannel> Job::open_channel() {
-  if (is_alone()) return nullptr;
   return std::make_unique<HostChannel>(*watchdog_, transport_, rank(), ranks(),
                                        std::to_string(channels_++));
 }
 
-std::unique_ptr<Collectives> Job::open_collectives(Backend& backend) {
+std::unique_ptr<Collectives> Job::open_collectives(Backend& backend, int64_t most_bytes) {
   std::optional<Watchdog::Waiting> waiting;
   if (watchdog_) waiting.emplace(*watchdog_, "the devices to connect");
   auto own = backend.make_collectives(rank(), ranks(), [&](const std::string& leaders) {
     return broadcast(leaders, "the devices to connect");
   });
-  if (own || is_alone()) return own;
-  return make_gloo_collectives(open_channel(), rank(), ranks());
+  if (!own) return is_alone() ? nullptr : make_gloo_collectives(open_channel(), rank(), ranks());
+  if (watchdog_) watchdog_->poll_for_failure(own->failure_probe());
+  try_every_collective(*own, backend, most_bytes);
+  return own;
 }
 
-void Job::now_doing(const std::string& activity, bool is_writing) {
-  if (watchdog_) watchdog_->set_activity(activity, is_writing);
+void Job::now_doing(const std::string& activity, Progress progress) {
+  if (watchdog_) watchdog_->set_activity(activity, progress);
+}
+
+void Job::note_finished_step() {
+  if (watchdog_) watchdog_->note_progress();
 }
 
 void Job::finish() {

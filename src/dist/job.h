@@ -33,6 +33,10 @@ class Job {
   /// The ranks on this rank's host, ascending.
   const std::vector<int>& neighbours() const { return neighbours_; }
 
+  /// The host of each rank, numbered from 0. Ranks that can reach each other only through a network
+  /// are on different ones, even if those share a machine.
+  const std::vector<int>& hosts() const { return hosts_; }
+
   /// `what` follows "waiting for".
   std::vector<std::string> all_gather(const std::string& own, const char* what);
   std::string broadcast(const std::string& leaders, const char* what);
@@ -75,13 +79,14 @@ class Job {
     return std::accumulate(values.begin(), values.end(), T{});
   }
 
-  /// A channel for another thread. Null when alone.
-  std::unique_ptr<HostChannel> open_channel();
-  /// For the device's memory: the back end's own collectives, or else Gloo's.
-  std::unique_ptr<Collectives> open_collectives(Backend& backend);
+  /// For the device's memory: the back end's own collectives, or else Gloo's. The former connect
+  /// and take their memory at first use, so they are tried here with up to `most_bytes`.
+  std::unique_ptr<Collectives> open_collectives(Backend& backend, int64_t most_bytes = 0);
 
   /// What to tell users of this rank while others wait for it: "parsing text".
-  void now_doing(const std::string& activity, bool is_writing = false);
+  void now_doing(const std::string& activity, Progress progress = Progress::kComputing);
+  /// From any thread, once the device has done a step.
+  void note_finished_step();
 
   /// Runs `work`. Among several ranks an exception ends the job right here, since unwinding further
   /// could wait for ranks that are waiting for this one.
@@ -103,8 +108,11 @@ class Job {
   static inline std::atomic<bool> takes_signals = false;
 
  private:
+  std::unique_ptr<HostChannel> open_channel();
+
   Launch launch_;
   std::vector<int> neighbours_ = {0};
+  std::vector<int> hosts_ = {0};
   int channels_ = 0;
   std::unique_ptr<Watchdog> watchdog_;
   std::shared_ptr<gloo::transport::Device> transport_;

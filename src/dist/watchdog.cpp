@@ -49,10 +49,20 @@ std::string Watchdog::get(const std::string& key) {
   return store_[key];
 }
 
-void Watchdog::set_activity(const std::string& activity, bool is_writing) {
+void Watchdog::set_activity(const std::string& activity, Progress progress) {
   const std::lock_guard lock(mutex_);
   activity_ = activity;
-  is_writing_ = is_writing;
+  measure_ = progress;
+}
+
+void Watchdog::note_progress() {
+  const std::lock_guard lock(mutex_);
+  ++progress_;
+}
+
+void Watchdog::poll_for_failure(std::function<std::string()> probe) {
+  const std::lock_guard lock(mutex_);
+  probe_ = std::move(probe);
 }
 
 Watchdog::Waiting::Waiting(Watchdog& watchdog, const char* what) : watchdog_(watchdog) {
@@ -66,14 +76,17 @@ Watchdog::Waiting::~Waiting() {
   ++watchdog_.progress_;
 }
 
+void Watchdog::report(const Failure& failure) {
+  tell_all({"failed", fmt::format("On {}: {}", meeting_.names[launch_.rank], failure.message),
+            std::to_string(failure.status)});
+}
+
 void Watchdog::fail(const Failure& failure) {
   std::unique_lock lock(mutex_);
   if (launch_.rank != 0) {
     // If rank 0 meets the same error, it is the job's and not this rank's.
     changed_.wait_for(lock, std::chrono::duration<double>(kBeatSeconds), [] { return false; });
-    const std::string status = std::to_string(failure.status);
-    tell_all({"failed", fmt::format("On {}: {}", meeting_.names[launch_.rank], failure.message),
-              status});
+    report(failure);
     changed_.wait_for(lock, kTimeForAVerdict, [] { return false; });
   }
   end_job(failure, true);
@@ -129,6 +142,7 @@ void Watchdog::watch() {
         tell_all(beat);
         if (launch_.rank == 0) take(0, beat);
         check_progress();
+        check_probe();
       }
     }
     poll(sockets.data(), sockets.size(), static_cast<int>(250 * kBeatSeconds));
@@ -142,9 +156,10 @@ Message Watchdog::heartbeat() {
   const bool has_run = time.tv_sec != main_time_.tv_sec || time.tv_nsec != main_time_.tv_nsec;
   main_time_ = time;
   if (has_run) ran_at_ = now_;
-  const bool may_be_writing = is_writing_ && now_ - ran_at_ < kTimeoutsForAWrite * timeout_;
+  const bool may_be_writing =
+      measure_ == Progress::kWriting && now_ - ran_at_ < kTimeoutsForAWrite * timeout_;
   // Some libraries spin while they wait.
-  if (!waits_long && (has_run || may_be_writing)) ++progress_;
+  if (!waits_long && measure_ != Progress::kSteps && (has_run || may_be_writing)) ++progress_;
   return {"beat", std::to_string(progress_), activity_, waits_long ? waits_.front().first : ""};
 }
 
@@ -195,6 +210,14 @@ void Watchdog::check_links() {
                    "it is frozen or swapping, and the network to its host.",
                    list_ranks(silent), timeout_, meeting_.names[first], health_[first].activity)},
       speaks_of_a_loss());
+}
+
+void Watchdog::check_probe() {
+  const Failure failure{probe_ ? probe_() : ""};
+  if (failure.message.empty()) return;
+  if (launch_.rank == 0) end_job(failure, true);
+  report(failure);
+  probe_ = nullptr;
 }
 
 void Watchdog::check_progress() {

@@ -25,11 +25,17 @@ struct JobHooks {
   std::function<void(const Failure& failure)> end;
 };
 
+/// What shows that a rank is getting on with an activity. A wait that ends always does.
+enum class Progress {
+  kComputing,  ///< Its main thread uses the processor.
+  kWriting,    ///< The same, but a write may block for ten timeouts.
+  kSteps,      ///< Only finished steps, since a thread that waits for a hung GPU may spin.
+};
+
 /// A thread on each rank that talks to rank 0's, so that the job ends with one clear error whatever
 /// the other threads are blocked on. It carries the job's store too.
 ///
-/// A rank is alive while its heartbeats come. It makes progress while its main thread uses the
-/// processor, its waits end, or it writes files. The job fails when a rank's link closes, when a
+/// A rank is alive while its heartbeats come. The job fails when a rank's link closes, when a
 /// rank is silent for the timeout, or when no rank has made progress for that long.
 class Watchdog {
  public:
@@ -41,9 +47,11 @@ class Watchdog {
   /// Waits until some rank has set it.
   std::string get(const std::string& key);
 
-  /// "parsing text". A write can block for long with no use of the processor, so it gets ten
-  /// timeouts.
-  void set_activity(const std::string& activity, bool is_writing);
+  /// "parsing text".
+  void set_activity(const std::string& activity, Progress progress);
+  void note_progress();
+  /// Has each heartbeat call `probe`, and end the job with the first message that it gives.
+  void poll_for_failure(std::function<std::string()> probe);
 
   /// While it lives, a thread of this rank is waiting for other ranks.
   class Waiting {
@@ -79,6 +87,9 @@ class Watchdog {
   void take(int link, const Message& message);
   void check_links();
   void check_progress();
+  void check_probe();
+  /// To rank 0, which answers with the failure that ends the job.
+  void report(const Failure& failure);
   void tell_all(const Message& message);
   [[noreturn]] void end_job(const Failure& failure, bool is_speaker);
   /// One rank on each host speaks. Where that would be rank 0 and it is gone, the next one does.
@@ -98,7 +109,8 @@ class Watchdog {
   std::map<std::string, std::string> store_;
   std::list<std::pair<const char*, double>> waits_;
   std::string activity_ = "starting";
-  bool is_writing_ = false;
+  Progress measure_ = Progress::kComputing;
+  std::function<std::string()> probe_;
   int64_t progress_ = 0;
   timespec main_time_{};
   double ran_at_ = 0;

@@ -1,89 +1,164 @@
 #include "embedding/device_bags.h"
 
 #include <bit>
+#include <cmath>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
 
 namespace hotrow {
-
 namespace {
 
-int64_t input_capacity(const EmbeddingTables& tables, const BatchCapacity& capacity) {
-  int64_t ids = 0;
-  for (const Shard& shard : tables.shards()) ids += capacity.longest_bags[shard.table];
-  return ids * capacity.samples;
+constexpr int64_t kIdBytes = sizeof(uint32_t);
+constexpr int64_t kPositions = int64_t{1} << 31;
+
+int64_t planned_ids_of(const EmbeddingConfig& config, const BatchCapacity& capacity,
+                       const Shard& shard) {
+  const int64_t bag =
+      capacity.longest_bags[shard.table] * config.tables[shard.table].multi_hot_size;
+  // A quarter more than its share, and one hot id in every other sample.
+  const double share =
+      1.25 * static_cast<double>(bag) * shard.share.width / RowShare::kPlaces + 0.5;
+  return std::min<int64_t>(capacity.samples * bag, std::ceil(capacity.samples * share));
+}
+
+/// Each array starts on a cache line.
+int64_t padded(int64_t words) {
+  return round_up(words, 64);
 }
 
 }  // namespace
 
-int64_t expanded_capacity(const EmbeddingTables& tables, const BatchCapacity& capacity) {
+int64_t most_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
+                 const std::vector<Shard>& shards) {
   int64_t ids = 0;
-  for (const Shard& shard : tables.shards()) {
-    ids += capacity.longest_bags[shard.table] * tables.config().tables[shard.table].multi_hot_size;
+  for (const Shard& shard : shards) ids += planned_ids_of(config, capacity, {shard.table});
+  return ids;
+}
+
+int64_t planned_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
+                    const std::vector<Shard>& shards) {
+  int64_t ids = 0;
+  for (const Shard& shard : shards) ids += planned_ids_of(config, capacity, shard);
+  return ids;
+}
+
+int64_t planned_input_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
+                          const std::vector<Shard>& shards) {
+  int64_t ids = 0;
+  for (const Shard& shard : shards) {
+    ids += shard.share.is_whole() ? capacity.samples * capacity.longest_bags[shard.table]
+                                  : planned_ids_of(config, capacity, shard);
   }
-  return ids * capacity.samples;
+  return ids;
+}
+
+void require_positions(int64_t samples, int64_t positions) {
+  // Positions in a batch are 32-bit, which halves the cost of sorting it.
+  if (positions < kPositions) return;
+  throw OptionError(
+      "A batch of {} samples can have {} ids, and the limit is 2^31. Use a smaller --batch_size "
+      "or --test_batch_size.",
+      format_count(samples), format_count(positions));
+}
+
+StagedBags::StagedBags(MemoryPool& pool, int64_t samples, const std::vector<int64_t>& longest_bags)
+    : offsets_(pool, std::ssize(longest_bags) * samples + 1),
+      rows_(pool, std::reduce(longest_bags.begin(), longest_bags.end()) * samples) {}
+
+void BagRuns::add(const uint32_t* offsets, int64_t run_samples, const uint32_t* run_ids,
+                  uint32_t count) {
+  runs.push_back({offsets, run_ids, static_cast<uint32_t>(run_samples), bags, ids});
+  most_samples = std::max(most_samples, runs.back().samples);
+  bags += runs.back().samples;
+  ids += count;
+  ids_by_shard.back() += count;
 }
 
 DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
-                       const BatchCapacity& capacity)
+                       const BatchCapacity& capacity, Source source)
     : tables_(tables),
-      offsets_(pool, std::ssize(tables.shards()) * capacity.samples + 1),
-      rows_(pool, input_capacity(tables, capacity)) {
+      planned_ids_(planned_ids(tables.config(), capacity, tables.shards())),
+      arrays_(pool.scratch(&MemoryPlan::batches, words_for(planned_ids_) * kIdBytes)) {
   const int64_t features = std::ssize(tables.shards());
-  const int64_t ids = expanded_capacity(tables, capacity);
   const auto feature_bits =
       static_cast<int32_t>(std::countr_zero(std::bit_ceil<uint64_t>(features)));
-  // Positions in a batch are 32-bit, which halves the cost of sorting it.
-  if (std::max(ids, capacity.samples << feature_bits) >= int64_t{1} << 31) {
-    throw OptionError(
-        "A batch of {} samples can have {} ids, and the limit is 2^31. Use a smaller --batch_size "
-        "or --test_batch_size.",
-        format_count(capacity.samples), format_count(ids));
-  }
+  require_positions(capacity.samples, std::max(planned_ids_, capacity.samples << feature_bits));
   const auto array = [&](int64_t count) {
     return pool.array<uint32_t>(&MemoryPlan::batches, count);
   };
+  if (source == kHost) {
+    staged_.emplace(pool, capacity.samples, capacity.longest_bags);
+  } else {
+    merged_offsets_ = array(features * capacity.samples + 1);
+    merged_rows_.emplace(
+        pool.scratch(&MemoryPlan::batches,
+                     planned_input_ids(tables.config(), capacity, tables.shards()) * kIdBytes));
+  }
   index_ = {.features = features,
-            .capacity = ids,
             .feature_bits = feature_bits,
             .tables = tables.device_layouts(),
             .offsets = array(features * capacity.samples + 1),
-            .keys = array(ids),
-            .distinct_count = array(1),
-            .distinct = array(ids),
-            .starts = array(ids + 1),
-            .sorted_bags = array(ids),
-            .sorted_keys = array(ids)};
-  slots_ = tables.slot_map().assign(index_);
-  if (RowCache* cache = tables.cache()) {
-    uint32_t* by_id = array(ids);
-    uint32_t* by_distinct = array(std::min(ids, tables.slot_map().slots()));
-    slots_ = {by_id, by_distinct};
-    claim_ = &cache->add_claim(pool, ids, by_id, by_distinct);
-  }
+            .distinct_count = array(1)};
+  if (RowCache* cache = tables.cache())
+    claim_ = &cache->add_claim(pool, most_ids(tables.config(), capacity, tables.shards()), {}, {});
+  lay_out(planned_ids_);
+}
+
+int64_t DeviceBags::words_for(int64_t ids) const {
+  const int64_t slots = padded(ids) + std::min(ids, tables_.slot_map().slots());
+  return 5 * padded(ids + 1) + (tables_.cache() != nullptr ? slots : 0);
+}
+
+void DeviceBags::lay_out(int64_t ids) {
+  auto* next = arrays_.array<uint32_t>(words_for(ids));
+  index_.capacity = ids;
+  for (uint32_t** array :
+       {&index_.keys, &index_.distinct, &index_.starts, &index_.sorted_bags, &index_.sorted_keys})
+    *array = std::exchange(next, next + padded(ids + 1));
+  slots_ = tables_.slot_map().assign(index_);
+  if (claim_ == nullptr) return;
+  slots_ = {next, next + padded(ids)};
+  claim_->publish_to(next, next + padded(ids));
 }
 
 void DeviceBags::load(Stream& stream, const Batch& batch, bool for_training) {
-  const EmbeddingConfig& config = tables_.config();
   int64_t expanded_ids = 0;
-  bool has_split_table = false;
   for (int64_t feature = 0; feature < index_.features; ++feature) {
     const int64_t ids =
         batch.offsets[(feature + 1) * batch.rows] - batch.offsets[feature * batch.rows];
-    const Shard& shard = tables_.shards()[feature];
-    expanded_ids += ids * config.tables[shard.table].multi_hot_size;
-    has_split_table |= !shard.share.is_whole();
+    expanded_ids += ids * tables_.expansion_of(feature);
   }
-  index_.samples = batch.rows;
-  index_.input_offsets = offsets_.upload(stream, batch.offsets);
-  stream.run(IndexBatch{.rows = rows_.upload(stream, batch.ids),
-                        .distribution = config.multi_hot_distribution,
+  index_bags(stream, staged_->upload(stream, batch), batch.rows, expanded_ids, for_training);
+}
+
+void DeviceBags::load(Stream& stream, const BagRuns& bags, const BagRun* device_runs,
+                      bool for_training) {
+  int64_t expanded_ids = 0;
+  for (int64_t feature = 0; feature < index_.features; ++feature)
+    expanded_ids += bags.ids_by_shard[feature] * tables_.expansion_of(feature);
+  auto* rows = merged_rows_->array<uint32_t>(bags.ids);
+  stream.zero(merged_offsets_, kIdBytes);
+  stream.run(
+      MergeBags{device_runs, std::ssize(bags.runs), bags.most_samples, merged_offsets_, rows});
+  index_bags(stream, {merged_offsets_, rows}, bags.samples, expanded_ids, for_training);
+}
+
+void DeviceBags::index_bags(Stream& stream, const StagedBags::Uploaded& bags, int64_t samples,
+                            int64_t expanded_ids, bool for_training) {
+  if (expanded_ids > index_.capacity) {
+    require_positions(samples, expanded_ids);
+    lay_out(std::min(expanded_ids + expanded_ids / 4, kPositions - 1));
+  }
+  index_.samples = samples;
+  index_.input_offsets = bags.offsets;
+  stream.run(IndexBatch{.rows = bags.rows,
+                        .distribution = tables_.config().multi_hot_distribution,
                         .expanded_ids = expanded_ids,
                         .key_count = tables_.slot_map().keys(),
                         .by_row = for_training || claim_ != nullptr,
-                        .index = index_,
-                        .has_split_table = has_split_table});
+                        .index = index_});
   if (claim_ != nullptr) tables_.cache()->prefetch(stream, *claim_, index_);
 }
 

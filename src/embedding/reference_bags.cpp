@@ -34,6 +34,27 @@ void ReferenceBagDraws::fill(uint32_t rows, std::span<uint32_t> members) {
   }
 }
 
+void store_reference_bags(Stream& stream, const EmbeddingConfig& config,
+                          const std::vector<TableLayout>& layouts) {
+  constexpr int64_t kBlock = 1 << 20;
+  ReferenceBagDraws draws(config.multi_hot_distribution);
+  std::vector<uint32_t> members;
+  int64_t number = 0;
+  for (const TableLayout& layout : layouts) {
+    // All tables draw from one sequence, those that are not stored here too.
+    for (; layout.stored_bags != nullptr && number <= layout.table; ++number) {
+      const TableConfig& table = config.tables[number];
+      const int64_t count = table.rows * (table.multi_hot_size - 1);
+      for (int64_t done = 0; done < count; done += kBlock) {
+        members.resize(std::min(kBlock, count - done));
+        draws.fill(table.rows, members);
+        if (number == layout.table)
+          stream.upload(const_cast<uint32_t*>(layout.stored_bags) + done, members);
+      }
+    }
+  }
+}
+
 std::vector<double> expand_counts(const EmbeddingConfig& config, int64_t table,
                                   const std::vector<double>& counts, ReferenceBagDraws& draws) {
   const TableLayout layout{.rows = static_cast<uint32_t>(counts.size()),

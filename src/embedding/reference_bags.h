@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "backend/batch_index.h"
+#include "backend/backend.h"
 #include "embedding/table_config.h"
 
 namespace hotrow {
@@ -28,6 +28,10 @@ class ReferenceBagDraws {
                                0x9D2C5680, 15, 0xEFC60000, 18, 1812433253>
       engine_{0};
 };
+
+/// Fills the `stored_bags` of those layouts that have them. The layouts ascend by table.
+void store_reference_bags(Stream& stream, const EmbeddingConfig& config,
+                          const std::vector<TableLayout>& layouts);
 
 /// From how often each input row of a table occurred: how often each row was looked up. `draws`
 /// must have been through the tables before it.

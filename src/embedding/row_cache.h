@@ -53,6 +53,13 @@ class RowCache {
     int64_t rows_ = 0;  ///< If they outnumber the cache's slots, the arrays hold none of them.
     bool has_slots_ = false;  ///< Whether slots_ has been filled since the last release.
     std::atomic<bool> is_settled_ = true;
+
+   public:
+    /// From the next batch on, its slots go to these arrays.
+    void publish_to(uint32_t* by_id, uint32_t* by_distinct) {
+      by_id_ = by_id;
+      by_distinct_ = by_distinct;
+    }
   };
 
   RowCache(MemoryPool& pool, const SpillPlan& plan, const RowStore& rows, int64_t state_width,

@@ -11,6 +11,13 @@ namespace hotrow {
 
 enum class Sharding { kAuto, kTable, kRow, kReplicate };
 
+/// The host of each rank. Hosts are numbered from 0, with no gaps.
+using Hosts = std::vector<int>;
+
+int count_hosts(const Hosts& hosts);
+/// As launchers number ranks: host after host. The last host may have fewer.
+Hosts hosts_in_order(int ranks, int ranks_per_host);
+
 /// Which rank holds which rows.
 struct ShardingPlan {
   struct Holder {
@@ -24,10 +31,18 @@ struct ShardingPlan {
   };
   /// For each table, by rank. A table with none is replicated.
   std::vector<std::vector<Holder>> holders;
+  Hosts hosts;
 
   bool operator==(const ShardingPlan&) const = default;
   std::vector<Shard> replicated() const;
   std::vector<Shard> owned_by(int rank) const;
+  bool is_split(int64_t table) const { return holders[table].size() > 1; }
+  /// The tables that each host holds some rows of, replicated ones aside.
+  std::vector<std::vector<int64_t>> tables_by_host() const;
+  /// The vectors that holders make for one sample,
+  int64_t vectors_of_ranks() const;
+  /// and those that are left once each host has added up its own.
+  int64_t vectors_of_hosts() const;
 };
 
 class TablesDoNotFit : public Error {
@@ -41,14 +56,15 @@ int64_t bytes_per_row(const EmbeddingConfig& config, const Optimizer& optimizer)
 int64_t bytes_per_replica(const EmbeddingConfig& config, const Optimizer& optimizer);
 
 /// Replicates tables with no more rows than a rank's batch, whose gradient is then smaller than
-/// their pooled vectors. Places the others, hottest first, on the rank with the fewest lookups.
-/// Splits by row those that are hotter than a rank's fair share or fit on none.
+/// their pooled vectors. Packs the others, hottest first, under the lowest ceiling on a rank's load
+/// that they allow. One that no rank can take whole is split by row, over as few hosts as have room
+/// for it and within those over as few ranks.
 ///
 /// `budgets` has each rank's bytes for tables. Throws TablesDoNotFit, with the figures, if they do
-/// not suffice.
+/// not suffice. With no `hosts`, all ranks are on one.
 ShardingPlan plan_sharding(const EmbeddingConfig& config, const Optimizer& optimizer,
                            const BatchCapacity& capacity, const std::vector<int64_t>& budgets,
-                           Sharding sharding);
+                           Sharding sharding, const Hosts& hosts = {});
 
 /// A rank's part of a global batch. Parts differ by one sample at most, and may be empty.
 struct Slice {

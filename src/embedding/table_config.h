@@ -66,6 +66,9 @@ struct Shard {
 struct BatchCapacity {
   int64_t samples = 0;
   std::vector<int64_t> longest_bags;  ///< For each table, before the multi-hot expansion.
+
+  /// Of the global batch, if this is of one rank's slice.
+  BatchCapacity over_ranks(int ranks) const { return {samples * ranks, longest_bags}; }
 };
 
 }  // namespace hotrow

@@ -1,114 +1,171 @@
 #include "embedding/table_exchange.h"
 
+#include <algorithm>
 #include <numeric>
 
 namespace hotrow {
 
+int64_t TableExchange::gradient_floats(const EmbeddingTables& replicated) {
+  return replicated.slot_map().slots() * (replicated.config().dim + 1);
+}
+
 TableExchange::TableExchange(MemoryPool& pool, const EmbeddingTables& replicated,
                              const Optimizer& optimizer, NumberType type,
-                             const BatchCapacity& capacity, const Placement& placement)
+                             const BatchCapacity& capacity, Placement placement, float* gradients)
     : replicated_(replicated),
       optimizer_(optimizer),
-      placement_(placement),
-      owned_(pool, replicated.config(), optimizer, placement.plan.owned_by(placement.rank),
-             placement.spill),
-      owned_capacity_{capacity.samples * placement.ranks, capacity.longest_bags},
-      dim_(replicated.config().dim) {
-  std::vector<std::vector<VectorSource>> by_table(placement.plan.holders.size());
+      type_(type),
+      capacity_(capacity),
+      placement_(std::move(placement)),
+      owned_(pool, replicated.config(), optimizer, placement_.plan.owned_by(placement_.rank),
+             placement_.spill),
+      id_routes_(pool, replicated.config(), capacity_, placement_),
+      dim_(replicated.config().dim),
+      replicated_gradients_(gradients),
+      every_slot_(pool.array<uint32_t>(&MemoryPlan::table_bookkeeping, replicated_rows() + 1)) {
+  const std::vector<VectorLeg> ways = vector_legs(placement_.plan, placement_.rank);
+  if (ways.size() > 1) add_leg(pool, ways.front(), ways.back().tables_sent, {});
+  std::vector<int64_t> all(replicated.config().tables.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::vector<int64_t> local(replicated.shards().size());
+  std::ranges::transform(replicated.shards(), local.begin(), &Shard::table);
+  add_leg(pool, ways.back(), all, local);
+}
+
+void TableExchange::add_leg(MemoryPool& pool, const VectorLeg& way,
+                            const std::vector<int64_t>& tables,
+                            const std::vector<int64_t>& local_tables) {
+  Leg& leg = legs_.emplace_back(Leg{way});
+  std::vector<std::vector<VectorSource>> by_table(replicated_.config().tables.size());
   uint32_t vectors = 0;
-  for (int rank = 0; rank <= placement.ranks; ++rank) {
-    const auto shards =
-        rank < placement.ranks ? placement.plan.owned_by(rank) : replicated.shards();
-    const auto width = static_cast<uint32_t>(shards.size());
+  const auto add_block = [&](const std::vector<int64_t>& block) {
+    const auto width = static_cast<uint32_t>(block.size());
     for (uint32_t place = 0; place < width; ++place)
-      by_table[shards[place].table].push_back({vectors, width, place});
-    if (rank < placement.ranks) shards_by_rank_.push_back(width);
+      by_table[block[place]].push_back({vectors, width, place});
     vectors += width;
-  }
-  starts_ = {0};
-  for (const auto& sources : by_table) {
-    sources_.insert(sources_.end(), sources.begin(), sources.end());
-    starts_.push_back(sources_.size());
+  };
+  std::ranges::for_each(way.tables_from, add_block);
+  leg.arriving_vectors = vectors;
+  add_block(local_tables);
+  leg.starts = {0};
+  for (const int64_t table : tables) {
+    leg.sources.insert(leg.sources.end(), by_table[table].begin(), by_table[table].end());
+    leg.starts.push_back(leg.sources.size());
   }
 
-  const auto elements = [&](int64_t count) {
-    return pool.array<std::byte>(&MemoryPlan::activations, count * size_of(type));
+  const auto room_for = [&](size_t ranks, size_t vectors_per_sample) {
+    return pool.array<std::byte>(
+        &MemoryPlan::activations,
+        ranks * capacity_.samples * vectors_per_sample * dim_ * size_of(type_));
   };
-  const int64_t width = std::ssize(owned_.shards()) * dim_;
-  owned_vectors_ = {elements(owned_capacity_.samples * width), type, owned_capacity_.samples, width,
-                    width};
-  blocks_ = elements(capacity.samples * vectors * dim_);
-  device_starts_ = pool.array<uint32_t>(&MemoryPlan::table_bookkeeping, std::ssize(starts_));
-  device_sources_ = pool.array<VectorSource>(&MemoryPlan::table_bookkeeping, std::ssize(sources_));
-  replicated_gradients_ =
-      pool.array<float>(&MemoryPlan::table_bookkeeping, replicated_rows() * (dim_ + 1));
-  every_slot_ = pool.array<uint32_t>(&MemoryPlan::table_bookkeeping, replicated_rows() + 1);
+  leg.sent = room_for(way.departures.size(), way.tables_sent.size());
+  leg.blocks = room_for(way.arrivals.size(), vectors);
+  leg.device_starts = pool.array<uint32_t>(&MemoryPlan::activations, std::ssize(leg.starts));
+  leg.device_sources = pool.array<VectorSource>(&MemoryPlan::activations, std::ssize(leg.sources));
 }
 
 void TableExchange::initialize(Stream& stream, uint64_t seed) {
   owned_.initialize(stream, seed);
-  stream.upload(device_starts_, starts_);
-  stream.upload(device_sources_, sources_);
+  id_routes_.initialize(stream);
+  for (const Leg& leg : legs_) {
+    stream.upload(leg.device_starts, leg.starts);
+    stream.upload(leg.device_sources, leg.sources);
+  }
   std::vector<uint32_t> slots(replicated_rows() + 1);
   std::iota(slots.begin(), slots.end(), 0U);
   stream.upload(every_slot_, slots);
 }
 
-Matrix TableExchange::replicated_block(int64_t samples) const {
-  const int64_t width = std::ssize(replicated_.shards()) * dim_;
-  const int64_t before = std::reduce(shards_by_rank_.begin(), shards_by_rank_.end()) * dim_;
-  return Matrix{blocks_, owned_vectors_.type, samples, width, width}.shifted(samples * before);
+int64_t TableExchange::samples_of(int rank, int64_t global_samples) const {
+  return Slice::of(global_samples, rank, placement_.ranks).count;
 }
 
-RouteVectors TableExchange::route(const Matrix& vectors, bool backward) const {
-  return {vectors, blocks_, device_starts_, device_sources_, dim_, backward};
+Matrix TableExchange::sent_on(size_t leg, int64_t global_samples) const {
+  const int64_t width = std::ssize(legs_[leg].tables_sent) * dim_;
+  Matrix vectors{legs_[leg].sent, type_, 0, width, width};
+  for (const VectorLeg::Departure& departure : legs_[leg].departures)
+    vectors.rows += samples_of(departure.samples_rank, global_samples);
+  return vectors;
 }
 
-AllToAll TableExchange::to_samples_ranks(int64_t global_samples) const {
-  const auto samples_of = [&](int rank) {
-    return Slice::of(global_samples, rank, placement_.ranks).count;
-  };
-  const int64_t vector_bytes = dim_ * size_of(owned_vectors_.type);
-  AllToAll op{.from = owned_vectors_.data, .to = blocks_};
-  for (int rank = 0; rank < placement_.ranks; ++rank) {
-    op.send_bytes.push_back(samples_of(rank) * shards_by_rank_[placement_.rank] * vector_bytes);
-    op.receive_bytes.push_back(samples_of(placement_.rank) * shards_by_rank_[rank] * vector_bytes);
+AllToAll TableExchange::transfer(size_t leg, int64_t global_samples, bool backward) const {
+  const Leg& way = legs_[leg];
+  const int64_t vector_bytes = dim_ * size_of(type_);
+  std::vector<int64_t> departing(placement_.ranks);
+  for (const auto& [samples_rank, to] : way.departures) {
+    departing[to] +=
+        samples_of(samples_rank, global_samples) * std::ssize(way.tables_sent) * vector_bytes;
   }
+  int64_t samples = 0;
+  for (const int rank : way.arrivals) samples += samples_of(rank, global_samples);
+  std::vector<int64_t> arriving(placement_.ranks);
+  for (int rank = 0; rank < placement_.ranks; ++rank)
+    arriving[rank] = samples * std::ssize(way.tables_from[rank]) * vector_bytes;
+  if (backward) return {way.blocks, std::move(arriving), way.sent, std::move(departing)};
+  return {way.sent, std::move(departing), way.blocks, std::move(arriving)};
+}
+
+RouteVectors TableExchange::route(size_t leg, const Matrix& vectors, bool backward) const {
+  const Leg& way = legs_[leg];
+  return {vectors, way.blocks, way.device_starts, way.device_sources, dim_, backward};
+}
+
+RouteVectors TableExchange::route_own(const RankBags& bags, const Matrix& vectors,
+                                      bool backward) const {
+  RouteVectors op = route(legs_.size() - 1, vectors, backward);
+  op.bags = id_routes_.bags_to_average();
+  op.bags.samples = vectors.rows;
+  op.bags.input_offsets = bags.offsets;
   return op;
 }
 
-void TableExchange::pool(Stream& stream, const DeviceBags& replicated, const DeviceBags& owned,
-                         const Matrix& vectors) {
-  const int64_t global_samples = owned.index().samples;
-  stream.run(PoolBags{owned.index(), owned.slots().by_id, owned_.store(),
-                      owned_vectors_.top(global_samples)});
-  const Ticket arrival = placement_.collectives->queue(stream, to_samples_ranks(global_samples));
-  stream.run(PoolBags{replicated.index(), replicated.slots().by_id, replicated_.store(),
-                      replicated_block(vectors.rows)});
-  placement_.collectives->join(stream, arrival);
-  stream.run(route(vectors, false));
+Matrix TableExchange::replicated_block(int64_t samples) const {
+  const int64_t width = std::ssize(replicated_.shards()) * dim_;
+  const Leg& last = legs_.back();
+  return Matrix{last.blocks, type_, samples, width, width}.shifted(samples * last.arriving_vectors *
+                                                                   dim_);
 }
 
-TableExchange::Ticket TableExchange::return_gradients(Stream& stream, const Matrix& gradient,
-                                                      int64_t global_samples) {
-  stream.run(route(gradient, true));
-  const AllToAll forward = to_samples_ranks(global_samples);
-  return placement_.collectives->queue(
-      stream, AllToAll{blocks_, forward.receive_bytes, owned_vectors_.data, forward.send_bytes});
+void TableExchange::start_pooling(Stream& stream, const RankBags& bags) {
+  Collectives& collectives = *placement_.collectives;
+  const int64_t samples = bags.global_samples();
+  stream.run(
+      PoolBags{bags.owned.index(), bags.owned.slots().by_id, owned_.store(), sent_on(0, samples)});
+  under_way_ = collectives.queue(stream, transfer(0, samples, false));
+  const BatchIndex& own = bags.replicated.index();
+  stream.run(PoolBags{own, bags.replicated.slots().by_id, replicated_.store(),
+                      replicated_block(own.samples)});
+  if (legs_.size() == 1) return;
+  collectives.join(stream, under_way_);
+  stream.run(route(0, sent_on(1, samples), false));
+  under_way_ = collectives.queue(stream, transfer(1, samples, false));
 }
 
-TableExchange::Ticket TableExchange::sum_replicated(Stream& stream, const DeviceBags& replicated,
-                                                    const StepState* state) {
-  const int64_t floats = replicated_rows() * (dim_ + 1);
-  if (floats == 0) return 0;
-  stream.zero(replicated_gradients_, floats * size_of(NumberType::kFloat32));
+void TableExchange::finish_pooling(Stream& stream, const RankBags& bags, const Matrix& vectors) {
+  placement_.collectives->join(stream, under_way_);
+  stream.run(route_own(bags, vectors, false));
+}
+
+void TableExchange::start_return(Stream& stream, const RankBags& bags, const Matrix& gradient,
+                                 const StepState* state) {
+  stream.run(route_own(bags, gradient, true));
+  under_way_ = placement_.collectives->queue(
+      stream, transfer(legs_.size() - 1, bags.global_samples(), true));
+  if (replicated_rows() == 0) return;
+  stream.zero(replicated_gradients_, gradient_floats(replicated_) * size_of(NumberType::kFloat32));
   UpdateRows sum = replicated_update(state);
   sum.phase = UpdateRows::kSum;
-  sum.index = replicated.index();
-  sum.slots = replicated.slots().by_distinct;
+  sum.index = bags.replicated.index();
+  sum.slots = bags.replicated.slots().by_distinct;
   sum.pooled_gradient = replicated_block(sum.index.samples);
   stream.run(sum);
-  return placement_.collectives->queue(stream, AllReduce<float>{replicated_gradients_, floats});
+}
+
+TableExchange::Ticket TableExchange::finish_return(Stream& stream, int64_t global_samples) {
+  if (legs_.size() == 1) return under_way_;
+  placement_.collectives->join(stream, under_way_);
+  stream.run(route(0, sent_on(1, global_samples), true));
+  return placement_.collectives->queue(stream, transfer(0, global_samples, true));
 }
 
 RegularizeRows TableExchange::regularize_replicated(float regularizer,

@@ -7,7 +7,6 @@
 #include "embedding/reference_bags.h"
 
 namespace hotrow {
-namespace {
 
 std::vector<Shard> whole_tables(const EmbeddingConfig& config) {
   std::vector<Shard> shards(config.tables.size());
@@ -15,12 +14,25 @@ std::vector<Shard> whole_tables(const EmbeddingConfig& config) {
   return shards;
 }
 
-}  // namespace
-
 int64_t held_rows(const EmbeddingConfig& config, const std::vector<Shard>& shards) {
   int64_t rows = 0;
   for (const Shard& shard : shards) rows += shard.share.local_rows(config.tables[shard.table].rows);
   return rows;
+}
+
+TableLayout make_layout(MemoryPool& pool, const EmbeddingConfig& config, int64_t table,
+                        bool sees_whole_bags) {
+  const TableConfig& given = config.tables[table];
+  TableLayout layout{.rows = static_cast<uint32_t>(given.rows),
+                     .table = static_cast<uint32_t>(table)};
+  if (!sees_whole_bags) return layout;
+  layout.expansion = static_cast<uint32_t>(given.multi_hot_size);
+  layout.pooling = given.pooling;
+  if (config.exact_multi_hot && given.multi_hot_size > 1) {
+    layout.stored_bags = pool.array<uint32_t>(&MemoryPlan::table_bookkeeping,
+                                              given.rows * (given.multi_hot_size - 1));
+  }
+  return layout;
 }
 
 EmbeddingTables::EmbeddingTables(MemoryPool& pool, const EmbeddingConfig& config,
@@ -46,19 +58,11 @@ EmbeddingTables::EmbeddingTables(MemoryPool& pool, EmbeddingConfig config,
             std::ssize(shards_)};
   uint32_t first_key = 0;
   for (const auto& [number, share] : shards_) {
-    const TableConfig& table = config_.tables[number];
-    TableLayout layout{.first_key = first_key,
-                       .rows = static_cast<uint32_t>(table.rows),
-                       .expansion = static_cast<uint32_t>(table.multi_hot_size),
-                       .pooling = table.pooling,
-                       .table = static_cast<uint32_t>(number),
-                       .share = share};
-    if (config_.exact_multi_hot && table.multi_hot_size > 1) {
-      layout.stored_bags = pool.array<uint32_t>(&MemoryPlan::table_bookkeeping,
-                                                table.rows * (table.multi_hot_size - 1));
-    }
-    layouts_.push_back(layout);
-    first_key += share.local_rows(table.rows);
+    TableLayout& layout =
+        layouts_.emplace_back(make_layout(pool, config_, number, share.is_whole()));
+    layout.first_key = first_key;
+    layout.share = share;
+    first_key += share.local_rows(layout.rows);
   }
   if (spill.slots == 0) return;
   cache_ = std::make_unique<RowCache>(
@@ -71,7 +75,7 @@ void EmbeddingTables::initialize(Stream& stream, uint64_t seed) {
   for (TableLayout& layout : layouts_)
     layout.rounding = RandomKey{seed}.at(kRowRounding).at(layout.table);
   stream.upload(const_cast<TableLayout*>(store_.tables), layouts_);
-  if (config_.exact_multi_hot && !layouts_.empty()) store_reference_bags(stream);
+  store_reference_bags(stream, config_, layouts_);
   if (cache_) {
     stream.wait();
     return cache_->reset();
@@ -105,24 +109,6 @@ void EmbeddingTables::make_rows(Stream& stream, std::span<RowInSlot> rows) const
     for (RowInSlot& row : rows.first(own.rows)) row.local_row -= layout.first_key;
     if (own.rows > 0) stream.run(own);
     rows = rows.subspan(own.rows);
-  }
-}
-
-void EmbeddingTables::store_reference_bags(Stream& stream) {
-  constexpr int64_t kBlock = 1 << 20;
-  ReferenceBagDraws draws(config_.multi_hot_distribution);
-  std::vector<uint32_t> members;
-  // All tables draw from one sequence, those that are held elsewhere too.
-  for (int64_t number = 0; number <= layouts_.back().table; ++number) {
-    const TableConfig& table = config_.tables[number];
-    const TableLayout* layout = layout_of(number);
-    const int64_t count = table.rows * (table.multi_hot_size - 1);
-    for (int64_t done = 0; done < count; done += kBlock) {
-      members.resize(std::min(kBlock, count - done));
-      draws.fill(table.rows, members);
-      if (layout != nullptr)
-        stream.upload(const_cast<uint32_t*>(layout->stored_bags) + done, members);
-    }
   }
 }
 

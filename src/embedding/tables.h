@@ -37,6 +37,8 @@ class EmbeddingTables {
   /// Null where all rows are on the device.
   RowCache* cache() const { return cache_.get(); }
   const TableLayout* device_layouts() const { return store_.tables; }
+  /// The ids that each one given for a shard becomes.
+  int64_t expansion_of(int64_t shard) const { return layouts_[shard].expansion; }
   int64_t width_of(RowPart part) const {
     return part == RowPart::kWeights ? store_.dim : state_width_;
   }
@@ -74,7 +76,6 @@ class EmbeddingTables {
 
   InitRows first_weights(const TableLayout& layout) const;
   void make_rows(Stream& stream, std::span<RowInSlot> rows) const;
-  void store_reference_bags(Stream& stream);
   /// Null for a table that has no rows here.
   const TableLayout* layout_of(int64_t table) const;
   static uint32_t key_of(const TableLayout& layout, int64_t row) {
@@ -93,6 +94,13 @@ class EmbeddingTables {
   uint64_t seed_ = 0;
 };
 
+/// Of all of a table's rows, from key 0 on. Whoever `sees_whole_bags` expands them and takes their
+/// mean: a whole table's holder, or for a split table the rank that has the sample. Others take ids
+/// as they are, and sum.
+TableLayout make_layout(MemoryPool& pool, const EmbeddingConfig& config, int64_t table,
+                        bool sees_whole_bags);
+
+std::vector<Shard> whole_tables(const EmbeddingConfig& config);
 /// The rows that these shards have keys for.
 int64_t held_rows(const EmbeddingConfig& config, const std::vector<Shard>& shards);
 

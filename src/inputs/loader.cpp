@@ -4,6 +4,19 @@
 #include <vector>
 
 namespace hotrow {
+namespace {
+
+int pending_signal() {
+  return Job::takes_signals ? Job::stop_signal.load() : 0;
+}
+
+}  // namespace
+
+LoaderBuffers::LoaderBuffers(MemoryPool& pool, const Model& model)
+    : slots{{{pool, model}, {pool, model}}}, spills(model.row_cache() != nullptr) {
+  for (int i = 0; i < kParcels && model.exchange() != nullptr; ++i)
+    parcels.emplace_back(pool, model.exchange()->id_routes());
+}
 
 Loader::Loader(Job& job, LoaderBuffers& buffers, Stream& compute, const IdMap& ids,
                const Pass& pass, const RowOrder& order, bool for_training)
@@ -11,11 +24,13 @@ Loader::Loader(Job& job, LoaderBuffers& buffers, Stream& compute, const IdMap& i
       buffers_(buffers),
       compute_(compute),
       pass_(pass),
-      used_{compute.make_fence(), compute.make_fence()} {
+      used_{compute.make_fence(), compute.make_fence()},
+      // A thread stays with its batch until that is loaded, so each parcel needs one.
+      readers_(std::max<int>(buffers.readers, std::ssize(buffers.parcels))) {
   // Steps of an earlier pass may still be reading the buffers.
   for (const auto& fence : used_) fence->mark();
   try {
-    for (int reader = 0; reader < buffers.readers; ++reader) {
+    for (int reader = 0; reader < readers_; ++reader) {
       threads_.emplace_back(&Loader::load_share, this, reader, std::cref(ids), order, for_training);
     }
   } catch (...) {
@@ -30,6 +45,7 @@ Loader::Loader(Job& job, LoaderBuffers& buffers, Stream& compute, const IdMap& i
 
 Loader::~Loader() {
   stop();
+  job_.guard([&] { std::ranges::for_each(buffers_.parcels, &IdParcel::abandon); });
 }
 
 void Loader::stop() {
@@ -41,45 +57,71 @@ void Loader::stop() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-bool Loader::wait_for_turn(int64_t number) {
+bool Loader::wait_until(absl::FunctionRef<bool()> condition) {
   std::unique_lock lock(mutex_);
-  // On stopping, every rank still loads the batches that have room. Otherwise one that had got
-  // further would wait for good in an exchange.
-  const auto has_room = [&] { return number < released_ + 2; };
-  changed_.wait(lock, [&] { return failure_ || (has_room() ? number == loaded_ : stopping_); });
-  return !failure_ && has_room();
+  changed_.wait(lock, [&] { return failure_ || stopping_ || condition(); });
+  return !failure_ && !stopping_;
+}
+
+bool Loader::wait_for_turn(int64_t number) {
+  return wait_until([&] {
+    return number == loaded_ && number < released_ + 2 && (!is_shared() || number < sent_);
+  });
+}
+
+bool Loader::pack(int64_t number, const Batch& batch, int64_t global_samples) {
+  if (!wait_until([&] { return number < loaded_ + LoaderBuffers::kParcels; })) return false;
+  job_.guard([&] { parcel_of(number).pack(batch, global_samples); });
+  const std::lock_guard lock(mutex_);
+  packed_[number % LoaderBuffers::kParcels] = number + 1;
+  changed_.notify_all();
+  return true;
+}
+
+void Loader::send_ids(int64_t end) {
+  while (sent_ < end) {
+    // A step ahead of the ids, so that the sizes are there when the host needs them.
+    for (; announced_ < std::min(sent_ + 2, batches()); ++announced_) {
+      if (!wait_until([&] { return packed_[announced_ % LoaderBuffers::kParcels] > announced_; }))
+        std::rethrow_exception(failure_);
+      parcel_of(announced_).announce(pending_signal());
+    }
+    stop_signal_ = std::max(stop_signal_, parcel_of(sent_).send());
+    const std::lock_guard lock(mutex_);
+    ++sent_;
+    changed_.notify_all();
+  }
 }
 
 void Loader::load(int64_t number, Batch& batch, bool for_training) {
   LoadedBatch& slot = buffers_.slots[number % 2];
   std::swap(slot.host, batch);
-  slot.stop_signal = Job::takes_signals ? Job::stop_signal.load() : 0;
-  if (buffers_.exchange)
-    slot.stop_signal = buffers_.exchange->run(slot.host, slot.stop_signal, buffers_.exchanged);
   used_[number % 2]->wait();
-  slot.device.load(*buffers_.stream, slot.host, for_training, &buffers_.exchanged);
+  job_.note_finished_step();
+  slot.device.load(*buffers_.stream, slot.host, for_training,
+                   is_shared() ? &parcel_of(number) : nullptr);
   buffers_.stream->wait();
 }
 
 void Loader::load_share(int64_t first, const IdMap& ids, const RowOrder& order, bool for_training) {
   std::vector<int64_t> rows;
   Batch batch;
-  for (int64_t number = first; number < batches(); number += buffers_.readers) {
+  for (int64_t number = first; number < batches(); number += readers_) {
     try {
       const int64_t position = (pass_.first_batch + number) * pass_.batch_size;
-      const Slice slice =
-          Slice::of(std::min(pass_.batch_size, pass_.rows - position), job_.rank(), job_.ranks());
+      const int64_t samples = std::min(pass_.batch_size, pass_.rows - position);
+      const Slice slice = Slice::of(samples, job_.rank(), job_.ranks());
       job_.guard([&] {
         rows.resize(slice.count);
         order.fill(position + slice.first, rows);
         pass_.data->read(rows, batch);
         ids.apply(batch);
       });
-      if (!wait_for_turn(number)) return;
+      if ((is_shared() && !pack(number, batch, samples)) || !wait_for_turn(number)) return;
       job_.guard([&] { load(number, batch, for_training); });
     } catch (...) {
       // In its turn, so that the error is the first bad batch's whichever thread is fastest.
-      if (!wait_for_turn(number)) return;
+      if (!is_shared() && !wait_for_turn(number)) return;
       const std::lock_guard lock(mutex_);
       failure_ = std::current_exception();
       changed_.notify_all();
@@ -93,6 +135,7 @@ void Loader::load_share(int64_t first, const IdMap& ids, const RowOrder& order, 
 
 const LoadedBatch* Loader::next() {
   if (taken_ > released_) used_[released_ % 2]->mark();
+  if (is_shared()) send_ids(std::min(taken_ + 2, batches()));
   std::unique_lock lock(mutex_);
   const auto wait_for_batch = [&] {
     changed_.wait(lock, [&] { return loaded_ > taken_ || failure_; });
@@ -107,7 +150,9 @@ const LoadedBatch* Loader::next() {
   changed_.notify_all();
   if (taken_ == batches()) return nullptr;
   wait_for_batch();
-  return &buffers_.slots[taken_++ % 2];
+  LoadedBatch& batch = buffers_.slots[taken_++ % 2];
+  batch.stop_signal = is_shared() ? stop_signal_ : pending_signal();
+  return &batch;
 }
 
 }  // namespace hotrow

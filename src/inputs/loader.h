@@ -2,6 +2,7 @@
 
 #include <array>
 #include <condition_variable>
+#include <deque>
 #include <exception>
 #include <mutex>
 #include <thread>
@@ -35,19 +36,23 @@ struct LoadedBatch {
 
 /// What one loader at a time works in: a batch in use, and a batch ahead.
 struct LoaderBuffers {
-  LoaderBuffers(MemoryPool& pool, const Model& model)
-      : slots{{{pool, model}, {pool, model}}}, spills(model.row_cache() != nullptr) {}
+  /// While one batch is in use, the next one's ids are sent, and those of the one after announced.
+  static constexpr int kParcels = 3;
+
+  LoaderBuffers(MemoryPool& pool, const Model& model);
 
   std::array<LoadedBatch, 2> slots;
   std::unique_ptr<Stream> stream;  ///< Of role kLoader.
   /// Threads that each read a whole batch. One cannot keep a GPU fed, least of all with a shuffle.
   int readers = 1;
-  std::optional<IdExchange> exchange;  ///< For a shared model.
-  RankBags exchanged;
+  std::deque<IdParcel> parcels;  ///< For a shared model.
   bool spills;
 };
 
 /// Reads, maps, uploads and indexes the batches of a pass on threads of its own, in order.
+///
+/// In a shared model, those threads also pack each batch's ids, and next() queues the collectives
+/// that carry them. All collectives of a rank therefore come from one thread, in one order.
 class Loader {
  public:
   /// The batches will be used on `compute`.
@@ -61,9 +66,19 @@ class Loader {
 
  private:
   void load_share(int64_t first, const IdMap& ids, const RowOrder& order, bool for_training);
-  /// Until the batches before `number` are loaded and its slot is free. False if it never will be.
+  /// False if the pass has ended instead.
+  bool wait_until(absl::FunctionRef<bool()> condition);
+  /// Until the batches before `number` are loaded and its slot is free.
   bool wait_for_turn(int64_t number);
   void stop();
+  /// Once its parcel is free.
+  bool pack(int64_t number, const Batch& batch, int64_t global_samples);
+  /// Queues the ids of the batches before `end`, and announces one more.
+  void send_ids(int64_t end);
+  bool is_shared() const { return !buffers_.parcels.empty(); }
+  IdParcel& parcel_of(int64_t number) const {
+    return buffers_.parcels[number % LoaderBuffers::kParcels];
+  }
   void load(int64_t number, Batch& batch, bool for_training);
   int64_t batches() const { return pass_.batches() - pass_.first_batch; }
 
@@ -74,6 +89,12 @@ class Loader {
   std::array<std::unique_ptr<Fence>, 2> used_;
   std::mutex mutex_;
   std::condition_variable changed_;
+  int readers_;
+  /// The batch after the one that each parcel has.
+  std::array<int64_t, LoaderBuffers::kParcels> packed_{};
+  int64_t announced_ = 0;
+  int64_t sent_ = 0;
+  int stop_signal_ = 0;
   int64_t loaded_ = 0;
   int64_t taken_ = 0;
   int64_t released_ = 0;

@@ -1,9 +1,13 @@
 #include "model/dense_pass.h"
 
+#include <algorithm>
+
 namespace hotrow {
 
-void DensePass::begin(bool trains, int64_t global_samples) {
+void DensePass::begin(bool trains, int64_t global_samples, bool defers) {
   trains_ = trains;
+  // A sharded weight's gradient has its buffer only in its turn.
+  defers_ = defers && !parameters_.is_sharded();
   global_samples_ = global_samples;
   operations_.clear();
   reads_.clear();
@@ -13,26 +17,45 @@ void DensePass::begin(bool trains, int64_t global_samples) {
 
 void DensePass::add_reading(const Parameter& weight, Product product) {
   product.b = parameters_.weights_for_use(weight, reads_.size());
+  if (product.transpose_b) product.b.cols = product.a.cols;
   reads_.push_back({operations_.size(), &weight});
   add(product);
 }
 
 void DensePass::add_gradient(const Parameter& weight, Product product) {
+  if (defers_ && weight.group == parameters_.last_group())
+    return deferred_.push_back({&weight, product});
   product.c = parameters_.gradient_for_use(weight, gradients_.size());
+  product.c.cols = product.b.cols;
   gradients_.push_back({operations_.size(), &weight});
   add(product);
 }
 
-void DensePass::run(Stream& stream, int64_t samples, std::span<const Matrix> kept) {
-  if (samples == 0 && !gradients_.empty()) parameters_.zero_gradients(stream);
-  if (parameters_.is_sharded()) return run_sharded(stream, samples > 0);
-  // A tile cannot wait for a total over the whole batch.
-  const bool is_done =
-      samples == 0 || (totals_.empty() && stream.run_in_tiles({samples, operations_, kept}));
-  run_replicated(stream, !is_done);
+void DensePass::mark_vector_gradients_made() {
+  first_after_vector_gradients_ = operations_.size();
+  defers_ = false;
+  for (const auto& [weight, product] : deferred_) add_gradient(*weight, product);
+  deferred_.clear();
 }
 
-void DensePass::run_operation(Stream& stream, size_t operation, bool computes) {
+void DensePass::run(Stream& stream, int64_t samples, std::span<const Matrix> kept,
+                    const TableWork& tables) {
+  if (samples == 0 && !gradients_.empty()) parameters_.zero_gradients(stream);
+  if (parameters_.is_sharded()) return run_sharded(stream, samples > 0, tables);
+  const SamplePass whole{samples, operations_, kept};
+  // A tile cannot wait for a total over the whole batch.
+  if (samples == 0 || !totals_.empty() || !stream.suits_tiles(whole))
+    return run_replicated(stream, samples > 0, tables);
+  tables.before_vectors();
+  stream.run_in_tiles(whole);
+  // Another rank may not be using tiles, so the collectives keep their order.
+  run_replicated(stream, false, {[] {}, tables.after_vector_gradients});
+}
+
+void DensePass::run_operation(Stream& stream, size_t operation, bool computes,
+                              const TableWork& tables) {
+  if (operation == first_with_vectors_) tables.before_vectors();
+  if (trains_ && operation == first_after_vector_gradients_) tables.after_vector_gradients();
   const auto add_up = [&](const auto& sum) {
     if (!computes) stream.zero(sum.values, sum.count * sizeof *sum.values);
     parameters_.collectives().run(stream, sum);
@@ -43,17 +66,19 @@ void DensePass::run_operation(Stream& stream, size_t operation, bool computes) {
   if (computes) stream.run(operations_[operation]);
 }
 
-void DensePass::run_replicated(Stream& stream, bool computes) {
+void DensePass::run_replicated(Stream& stream, bool computes, const TableWork& tables) {
   auto gradient = gradients_.begin();
   for (size_t i = 0; i < operations_.size(); ++i) {
-    run_operation(stream, i, computes);
+    run_operation(stream, i, computes, tables);
     if (gradient == gradients_.end() || gradient->operation != i) continue;
-    parameters_.sum_gradient(stream, *gradient->weight, 0);
-    ++gradient;
+    const size_t group = gradient++->weight->group;
+    const auto is_of_group = [&](const Use& later) { return later.weight->group == group; };
+    if (group != parameters_.last_group() && std::none_of(gradient, gradients_.end(), is_of_group))
+      parameters_.sum_group(stream, group);
   }
 }
 
-void DensePass::run_sharded(Stream& stream, bool has_samples) {
+void DensePass::run_sharded(Stream& stream, bool has_samples, const TableWork& tables) {
   constexpr size_t kBuffers = DenseParameters::kBuffers;
   size_t read = 0;
   size_t made = 0;
@@ -73,9 +98,9 @@ void DensePass::run_sharded(Stream& stream, bool has_samples) {
         parameters_.collectives().join(stream, gradients_[made - kBuffers].ticket);
       parameters_.clear_gradient_buffer(stream, *gradients_[made].weight, made, !has_samples);
     }
-    run_operation(stream, i, has_samples);
+    run_operation(stream, i, has_samples, tables);
     if (!makes_gradient) continue;
-    gradients_[made].ticket = parameters_.sum_gradient(stream, *gradients_[made].weight, made);
+    gradients_[made].ticket = parameters_.scatter_gradient(stream, *gradients_[made].weight, made);
     ++made;
   }
 }

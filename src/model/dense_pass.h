@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <span>
 #include <utility>
 #include <variant>
@@ -10,31 +12,44 @@
 namespace hotrow {
 
 /// The operations of a forward pass, and perhaps of a backward one, with the points between them at
-/// which ranks exchange weights and gradients.
+/// which ranks exchange weights and gradients, and at which the tables' work can go on beside it.
 ///
-/// A large gradient is summed over ranks as soon as it is made, beside the rest of the pass. With
-/// sharded weights, each matrix is gathered one use ahead, into one of two buffers.
+/// A group of gradients is summed over ranks as soon as it is made, but for the last, which is left
+/// to the caller. With sharded weights, each matrix is gathered one use ahead, into one of two
+/// buffers.
 class DensePass {
  public:
   using Total = std::variant<AllReduce<float>, AllReduce<double>>;
 
+  /// What the caller queues for the tables. If the pass runs in tiles, they come before and after.
+  struct TableWork {
+    absl::FunctionRef<void()> before_vectors;
+    absl::FunctionRef<void()> after_vector_gradients;
+  };
+
   explicit DensePass(DenseParameters& parameters) : parameters_(parameters) {}
 
-  /// Empties it for another batch.
-  void begin(bool trains, int64_t global_samples);
+  /// Empties it for another batch. With `defers`, the last group's weight gradients wait until the
+  /// pooled vectors' gradient is made, and so run beside the work that needs that.
+  void begin(bool trains, int64_t global_samples, bool defers = false);
   bool trains() const { return trains_; }
   int64_t global_samples() const { return global_samples_; }
 
   void add(const Operation& operation) { operations_.push_back(operation); }
   /// Adds a product whose b is `weight`.
   void add_reading(const Parameter& weight, Product product);
-  /// Adds a product whose c is the gradient of `weight`.
+  /// Adds a product whose c is the gradient of `weight`. It may be deferred, so nothing later in
+  /// the pass may change its operands.
   void add_gradient(const Parameter& weight, Product product);
   /// Has ranks add up sums over their samples that the next operation needs for the global batch.
   void add_batch_total(const Total& total) { totals_.push_back({operations_.size(), total}); }
+  /// The next operation is the first that reads the pooled vectors.
+  void mark_vectors_needed() { first_with_vectors_ = operations_.size(); }
+  /// The last operation has completed their gradient.
+  void mark_vector_gradients_made();
 
   /// `kept` is as in SamplePass. A rank with no samples only takes part in the exchanges.
-  void run(Stream& stream, int64_t samples, std::span<const Matrix> kept);
+  void run(Stream& stream, int64_t samples, std::span<const Matrix> kept, const TableWork& tables);
 
  private:
   struct Use {
@@ -43,17 +58,21 @@ class DensePass {
     Collectives::Ticket ticket = 0;
   };
 
-  /// With the batch totals before it, which every rank takes part in.
-  void run_operation(Stream& stream, size_t operation, bool computes);
-  void run_sharded(Stream& stream, bool has_samples);
-  void run_replicated(Stream& stream, bool computes);
+  /// With the tables' work and the batch totals before it, which every rank takes part in.
+  void run_operation(Stream& stream, size_t operation, bool computes, const TableWork& tables);
+  void run_sharded(Stream& stream, bool has_samples, const TableWork& tables);
+  void run_replicated(Stream& stream, bool computes, const TableWork& tables);
 
   DenseParameters& parameters_;
   bool trains_ = false;
+  bool defers_ = false;
   int64_t global_samples_ = 0;
   Operations operations_;
+  size_t first_with_vectors_ = 0;
+  size_t first_after_vector_gradients_ = 0;
   std::vector<Use> reads_;
   std::vector<Use> gradients_;
+  std::vector<std::pair<const Parameter*, Product>> deferred_;
   std::vector<std::pair<size_t, Total>> totals_;  ///< Each with the operation after it.
 };
 

@@ -81,8 +81,7 @@ class DotInteraction final : public Interaction {
 class CrossInteraction final : public Interaction {
  public:
   CrossInteraction(const LayerResources& resources, const ModelConfig& config)
-      : width_(config.vectors() * config.embedding.dim),
-        narrow_gradient_(resources.activations(config.dcn_rank)) {
+      : width_(config.vectors() * config.embedding.dim) {
     DenseParameters& parameters = resources.parameters;
     const int64_t rank = config.dcn_rank;
     const Initializer xavier{Initializer::kNormal,
@@ -101,7 +100,7 @@ class CrossInteraction final : public Interaction {
                : parameters.declare(name("bias"), {width_, 1}, {}, Parameter::kVector);
       layers_.push_back({down, Linear(up, &bias, false),
                          k == 0 ? Matrix{} : resources.activations(width_),
-                         resources.activations(rank), resources.activations(width_)});
+                         Activation::make(resources, rank), resources.activations(width_)});
     }
   }
 
@@ -113,8 +112,8 @@ class CrossInteraction final : public Interaction {
     for (size_t k = 0; k < layers_.size(); ++k) {
       const Layer& layer = layers_[k];
       const Matrix next = k + 1 == layers_.size() ? y : layers_[k + 1].input.top(rows);
-      if (layer.down) layer.down->forward(pass, x, layer.narrow.top(rows));
-      layer.up.forward(pass, layer.down ? layer.narrow.top(rows) : x, layer.mixed.top(rows));
+      if (layer.down) layer.down->forward(pass, x, layer.narrow.value.top(rows));
+      layer.up.forward(pass, layer.down ? layer.narrow.value.top(rows) : x, layer.mixed.top(rows));
       pass.add(CrossForward{x0, layer.mixed.top(rows), x, next});
       x = next;
     }
@@ -125,7 +124,7 @@ class CrossInteraction final : public Interaction {
     const int64_t rows = x0.value.rows;
     for (size_t k = layers_.size(); k-- > 0;) {
       const Layer& layer = layers_[k];
-      const Activation narrow = Activation{layer.narrow, narrow_gradient_}.top(rows);
+      const Activation narrow = layer.narrow.top(rows);
       pass.add(CrossBackward{.gradient = y.gradient,
                              .x0 = x0.value,
                              .mixed = layer.mixed.top(rows),
@@ -148,12 +147,11 @@ class CrossInteraction final : public Interaction {
     std::optional<Linear> down;
     Linear up;
     Matrix input;  ///< The first layer reads x0 instead.
-    Matrix narrow;
+    Activation narrow;
     Matrix mixed;
   };
 
   int64_t width_;
-  Matrix narrow_gradient_;
   std::vector<Layer> layers_;
 };
 

@@ -38,7 +38,8 @@ struct Activation {
   }
 };
 
-/// y = x W^T + b, then perhaps a ReLU.
+/// y = x W^T + b, then perhaps a ReLU. An x that needs no gradient may be padded with zeros up to
+/// W's stride, since the gaps between W's rows hold zeros too.
 class Linear {
  public:
   /// Declares the weights, with PyTorch's initial values.

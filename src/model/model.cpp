@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <utility>
 
 namespace hotrow {
 namespace {
@@ -31,27 +32,31 @@ DeviceBatch::DeviceBatch(MemoryPool& pool, const Model& model)
       staged_labels_(pool, model.capacity().samples * model.config().labels),
       staged_weights_(pool, model.capacity().samples),
       dense_(pool.matrix(&MemoryPlan::batches, model.type(), model.capacity().samples,
-                         dense_width(model.config()))),
-      bags_(pool, model.tables(), model.capacity()) {
-  if (const TableExchange* exchange = model.exchange())
-    owned_bags_.emplace(pool, exchange->owned(), exchange->owned_capacity());
+                         pool.stride_for(dense_width(model.config())))),
+      dense_features_(model.config().dense_features),
+      bags_(pool, model.tables(), model.capacity(),
+            model.exchange() != nullptr ? DeviceBags::kRuns : DeviceBags::kHost) {
+  const TableExchange* exchange = model.exchange();
+  if (exchange == nullptr) return;
+  owned_bags_.emplace(pool, exchange->owned(), exchange->owned_capacity(), DeviceBags::kRuns);
+  if (exchange->id_routes().bags_to_average().tables != nullptr)
+    staged_offsets_.emplace(pool, std::ssize(model.capacity().longest_bags) * dense_.rows + 1);
 }
 
-void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training,
-                       const RankBags* exchanged) {
+void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training, IdParcel* parcel) {
+  if (!std::exchange(has_zeros_, true)) stream.zero(dense_.data, dense_.bytes());
   dense_.rows = batch.rows;
-  if (batch.dense.empty()) {
-    stream.zero(dense_.data, dense_.bytes());
-  } else {
+  if (!batch.dense.empty()) {
     const Matrix raw{raw_dense_.upload(stream, batch.dense), NumberType::kFloat32, batch.rows,
-                     dense_.cols, dense_.cols};
-    stream.run(CopyMatrix{raw, dense_});
+                     dense_features_, dense_features_};
+    stream.run(CopyMatrix{raw, dense_.columns(0, dense_features_)});
   }
   labels_ = staged_labels_.upload(stream, batch.labels);
   weights_ = for_training && !batch.weights.empty() ? staged_weights_.upload(stream, batch.weights)
                                                     : nullptr;
-  bags_.load(stream, owned_bags_ ? exchanged->replicated : batch, for_training);
-  if (owned_bags_) owned_bags_->load(stream, exchanged->owned, for_training);
+  if (!owned_bags_) return bags_.load(stream, batch, for_training);
+  if (staged_offsets_) offsets_ = staged_offsets_->upload(stream, batch.offsets);
+  parcel->unpack(stream, bags_, *owned_bags_, for_training);
 }
 
 uint64_t DeviceBatch::replay_key(bool training) const {
@@ -90,17 +95,18 @@ Model::Model(MemoryPool& pool, const ModelConfig& config, const TrainingConfig& 
               resources_.activations(config.labels)},
       state_(pool.array<StepState>(&MemoryPlan::dense_moments, 1)),
       dropout_key_(pool.array<RandomKey>(&MemoryPlan::dense_moments, 1)) {
-  dense_.allocate(pool);
+  dense_.allocate(pool, placement.is_shared ? TableExchange::gradient_floats(tables_) : 0);
   if (placement.is_shared) {
     exchange_ = std::make_unique<TableExchange>(pool, tables_, training_.optimizer, type(),
-                                                capacity, placement);
+                                                capacity, placement, dense_.table_gradients());
   }
   if (policy_.needs_norm()) {
     const EmbeddingTables& own = exchange_ ? exchange_->owned() : tables_;
     const int64_t rows =
-        std::min(expanded_capacity(own, exchange_ ? exchange_->owned_capacity() : capacity),
+        std::min(planned_ids(config.embedding, capacity.over_ranks(placement.ranks), own.shards()),
                  own.slot_map().slots());
-    row_gradients_ = pool.array<float>(&MemoryPlan::gradients, rows * config.embedding.dim);
+    row_gradients_.emplace(pool.scratch(
+        &MemoryPlan::gradients, rows * config.embedding.dim * size_of(NumberType::kFloat32)));
   }
 }
 
@@ -140,8 +146,7 @@ void Model::train(Stream& stream, const DeviceBatch& batch, float learning_rate)
   stream.run(BeginStep{state_, learning_rate});
   queue(stream, batch, true, [&] {
     run_pass(stream, batch, true);
-    exchange_ ? update_shared(stream, batch) : update(stream, batch);
-    dense_.update(stream, state_);
+    finish_update(stream, batch);
     for (const NormLayer& norm : hidden_.norms())
       norm.update_running_statistics(stream, batch.global_samples(), state_);
     stream.run(EndStep{state_, batch.global_samples()});
@@ -173,13 +178,17 @@ Dropout Model::dropout(const DeviceBatch& batch) const {
 }
 
 void Model::run_pass(Stream& stream, const DeviceBatch& batch, bool with_backward) {
-  pass_.begin(with_backward, batch.global_samples());
+  pass_.begin(with_backward, batch.global_samples(), exchange_ || &stream.beside() != &stream);
   forward(batch);
   if (with_backward) backward(batch);
-  const Matrix pooled = pooled_vectors(batch.samples()).value;
-  if (exchange_) exchange_->pool(stream, batch.bags_, *batch.owned_bags_, pooled);
+  if (exchange_) exchange_->start_pooling(stream, batch.rank_bags());
+  const auto receive_vectors = [&] {
+    if (!exchange_) return;
+    exchange_->finish_pooling(stream, batch.rank_bags(), pooled_vectors(batch.samples()).value);
+  };
   const std::array kept = {batch.dense_, logits_.value, x0_.gradient, x0_.value};
-  pass_.run(stream, batch.samples(), std::span(kept).first(exchange_ ? 4 : 3));
+  pass_.run(stream, batch.samples(), std::span(kept).first(exchange_ ? 4 : 3),
+            {receive_vectors, [&] { start_update(stream, batch); }});
 }
 
 void Model::forward(const DeviceBatch& batch) {
@@ -189,6 +198,7 @@ void Model::forward(const DeviceBatch& batch) {
                        pooled_vectors(samples).value});
   }
   bottom_.forward(pass_, batch.dense_, dense_vector(samples).value);
+  pass_.mark_vectors_needed();
   interaction_->forward(pass_, x0_.value.top(samples), interacted_.value.top(samples));
   hidden_.forward(pass_, hidden_input(samples).value, hidden_output(samples).value, dropout(batch));
   head_.forward(pass_, head_input_.value.top(samples), logits_.value.top(samples));
@@ -205,70 +215,84 @@ void Model::backward(const DeviceBatch& batch) {
   if (parallel) interaction_->backward(pass_, x0_.top(samples), interacted_.top(samples));
   hidden_.backward(pass_, hidden_input(samples), hidden_output(samples), dropout(batch), parallel);
   if (!parallel) interaction_->backward(pass_, x0_.top(samples), interacted_.top(samples));
+  pass_.mark_vector_gradients_made();
   bottom_.backward(pass_, {batch.dense_, {}}, dense_vector(samples));
 }
 
-UpdateRows Model::row_update(const DeviceBags& bags, const EmbeddingTables& tables,
-                             const Matrix& gradient) const {
-  return {.index = bags.index(),
+UpdateRows Model::row_update(const DeviceBatch& batch, UpdateRows::Phase phase) {
+  const DeviceBags& bags = exchange_ ? *batch.owned_bags_ : batch.bags_;
+  const EmbeddingTables& tables = exchange_ ? exchange_->owned() : tables_;
+  const int64_t floats =
+      std::min(bags.index().capacity, tables.slot_map().slots()) * config_.embedding.dim;
+  return {.phase = phase,
+          .index = bags.index(),
           .slots = bags.slots().by_distinct,
           .store = tables.store(),
-          .pooled_gradient = gradient,
-          .row_gradients = row_gradients_,
+          .pooled_gradient = exchange_ ? exchange_->owned_gradient(batch.global_samples())
+                                       : pooled_vectors(batch.samples()).gradient,
+          .row_gradients = row_gradients_ ? row_gradients_->array<float>(floats) : nullptr,
           .optimizer = training_.optimizer,
           .state = state_,
           .regularizer = training_.embedding_regularizer};
 }
 
-void Model::measure_rows(Stream& stream, UpdateRows& rows) {
-  rows.phase = UpdateRows::kSum;
+void Model::visit_rows(Stream& stream, const DeviceBatch& batch) {
+  if (!policy_.needs_norm()) return stream.run(row_update(batch, UpdateRows::kSumAndApply));
+  const UpdateRows rows = row_update(batch, UpdateRows::kSum);
   stream.run(rows);
-  rows.phase = UpdateRows::kApply;
   const int64_t dim = rows.store.dim;
-  stream.run(AddSquares{state_, row_gradients_, rows.index.capacity * dim,
+  stream.run(AddSquares{state_, rows.row_gradients, rows.index.capacity * dim,
                         rows.index.distinct_count, dim});
 }
 
-void Model::update(Stream& stream, const DeviceBatch& batch) {
-  UpdateRows rows = row_update(batch.bags_, tables_, pooled_vectors(batch.samples()).gradient);
-  if (policy_.needs_norm()) {
-    measure_rows(stream, rows);
-    stream.run(dense_.squares(state_));
-  }
-  stream.run(DecideUpdate{state_, policy_});
-  stream.run(rows);
+void Model::start_update(Stream& stream, const DeviceBatch& batch) {
+  if (!policy_.needs_norm()) stream.run(DecideUpdate{state_, policy_});
+  Stream& side = stream.beside();
+  side.follow(stream);
+  if (!exchange_) return visit_rows(side, batch);
+  exchange_->start_return(side, batch.rank_bags(), pooled_vectors(batch.samples()).gradient,
+                          state_);
 }
 
-void Model::update_shared(Stream& stream, const DeviceBatch& batch) {
-  Collectives& collectives = *placement_.collectives;
-  const int64_t samples = batch.global_samples();
-  const auto returned =
-      exchange_->return_gradients(stream, pooled_vectors(batch.samples()).gradient, samples);
-  exchange_->sum_replicated(stream, batch.bags_, state_);
-  const auto summed = dense_.sum_small_gradients(stream);
-  collectives.join(stream, returned);
-
-  UpdateRows rows =
-      row_update(*batch.owned_bags_, exchange_->owned(), exchange_->owned_gradient(samples));
-  const auto finish_replicated_gradients = [&] {
-    collectives.join(stream, summed);
+void Model::finish_update(Stream& stream, const DeviceBatch& batch) {
+  Stream& side = stream.beside();
+  Collectives* collectives = placement_.collectives;
+  // Every rank sees one loss and one norm, and so makes the same decision.
+  const AllReduce<double> totals{&state_->batch_loss, 2};
+  const auto regularize_replicated = [&] {
     const float regularizer = training_.embedding_regularizer;
     if (regularizer != 0) stream.run(exchange_->regularize_replicated(regularizer, state_));
   };
-  if (policy_.needs_norm()) {
-    measure_rows(stream, rows);
-    finish_replicated_gradients();
-    stream.run(dense_.squares(state_));
-    if (placement_.rank == 0) stream.run(exchange_->replicated_squares(state_));
+  Collectives::Ticket last = 0;
+  if (exchange_) {
+    // For the replicated tables' gradients, which are in the last group.
+    stream.follow(side);
+    const auto returned = exchange_->finish_return(side, batch.global_samples());
+    last = dense_.sum_group(stream, dense_.last_group());
+    if (!policy_.needs_norm()) last = collectives->queue(stream, totals);
+    collectives->join(side, returned);
+    visit_rows(side, batch);
   }
-  // Every rank sees one loss and one norm, and so makes the same decision.
-  const auto totals = collectives.queue(stream, AllReduce<double>{&state_->batch_loss, 2});
-  if (policy_.needs_norm()) collectives.join(stream, totals);
-  stream.run(DecideUpdate{state_, policy_});
-  stream.run(rows);
-  if (!policy_.needs_norm()) finish_replicated_gradients();
-  collectives.join(stream, totals);
-  stream.run(exchange_->replicated_update(state_));
+  if (policy_.needs_norm()) {
+    stream.follow(side);
+    if (exchange_) {
+      collectives->join(stream, last);
+      regularize_replicated();
+    }
+    stream.run(dense_.squares(state_));
+    if (exchange_ && placement_.rank == 0) stream.run(exchange_->replicated_squares(state_));
+    if (exchange_) collectives->run(stream, totals);
+    stream.run(DecideUpdate{state_, policy_});
+    side.follow(stream);
+    side.run(row_update(batch, UpdateRows::kApply));
+  }
+  dense_.update(stream, state_);
+  if (exchange_) {
+    if (!policy_.needs_norm()) regularize_replicated();
+    stream.run(exchange_->replicated_update(state_));
+    collectives->join(stream, last);
+  }
+  stream.follow(side);
 }
 
 std::vector<float> Model::logits(Stream& stream, int64_t samples) const {

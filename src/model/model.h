@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "embedding/id_exchange.h"
 #include "embedding/table_exchange.h"
 #include "model/hidden_layers.h"
 #include "model/interaction.h"
@@ -19,29 +18,36 @@ class DeviceBatch {
   DeviceBatch(MemoryPool& pool, const Model& model);
 
   /// The batch's ids must already be table rows. The last load must have finished.
-  /// A shared model takes this rank's slice, and the bags that the id exchange made of it.
-  void load(Stream& stream, const Batch& batch, bool for_training,
-            const RankBags* exchanged = nullptr);
+  /// A shared model takes this rank's slice, and the parcel that has sent its ids.
+  void load(Stream& stream, const Batch& batch, bool for_training, IdParcel* parcel = nullptr);
   /// Fetches any spilled rows that load() had no room for. `stream` is the one that will use it.
   void settle(Stream& stream) const { (owned_bags_ ? *owned_bags_ : bags_).settle(stream); }
 
   int64_t samples() const { return bags_.index().samples; }
   int64_t global_samples() const { return owned_bags_ ? owned_bags_->index().samples : samples(); }
+  /// The ids that its buffers have grown by, beyond the plan.
+  int64_t growth() const { return owned_bags_ ? owned_bags_->growth() : 0; }
 
  private:
   friend class Model;
 
   uint64_t replay_key(bool training) const;
+  RankBags rank_bags() const { return {bags_, *owned_bags_, offsets_}; }
 
   uint64_t serial_;
   StagedArray<float> raw_dense_;
   StagedArray<float> staged_labels_;
   StagedArray<float> staged_weights_;
+  /// With zeros in the gaps between rows, as more columns: the fastest products need whole packs.
   Matrix dense_;
+  int64_t dense_features_;
+  bool has_zeros_ = false;
   const float* labels_ = nullptr;
   const float* weights_ = nullptr;  ///< Null where all are 1.
   DeviceBags bags_;
   std::optional<DeviceBags> owned_bags_;
+  std::optional<StagedArray<uint32_t>> staged_offsets_;
+  const uint32_t* offsets_ = nullptr;  ///< As in RankBags.
 };
 
 /// A DLRM: tables and a bottom MLP, an interaction, a top MLP. Ranks that share one must all
@@ -92,13 +98,13 @@ class Model {
   void backward(const DeviceBatch& batch);
   /// For the hidden layers, in the pass that is being listed.
   Dropout dropout(const DeviceBatch& batch) const;
-  void update(Stream& stream, const DeviceBatch& batch);
-  void update_shared(Stream& stream, const DeviceBatch& batch);
+  /// Queues the tables' work beside the rest of the backward pass, as far as it can go.
+  void start_update(Stream& stream, const DeviceBatch& batch);
+  void finish_update(Stream& stream, const DeviceBatch& batch);
   /// Of the rows that only this rank updates.
-  UpdateRows row_update(const DeviceBags& bags, const EmbeddingTables& tables,
-                        const Matrix& gradient) const;
-  /// Sums the rows' gradients and adds their squares to the state, leaving `rows` to apply them.
-  void measure_rows(Stream& stream, UpdateRows& rows);
+  UpdateRows row_update(const DeviceBatch& batch, UpdateRows::Phase phase);
+  /// Updates those rows or, if the step needs its norm first, only measures their gradients.
+  void visit_rows(Stream& stream, const DeviceBatch& batch);
   Activation dense_vector(int64_t samples) const;
   Activation pooled_vectors(int64_t samples) const;
   Activation hidden_input(int64_t samples) const;
@@ -122,7 +128,7 @@ class Model {
   Activation interacted_;  ///< In the parallel structure, the first part of head_input_.
   Linear head_;
   Activation logits_;
-  float* row_gradients_ = nullptr;
+  std::optional<Scratch> row_gradients_;  ///< If a step needs its norm.
   StepState* state_;
   RandomKey* dropout_key_;  ///< On the device, so that recorded steps follow a new seed.
   DensePass pass_{dense_};

@@ -12,8 +12,10 @@ constexpr int64_t kFloatBytes = sizeof(float);
 
 /// Tensors start 256 bytes apart even in 16 bits, which suits every device's products.
 constexpr int64_t kTensorAlignment = 128;
-/// A sum over ranks of fewer floats is mostly latency, so such tensors share one.
-constexpr int64_t kFewestSummedAlone = 1 << 16;
+constexpr int64_t kFloatsOfALargeTensor = 1 << 16;
+/// Groups let the first sums over ranks run beside the backward pass, but each has its latency.
+constexpr int64_t kMostGroups = 3;
+constexpr int64_t kFewestFloatsInAGroup = 1 << 18;
 
 Matrix view_in(void* array, NumberType type, const Matrix& shape) {
   return {array, type, shape.rows, shape.cols, shape.stride};
@@ -44,12 +46,41 @@ const Parameter& DenseParameters::declare(std::string name, std::vector<int64_t>
   return tensors_.emplace_back(Parameter{std::move(name), std::move(shape), initializer, *role});
 }
 
-bool DenseParameters::is_summed_alone(const Parameter& tensor) const {
+bool DenseParameters::is_large(const Parameter& tensor) const {
   return is_sharded(tensor) ||
-         (tensor.role == Parameter::kMatrix && tensor.floats >= kFewestSummedAlone);
+         (tensor.role == Parameter::kMatrix && tensor.floats >= kFloatsOfALargeTensor);
 }
 
-void DenseParameters::allocate(MemoryPool& pool) {
+void DenseParameters::arrange(int64_t table_floats) {
+  std::vector<Parameter*> large;
+  int64_t large_floats = 0;
+  for (Parameter& tensor : tensors_) {
+    if (!is_large(tensor)) continue;
+    large.push_back(&tensor);
+    large_floats += tensor.floats;
+  }
+  if (is_shared()) std::ranges::reverse(large);
+  const int64_t groups =
+      is_shared() && !is_sharded()
+          ? std::clamp<int64_t>(large_floats / kFewestFloatsInAGroup, 1, kMostGroups)
+          : 1;
+  group_starts_ = {is_sharded() ? large_floats : 0};
+  for (Parameter* tensor : large) {
+    if (floats_ * groups >= std::ssize(group_starts_) * large_floats)
+      group_starts_.push_back(floats_);
+    tensor->group = group_starts_.size() - 1;
+    tensor->offset = std::exchange(floats_, floats_ + tensor->floats);
+  }
+  for (Parameter& tensor : tensors_) {
+    if (is_large(tensor)) continue;
+    tensor.group = group_starts_.size() - 1;
+    tensor.offset = std::exchange(floats_, floats_ + tensor.floats);
+  }
+  group_sums_.resize(group_starts_.size());
+  group_starts_.push_back(floats_ + table_floats);
+}
+
+void DenseParameters::allocate(MemoryPool& pool, int64_t table_floats) {
   int64_t largest_sharded = 0;
   for (Parameter& tensor : tensors_) {
     const bool is_matrix = tensor.role == Parameter::kMatrix;
@@ -60,15 +91,10 @@ void DenseParameters::allocate(MemoryPool& pool) {
     tensor.floats = round_up(ceil_div(rows * tensor.master.stride, parts), kTensorAlignment);
     if (is_sharded(tensor)) largest_sharded = std::max(largest_sharded, tensor.floats * parts);
   }
-  for (const bool alone : {true, false}) {
-    first_small_ = floats_;
-    for (Parameter& tensor : tensors_) {
-      if (is_summed_alone(tensor) == alone)
-        tensor.offset = std::exchange(floats_, floats_ + tensor.floats);
-    }
-  }
+  arrange(table_floats);
   weights_ = pool.array<float>(&MemoryPlan::dense_weights, floats_);
-  gradients_ = pool.array<float>(&MemoryPlan::gradients, floats_);
+  gradients_ = pool.array<float>(&MemoryPlan::gradients, floats_ + table_floats);
+  pool.recount(&MemoryPlan::gradients, &MemoryPlan::table_bookkeeping, table_floats * kFloatBytes);
   moments_ = pool.array<float>(&MemoryPlan::dense_moments, optimizer_.state_width(floats_));
   rounded_ = type_ == NumberType::kFloat32 ? static_cast<void*>(weights_)
                                            : pool.array<uint16_t>(&MemoryPlan::gradients, floats_);
@@ -102,15 +128,22 @@ std::vector<TensorPart> DenseParameters::moments() const {
   return parts;
 }
 
-float* DenseParameters::array_of(TensorPart part) const {
-  if (part == TensorPart::kWeights) return weights_;
-  if (part == TensorPart::kGradient) return gradients_;
-  return part == TensorPart::kFirstMoment ? moments_ : moments_ + floats_;
+Slice DenseParameters::range_of(size_t group) const {
+  const int64_t first = group == 0 ? 0 : group_starts_[group];
+  return {first, std::min(group_starts_[group + 1], floats_) - first};
+}
+
+float* DenseParameters::array_of(const Parameter& tensor, TensorPart part) const {
+  if (part == TensorPart::kWeights) return weights_ + tensor.offset;
+  if (part == TensorPart::kGradient) return gradients_ + tensor.offset;
+  const auto [first, count] = range_of(tensor.group);
+  return moments_ + optimizer_.state_width(first) + (tensor.offset - first) +
+         (part == TensorPart::kFirstMoment ? 0 : count);
 }
 
 std::vector<float> DenseParameters::read(Stream& stream, const Parameter& tensor,
                                          TensorPart part) const {
-  float* values = array_of(part) + tensor.offset;
+  float* values = array_of(tensor, part);
   if (is_sharded(tensor)) {
     collectives().run(stream, AllGather{values, gradient_buffers_[0], tensor.floats * kFloatBytes});
     values = gradient_buffers_[0];
@@ -125,8 +158,7 @@ void DenseParameters::write(Stream& stream, const Parameter& tensor,
   for (int64_t row = 0; row < shape.rows; ++row) {
     std::copy_n(&values[row * shape.cols], shape.cols, &padded[row * shape.stride]);
   }
-  const Matrix own{array_of(part) + tensor.offset, NumberType::kFloat32, 1, tensor.floats,
-                   tensor.floats};
+  const Matrix own{array_of(tensor, part), NumberType::kFloat32, 1, tensor.floats, tensor.floats};
   stream.upload_bytes(own.data, &padded[is_sharded(tensor) ? placement_.rank * tensor.floats : 0],
                       own.bytes());
   if (part != TensorPart::kWeights || type_ == NumberType::kFloat32) return;
@@ -158,32 +190,35 @@ void DenseParameters::clear_gradient_buffer(Stream& stream, const Parameter& ten
               (tensor.floats * placement_.ranks - kept) * kFloatBytes);
 }
 
-DenseParameters::Ticket DenseParameters::sum_gradient(Stream& stream, const Parameter& tensor,
-                                                      size_t use) {
-  if (!placement_.is_shared || !is_summed_alone(tensor)) return 0;
-  float* own = gradients_ + tensor.offset;
-  if (!is_sharded(tensor)) return collectives().queue(stream, AllReduce<float>{own, tensor.floats});
-  return collectives().queue(stream,
-                             ReduceScatter{gradient_buffers_[use % kBuffers], own, tensor.floats});
+DenseParameters::Ticket DenseParameters::scatter_gradient(Stream& stream, const Parameter& tensor,
+                                                          size_t use) {
+  return collectives().queue(stream, ReduceScatter{gradient_buffers_[use % kBuffers],
+                                                   gradients_ + tensor.offset, tensor.floats});
 }
 
 void DenseParameters::zero_gradients(Stream& stream) {
   stream.zero(gradients_, floats_ * kFloatBytes);
 }
 
-DenseParameters::Ticket DenseParameters::sum_small_gradients(Stream& stream) {
-  return collectives().queue(stream,
-                             AllReduce<float>{gradients_ + first_small_, floats_ - first_small_});
+DenseParameters::Ticket DenseParameters::sum_group(Stream& stream, size_t group) {
+  const int64_t first = group_starts_[group];
+  return group_sums_[group] = collectives().queue(
+             stream, AllReduce<float>{gradients_ + first, group_starts_[group + 1] - first});
 }
 
 AddSquares DenseParameters::squares(StepState* state) const {
   if (placement_.rank == 0) return {state, gradients_, floats_};
-  return {state, gradients_, is_sharded() ? first_small_ : 0};
+  return {state, gradients_, group_starts_.front()};
 }
 
 void DenseParameters::update(Stream& stream, StepState* state) {
-  stream.run(
-      UpdateDense{state, optimizer_, floats_, gradients_, weights_, moments_, rounded_, type_});
+  for (size_t group = 0; group <= last_group(); ++group) {
+    if (is_shared()) collectives().join(stream, group_sums_[group]);
+    const auto [first, count] = range_of(group);
+    stream.run(UpdateDense{state, optimizer_, count, gradients_ + first, weights_ + first,
+                           moments_ + optimizer_.state_width(first),
+                           static_cast<std::byte*>(rounded_) + first * size_of(type_), type_});
+  }
 }
 
 std::vector<float> download_matrix(Stream& stream, const Matrix& matrix) {

@@ -34,12 +34,15 @@ struct Parameter {
   Matrix gradient;
   int64_t offset = 0;  ///< In this rank's arrays.
   int64_t floats = 0;  ///< That this rank holds, with the padding.
+  /// Ranks sum neighbouring gradients together, in a few groups. They are numbered in the order in
+  /// which the backward pass makes them, except that all small tensors are in the last.
+  size_t group = 0;
 };
 
 enum class TensorPart { kWeights, kGradient, kFirstMoment, kSecondMoment };
 
-/// All dense tensors in one array, so that one operation updates them all. With --fsdp a rank has
-/// only its slice of each matrix there; vectors are small, and stay whole.
+/// All dense tensors in one array, so that one operation updates a whole group. With --fsdp a rank
+/// has only its slice of each matrix there; vectors are small, and stay whole.
 class DenseParameters {
  public:
   using Ticket = Collectives::Ticket;
@@ -51,7 +54,9 @@ class DenseParameters {
   /// The tensor's views are empty until allocate(). By default its role follows from its shape.
   const Parameter& declare(std::string name, std::vector<int64_t> shape, Initializer initializer,
                            std::optional<Parameter::Role> role = {});
-  void allocate(MemoryPool& pool);
+  /// `table_floats` are more gradients to sum over ranks, which join the last group.
+  void allocate(MemoryPool& pool, int64_t table_floats = 0);
+  float* table_gradients() const { return gradients_ + floats_; }
   void initialize(Stream& stream, uint64_t seed);
 
   const std::deque<Parameter>& tensors() const { return tensors_; }
@@ -71,32 +76,44 @@ class DenseParameters {
   Ticket gather(Stream& stream, const Parameter& tensor, size_t use);
   /// Zeroes what a product will not write, or all of it.
   void clear_gradient_buffer(Stream& stream, const Parameter& tensor, size_t use, bool wholly);
-  /// Starts the sum over ranks, unless the tensor is left to sum_small_gradients().
-  Ticket sum_gradient(Stream& stream, const Parameter& tensor, size_t use);
+  /// Starts summing a sharded tensor's gradient into the ranks' slices.
+  Ticket scatter_gradient(Stream& stream, const Parameter& tensor, size_t use);
+  size_t last_group() const { return group_starts_.size() - 2; }
+  /// Starts the sum over ranks.
+  Ticket sum_group(Stream& stream, size_t group);
   void zero_gradients(Stream& stream);
 
-  Ticket sum_small_gradients(Stream& stream);
+  /// The floats that ranks sum whole in a step, and those of sharded tensors, over all slices.
+  int64_t summed_floats() const { return group_starts_.back() - group_starts_.front(); }
+  int64_t sharded_floats() const { return group_starts_.front() * placement_.ranks; }
   /// This rank's part of the norm, once the sums have been joined. What all hold, rank 0 counts.
   AddSquares squares(StepState* state) const;
+  /// Each group as soon as its sum over ranks is there.
   void update(Stream& stream, StepState* state);
 
  private:
   bool is_sharded(const Parameter& tensor) const {
     return is_sharded() && tensor.role == Parameter::kMatrix;
   }
-  bool is_summed_alone(const Parameter& tensor) const;
-  float* array_of(TensorPart part) const;
+  bool is_large(const Parameter& tensor) const;
+  /// Gives each tensor its offset and its group.
+  void arrange(int64_t table_floats);
+  /// The weights that one operation updates: a group's, and with the first any sharded ones.
+  Slice range_of(size_t group) const;
+  float* array_of(const Parameter& tensor, TensorPart part) const;
 
   NumberType type_;
   Optimizer optimizer_;
   Placement placement_;
   std::deque<Parameter> tensors_;
   int64_t floats_ = 0;
-  int64_t first_small_ = 0;  ///< Tensors that are summed alone come before this.
+  /// And where the last group ends. Sharded tensors come before the first.
+  std::vector<int64_t> group_starts_;
+  std::vector<Ticket> group_sums_;
   // The gaps between rows and tensors are in these too, and hold zeros.
   float* weights_ = nullptr;
   float* gradients_ = nullptr;
-  float* moments_ = nullptr;
+  float* moments_ = nullptr;  ///< Range after range, each with Adam's squares after its means.
   void* rounded_ = nullptr;
   std::array<void*, kBuffers> weight_buffers_{};
   std::array<float*, kBuffers> gradient_buffers_{};

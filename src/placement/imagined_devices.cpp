@@ -10,7 +10,6 @@
 namespace hotrow {
 namespace {
 
-constexpr int64_t kMostDevices = 1024;
 /// Set aside on an imagined GPU for CUDA's context, cuBLASLt's code and NCCL.
 constexpr int64_t kGpuLibraryBytes = int64_t{1} << 30;
 
@@ -53,7 +52,8 @@ std::vector<int64_t> parse_devices(const std::string& text) {
     std::smatch parts;
     const bool has_count = item.size() < 100 && std::regex_match(item, parts, several);
     const int64_t count =
-        has_count ? parse_number("devices", parts[1].str(), Range<int64_t>{1, kMostDevices}) : 1;
+        has_count ? parse_number("devices", parts[1].str(), Range<int64_t>{1, kMostPlannedDevices})
+                  : 1;
     const int64_t size = parse_size("devices", has_count ? parts[2].str() : item);
     if (size < 1 << 20 || size > int64_t{1} << 48)
       throw OptionError(
@@ -61,8 +61,8 @@ std::vector<int64_t> parse_devices(const std::string& text) {
           "24GiB,16GiB.",
           quote(item));
     sizes.insert(sizes.end(), count, size);
-    if (std::ssize(sizes) > kMostDevices)
-      throw OptionError("--devices has more than {} devices. Plan for fewer.", kMostDevices);
+    if (std::ssize(sizes) > kMostPlannedDevices)
+      throw OptionError("--devices has more than {} devices. Plan for fewer.", kMostPlannedDevices);
   }
   return sizes;
 }
@@ -74,6 +74,9 @@ ImaginedDevices ImaginedDevices::of(const PlanOptions& options, Job& job) {
   ImaginedDevices devices{imagines_gpus ? choose_precision(std::make_unique<ImaginedGpu>(), wanted)
                                         : open_device(wanted, job)};
   const Backend& backend = *devices.device.backend;
+  const bool imagines_hosts = !options.devices.empty() && !imagines_gpus;
+  devices.ranks_per_host =
+      options.ranks_per_host.value_or(imagines_hosts ? 1 : kMostPlannedDevices);
   if (options.devices.empty()) {
     const int64_t count = ranks.value_or(1);
     devices.share_memory = backend.identity().empty();
@@ -84,8 +87,10 @@ ImaginedDevices ImaginedDevices::of(const PlanOptions& options, Job& job) {
     return devices;
   }
   if (ranks && *ranks != std::ssize(options.devices))
-    throw OptionError("--nproc_per_node is {}, but --devices has {}. Leave one out.", *ranks,
-                      options.devices.size());
+    throw OptionError(
+        "--nproc_per_node is {}, but --devices has {}. Leave it out: --ranks_per_host says how "
+        "many share a host.",
+        *ranks, options.devices.size());
   // An imagined host has room for whatever spills, and the plan says how much that is.
   for (const int64_t size : options.devices)
     devices.memory.push_back({std::max<int64_t>(size - (imagines_gpus ? kGpuLibraryBytes : 0), 0),

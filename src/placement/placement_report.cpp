@@ -6,6 +6,7 @@
 #include <sys/vfs.h>
 
 #include "base/text.h"
+#include "placement/traffic.h"
 
 namespace hotrow {
 namespace {
@@ -103,6 +104,20 @@ std::optional<SpillFigures> report_spill(Job& job, const Workspace& work, int64_
   return total;
 }
 
+void note_grown_buffers(Job& job, const Workspace& work, Console& console) {
+  int64_t own = 0;
+  for (const LoaderBuffers* buffers : {&work.training_batches, &work.evaluation_batches}) {
+    for (const LoadedBatch& slot : buffers->slots) own = std::max(own, slot.device.growth());
+  }
+  const std::vector<int64_t> growth = job.value_of_each(own, "the ranks' figures");
+  const auto most = std::ranges::max_element(growth);
+  if (*most == 0) return;
+  console.say(
+      "Note: rank {} got more than its share of a split table's ids, as it does if a few ids are "
+      "very common. Its buffers grew by {} ids for each batch. --sharding table splits no table.",
+      most - growth.begin(), format_count(*most));
+}
+
 void print_plan(Job& job, const Workspace& work, const Optimizer& optimizer,
                 const std::string& device, Console& console) {
   const EmbeddingConfig& embedding = work.model.config().embedding;
@@ -116,11 +131,7 @@ void print_plan(Job& job, const Workspace& work, const Optimizer& optimizer,
                 describe_holders(placement, number++, device));
   }
   if (!placement.is_shared) return;
-  double lookups = 0;
-  for (const auto& [table, share] : placement.plan.owned_by(job.rank())) {
-    lookups += 1.0 * work.model.capacity().longest_bags[table] *
-               embedding.tables[table].multi_hot_size * share.width / RowShare::kPlaces;
-  }
+  const double lookups = lookups_of(embedding, work.model.capacity(), placement.plan, job.rank());
   const std::string own =
       fmt::format("rank {}: {:.1f} lookups for each sample of the global batch; {}", job.rank(),
                   lookups, describe(work.pool.plan()));

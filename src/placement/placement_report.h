@@ -25,4 +25,7 @@ std::optional<SpillFigures> report_spill(Job& job, const Workspace& work, int64_
 void print_plan(Job& job, const Workspace& work, const Optimizer& optimizer,
                 const std::string& device, Console& console);
 
+/// Says so if some rank's batches outgrew their planned buffers. All ranks call it.
+void note_grown_buffers(Job& job, const Workspace& work, Console& console);
+
 }  // namespace hotrow

@@ -26,6 +26,8 @@ class RunPlanner {
     settle_model();
     RunPlan plan{devices_.description, backend_.kind(), shape(settings_), settings_.global_batch};
     plan.layout = lay_out(plan.shape, options_.ranks, devices_.memory);
+    plan.traffic = Traffic::of(backend_, plan.shape, plan.layout.ranks.front().placement,
+                               ceil_div(plan.global_batch, ranks()));
     if (devices_are_real_) check_disk(plan.layout);
     if (!plan.layout.refusal.empty()) add_ways_to_run(plan);
     if (!plan.layout.is_resident() && plan.layout.table_room > 0) add_ways_to_be_resident(plan);
@@ -97,6 +99,10 @@ class RunPlanner {
     if (inputs_) return shape_of(options_, settings, precision, &*inputs_, ranks());
     WorkspaceShape shape = shape_of(options_, settings, precision);
     shape.config = settings.model;
+    // Files of bags that are not there yet will have those of --multi_hot_sizes, ready made.
+    auto& tables = shape.config.embedding.tables;
+    for (size_t i = 0; options_.data.npz_directory && i < tables.size(); ++i)
+      shape.capacity.longest_bags[i] = std::exchange(tables[i].multi_hot_size, 1);
     shape.capacity.samples =
         ceil_div(std::max(settings.global_batch, settings.global_test_batch), ranks());
     shape.most_steps =
@@ -107,30 +113,28 @@ class RunPlanner {
   TableRoom room(const WorkspaceShape& shape, const RankOptions& options,
                  const std::vector<RankMemory>& memory) const {
     std::vector<RankRoom> rooms;
-    const auto count = static_cast<int>(memory.size());
-    rooms.reserve(count);
-    for (int rank = 0; rank < count; ++rank)
-      rooms.push_back(RankRoom::of(backend_, shape, options, rank, count, memory[rank]));
-    return {std::move(rooms), shape.capacity, options};
+    const Hosts hosts = devices_.hosts_of(memory);
+    for (Placement roomy = roomy_placement(shape, options, 0, hosts); roomy.rank < roomy.ranks;
+         ++roomy.rank)
+      rooms.push_back(RankRoom::of(backend_, shape, options, roomy, memory[roomy.rank]));
+    return {std::move(rooms), hosts, shape.capacity, options};
   }
 
   Layout lay_out(const WorkspaceShape& shape, const RankOptions& options,
                  const std::vector<RankMemory>& memory) const {
     const TableRoom tables = room(shape, options, memory);
-    const auto count = static_cast<int>(memory.size());
     Layout layout{.table_room = tables.bytes()};
     std::vector<Placement> placements;
     try {
-      for (int rank = 0; rank < count; ++rank)
-        placements.push_back(
-            with_spill_directory(tables.place(backend_, shape, rank), options_.data));
+      for (Placement& placement : tables.place_all(backend_, shape))
+        placements.push_back(with_spill_directory(std::move(placement), options_.data));
     } catch (const OptionError&) {
       throw;
     } catch (const Error& error) {
       layout.refusal = error.what();
-      placements.clear();
-      for (int rank = 0; rank < count; ++rank)
-        placements.push_back(roomy_placement(shape, options, rank, count));
+      placements.assign(memory.size(),
+                        roomy_placement(shape, options, 0, devices_.hosts_of(memory)));
+      for (int rank = 0; Placement & placement : placements) placement.rank = rank++;
     }
     for (int rank = 0; const Placement& placement : placements) {
       MemoryPlan counted = Workspace::count(backend_, shape, placement);
@@ -270,6 +274,13 @@ void add_plan_options(OptionTable& table, PlanOptions& options) {
       "devices", "SIZES",
       "Imagined GPUs, such as 8x24GiB or 24GiB,16GiB; with --device cpu, hosts [this machine]",
       [&options](const std::string& text) { options.devices = parse_devices(text); });
+  table.add(
+      "ranks_per_host", "N",
+      "Ranks on each host, for the traffic between hosts [all; with --device cpu and --devices, 1]",
+      [&options](const std::string& text) {
+        options.ranks_per_host = static_cast<int>(
+            parse_number("ranks_per_host", text, Range<int64_t>{1, kMostPlannedDevices}));
+      });
   table.flag("json", options.json, "Print the plan as JSON");
   add_train_options(table, options.train);
 }

@@ -6,6 +6,7 @@
 
 #include "options/console.h"
 #include "placement/table_room.h"
+#include "placement/traffic.h"
 
 // `hotrow plan`: what a run would take, and what would make it fit.
 
@@ -14,6 +15,7 @@ namespace hotrow {
 struct PlanOptions {
   TrainOptions train;
   std::vector<int64_t> devices;  ///< The memory of each imagined one. Empty for this machine's.
+  std::optional<int> ranks_per_host;
   bool json = false;
 };
 
@@ -61,6 +63,7 @@ struct RunPlan {
   WorkspaceShape shape;
   int64_t global_batch = 0;
   Layout layout;
+  Traffic traffic;
   std::vector<Remedy> remedies;  ///< None if it is resident.
 };
 

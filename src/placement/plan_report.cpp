@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -65,6 +66,22 @@ std::string list_ranks(const RunPlan& plan) {
   return align_columns(rows);
 }
 
+std::string describe_traffic(const RunPlan& plan) {
+  const Placement& placement = plan.layout.ranks.front().placement;
+  if (!placement.is_shared) return "";
+  const int hosts = count_hosts(placement.plan.hosts);
+  const auto row = [](const std::string& name, const Traffic::Amount& amount) -> Cells {
+    return {name, fmt::format("{:.1f}", amount.ids), fmt::format("{:.1f}", amount.vectors),
+            format_bytes(std::llround(amount.bytes)), ""};
+  };
+  std::vector<Cells> rows = {{"Traffic for each sample", "Ids", "Vectors", "Bytes", ""},
+                             row("between ranks", plan.traffic.between_ranks)};
+  if (hosts > 1)
+    rows.push_back(row(fmt::format("between the {} hosts", hosts), plan.traffic.between_hosts));
+  return align_columns(rows) +
+         "Each vector's gradient comes back. Bytes count those too, and the sums of gradients.\n";
+}
+
 std::string verdict_of(const RunPlan& plan) {
   const Layout& layout = plan.layout;
   if (!layout.refusal.empty())
@@ -102,7 +119,7 @@ std::string plan_to_text(const RunPlan& plan) {
       "Plan for {}: {} products, {} rows, {}, batches of {} over all ranks\n", plan.devices,
       name_of(training.precision), name_of(plan.shape.config.embedding.row_type),
       name_of(training.optimizer.kind), format_count(plan.global_batch));
-  text += list_tables(plan) + list_ranks(plan) + "\n" + verdict_of(plan);
+  text += list_tables(plan) + list_ranks(plan) + describe_traffic(plan) + "\n" + verdict_of(plan);
   if (plan.remedies.empty()) return text;
   std::vector<Cells> rows = {{"With", "Tables", "Fits", "Cost"}};
   for (const Remedy& remedy : plan.remedies)
@@ -120,6 +137,14 @@ std::string plan_to_json(const RunPlan& plan) {
                {"tables", Json::array()},
                {"ranks", Json::array()},
                {"remedies", Json::array()}};
+  const auto& [between_ranks, between_hosts, summed_bytes, by_rank] = plan.traffic;
+  json["traffic_per_sample"] = {{"ids", between_ranks.ids},
+                                {"vectors", between_ranks.vectors},
+                                {"bytes", between_ranks.bytes},
+                                {"ids_between_hosts", between_hosts.ids},
+                                {"vectors_between_hosts", between_hosts.vectors},
+                                {"bytes_between_hosts", between_hosts.bytes}};
+  json["summed_bytes_per_step"] = summed_bytes;
   for (int64_t number = 0; const TableConfig& table : plan.shape.config.embedding.tables) {
     json["tables"].push_back({{"feature", table.feature},
                               {"rows", table.rows},
@@ -127,6 +152,7 @@ std::string plan_to_json(const RunPlan& plan) {
                               {"place", place_of_table(plan, number++)}});
   }
   for (const RankPlan& rank : plan.layout.ranks) {
+    const Traffic::OfRank& own = by_rank[rank.placement.rank];
     json["ranks"].push_back({{"table_bytes", rank.memory.tables()},
                              {"planned_bytes", rank.memory.total()},
                              {"host_bytes", rank.memory.host},
@@ -134,7 +160,11 @@ std::string plan_to_json(const RunPlan& plan) {
                              {"free_bytes", rank.available},
                              {"spills", rank.placement.spill.slots > 0},
                              {"spill_bytes", rank.spill_bytes},
-                             {"holds_any_batch", rank.holds_any_batch()}});
+                             {"holds_any_batch", rank.holds_any_batch()},
+                             {"host", own.host},
+                             {"lookups_per_sample", own.lookups},
+                             {"vectors_inside_host", own.vectors_inside_host},
+                             {"vectors_to_other_hosts", own.vectors_to_other_hosts}});
   }
   for (const Remedy& remedy : plan.remedies) {
     json["remedies"].push_back({{"options", remedy.options},

@@ -11,8 +11,9 @@ int64_t memory_of_rank(const Backend& backend, const Job& job) {
 TableRoom measure_room(Job& job, Backend& backend, const WorkspaceShape& shape,
                        const RankOptions& options, int64_t available) {
   const RankMemory memory{available, available_host_memory() / std::ssize(job.neighbours())};
-  const RankRoom own = RankRoom::of(backend, shape, options, job.rank(), job.ranks(), memory);
-  return {job.value_of_each(own, "the ranks' free memory"), shape.capacity, options};
+  const RankRoom own = RankRoom::of(
+      backend, shape, options, roomy_placement(shape, options, job.rank(), job.hosts()), memory);
+  return {job.value_of_each(own, "the ranks' free memory"), job.hosts(), shape.capacity, options};
 }
 
 Placement place_model(Job& job, Backend& backend, const WorkspaceShape& shape,

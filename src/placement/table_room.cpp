@@ -12,14 +12,16 @@ constexpr int64_t kUnlimitedBytes = int64_t{1} << 56;
 }  // namespace
 
 Placement roomy_placement(const WorkspaceShape& shape, const RankOptions& options, int rank,
-                          int ranks) {
+                          const Hosts& hosts) {
+  const auto ranks = static_cast<int>(hosts.size());
   if (ranks == 1) return {};
-  return {.is_shared = true,
-          .rank = rank,
-          .ranks = ranks,
-          .plan = plan_sharding(shape.config.embedding, shape.training.optimizer, shape.capacity,
-                                std::vector(ranks, kUnlimitedBytes / ranks), options.sharding),
-          .shards_dense = options.fsdp};
+  return {
+      .is_shared = true,
+      .rank = rank,
+      .ranks = ranks,
+      .plan = plan_sharding(shape.config.embedding, shape.training.optimizer, shape.capacity,
+                            std::vector(ranks, kUnlimitedBytes / ranks), options.sharding, hosts),
+      .shards_dense = options.fsdp};
 }
 
 int64_t table_bytes(const EmbeddingConfig& tables, const Optimizer& optimizer) {
@@ -27,19 +29,21 @@ int64_t table_bytes(const EmbeddingConfig& tables, const Optimizer& optimizer) {
 }
 
 int64_t own_rows(const EmbeddingConfig& tables, const Placement& placement) {
-  return placement.is_shared ? held_rows(tables, placement.plan.owned_by(placement.rank))
-                             : tables.total_rows();
+  return held_rows(tables, own_shards(tables, placement));
 }
 
 RankRoom RankRoom::of(Backend& backend, const WorkspaceShape& shape, const RankOptions& options,
-                      int rank, int ranks, const RankMemory& memory) {
-  const Placement placement = roomy_placement(shape, options, rank, ranks);
-  const MemoryPlan plan = Workspace::count(backend, shape, placement);
+                      const Placement& roomy, const RankMemory& memory) {
+  const MemoryPlan plan = Workspace::count(backend, shape, roomy);
   // Splitting tables to make them fit adds to the exchange's buffers.
-  const int64_t buffers = (plan.activations + plan.batches) * (ranks > 1 ? 3 : 2) / 2;
-  int64_t others = plan.dense() + buffers + Workspace::working_bytes(backend, shape, placement);
-  if (ranks == 1)
-    others += plan.tables() - table_bytes(shape.config.embedding, shape.training.optimizer);
+  const int64_t buffers = (plan.activations + plan.batches) * (roomy.is_shared ? 3 : 2) / 2;
+  const EmbeddingConfig& tables = shape.config.embedding;
+  const Optimizer& optimizer = shape.training.optimizer;
+  const int64_t rows =
+      own_rows(tables, roomy) * bytes_per_row(tables, optimizer) +
+      held_rows(tables, roomy.plan.replicated()) * bytes_per_replica(tables, optimizer);
+  const int64_t others = plan.dense() + buffers + Workspace::working_bytes(backend, shape, roomy) +
+                         plan.tables() - rows;
   return {memory, std::max<int64_t>(memory.device - others, 0),
           options.memory_budget.value_or(kUnlimitedBytes)};
 }
@@ -67,16 +71,31 @@ std::optional<ShardingPlan> TableRoom::resident_plan(const EmbeddingConfig& tabl
   std::vector<int64_t> budgets(ranks_.size());
   std::ranges::transform(ranks_, budgets.begin(), &RankRoom::bytes);
   try {
-    return plan_sharding(tables, optimizer, capacity_, budgets, options_.sharding);
+    return plan_sharding(tables, optimizer, capacity_, budgets, options_.sharding, hosts_);
   } catch (const TablesDoNotFit&) {
     return std::nullopt;
   }
 }
 
 Placement TableRoom::place(Backend& backend, const WorkspaceShape& shape, int rank) const {
-  // Spilling keeps the roomy plan, since another one would add pooled vectors in another order.
-  Placement placement = roomy_placement(shape, options_, rank, static_cast<int>(ranks_.size()));
+  return place(backend, shape, roomy_placement(shape, options_, rank, hosts_),
+               resident_plan(shape.config.embedding, shape.training.optimizer));
+}
+
+std::vector<Placement> TableRoom::place_all(Backend& backend, const WorkspaceShape& shape) const {
   const auto resident = resident_plan(shape.config.embedding, shape.training.optimizer);
+  std::vector<Placement> placements;
+  for (Placement roomy = roomy_placement(shape, options_, 0, hosts_); roomy.rank < roomy.ranks;
+       ++roomy.rank)
+    placements.push_back(place(backend, shape, roomy, resident));
+  return placements;
+}
+
+Placement TableRoom::place(Backend& backend, const WorkspaceShape& shape, Placement roomy,
+                           const std::optional<ShardingPlan>& resident) const {
+  // Spilling keeps the roomy plan, since another one would add pooled vectors in another order.
+  Placement placement = std::move(roomy);
+  const int rank = placement.rank;
   const int64_t available = ranks_[rank].memory.device;
   if (resident && options_.fit != Fit::kSpill) {
     placement.plan = *resident;
@@ -113,10 +132,7 @@ SpillPlan TableRoom::spill(const Backend& backend, const WorkspaceShape& shape,
   plan.slots = std::min({(room.allowed - replicas) / row_bytes,
                          (free - replicas) / (row_bytes + (is_cpu ? RowCache::kSlotBytes : 0)),
                          rows, int64_t{SpillStore::kNowhere}});
-  const int64_t least =
-      std::max<int64_t>(placement.is_shared ? std::ssize(placement.plan.owned_by(placement.rank))
-                                            : std::ssize(tables.tables),
-                        1);
+  const int64_t least = std::max<int64_t>(std::ssize(own_shards(tables, placement)), 1);
   if (plan.slots >= least) return plan;
   const bool is_budget = room.allowed < room.free;
   throw Error(

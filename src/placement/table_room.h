@@ -18,8 +18,9 @@ struct RankMemory {
 
 /// What one rank can give its tables.
 struct RankRoom {
+  /// `roomy` is the rank's roomy_placement().
   static RankRoom of(Backend& backend, const WorkspaceShape& shape, const RankOptions& options,
-                     int rank, int ranks, const RankMemory& memory);
+                     const Placement& roomy, const RankMemory& memory);
 
   int64_t bytes() const { return std::min(free, allowed); }
 
@@ -31,8 +32,11 @@ struct RankRoom {
 /// What all ranks can.
 class TableRoom {
  public:
-  TableRoom(std::vector<RankRoom> ranks, BatchCapacity capacity, RankOptions options)
-      : ranks_(std::move(ranks)), capacity_(std::move(capacity)), options_(std::move(options)) {}
+  TableRoom(std::vector<RankRoom> ranks, Hosts hosts, BatchCapacity capacity, RankOptions options)
+      : ranks_(std::move(ranks)),
+        hosts_(std::move(hosts)),
+        capacity_(std::move(capacity)),
+        options_(std::move(options)) {}
 
   const std::vector<RankRoom>& ranks() const { return ranks_; }
   int64_t bytes() const;
@@ -42,21 +46,26 @@ class TableRoom {
   bool holds(const EmbeddingConfig& tables, const Optimizer& optimizer) const;
   /// Throws, with the figures, if the model cannot run even by spilling.
   Placement place(Backend& backend, const WorkspaceShape& shape, int rank) const;
+  /// The same for each rank.
+  std::vector<Placement> place_all(Backend& backend, const WorkspaceShape& shape) const;
 
  private:
   std::optional<ShardingPlan> resident_plan(const EmbeddingConfig& tables,
                                             const Optimizer& optimizer) const;
+  Placement place(Backend& backend, const WorkspaceShape& shape, Placement roomy,
+                  const std::optional<ShardingPlan>& resident) const;
   SpillPlan spill(const Backend& backend, const WorkspaceShape& shape,
                   const Placement& placement) const;
 
   std::vector<RankRoom> ranks_;
+  Hosts hosts_;
   BatchCapacity capacity_;
   RankOptions options_;
 };
 
 /// As a run with no shortage of memory would have it.
 Placement roomy_placement(const WorkspaceShape& shape, const RankOptions& options, int rank,
-                          int ranks);
+                          const Hosts& hosts);
 /// All rows with their optimiser state.
 int64_t table_bytes(const EmbeddingConfig& tables, const Optimizer& optimizer);
 /// The rows that only this rank holds.

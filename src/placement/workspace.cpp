@@ -24,18 +24,13 @@ std::string remedy(const MemoryPlan& plan, const Placement& placement, int64_t r
 
 }  // namespace
 
+std::vector<Shard> own_shards(const EmbeddingConfig& tables, const Placement& placement) {
+  return placement.is_shared ? placement.plan.owned_by(placement.rank) : whole_tables(tables);
+}
+
 int64_t most_ids_per_batch(const WorkspaceShape& shape, const Placement& placement) {
-  const auto& tables = shape.config.embedding.tables;
-  const auto ids_of = [&](int64_t table) {
-    return shape.capacity.samples * shape.capacity.longest_bags[table] *
-           tables[table].multi_hot_size;
-  };
-  int64_t ids = 0;
-  for (int64_t table = 0; !placement.is_shared && table < std::ssize(tables); ++table)
-    ids += ids_of(table);
-  for (const Shard& shard : placement.plan.owned_by(placement.rank))
-    ids += ids_of(shard.table) * placement.ranks;
-  return ids;
+  return most_ids(shape.config.embedding, shape.capacity.over_ranks(placement.ranks),
+                  own_shards(shape.config.embedding, placement));
 }
 
 Workspace::Workspace(Backend& backend, MemoryPool::Mode mode, const WorkspaceShape& shape,
@@ -53,11 +48,21 @@ MemoryPlan Workspace::count(Backend& backend, const WorkspaceShape& shape,
 int64_t Workspace::working_bytes(const Backend& backend, const WorkspaceShape& shape,
                                  const Placement& placement) {
   constexpr int64_t kMiB = 1 << 20;
-  const int64_t ids = most_ids_per_batch(shape, placement);
+  const int64_t ids =
+      planned_ids(shape.config.embedding, shape.capacity.over_ranks(placement.ranks),
+                  own_shards(shape.config.embedding, placement));
   // The program, oneDNN's code and scratch memory, the data's samples, and each loader's sort.
   if (backend.kind() == "cpu") return 56 * kMiB + 4 * kMiB * omp_get_max_threads() + 16 * ids;
   // cuBLASLt's workspace, each loader's sort, and the sums of spans of ids.
   return 32 * kMiB + ids * (int64_t{2} * 12 + shape.config.embedding.dim / 7);
+}
+
+int64_t Workspace::largest_collective(Backend& backend, const WorkspaceShape& shape) {
+  MemoryPool pool(backend, MemoryPool::kCountOnly);
+  const Model model(pool, shape.config, shape.training, shape.capacity);
+  return std::max(pool.plan().dense_weights, shape.capacity.samples * shape.config.vectors() *
+                                                 shape.config.embedding.dim *
+                                                 size_of(model.type()));
 }
 
 void Workspace::require_fit(Backend& backend, const WorkspaceShape& shape,
@@ -71,14 +76,13 @@ void Workspace::require_fit(Backend& backend, const WorkspaceShape& shape,
               remedy(plan, placement, shape.config.embedding.total_rows()));
 }
 
-std::unique_ptr<Workspace> Workspace::make(Job& job, Backend& backend, const WorkspaceShape& shape,
+std::unique_ptr<Workspace> Workspace::make(Backend& backend, const WorkspaceShape& shape,
                                            const Placement& placement) {
   const TrainingConfig& training = shape.training;
   auto work = std::make_unique<Workspace>(backend, MemoryPool::kAllocate, shape, placement);
   work->stream = backend.make_stream(StreamRole::kCompute, training.precision);
   for (LoaderBuffers* buffers : {&work->training_batches, &work->evaluation_batches}) {
     buffers->stream = backend.make_stream(StreamRole::kLoader, training.precision);
-    if (placement.is_shared) buffers->exchange.emplace(placement, job.open_channel());
     // On a CPU the other threads are the step's.
     if (backend.kind() != "cpu") buffers->readers = std::min(omp_get_max_threads(), kMostReaders);
   }

@@ -15,7 +15,9 @@ struct WorkspaceShape {
   int64_t most_steps = 0;  ///< Of the whole run, from untouched tables. 0 where that is not known.
 };
 
-/// That a rank looks up in the tables that only it holds, after the multi-hot expansion.
+/// Those that only this rank holds.
+std::vector<Shard> own_shards(const EmbeddingConfig& tables, const Placement& placement);
+/// That a rank can look up in them, after the multi-hot expansion.
 int64_t most_ids_per_batch(const WorkspaceShape& shape, const Placement& placement);
 
 /// All that a rank keeps on its device.
@@ -25,11 +27,13 @@ struct Workspace {
   /// About what a run takes on its device beyond that: scratch memory and the libraries' own.
   static int64_t working_bytes(const Backend& backend, const WorkspaceShape& shape,
                                const Placement& placement);
+  /// About the bytes of a step's largest collective: the dense gradients, or a rank's vectors.
+  static int64_t largest_collective(Backend& backend, const WorkspaceShape& shape);
   /// Throws, with the figures, if it would take more than `available` bytes.
   static void require_fit(Backend& backend, const WorkspaceShape& shape, const Placement& placement,
                           int64_t available);
-  /// All ranks call it. Weights are not yet set.
-  static std::unique_ptr<Workspace> make(Job& job, Backend& backend, const WorkspaceShape& shape,
+  /// Weights are not yet set.
+  static std::unique_ptr<Workspace> make(Backend& backend, const WorkspaceShape& shape,
                                          const Placement& placement = {});
   Workspace(Backend& backend, MemoryPool::Mode mode, const WorkspaceShape& shape,
             const Placement& placement);

@@ -71,7 +71,7 @@ bool holds_only_a_model(const Path& directory) {
 void save_model(const Path& directory, const Model& model, Stream& stream, const IdMap& ids,
                 Manifest manifest, Job& job, const std::string& training_state) {
   const bool is_checkpoint = !training_state.empty();
-  job.now_doing(is_checkpoint ? "writing a checkpoint" : "saving the model", true);
+  job.now_doing(is_checkpoint ? "writing a checkpoint" : "saving the model", Progress::kWriting);
   std::optional<AtomicDirectory> output;
   if (job.is_leader()) output.emplace(directory);
   const Path partial =

@@ -53,7 +53,7 @@ Scorer::Scorer(const Path& model, DeviceOptions options, const RankOptions& memo
   Backend& backend = *device_.backend;
   const Placement placement =
       place_model(job_, backend, shape, memory, memory_of_rank(backend, job_));
-  work_ = Workspace::make(job_, backend, shape, with_spill_directory(placement, {}));
+  work_ = Workspace::make(backend, shape, with_spill_directory(placement, {}));
   work_->model.initialize(*work_->stream, manifest().seed);
   saved_.load_into(work_->model, *work_->stream);
 }

@@ -29,6 +29,7 @@ Evaluation score_batches(const Run& run, const Pass& pass, const std::string& sp
     if (bar.is_due()) bar.show(done, pass.batches());
   }
   for (const std::string& note : stream.take_notes()) run.console.say("Note: {}", note);
+  run.job.now_doing("evaluating");
   const Metrics metrics = scores.metrics(run.job);
   print_metrics(metrics, split, run.console);
   return {metrics};
@@ -37,7 +38,7 @@ Evaluation score_batches(const Run& run, const Pass& pass, const std::string& sp
 }  // namespace
 
 Evaluation evaluate(const Run& run, const Pass& pass, const std::string& split) {
-  run.job.now_doing("evaluating");
+  run.job.now_doing("evaluating", Progress::kSteps);
   Loader loader = evaluation_loader(run, pass);
   return run.job.guard([&] { return score_batches(run, pass, split, loader); });
 }

@@ -242,7 +242,12 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   // First, so that the tables know what memory they have left.
   job.now_doing("setting up its device");
   const Stopwatch connecting;
-  const auto collectives = job.is_alone() ? nullptr : job.open_collectives(backend);
+  const auto collectives = job.guard([&] {
+    if (job.is_alone()) return std::unique_ptr<Collectives>();
+    WorkspaceShape sized = shape_of(options, settings, device.precision);
+    sized.capacity.samples = inputs.capacity(job.ranks()).samples;
+    return job.open_collectives(backend, Workspace::largest_collective(backend, sized));
+  });
   const double seconds_connecting = connecting.seconds();
   const auto shape = [&] {
     return shape_of(options, settings, device.precision, &inputs, job.ranks());
@@ -262,13 +267,13 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   const auto work = job.guard([&] {
     Placement placement =
         with_spill_directory(room().place(backend, shape(), job.rank()), options.data);
-    if (placement.plan != roomy_placement(shape(), options.ranks, job.rank(), job.ranks()).plan) {
+    if (placement.plan != roomy_placement(shape(), options.ranks, job.rank(), job.hosts()).plan) {
       console.say(
           "Note: to stay resident, the tables are shared out in another way than with ample "
           "memory. That changes sums by rounding, which --fit spill does not.");
     }
     placement.collectives = collectives.get();
-    return Workspace::make(job, backend, shape(), placement);
+    return Workspace::make(backend, shape(), placement);
   });
   Profile profile;
   if (options.output.profile || options.output.is_kept())

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "output/diagnostics.h"
+#include "placement/placement_report.h"
 #include "train/evaluation.h"
 #include "train/health.h"
 
@@ -52,7 +53,7 @@ class TrainingLoop : private Run {
     if (options.output.collect_multi_hot_stats) row_counts_.emplace(settings.model.embedding);
     if (options.output.is_kept())
       checkpoints_.emplace(*options.output.directory, options.output.checkpoints_kept, job);
-    job.now_doing("training");
+    job.now_doing("training", Progress::kSteps);
   }
 
   void run() {
@@ -75,6 +76,7 @@ class TrainingLoop : private Run {
     if (step_ == first_step_ && summary_.stop_signal == 0 &&
         (step_ == 0 || options.loop.evaluate_on_epoch_end))
       validate();
+    job.now_doing("training");
     script.after_training(position().epoch);
     // A run that has checkpoints ends with one, so that --resume never goes back behind its model.
     if (summary_.stop_signal != 0 || options.output.checkpoint_every > 0 || resumed != nullptr) {
@@ -173,9 +175,10 @@ class TrainingLoop : private Run {
     read();
     const Stopwatch watch;
     const int64_t sent = collective_bytes();
+    job.now_doing("training");
     other_work();
     other_bytes_ += collective_bytes() - sent;
-    job.now_doing("training");
+    job.now_doing("training", Progress::kSteps);
     const double taken = watch.seconds();
     paused_ += taken;
     return taken;
@@ -336,10 +339,10 @@ class TrainingLoop : private Run {
     summary_.skipped_steps = step_ - state_.updates;
     summary_.train_samples = latest_.samples;
     if (!job.is_alone() && steps_taken() > 0) {
-      const int64_t own =
-          collective_bytes() - other_bytes_ + work.training_batches.exchange->bytes_sent();
+      const int64_t own = collective_bytes() - other_bytes_;
       const auto bytes = static_cast<double>(job.sum(own, "the ranks' figures"));
       summary_.exchanged_bytes_per_sample = bytes / (latest_.samples - origin_.samples);
+      note_grown_buffers(job, work, console);
     }
     if (steps_taken() > 0) summary_.samples_per_second = latest_.rate_since(origin_);
     if (steps_taken() > kWarmUpSteps)
@@ -368,7 +371,7 @@ class TrainingLoop : private Run {
   int64_t checkpointed_ = 0;
   int64_t epoch_ = 0;
   int64_t done_ = 0;  ///< Steps of this epoch.
-  int64_t other_bytes_ = 0;
+  int64_t other_bytes_ = collective_bytes();
   int64_t metrics_before_validation_ = 0;  ///< A resumed run validates its first step again.
   Stopwatch watch_;
   double paused_ = 0;

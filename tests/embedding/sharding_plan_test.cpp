@@ -75,6 +75,32 @@ TEST(ShardingPlan, BalancesTheMlperfModelsLookups) {
   }
 }
 
+TEST(ShardingPlan, SplitsATableInsideAsFewHostsAsItsLoadNeeds) {
+  const EmbeddingConfig config = mlperf_tables(40'000'000);
+  const ShardingPlan plan =
+      plan_sharding(config, kAdagrad, {2112, std::vector<int64_t>(26, 1)},
+                    std::vector(64, 70 * kGiB), Sharding::kAuto, hosts_in_order(64, 8));
+  std::vector<int> hosts_by_table(26);
+  for (const auto& tables : plan.tables_by_host()) {
+    for (const int64_t table : tables) ++hosts_by_table[table];
+  }
+  // 200 lookups are not replicated, so a host's fair share is 25.
+  EXPECT_EQ(hosts_by_table[20], 4) << "100 lookups";
+  EXPECT_LE(hosts_by_table[21], 2) << "27 lookups";
+  EXPECT_LE(plan.vectors_of_hosts(), 22);
+  for (int rank = 0; rank < 64; ++rank) {
+    double lookups = 0;
+    for (const auto& [table, share] : plan.owned_by(rank))
+      lookups += config.tables[table].multi_hot_size * share.width / 256.0;
+    EXPECT_LT(lookups, 1.35 * 200 / 64) << rank;
+  }
+}
+
+TEST(ShardingPlan, SplitsNoTableOfOneIdForItsLoad) {
+  const EmbeddingConfig config{std::vector<TableConfig>(3, {"t", 1'000'000}), 16};
+  EXPECT_EQ(plan_for(config, std::vector(16, kGiB)).vectors_of_ranks(), 3);
+}
+
 TEST(ShardingPlan, FillsCardsOfDifferentSizes) {
   const EmbeddingConfig config = mlperf_tables(7'300'000);
   const ShardingPlan plan = plan_for(config, {24 * kGiB, 16 * kGiB});
@@ -98,7 +124,9 @@ TEST(ShardingPlan, GivesEveryRowOneHolderWithinTheBudgets) {
       budget = (config.total_rows() * 21 / 20 * budget / shares + 2600) * 33;
 
     const ShardingPlan plan =
-        plan_for(config, budgets, trial % 2 == 0 ? Sharding::kAuto : Sharding::kRow);
+        plan_sharding(config, kAdagrad, {2048, std::vector<int64_t>(config.tables.size(), 1)},
+                      budgets, trial % 2 == 0 ? Sharding::kAuto : Sharding::kRow,
+                      hosts_in_order(std::ssize(budgets), 1 + trial % 5));
 
     for (int rank = 0; rank < std::ssize(budgets); ++rank)
       EXPECT_LE(bytes_on(plan, config, rank), budgets[rank]) << trial;

@@ -1,5 +1,7 @@
 // A shared model against the TorchRec fixtures, which know nothing of ranks.
 
+#include <fmt/ranges.h>
+
 #include "model/parity_case.h"
 #include "support/backends.h"
 #include "support/thread_ranks.h"
@@ -28,21 +30,23 @@ Batch slice_of(const Batch& batch, const ModelConfig& config, const Slice& slice
 
 /// Trains a case as one of the job's ranks, and checks its losses and the weights that it holds.
 void expect_torchrecs_result(const ParityCase& parity, Job& job, Backend& backend,
-                             Collectives& collectives, Sharding sharding, bool fsdp) {
+                             Collectives& collectives, Sharding sharding, const Hosts& hosts,
+                             bool fsdp) {
   const EmbeddingConfig& embedding = parity.config.embedding;
   const BatchCapacity capacity{ceil_div(parity.capacity.samples, job.ranks()),
                                parity.capacity.longest_bags};
-  const Placement placement{true,
-                            job.rank(),
-                            job.ranks(),
-                            plan_sharding(embedding, parity.training.optimizer, capacity,
-                                          std::vector<int64_t>(job.ranks(), 1 << 30), sharding),
-                            fsdp,
-                            &collectives};
+  const Placement placement{
+      true,
+      job.rank(),
+      job.ranks(),
+      plan_sharding(embedding, parity.training.optimizer, capacity,
+                    std::vector<int64_t>(job.ranks(), 1 << 30), sharding, hosts),
+      fsdp,
+      &collectives};
   MemoryPool pool(backend, MemoryPool::kAllocate);
   Model model(pool, parity.config, parity.training, capacity, placement);
   DeviceBatch device_batch(pool, model);
-  IdExchange exchange(placement, job.open_channel());
+  IdParcel parcel(pool, model.exchange()->id_routes());
   const auto stream = backend.make_stream(StreamRole::kCompute, Precision::kFp32);
   const std::array groups = {&model.tables(), &model.exchange()->owned()};
   const auto all_rows = [&](int64_t table) {
@@ -60,12 +64,14 @@ void expect_torchrecs_result(const ParityCase& parity, Job& job, Backend& backen
     }
   }
 
-  RankBags bags;
+  stream->wait();
   const auto load = [&](const Batch& whole, bool for_training) {
     const Slice slice = Slice::of(whole.rows, job.rank(), job.ranks());
     const Batch batch = slice_of(whole, parity.config, slice);
-    exchange.run(batch, 0, bags);
-    device_batch.load(*stream, batch, for_training, &bags);
+    parcel.pack(batch, whole.rows);
+    parcel.announce(job.rank());
+    EXPECT_EQ(parcel.send(), job.ranks() - 1);
+    device_batch.load(*stream, batch, for_training, &parcel);
     return slice;
   };
   for (size_t step = 0; step < parity.batches.size(); ++step) {
@@ -118,12 +124,17 @@ TEST_P(EveryBackend, SharedModelMatchesTorchRec) {
         const ParityCase parity(name);
         const Sharding sharding =
             std::array{Sharding::kTable, Sharding::kRow, Sharding::kReplicate}[++variant % 3];
+        // One host; two, the first with more ranks; and two whose ranks alternate.
+        Hosts hosts(ranks);
+        for (int rank = 0; rank < ranks; ++rank)
+          hosts[rank] = std::array{0, rank / std::max(ranks - 1, 1), rank % 2}[variant / 3 % 3];
         const bool has_idle_rank = parity.batches.back().rows < ranks;
         for (const bool fsdp : {false, true}) {
           if (fsdp != (variant % 2 == 0) && !has_idle_rank) continue;
-          SCOPED_TRACE(fmt::format("{}, rank {} of {}, sharding {}, fsdp {}", name, job.rank(),
-                                   ranks, static_cast<int>(sharding), fsdp));
-          expect_torchrecs_result(parity, job, *backend, *collectives, sharding, fsdp);
+          SCOPED_TRACE(fmt::format("{}, rank {} of {}, sharding {}, hosts {}, fsdp {}", name,
+                                   job.rank(), ranks, static_cast<int>(sharding),
+                                   fmt::join(hosts, ""), fsdp));
+          expect_torchrecs_result(parity, job, *backend, *collectives, sharding, hosts, fsdp);
         }
       }
     });

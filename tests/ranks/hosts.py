@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from jobs import need, need_program, wait_until
+from jobs import need, need_program, rank_variables, wait_until
 
 
 class Host:
@@ -32,6 +32,17 @@ def linked_hosts(jobs):
         host.run(host.ip, "address", "add", f"10.77.0.{number}/24", "dev", "wire")
         host.run(host.ip, "link", "set", "wire", "up")
     return first, second
+
+
+def start_on_two_hosts(jobs, hosts, flags_by_host):
+    return [
+        jobs.train(
+            flags_by_host[rank // 2],
+            rank_variables(rank, 4, 29500, "10.77.0.1", 2),
+            hosts[rank // 2].enter,
+        )
+        for rank in range(4)
+    ]
 
 
 def start_slurm(jobs, host):

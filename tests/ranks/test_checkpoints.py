@@ -61,6 +61,14 @@ def test_resuming_on_other_ranks_changes_only_rounding(jobs, other):
     jobs.assert_same_run("moved", "whole", 1e-5)
 
 
+def test_layers_that_ranks_sum_in_groups_resume_on_one_rank(jobs):
+    wide = "--over_arch_layer_sizes 600,600,600,1"
+    jobs.train(f"{TWO} {wide} --checkpoint_every 5 --output_dir whole").wait()
+    rewind(jobs, "whole", "moved", 5)
+    jobs.train(f"{RUN} {wide} --resume --output_dir moved").wait()
+    jobs.assert_same_run("moved", "whole", 1e-5)
+
+
 @pytest.mark.parametrize(
     ("ranks", "stop"), [(1, signal.SIGINT), (3, signal.SIGTERM), (2, signal.SIGHUP)]
 )

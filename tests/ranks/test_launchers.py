@@ -4,8 +4,8 @@ import os
 import signal
 
 import pytest
-from hosts import Host, linked_hosts, start_slurm
-from jobs import ENDLESS, HOTROW, MODEL, ROOT, assert_all_gone, need_program, rank_variables
+from hosts import Host, linked_hosts, start_on_two_hosts, start_slurm
+from jobs import ENDLESS, HOTROW, MODEL, ROOT, assert_all_gone, need_program
 
 pytestmark = pytest.mark.launchers
 
@@ -114,17 +114,6 @@ def test_two_hosts_train_under_torchrun(jobs):
     nodes[1].wait()
     assert "4 ranks by torchrun, 2 on this host" in nodes[0].wait()
     assert_same_as_one_rank(jobs, "run")
-
-
-def start_on_two_hosts(jobs, hosts, flags_by_host):
-    return [
-        jobs.train(
-            flags_by_host[rank // 2],
-            rank_variables(rank, 4, 29500, "10.77.0.1", 2),
-            hosts[rank // 2].enter,
-        )
-        for rank in range(4)
-    ]
 
 
 def test_a_cut_link_ends_both_hosts(jobs):

@@ -79,6 +79,46 @@ def test_bad_devices_are_refused(jobs, devices):
     assert "--devices" in jobs.start([HOTROW, "plan", "--devices", devices]).wait(2)
 
 
+@pytest.mark.parametrize("ranks", [2, 8, 24, 64, 256])
+def test_stored_bags_send_no_more_ids_than_a_sample_has(ranks):
+    flags = f"--config {CONFIG} --synthetic_multi_hot_criteo_path not-yet-there --batch_size 2112"
+    planned = plan(f"{flags} --devices {ranks}x141GB --ranks_per_host 8")
+    # 200 of the 214 are in tables that are not replicated, and a rank keeps its own.
+    assert planned["traffic_per_sample"]["ids"] == pytest.approx(200 * (ranks - 1) / ranks)
+    assert sum(rank["lookups_per_sample"] for rank in planned["ranks"]) == pytest.approx(200)
+
+
+def test_few_vectors_cross_between_the_hosts_of_64_gpus():
+    flags = f"{MLPERF} --devices 64x80GiB"
+    together, apart = plan(flags), plan(f"{flags} --ranks_per_host 8")
+    assert together["traffic_per_sample"]["vectors_between_hosts"] == 0
+    assert [rank["host"] for rank in apart["ranks"]] == [rank // 8 for rank in range(64)]
+    # Each of 16 tables sends at least one to the seven eighths of the samples on other hosts.
+    assert 14 <= apart["traffic_per_sample"]["vectors_between_hosts"] <= 25
+
+
+def test_buffers_follow_a_ranks_share():
+    def largest_buffers(ranks):
+        planned = plan(f"{MLPERF} --batch_size 8192 --devices {ranks}x80GiB --ranks_per_host 8")
+        return max(rank["total_bytes"] - rank["table_bytes"] for rank in planned["ranks"])
+
+    assert largest_buffers(64) < 1.5 * largest_buffers(8)
+
+
+@pytest.mark.parametrize("options", ["", "--sharding row --fsdp"])
+def test_a_run_sends_what_was_planned(jobs, options):
+    bags = ",".join(["1", "2"] * 12 + ["3", "90"])
+    flags = f"--num_embeddings 5000 --multi_hot_sizes {bags} --batch_size 256 --nproc_per_node 3"
+    planned = plan(f"{MODEL} {flags} {options}")["traffic_per_sample"]["bytes"]
+    jobs.train(f"{flags} {options} --output_dir run").wait()
+    assert jobs.summary("run")["exchanged_bytes_per_sample"] == pytest.approx(planned, rel=0.01)
+
+
+@pytest.mark.parametrize("count", ["0", "-8", "eight", "2000"])
+def test_bad_ranks_per_host_are_refused(jobs, count):
+    assert "--ranks_per_host" in jobs.start([HOTROW, "plan", "--ranks_per_host", count]).wait(2)
+
+
 def test_a_cache_that_may_not_hold_a_batch_is_no_sure_remedy():
     tight = plan(f"{MLPERF} --devices 24GiB --memory_budget 200KiB")
     assert not tight["ranks"][0]["holds_any_batch"]

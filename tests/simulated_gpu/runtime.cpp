@@ -12,22 +12,25 @@
 #include <vector>
 
 #include "backend/cuda/kernels/launch.h"
+#include "simulated_gpu/recorded_work.h"
 #include "simulated_gpu/simulated_gpu.h"
 
 using Work = std::function<void()>;
 
 struct CUgraph_st {
-  std::vector<Work> nodes;
+  hotrow::RecordedWork work;
+  cudaStream_t origin;  ///< Where its capture began.
 };
 
 struct CUgraphExec_st {
-  std::shared_ptr<const std::vector<Work>> nodes;
+  std::shared_ptr<const hotrow::RecordedWork> work;
 };
 
 struct CUstream_st {
   int gpu;
   std::deque<Work> pending;
-  std::unique_ptr<CUgraph_st> capture;
+  cudaGraph_t capture = nullptr;
+  hotrow::RecordedWork::Frontier frontier;
 
   void run_next() {
     const Work work = std::move(pending.front());
@@ -44,6 +47,8 @@ struct CUevent_st {
     cudaStream_t stream;
     bool is_done = false;
     float milliseconds = 0;
+    cudaGraph_t capture = nullptr;  ///< With the frontier, if it was recorded in one.
+    hotrow::RecordedWork::Frontier frontier;
   };
   bool is_timed;
   std::shared_ptr<Record> latest;
@@ -127,8 +132,8 @@ cudaError_t enqueue(cudaStream_t stream, Work work) {
   // Legal in CUDA, but it would run now and be missing from the graph.
   if (is_capturing && !stream->capture) return cudaErrorStreamCaptureImplicit;
   return in_context([&] {
-    if (stream->capture) return stream->capture->nodes.push_back(std::move(work));
-    stream->pending.push_back(std::move(work));
+    if (!stream->capture) return stream->pending.push_back(std::move(work));
+    stream->capture->work.add(std::move(work), stream != stream->capture->origin, stream->frontier);
   });
 }
 
@@ -293,6 +298,11 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   const std::lock_guard lock(runtime_mutex);
   event->latest = std::make_shared<CUevent_st::Record>(named_by(stream));
+  if (const CUstream_st& on = *event->latest->stream; on.capture) {
+    event->latest->capture = on.capture;
+    event->latest->frontier = on.frontier;
+    return cudaSuccess;
+  }
   return enqueue(stream, [record = event->latest] {
     record->is_done = true;
     record->milliseconds = machine.clock_milliseconds;
@@ -309,6 +319,15 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   const std::lock_guard lock(runtime_mutex);
+  if (CUstream_st& waiting = *named_by(stream); event->latest && event->latest->capture) {
+    if (!is_capturing) return cudaErrorIllegalState;
+    // This is how a second stream comes into a capture.
+    waiting.capture = event->latest->capture;
+    std::ranges::copy(event->latest->frontier, std::back_inserter(waiting.frontier));
+    return cudaSuccess;
+  }
+  // A capture cannot wait for work outside it.
+  if (is_capturing) return cudaErrorIllegalState;
   return enqueue(stream, [record = event->latest] {
     while (record && !record->is_done) record->stream->run_next();
   });
@@ -328,7 +347,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
   // The global mode would also forbid the loader thread's calls, which is not simulated.
   if (mode != cudaStreamCaptureModeThreadLocal) return cudaErrorInvalidValue;
   return outside_capture([&] {
-    stream->capture = std::make_unique<CUgraph_st>();
+    stream->capture = new CUgraph_st{{}, stream};
     is_capturing = true;
     return cudaSuccess;
   });
@@ -337,21 +356,28 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   if (!stream->capture) return cudaErrorIllegalState;
   is_capturing = false;
-  return in_context([&] { *graph = stream->capture.release(); });
+  const std::lock_guard lock(runtime_mutex);
+  std::unique_ptr<CUgraph_st> recorded(stream->capture);
+  const bool is_joined = recorded->work.is_joined(stream->frontier);
+  for (cudaStream_t other : streams) {
+    if (other->capture != recorded.get()) continue;
+    other->capture = nullptr;
+    other->frontier.clear();
+  }
+  *graph = is_joined ? recorded.release() : nullptr;
+  return is_joined ? cudaSuccess : cudaErrorIllegalState;
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* ready, cudaGraph_t graph,
                                           unsigned long long /*flags*/) {
   return in_context(
-      [&] { *ready = new CUgraphExec_st{std::make_shared<std::vector<Work>>(graph->nodes)}; });
+      [&] { *ready = new CUgraphExec_st{std::make_shared<hotrow::RecordedWork>(graph->work)}; });
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
   const std::lock_guard lock(runtime_mutex);
-  ++machine.graph_launches;
-  return enqueue(stream, [nodes = graph->nodes] {
-    for (const Work& node : *nodes) node();
-  });
+  const bool forks_first = ++machine.graph_launches % 2 == 1;
+  return enqueue(stream, [work = graph->work, forks_first] { work->run(forks_first); });
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {

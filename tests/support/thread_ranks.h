@@ -15,7 +15,7 @@ namespace hotrow {
 ///
 /// Where a launcher started the program as that many processes, each runs only its own rank.
 template <class Body>
-void run_thread_ranks(int ranks, const Body& body) {
+void run_thread_ranks(int ranks, const Body& body, double timeout = 60) {
   // The GPU bundle looks for this in a test's report, and then starts the test on several GPUs.
   testing::Test::RecordProperty("ranks", ranks);
   const JobHooks hooks{[](const std::string& note) { std::cerr << note + "\n"; },
@@ -24,7 +24,7 @@ void run_thread_ranks(int ranks, const Body& body) {
                          _exit(1);
                        }};
   const auto run_rank = [&](const Launch& launch) {
-    Job job(launch, 60, hooks);
+    Job job(launch, timeout, hooks);
     job.guard([&] { body(job); });
     // A rank that left without it would look lost to those still at work.
     job.finish();

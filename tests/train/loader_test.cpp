@@ -34,13 +34,12 @@ class NumberedRows final : public Dataset {
 
 struct LoaderSetup {
   explicit LoaderSetup(Backend& backend)
-      : work(Workspace::make(job, backend,
-                             {{.dense_features = 1,
-                               .embedding = {.tables = {{"id", 7}}, .dim = 4},
-                               .dense_layers = {4},
-                               .over_layers = {4, 1}},
-                              {},
-                              {10, {1}}})) {
+      : work(Workspace::make(backend, {{.dense_features = 1,
+                                        .embedding = {.tables = {{"id", 7}}, .dim = 4},
+                                        .dense_layers = {4},
+                                        .over_layers = {4, 1}},
+                                       {},
+                                       {10, {1}}})) {
     work->model.initialize(*work->stream, 0);
     work->training_batches.readers = 3;
   }

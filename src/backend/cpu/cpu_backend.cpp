@@ -34,7 +34,10 @@ class CpuStream final : public Stream {
   void run(const Operation& operation) override {
     std::visit([&](const auto& op) { all_.run(op); }, operation);
   }
-  bool run_in_tiles(const SamplePass& pass) override { return tiles_ && tiles_->run(pass); }
+  bool suits_tiles(const SamplePass& pass) const override {
+    return tiles_ && cpu::TiledPass::suits(pass);
+  }
+  void run_in_tiles(const SamplePass& pass) override { tiles_->run(pass); }
 
   void zero(void* device, int64_t bytes) override {
     all_.context.threads.share(bytes, kHugePage, [&](int64_t begin, int64_t end) {

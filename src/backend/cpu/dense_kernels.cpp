@@ -93,16 +93,16 @@ void cross_backward(const CrossBackward& op, Context& context) {
 void route_vectors(const RouteVectors& op, Context& context) {
   with_type(op.vectors.type, [&]<class T>(T) {
     for_each_row(context, op.vectors.rows, [&](int64_t sample) HWY_ATTR {
-      const auto term = [&](int64_t k) {
-        const T* source = op.source<T>(k, sample);
-        return Term<T>{source, 1, source};
-      };
       for (int64_t table = 0; table * op.dim < op.vectors.cols; ++table) {
         T* vector = op.vectors.row<T>(sample) + table * op.dim;
+        const float weight = op.weight(table, sample);
+        const auto term = [&](int64_t k) {
+          const T* from = op.backward ? vector : op.source<T>(k, sample);
+          return Term<T>{from, weight, from};
+        };
         if (!op.backward) sum_rows(op.starts[table], op.starts[table + 1], term, op.dim, vector);
-        for (uint32_t k = op.starts[table]; op.backward && k < op.starts[table + 1]; ++k) {
-          std::copy_n(vector, op.dim, op.source<T>(k, sample));
-        }
+        for (uint32_t k = op.starts[table]; op.backward && k < op.starts[table + 1]; ++k)
+          sum_rows(k, k + 1, term, op.dim, op.source<T>(k, sample));
       }
     });
   });

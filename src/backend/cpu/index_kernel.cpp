@@ -39,7 +39,7 @@ const Occurrence* sort_by_row(Occurrence* items, Occurrence* spare, int64_t coun
 }
 
 /// Writes one feature's offsets, its keys from `first` on, and its `items`. Returns how many.
-/// `kAsGiven` leaves out expansion and shares, whose checks cost more than the rest.
+/// `kAsGiven` leaves out the expansion, whose checks cost more than the rest.
 template <bool kAsGiven>
 uint32_t list_ids(const IndexBatch& op, int64_t feature, uint32_t first, Occurrence* items) {
   const BatchIndex index = op.index;
@@ -59,10 +59,8 @@ uint32_t list_ids(const IndexBatch& op, int64_t feature, uint32_t first, Occurre
       if constexpr (kAsGiven) {
         add(source);
       } else {
-        for (uint32_t k = 0; k < table.expansion; ++k) {
-          const uint32_t member = bag_member(table, distribution, source, k);
-          if (table.share.holds(member)) add(table.share.local_of(member));
-        }
+        for (uint32_t k = 0; k < table.expansion; ++k)
+          add(bag_member(table, distribution, source, k));
       }
     }
   }
@@ -79,9 +77,8 @@ void run(const IndexBatch& op, Context& context) {
   for (int64_t feature = 0; feature < index.features; ++feature) {
     const TableLayout table = index.tables[feature];
     const uint32_t first = ids;
-    ids += table.expansion == 1 && table.share.is_whole()
-               ? list_ids<true>(op, feature, first, items)
-               : list_ids<false>(op, feature, first, items);
+    ids += table.expansion == 1 ? list_ids<true>(op, feature, first, items)
+                                : list_ids<false>(op, feature, first, items);
     if (!op.by_row) continue;
 
     const uint32_t count = ids - first;
@@ -102,8 +99,8 @@ void run(const IndexBatch& op, Context& context) {
   *index.distinct_count = distinct;
 }
 
-void run(const TakeBags& op, Context& /*context*/) {
-  for (int64_t item = 0, items = op.items(); item < items; ++item) op(item);
+void run(const SumPrefixes& op, Context& /*context*/) {
+  std::exclusive_scan(op.values, op.values + op.count, op.values, 0U);
 }
 
 }  // namespace hotrow::cpu

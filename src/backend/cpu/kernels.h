@@ -64,10 +64,15 @@ double partial_loss(const Loss& op);
 void run(const ScalarOperation auto& op, Context& /*context*/) {
   op();
 }
+/// It takes a copy, which the loop's stores cannot change.
+template <ItemOperation Op>
+void run(const Op op, Context& /*context*/) {
+  for (int64_t item = 0, items = op.items(); item < items; ++item) op(item);
+}
 
 // index_kernel.cpp
 void run(const IndexBatch& op, Context& context);
-void run(const TakeBags& op, Context& context);
+void run(const SumPrefixes& op, Context& context);
 
 /// The vector instructions that the kernels use on this machine: "AVX2".
 const char* vector_instructions();

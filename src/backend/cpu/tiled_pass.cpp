@@ -38,7 +38,9 @@ Matrix sum_of(const Operation& operation) {
   return {};
 }
 
-bool suits_tiles(const SamplePass& pass) {
+}  // namespace
+
+bool TiledPass::suits(const SamplePass& pass) {
   int64_t weights = 0;
   for (const Operation& operation : pass.operations) {
     const auto* op = std::get_if<Product>(&operation);
@@ -47,8 +49,6 @@ bool suits_tiles(const SamplePass& pass) {
   // A lone sample's own product would pass for a product with weights.
   return pass.samples > 1 && weights <= kMostTiledWeights;
 }
-
-}  // namespace
 
 /// Runs operations on some of the samples.
 class TiledPass::Tile {
@@ -215,8 +215,7 @@ void TiledPass::share(int64_t count, absl::FunctionRef<void(int64_t, int)> task)
   if (failure) std::rethrow_exception(failure);
 }
 
-bool TiledPass::run(const SamplePass& pass) {
-  if (!suits_tiles(pass)) return false;
+void TiledPass::run(const SamplePass& pass) {
   while (std::ssize(workers_) < threads_) workers_.emplace_back(backend_, 1, native_bf16_);
   plan(pass);
   const int64_t groups = std::ssize(groups_);
@@ -240,14 +239,13 @@ bool TiledPass::run(const SamplePass& pass) {
     if (const auto* op = std::get_if<Loss>(&operation)) op->state->batch_loss = loss_sum;
   }
 
-  if (pass.profile == nullptr) return true;
+  if (pass.profile == nullptr) return;
   pass.profile->add("adding up threads' gradients", adding.seconds());
   for (size_t i = 0; i < pass.operations.size(); ++i) {
     double seconds = 0;
     for (size_t at = i; at < seconds_.size(); at += pass.operations.size()) seconds += seconds_[at];
     pass.profile->add(pass.operations[i], seconds / threads_);
   }
-  return true;
 }
 
 }  // namespace hotrow::cpu

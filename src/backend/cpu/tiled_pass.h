@@ -19,8 +19,9 @@ class TiledPass {
  public:
   TiledPass(Backend& backend, int threads, bool native_bf16);
 
-  /// Stream::run_in_tiles().
-  bool run(const SamplePass& pass);
+  /// Stream::suits_tiles() and run_in_tiles().
+  static bool suits(const SamplePass& pass);
+  void run(const SamplePass& pass);
 
  private:
   struct Group {

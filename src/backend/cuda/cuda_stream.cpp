@@ -35,7 +35,8 @@ class CudaStream final : public Stream {
  public:
   CudaStream(Backend& backend, Card card, Owned<cudaStream_t> stream, StreamRole role,
              Precision precision, double least_flops_to_time)
-      : card_(card),
+      : backend_(backend),
+        card_(card),
         role_(role),
         stream_(std::move(stream)),
         context_{stream_.get(), Scratch(backend)},
@@ -101,6 +102,20 @@ class CudaStream final : public Stream {
     graphs_.emplace(key, capture(work));
   }
 
+  Stream& beside() override {
+    if (!second_) second_ = make_cuda_stream(backend_, card_, role_, Precision::kFp32, 0);
+    return *second_;
+  }
+
+  /// In a capture, this is also what records the second stream's work as a branch of the graph.
+  void follow(Stream& other) override {
+    const Card::Visit visit(card_);
+    if (!followed_) followed_ = card_.make_event(cudaEventDisableTiming);
+    check(cudaEventRecord(followed_.get(), static_cast<cudaStream_t>(other.native_handle())),
+          "ordering streams");
+    check(cudaStreamWaitEvent(context_.stream, followed_.get(), 0), "ordering streams");
+  }
+
   std::vector<std::string> take_notes() override { return products_.take_notes(); }
 
  private:
@@ -128,11 +143,14 @@ class CudaStream final : public Stream {
     return card_.own(ready, cudaGraphExecDestroy, "a recorded step");
   }
 
+  Backend& backend_;
   Card card_;
   StreamRole role_;
   Owned<cudaStream_t> stream_;
   Context context_;
   Products products_;
+  std::unique_ptr<Stream> second_;
+  Owned<cudaEvent_t> followed_;
   std::map<uint64_t, Owned<cudaGraphExec_t>> graphs_;
 };
 

@@ -23,13 +23,23 @@ Nccl load_nccl() {
           HOTROW_FIND(library, ncclGroupEnd)};
 }
 
+std::string describe_failure(ncclResult_t status, const char* doing) {
+  return fmt::format(
+      "{} failed while {}: {}. {} Run with NCCL_DEBUG=WARN for its reason; NCCL_SOCKET_IFNAME "
+      "picks the network, and under srun --gpu-bind=none lets GPUs see each other.",
+      kVendor.collectives, doing, nccl().error_text(status), nccl().last_error(nullptr));
+}
+
 void check_nccl(ncclResult_t status, const char* doing) {
-  if (status == ncclSuccess) return;
-  throw Error(
-      "NCCL failed while {}: {}. {} Run with NCCL_DEBUG=WARN for its reason; NCCL_SOCKET_IFNAME "
-      "picks "
-      "the network, and under srun --gpu-bind=none lets GPUs see each other.",
-      doing, nccl().error_text(status), nccl().last_error(nullptr));
+  if (status != ncclSuccess) throw Error("{}", describe_failure(status, doing));
+}
+
+/// Of work that was queued earlier, such as a send over a link that has since broken.
+std::string failure_so_far(ncclComm_t communicator) {
+  ncclResult_t earlier = ncclSuccess;
+  const ncclResult_t asked = nccl().failure_so_far(communicator, &earlier);
+  const ncclResult_t status = asked == ncclSuccess ? earlier : asked;
+  return status == ncclSuccess ? "" : describe_failure(status, "exchanging between GPUs");
 }
 
 class NcclCollectives final : public Collectives {
@@ -45,10 +55,17 @@ class NcclCollectives final : public Collectives {
     std::memcpy(&id, broadcast({id.internal, sizeof id}).data(), sizeof id);
     ncclComm_t communicator = nullptr;
     check_nccl(nccl().connect(&communicator, ranks, id, rank), "connecting the GPUs");
-    communicator_ = card.own(communicator, nccl().disconnect, "NCCL's communicator");
+    communicator_ = card.own(communicator, nccl().disconnect, "the GPUs' communicator");
   }
 
   std::string library() const override { return kVendor.collectives; }
+
+  std::function<std::string()> failure_probe() const override {
+    return [watched = std::weak_ptr(communicator_)] {
+      const auto communicator = watched.lock();
+      return communicator ? failure_so_far(communicator.get()) : "";
+    };
+  }
 
   void join(Stream& stream, Ticket ticket) override {
     if (ticket == 0) return;
@@ -67,9 +84,8 @@ class NcclCollectives final : public Collectives {
   template <class Call>
   Ticket after(Stream& stream, const char* doing, const Call& call) {
     card_.select();
-    ncclResult_t earlier = ncclSuccess;
-    check_nccl(nccl().failure_so_far(communicator_.get(), &earlier), doing);
-    check_nccl(earlier, "exchanging between GPUs");
+    if (const std::string failure = failure_so_far(communicator_.get()); !failure.empty())
+      throw Error("{}", failure);
     check(cudaEventRecord(ready_.get(), raw(stream)), "ordering streams");
     check(cudaStreamWaitEvent(stream_.get(), ready_.get(), 0), "ordering streams");
     check_nccl(call(communicator_.get(), stream_.get()), doing);
@@ -100,7 +116,8 @@ class NcclCollectives final : public Collectives {
     });
   }
   Ticket start(Stream& stream, const AllToAll& op) override {
-    const char* const doing = "exchanging the tables' vectors";
+    const std::string exchanging = std::string("exchanging ") + op.what;
+    const char* const doing = exchanging.c_str();
     return after(stream, doing, [&](auto... where) {
       check_nccl(nccl().start_group(), doing);
       const auto* from = static_cast<const char*>(op.from);
@@ -121,7 +138,7 @@ class NcclCollectives final : public Collectives {
   Owned<cudaStream_t> stream_;
   Owned<cudaEvent_t> ready_;
   std::array<Owned<cudaEvent_t>, kEvents> done_;
-  Owned<ncclComm_t> communicator_;
+  std::shared_ptr<std::remove_pointer_t<ncclComm_t>> communicator_;
   Ticket tickets_ = 0;
 };
 

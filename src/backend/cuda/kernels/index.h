@@ -3,7 +3,6 @@
 #include "backend/cuda/context.h"
 #include "backend/cuda/kernels/launch.h"
 #include "backend/cuda/kernels/packs.h"
-#include "backend/cuda/status.h"
 
 // A batch's index: the multi-hot expansion, then one sort of all tables' keys.
 
@@ -48,48 +47,6 @@ struct ExpandBagsKernel {
   }
 };
 
-/// For split tables: a thread for each bag keeps the members that this rank holds. It runs twice,
-/// first to count them into index.offsets, and then, once those are summed, to write them.
-struct KeepHeldRowsKernel {
-  IndexBatch op;
-  bool writes;
-  uint32_t* bag_codes;
-
-  HOTROW_PORTABLE void operator()(int64_t bag, int64_t /*lane*/) const {
-    const BatchIndex& index = op.index;
-    const auto [feature, sample] = index.split(bag);
-    const TableLayout table = index.tables[feature];
-    uint32_t next = writes ? index.offsets[bag] : 0;
-    for (uint32_t i = index.input_offsets[bag]; i < index.input_offsets[bag + 1]; ++i) {
-      HOTROW_KEEP_LOOP
-      for (uint32_t k = 0; k < table.expansion; ++k) {
-        const uint32_t row = bag_member(table, op.distribution, op.rows[i], k);
-        if (!table.share.holds(row)) continue;
-        if (writes) index.keys[next] = table.first_key + table.share.local_of(row);
-        if (bag_codes != nullptr) bag_codes[next] = index.bag_code(feature, sample);
-        ++next;
-      }
-    }
-    if (!writes) index.offsets[bag] = next;
-  }
-};
-
-/// Fills index.offsets, and returns the number of ids. The sort needs that on the host.
-inline int64_t count_held_rows(const IndexBatch& op, Context& context) {
-  const int64_t bags = op.index.features * op.index.samples;
-  launch(context.stream, {bags, 1}, KeepHeldRowsKernel{op, false, nullptr});
-  // An exclusive sum does not depend on its last input.
-  const PrefixSums sums{op.index.offsets, bags + 1};
-  const int64_t bytes = sums.working_bytes();
-  sums.queue(context.stream, context.scratch.array<std::byte>(bytes), bytes);
-  uint32_t ids = 0;
-  check(cudaMemcpyAsync(&ids, op.index.offsets + bags, sizeof ids, cudaMemcpyDeviceToHost,
-                        context.stream),
-        "indexing a batch");
-  check(cudaStreamSynchronize(context.stream), "indexing a batch");
-  return ids;
-}
-
 struct CloseStartsKernel {
   BatchIndex index;
   uint32_t ids;
@@ -105,10 +62,7 @@ inline void queue(const IndexBatch& op, Context& context) {
   const int64_t bags = index.features * index.samples;
   const auto lanes = static_cast<uint32_t>(std::bit_floor<uint64_t>(
       std::clamp<int64_t>(op.expanded_ids / std::max<int64_t>(bags, 1), 1, kWarpThreads)));
-  const int64_t ids = op.has_split_table ? count_held_rows(op, context) : op.expanded_ids;
   const auto expand = [&](uint32_t* bag_codes) {
-    if (op.has_split_table)
-      return launch(context.stream, {bags, 1}, KeepHeldRowsKernel{op, true, bag_codes});
     // With no samples, every feature starts at the one offset that there is.
     launch(context.stream, {bags == 0 ? 1 : index.features + 1, 1}, FeatureStartsKernel{op});
     launch(context.stream, {bags, lanes}, ExpandBagsKernel{op, lanes, bag_codes});
@@ -125,7 +79,7 @@ inline void queue(const IndexBatch& op, Context& context) {
                     .distinct_count = index.distinct_count};
   // Sized for the fullest batch, so that no later one allocates.
   int64_t working_bytes = sort.working_bytes();
-  sort.count = ids;
+  sort.count = op.expanded_ids;
   working_bytes = round_up(std::max(working_bytes, sort.working_bytes()), 256);
   const int64_t working_words = working_bytes / static_cast<int64_t>(sizeof(uint32_t));
   auto* working = context.scratch.array<uint32_t>(working_words + index.capacity);
@@ -137,13 +91,21 @@ inline void queue(const IndexBatch& op, Context& context) {
   launch(context.stream, {1, 1}, CloseStartsKernel{index, static_cast<uint32_t>(sort.count)});
 }
 
-struct TakeBagsKernel {
-  TakeBags op;
+inline void queue(const SumPrefixes& op, Context& context) {
+  const PrefixSums sums{op.values, op.count};
+  const int64_t bytes = sums.working_bytes();
+  sums.queue(context.stream, context.scratch.array<std::byte>(bytes), bytes);
+}
+
+template <class Op>
+struct ItemKernel {
+  Op op;
   HOTROW_PORTABLE void operator()(int64_t item, int64_t /*lane*/) const { op(item); }
 };
 
-inline void queue(const TakeBags& op, Context& context) {
-  launch(context.stream, {op.items(), 1}, TakeBagsKernel{op});
+template <ItemOperation Op>
+void queue(const Op& op, Context& context) {
+  launch(context.stream, {op.items(), 1}, ItemKernel<Op>{op});
 }
 
 }  // namespace hotrow::cuda

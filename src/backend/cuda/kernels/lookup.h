@@ -61,7 +61,8 @@ struct RouteKernel {
     const uint32_t sample = static_cast<uint32_t>(item) / tables;
     const uint32_t table = static_cast<uint32_t>(item) % tables;
     T* vector = op.vectors.row<T>(sample) + table * op.dim + lane * N;
-    Floats<N> values = op.backward ? load<N>(vector) : Floats<N>{};
+    const float weight = op.weight(table, sample);
+    Floats<N> values = op.backward ? load<N>(vector) * weight : Floats<N>{};
     for (uint32_t k = op.starts[table]; k < op.starts[table + 1]; ++k) {
       T* source = op.source<T>(k, sample) + lane * N;
       if (op.backward) {
@@ -70,7 +71,7 @@ struct RouteKernel {
         values += load<N>(source);
       }
     }
-    if (!op.backward) store(values, vector);
+    if (!op.backward) store(values * weight, vector);
   }
 };
 

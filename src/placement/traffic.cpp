@@ -1,0 +1,90 @@
+#include "placement/traffic.h"
+
+#include "embedding/vector_legs.h"
+
+namespace hotrow {
+namespace {
+
+constexpr double kWordBytes = 4;
+
+double lookups_in(const EmbeddingConfig& tables, const BatchCapacity& capacity,
+                  const Shard& shard) {
+  const int64_t bag =
+      capacity.longest_bags[shard.table] * tables.tables[shard.table].multi_hot_size;
+  return static_cast<double>(bag) * shard.share.width / RowShare::kPlaces;
+}
+
+/// The bytes that each rank passes to the next in a step.
+double ring_bytes(const Backend& backend, const Model& model) {
+  const DenseParameters& dense = model.dense();
+  const int ranks = model.placement().ranks;
+  // A sharded matrix is gathered twice. Gloo scatters its gradient by summing all of it.
+  const double sharded =
+      2.0 * size_of(model.type()) + kWordBytes * (backend.kind() == "cpu" ? 2 : 1);
+  return (2 * kWordBytes * dense.summed_floats() + sharded * dense.sharded_floats()) * (ranks - 1) /
+         ranks;
+}
+
+}  // namespace
+
+double lookups_of(const EmbeddingConfig& tables, const BatchCapacity& capacity,
+                  const ShardingPlan& plan, int rank) {
+  double lookups = 0;
+  for (const Shard& shard : plan.owned_by(rank)) lookups += lookups_in(tables, capacity, shard);
+  return lookups;
+}
+
+Traffic Traffic::of(Backend& backend, const WorkspaceShape& shape, const Placement& placement,
+                    int64_t samples) {
+  const EmbeddingConfig& tables = shape.config.embedding;
+  Traffic traffic{.ranks = std::vector<OfRank>(placement.ranks)};
+  if (!placement.is_shared) {
+    for (const Shard& shard : whole_tables(tables))
+      traffic.ranks.front().lookups += lookups_in(tables, shape.capacity, shard);
+    return traffic;
+  }
+  MemoryPool pool(backend, MemoryPool::kCountOnly);
+  const Model model(pool, shape.config, shape.training, shape.capacity, placement);
+  traffic.summed_bytes = (model.dense().summed_floats() + model.dense().sharded_floats()) *
+                         size_of(NumberType::kFloat32);
+  const double ring = ring_bytes(backend, model) / static_cast<double>(samples);
+  const double vector_bytes = 2.0 * static_cast<double>(tables.dim * size_of(model.type()));
+
+  const ShardingPlan& plan = placement.plan;
+  const int ranks = placement.ranks;
+  // `amount` is for each of one rank's samples.
+  const auto add = [&](int from, int to, const Amount& amount) {
+    for (Amount* total : {&traffic.between_ranks, &traffic.between_hosts}) {
+      if (total == &traffic.between_ranks ? from == to : plan.hosts[from] == plan.hosts[to]) return;
+      total->ids += amount.ids / ranks;
+      total->vectors += amount.vectors / ranks;
+      total->bytes += amount.bytes / ranks;
+    }
+  };
+  for (int rank = 0; rank < ranks; ++rank) {
+    OfRank& own = traffic.ranks[rank];
+    own = {plan.hosts[rank], lookups_of(tables, shape.capacity, plan, rank)};
+    Amount bags;
+    for (const Shard& shard : plan.owned_by(rank)) {
+      const double ids = shard.share.is_whole()
+                             ? static_cast<double>(shape.capacity.longest_bags[shard.table])
+                             : lookups_in(tables, shape.capacity, shard);
+      bags.ids += ids;
+      bags.bytes += kWordBytes * (ids + 1);  // Each bag has an offset too.
+    }
+    for (int other = 0; other < ranks; ++other) add(other, rank, bags);
+    for (const VectorLeg& leg : vector_legs(plan, rank)) {
+      const auto vectors = static_cast<double>(leg.tables_sent.size());
+      for (const auto& [samples_rank, to] : leg.departures) {
+        add(rank, to, {0, vectors, vectors * vector_bytes});
+        if (to == rank) continue;
+        (plan.hosts[to] == own.host ? own.vectors_inside_host : own.vectors_to_other_hosts) +=
+            vectors / ranks;
+      }
+    }
+    add(rank, (rank + 1) % ranks, {.bytes = ring});
+  }
+  return traffic;
+}
+
+}  // namespace hotrow

@@ -1,0 +1,97 @@
+// Whole runs on several ranks, with their loaders' threads and streams.
+
+#include <gmock/gmock.h>
+
+#include <sstream>
+
+#include "support/backends.h"
+#include "support/thread_ranks.h"
+#include "train/train.h"
+
+namespace hotrow {
+namespace {
+
+struct SharedRun {
+  TrainSummary summary;
+  std::string log;
+};
+
+/// Rank 0's, if that is in this process. `options` have the global batch.
+std::optional<SharedRun> train_on_ranks(const BackendSetup& setup, int ranks,
+                                        TrainOptions options) {
+  options.loop.batch_size /= ranks;
+  std::optional<SharedRun> result;
+  run_thread_ranks(ranks, [&](Job& job) {
+    std::ostringstream log;
+    Console console(log, log, 0);
+    const Device device{setup.make_for_rank(job.rank()), Precision::kFp32};
+    const TrainSummary summary = train(options, device, job, console);
+    if (job.is_leader()) result = {summary, log.str()};
+  });
+  return result;
+}
+
+TrainOptions options_with_long_bags() {
+  LayerSizes bags(26, 1);
+  bags[3] = 3;
+  bags[20] = 120;
+  TrainOptions options{.model = {.num_embeddings = 700,
+                                 .embedding_dim = 4,
+                                 .multi_hot_sizes = bags,
+                                 .dense_layers = LayerSizes{4},
+                                 .over_layers = LayerSizes{8, 1}},
+                       .optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1}};
+  options.loop.batch_size = 24;
+  options.loop.limit_val_batches = options.loop.limit_test_batches = 2;
+  options.loop.validation_frequency = 4;
+  return options;
+}
+
+void expect_one_ranks_losses(const BackendSetup& setup, const TrainOptions& options,
+                             absl::FunctionRef<void(const SharedRun&)> check) {
+  if (!setup.make_for_rank) GTEST_SKIP() << "Other set-ups of this device cover it";
+  const TrainSummary want = train_on_ranks(setup, 1, options)->summary;
+  if (setup.rank_counts.back() == 1) GTEST_SKIP() << "It needs several devices";
+  for (const int ranks : setup.rank_counts) {
+    const auto got = ranks > 1 ? train_on_ranks(setup, ranks, options) : std::nullopt;
+    if (!got) continue;
+    // The parity tests' bound.
+    EXPECT_NEAR(*got->summary.train_loss, *want.train_loss, 1e-5) << ranks;
+    EXPECT_NEAR(*got->summary.val->logloss, *want.val->logloss, 1e-5) << ranks;
+    check(*got);
+  }
+}
+
+TEST_P(EveryBackend, RanksAverageASplitTablesBagsAsOneRankDoes) {
+  TrainOptions options = options_with_long_bags();
+  options.model.pooling = {Pooling::kMean};
+  options.model.exact_multi_hot = true;
+  options.output.print_sharding_plan = true;
+  expect_one_ranks_losses(GetParam(), options, [](const SharedRun& run) {
+    EXPECT_THAT(run.log, testing::HasSubstr("mean of 120, split by row"));
+    EXPECT_THAT(run.log, testing::Not(testing::HasSubstr("buffers grew")));
+  });
+}
+
+TEST_P(EveryBackend, ARankThatGetsAllOfASplitTablesIdsGrowsItsBuffers) {
+  TrainOptions options = options_with_long_bags();
+  // Every id is row 0. Clipping adds a buffer for the rows' gradients.
+  options.model.num_embeddings = 1;
+  options.ranks.sharding = Sharding::kRow;
+  options.optimizer.clip_grad_norm = 0.1;
+  expect_one_ranks_losses(GetParam(), options, [](const SharedRun& run) {
+    EXPECT_THAT(run.log, testing::HasSubstr("rank 0 got more than its share"));
+  });
+}
+
+TEST_P(EveryBackend, RanksThatSpillAgreeWithOneRank) {
+  TrainOptions options = options_with_long_bags();
+  options.ranks.sharding = Sharding::kRow;
+  options.ranks.memory_budget = 1400 * 17;  // Rows of 17 bytes.
+  expect_one_ranks_losses(GetParam(), options, [](const SharedRun& run) {
+    EXPECT_GT(run.summary.spill.value().used_rows, 1000);
+  });
+}
+
+}  // namespace
+}  // namespace hotrow
