@@ -2,8 +2,9 @@
 
 // Comes before every .cu file of a ROCm build, as nvcc puts CUDA's own header there.
 
-#include <hip/hip_fp16.h>
 #include <hip/hip_runtime.h>
+// After the runtime, on which it relies.
+#include <hip/hip_fp16.h>
 
 // A kernel's arguments are in constant memory as it is.
 #define __grid_constant__
