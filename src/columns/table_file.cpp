@@ -18,8 +18,10 @@ bool is_parquet(const Path& path) {
 std::unique_ptr<TableFile> TableFile::open(const TableSource& source,
                                            const std::vector<std::string>& expected_names) {
   if (source.frame) return open_frame(source);
-  return is_parquet(source.path) ? open_parquet_table(source)
-                                 : open_text_table(source, expected_names);
+  if (is_parquet(source.path)) return with_partitions(open_parquet_table(source), source);
+  std::vector<std::string> in_header = expected_names;
+  for (const Partition& partition : source.partitions) std::erase(in_header, partition.column);
+  return with_partitions(open_text_table(source, in_header), source);
 }
 
 void TableFile::set_column_names(std::vector<std::string> names) {

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "columns/cell.h"
 #include "columns/frame.h"
+#include "data/partition.h"
 
 namespace arrow {
 class Array;
@@ -24,6 +25,9 @@ struct TableSource {
   Path path;
   std::string name;  ///< For messages. A pipe's copy has the pipe's.
   Frame frame;       ///< In place of a path.
+  std::vector<Partition> partitions;
+  /// What was left out in finding the files. The first source has them for all.
+  std::vector<std::string> notes;
 
   /// 0 for a pipe.
   int64_t stored_bytes() const;
@@ -108,6 +112,9 @@ std::unique_ptr<TableFile> open_text_table(const TableSource& source,
                                            const std::vector<std::string>& expected_names);
 std::unique_ptr<TableFile> open_parquet_table(const TableSource& source);
 std::unique_ptr<TableFile> open_frame(const TableSource& source);
+/// Adds the source's partitions to the file's columns. A column of the file's own comes first.
+std::unique_ptr<TableFile> with_partitions(std::unique_ptr<TableFile> file,
+                                           const TableSource& source);
 
 /// "a, b, c", with odd names quoted and a long list cut short.
 std::string list_names(const std::vector<std::string>& names, size_t most = 60);
