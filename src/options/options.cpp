@@ -30,7 +30,7 @@ void add_data_options(OptionTable& table, DataOptions& data) {
   table.path("binary_path", data.binary_path,
              "A directory of split-binary, NVTabular Parquet or HugeCTR raw files");
   table.choice<CriteoLayout>("dataset_name", data.npy_layout, "Their layout [criteo_1t]");
-  table.flag("shuffle_training_set", data.shuffle, "Shuffle each epoch [on for text]");
+  table.flag("shuffle_training_set", data.shuffle, "Shuffle each epoch [on for --train_data]");
   table.integer("min_count", data.min_count, kSizes,
                 "Without table sizes, ids seen this often get rows [5]");
 }
@@ -53,10 +53,10 @@ void add_table_options(OptionTable& table, ModelOptions& model) {
   table.integer("num_embeddings", model.num_embeddings, kSizes,
                 "Rows of every table; ids are taken modulo this");
   table.sizes("num_embeddings_per_feature", model.num_embeddings_per_feature, "Rows of each table");
-  table.integer("embedding_dim", model.embedding_dim, kSizes, "Width of a row [64]");
+  table.integer("embedding_dim", model.embedding_dim, kSizes, "Width of a row [16; no recipe: 64]");
   table.choice<NumberType>("embedding_dtype", model.embedding_dtype,
                            "Of stored rows; 16 bits are rounded at random [fp32]");
-  table.add("pooling", "sum|mean,...", "For all bags, or for each feature's [sum]",
+  table.add("pooling", "sum|mean,...", "For all bags, or for each feature's [sum; lists: mean]",
             [&model](const std::string& text) {
               model.pooling.emplace();
               for (const std::string& item : split_list(text)) {
@@ -71,14 +71,20 @@ void add_table_options(OptionTable& table, ModelOptions& model) {
 
 void add_network_options(OptionTable& table, ModelOptions& model) {
   table.group("Network");
-  table.sizes("dense_arch_layer_sizes", model.dense_layers, "Bottom MLP [512,256,embedding_dim]");
-  table.sizes("over_arch_layer_sizes", model.over_layers, "Top MLP [512,512,256,1]");
-  table.choice<InteractionType>("interaction_type", model.interaction, "[original]");
-  table.integer("dcn_num_layers", model.dcn_layers, kSizes, "Cross layers [3]");
+  table.sizes("dense_arch_layer_sizes", model.dense_layers,
+              "Bottom MLP [64,embedding_dim; no recipe: 512,256,embedding_dim]");
+  table.sizes("over_arch_layer_sizes", model.over_layers,
+              "Top MLP, ending in the number of labels [128,64,1; large data: 256,128,1; no "
+              "recipe: 512,512,256,1]");
+  table.choice<InteractionType>("interaction_type", model.interaction,
+                                "Giving any value turns the recipe off for the model and its "
+                                "optimiser [dcn; no recipe: original]");
+  table.integer("dcn_num_layers", model.dcn_layers, kSizes, "Cross layers [2; no recipe: 3]");
   table.integer("dcn_low_rank_dim", model.dcn_rank, {0, kSizes.most},
-                "Their rank; 0 is full [512]");
-  table.choice<DcnStructure>("dcn_structure", model.dcn_structure,
-                             "The top MLP follows them, or runs beside them [stacked]");
+                "Their rank; 0 is full [32; large data: 64; no recipe: 512]");
+  table.choice<DcnStructure>(
+      "dcn_structure", model.dcn_structure,
+      "The top MLP follows them, or runs beside them [parallel; no recipe: stacked]");
   table.choice<Normalization>("normalization", model.normalization, "In the top MLP [none]");
   table.sizes("interaction_branch1_layer_sizes", model.branch1_layers, "Projection [2048,2048]");
   table.sizes("interaction_branch2_layer_sizes", model.branch2_layers, "Projection [2048,2048]");
@@ -86,16 +92,18 @@ void add_network_options(OptionTable& table, ModelOptions& model) {
 
 void add_optimizer_options(OptionTable& table, OptimizerOptions& optimizer) {
   table.group("Optimiser");
-  table.choice<OptimizerKind>("optimizer", optimizer.kind,
-                              "[sgd if --learning_rate is given, else adagrad]");
+  table.choice<OptimizerKind>(
+      "optimizer", optimizer.kind,
+      "[adagrad; no recipe: sgd if --learning_rate is given, else adagrad]");
   table.flag("adagrad", optimizer.adagrad, "The same as --optimizer adagrad");
-  table.real("learning_rate", optimizer.learning_rate, kRates, "[sgd 1, adagrad 0.01, adam 0.001]");
+  table.real("learning_rate", optimizer.learning_rate, kRates,
+             "[0.02; no recipe: 0.01; sgd: 1; adam: 0.001; rowwise_adagrad: 0.01]");
   table.real("eps", optimizer.epsilon, {1e-30, 1e30}, "For Adagrad and Adam [1e-8]");
   table.real("clip_grad_norm", optimizer.clip_grad_norm, kRates,
              "Largest norm of the whole gradient [0: none]");
-  table.real("dropout", optimizer.dropout, {0, 0.99}, "In the top MLP [0]");
+  table.real("dropout", optimizer.dropout, {0, 0.99}, "In the top MLP [0.1; no recipe: 0]");
   table.real("embedding_regularizer", optimizer.embedding_regularizer, kRates,
-             "L2 penalty on the rows of each batch [0]");
+             "L2 penalty on the rows of each batch [0.25 / the batch of all ranks; no recipe: 0]");
   table.integer("lr_warmup_steps", optimizer.warmup_steps, kStepCounts, "Linear warm-up [0]");
   table.integer("lr_decay_start", optimizer.decay_start, kStepCounts, "First step of decay [0]");
   table.integer("lr_decay_steps", optimizer.decay_steps, kStepCounts, "Quadratic decay [0]");
@@ -106,8 +114,12 @@ void add_optimizer_options(OptionTable& table, OptimizerOptions& optimizer) {
 
 void add_loop_options(OptionTable& table, LoopOptions& loop) {
   table.group("Loop");
-  table.integer("epochs", loop.epochs, {0, 1'000'000}, "0 only evaluates [1]");
-  table.integer("batch_size", loop.batch_size, kBatchSizes, "For each rank [256]");
+  table.integer(
+      "epochs", loop.epochs, {0, 1'000'000},
+      "0 only evaluates [until validation stops improving, keeping the best; no recipe: 1]");
+  table.integer(
+      "batch_size", loop.batch_size, kBatchSizes,
+      "For each rank [32 to 8192 over all ranks, by the rows of the data; no recipe: 256]");
   table.integer("test_batch_size", loop.test_batch_size, kBatchSizes, "[batch_size]");
   table.flag("drop_last_training_batch", loop.drop_last_training_batch, "If it is short");
   table.integer("limit_train_batches", loop.limit_train_batches, kStepCounts, "Per epoch");
