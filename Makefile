@@ -8,7 +8,8 @@ FUZZ_SECONDS ?= 60
 FUZZ_PARSERS ?= criteo_text npy npz safetensors manifest
 
 BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
-  libgloo-dev libhwy-dev libtomlplusplus-dev libxxhash-dev nlohmann-json3-dev zlib1g-dev
+  libgloo-dev libhwy-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev \
+  zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev
 LAUNCHER_PACKAGES := hostname iproute2 munge openmpi-bin slurm-client slurmctld slurmd util-linux
 ROCM_PACKAGES := clang-19 clang-tools-19 lld-19 libamdhip64-dev librocprim-dev

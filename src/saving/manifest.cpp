@@ -126,6 +126,29 @@ Columns parse_columns(const Json& json) {
   return columns;
 }
 
+Json usual_values_json(const UsualColumns& columns) {
+  Json json = Json::object();
+  for (const auto& [name, usual] : columns) {
+    json[name] = {{"rows", usual.rows},         {"missing", usual.missing},
+                  {"unknown", usual.unknown},   {"out_of_range", usual.out_of_range},
+                  {"log_mean", usual.log_mean}, {"log_spread", usual.log_spread}};
+  }
+  return json;
+}
+
+UsualColumns parse_usual_values(const Json& json) {
+  UsualColumns columns;
+  for (const auto& [name, entry] : json.items()) {
+    const UsualValues& usual = columns[name] = {
+        whole_number(entry.at("rows")), entry.at("missing"),  entry.at("unknown"),
+        entry.at("out_of_range"),       entry.at("log_mean"), entry.at("log_spread")};
+    const auto [least, most] = std::minmax({usual.missing, usual.unknown, usual.out_of_range});
+    if (usual.rows < 1 || least < 0 || most > 1)
+      throw Error("the usual_values of {} are not shares of some rows", quote(name));
+  }
+  return columns;
+}
+
 Manifest parse_manifest(const Json& json) {
   const Json& schema = json.at("schema");
   Manifest manifest{.schema = {schema.at("dense"), schema.at("sparse"), schema.at("labels")},
@@ -151,6 +174,8 @@ Manifest parse_manifest(const Json& json) {
     if (manifest.columns->schema() != manifest.schema)
       throw Error("its columns are not its schema's");
   }
+  if (json.contains("usual_values"))
+    manifest.usual_values = parse_usual_values(json.at("usual_values"));
   manifest.model = parse_model(json.at("model"), manifest.schema);
   std::vector<std::string> names = manifest.weight_files;
   if (!manifest.vocabulary_file.empty()) names.push_back(manifest.vocabulary_file);
@@ -245,6 +270,7 @@ void Manifest::write(const Path& directory) const {
   if (!id_numbering.empty()) json["id_numbering"] = id_numbering;
   if (!bag_sizes.empty()) json["bag_sizes"] = bag_sizes;
   if (columns) json["columns"] = columns_json(*columns);
+  if (!usual_values.empty()) json["usual_values"] = usual_values_json(usual_values);
   if (!checkpoint_file.empty())
     json.update({{"optimizer_files", optimizer_files}, {"checkpoint_file", checkpoint_file}});
   for (const auto& [name, entry] : files) {

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "columns/columns.h"
+#include "columns/usual_values.h"
 #include "data/schema.h"
 #include "model/config.h"
 
@@ -43,6 +44,7 @@ struct Manifest {
   std::string id_numbering;        ///< Dataset::id_numbering() of its data; may be empty.
   /// Of each sparse feature, if Criteo's bags were expanded in the data. Otherwise empty.
   std::vector<int64_t> bag_sizes;
+  UsualColumns usual_values;
 
   /// The earliest format version that can hold it, which is the one that it is written in.
   int64_t version() const;
