@@ -4,6 +4,7 @@
 
 #include <ostream>
 
+#include "base/forks.h"
 #include "cli/arguments.h"
 #include "export/loaded_model.h"
 #include "inputs/table_inputs.h"
@@ -37,10 +38,13 @@ ScoringOptions options_for(const Path& model, const std::vector<std::string>& ar
 
 struct Predictor::State : LoadedModel {
   using LoadedModel::LoadedModel;
+
+  ForkSafeMutex in_use;
 };
 
 Predictor::Predictor(const Path& model, const std::vector<std::string>& options) {
   const KeptThreadCount kept;
+  end_openmp_teams_at_forks();
   state_ = std::make_unique<State>(options_for(model, options));
 }
 
@@ -58,12 +62,14 @@ const std::vector<std::string>& Predictor::labels() const {
 
 std::vector<double> Predictor::predict(std::span<const Value> rows) {
   const KeptThreadCount kept;
+  const std::lock_guard lock(state_->in_use);
   return state_->predict(rows);
 }
 
 std::vector<double> Predictor::predict_file(const Path& data) {
   const KeptThreadCount kept;
   SilentConsole silent;
+  const std::lock_guard lock(state_->in_use);
   return state_->predict(table_sources({data.native()}), silent.console);
 }
 

@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from hotrow import _calls as _calls  # Now, so that later exit handlers still have their threads.
 from hotrow._native import VERSION, DataError, Error, OptionError
 
 __version__ = VERSION
@@ -19,8 +20,9 @@ __all__ = [
 
 if TYPE_CHECKING:
     from hotrow import torch as torch
-    from hotrow._classifier import Classifier, NotFittedError, RunWarning, load
+    from hotrow._classifier import Classifier, NotFittedError, load
     from hotrow._options import options
+    from hotrow._screen import RunWarning
 else:
 
     def __getattr__(name):

@@ -18,11 +18,12 @@ def classes_of(words: list[str], values: list[Any]) -> NDArray[Any]:
     seen = {word_of(value): value for value in values}
     if not words:
         return np.array([seen.get("0", seen.get("false", 0)), seen.get("1", seen.get("true", 1))])
-    return np.array([seen.get(w, int(w) if w.removeprefix("-").isdecimal() else w) for w in words])
+    plain = [int(word) if word.removeprefix("-").isdecimal() else word for word in words]
+    return np.array([seen.get(word_of(word), word) for word in plain])
 
 
 def is_class(values: list[Any], words: list[str], positive: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Whether each value is the class that `positive` says."""
-    numbers = dict(zip(words, (0, 1), strict=True)) if words else PLAIN_WORDS
+    numbers = dict(zip(map(word_of, words), (0, 1), strict=True)) if words else PLAIN_WORDS
     codes = {value: numbers.get(word_of(value), -1) for value in set(values)}
     return np.asarray(np.fromiter(map(codes.__getitem__, values), np.int8) == positive)

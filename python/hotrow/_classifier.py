@@ -3,51 +3,46 @@
 import json
 import os
 import sys
-import tempfile
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hotrow import _native
-from hotrow._classes import classes_of, is_class
+from hotrow._calls import ending_before_exit, in_users_code
+from hotrow._classes import is_class
 from hotrow._data import LABEL, Data, column_of, labels_of, paths_in
-from hotrow._options import FOR_SCORING, NAMES, Value, arguments_of, require_known, words_of
-from hotrow._screen import Screen
+from hotrow._model import Model, Tables
+from hotrow._options import (
+    ALIASES,
+    FOR_SCORING,
+    NAMES,
+    Value,
+    arguments_of,
+    require_known,
+    with_aliases,
+    words_of,
+)
+from hotrow._record import (
+    FILE_NAME,
+    Metrics,
+    Record,
+    RunResults,
+    columns_of,
+    importances_of,
+)
+from hotrow._scratch import scratch_folder
+from hotrow._screen import RunWarning as RunWarning
+from hotrow._screen import Screen, warn
 
 WEIGHT = "sample_weight"
-Metrics = dict[str, Any]
+PARAMETERS = ("verbose", *ALIASES, *NAMES)
 
 
 class NotFittedError(ValueError, AttributeError):
     """The classifier has no model yet."""
-
-
-class RunWarning(UserWarning):
-    """A run is probably going wrong."""
-
-
-class Tables(Mapping[str, NDArray[np.float32]]):
-    """Each feature's rows. A table is copied out of the model when it is asked for."""
-
-    def __init__(self, model: _native.Model) -> None:
-        self._model = model
-        self._numbers = {name: number for number, name in enumerate(model.features())}
-
-    def __getitem__(self, feature: str) -> NDArray[np.float32]:
-        return self._model.table(self._numbers[feature])
-
-    def __contains__(self, feature: object) -> bool:
-        return feature in self._numbers
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._numbers)
-
-    def __len__(self) -> int:
-        return len(self._numbers)
 
 
 def attribute_of(option: str) -> str:
@@ -59,25 +54,41 @@ class Classifier:
     """A click model for a table of named columns.
 
     The options are those of `hotrow train`, and `hotrow.options()` lists them. None leaves one at
-    its default. With `verbose=False` nothing is printed.
+    its default. With `verbose=False` nothing is printed. `random_state` and `n_jobs` are
+    scikit-learn's names for `seed` and `threads`.
     """
 
     classes_: NDArray[Any]
     summary_: dict[str, Any]
     history_: list[Metrics]
+    n_features_in_: int
+    feature_names_in_: NDArray[np.object_]
+    # As one attribute, so that a thread that scores during a fit has one model or the other.
+    _fitted: tuple[Model, Record]
+    _estimator_type = "classifier"  # scikit-learn before 1.6 reads this and _more_tags().
 
-    def __init__(self, *, verbose: bool = True, **options: Value) -> None:
+    def __init__(
+        self,
+        *,
+        verbose: bool = True,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        n_jobs: int | None = None,
+        **options: Value,
+    ) -> None:
         self.verbose = verbose
+        self.random_state = random_state
+        self.n_jobs = n_jobs
         self.set_params(**{**dict.fromkeys(NAMES), **options})
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, attribute_of(name), None) for name in ("verbose", *NAMES)}
+        return {name: getattr(self, attribute_of(name), None) for name in PARAMETERS}
 
-    def set_params(self, **options: Value) -> "Classifier":
-        require_known(options.keys() - {"verbose"})
+    def set_params(self, **options: Any) -> "Classifier":
+        require_known(options.keys() - set(PARAMETERS))
         vars(self).update({attribute_of(name): value for name, value in options.items()})
         return self
 
+    @ending_before_exit()
     def fit(
         self,
         X: Any,
@@ -105,93 +116,135 @@ class Classifier:
 
         def on_evaluation(record: str) -> bool:
             history.append(json.loads(record))
-            return callback is not None and bool(callback(dict(history[-1])))
+            with in_users_code():
+                return callback is not None and bool(callback(dict(history[-1])))
 
-        cache_dir = Path(given.get("cache_dir", [tempfile.gettempdir()])[0])
-        cache_dir.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="hotrow-", dir=cache_dir) as scratch:
-            directory = Path(given.get("output_dir", [scratch])[0])
+        is_kept = "output_dir" in given
+        place = given["cache_dir"][0] if "cache_dir" in given else None
+        with Screen(self.verbose) as screen, scratch_folder(place) as scratch:
+            directory = Path(given["output_dir"][0]) if is_kept else scratch
             _native.fit(
                 arguments_of({**given, "train_data": train.sources(), "val_data": val.sources()}),
                 train.streams() | val.streams(),
-                None if "output_dir" in given else scratch,
-                Screen(self.verbose),
+                None if is_kept else scratch,
+                screen,
                 on_evaluation,
             )
-            self._open(directory, given, train)
-            self.summary_ = json.loads((directory / "summary.json").read_text())
-        self.history_ = history
-        labels = {name for name, *_ in self._model.labels()}
-        self._note_features([name for name in features if name not in labels])
-        for text in self.summary_["warnings"]:
-            warnings.warn(text, RunWarning, stacklevel=2)
+            model = Model(directory, given, Screen(False))
+            record = Record.of(model, train.values_of(model.label_names[0]))
+            record.columns = [name for name in features if name not in model.label_names]
+            record.summary = json.loads((directory / "summary.json").read_text())
+            record.history = history
+            if is_kept:
+                (draft := directory / f"{FILE_NAME}.partial").write_text(record.text())
+                draft.replace(directory / "model" / FILE_NAME)
+            self._adopt(model, record)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """A column for each of `classes_`. With several labels, each one's positive class."""
-        scores = self._positive_scores(X)
-        return np.hstack([1 - scores, scores])[:, self._order] if scores.shape[1] == 1 else scores
+        model, record = self._require_fitted()
+        scores = self._positive_scores(X, model, record)
+        if scores.shape[1] > 1:
+            return scores
+        return np.hstack([1 - scores, scores] if record.positive else [scores, 1 - scores])
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likelier class. With several labels, 0 or 1 for each."""
-        positive = self._are_positive(X).astype(np.int64)
+        model, record = self._require_fitted()
+        positive = self._are_positive(X, model, record)
         if positive.shape[1] > 1:
-            return positive
-        return np.asarray(self.classes_[self._order][positive[:, 0]])
+            return positive.astype(np.int64)
+        places = np.where(positive[:, 0], record.positive, 1 - record.positive)
+        return np.asarray(np.array(record.classes)[places])
 
+    @ending_before_exit()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, as scikit-learn expects. `evaluate` has what suits clicks better."""
-        positive = self._are_positive(X)
-        labels = self._model.labels()
+        model, record = self._require_fitted()
+        positive = self._are_positive(X, model, record)
         truth = Data.of({"row": np.arange(len(positive))}, "X")
-        truth.put_labels(labels_of(y), [name for name, *_ in labels])
+        truth.put_labels(labels_of(y), model.label_names)
         assert truth.table is not None
         is_right = [
             is_class(truth.table[name].to_pylist(), words, column)
-            for (name, *words), column in zip(labels, positive.T, strict=True)
+            for (name, *words), column in zip(model.labels, positive.T, strict=True)
         ]
         return float(np.average(np.all(is_right, axis=0), weights=sample_weight))
 
+    @ending_before_exit()
     def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> Metrics:
         """What `hotrow eval --output` writes: `auroc`, `logloss`, `calibration` and more."""
-        data = self._data_to_score(X)
+        model, record = self._require_fitted()
+        data = data_to_score(X, model, record)
         if y is not None:
-            data.put_labels(labels_of(y), [name for name, *_ in self._model.labels()])
+            data.put_labels(labels_of(y), model.label_names)
         if sample_weight is not None:
             data.put(WEIGHT, column_of(sample_weight, WEIGHT), WEIGHT)
         weight = "" if sample_weight is None else WEIGHT
-        text = self._model.evaluate(data.sources(), data.streams(), weight, Screen(self.verbose))
-        return dict(json.loads(text))
+        with Screen(self.verbose) as screen, model.scoring() as native:
+            return dict(json.loads(native.evaluate(data.sources(), data.streams(), weight, screen)))
 
+    @ending_before_exit()
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Writes a directory that `load` and the command's `--model` and `--init_from` take."""
-        self._fitted().save(path, overwrite)
+        model, record = self._require_fitted()
+        model.native.save(path, overwrite, record.text(), Screen(False))
+
+    @ending_before_exit()
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        overwrite: bool = False,
+        *,
+        onnx_inputs: Literal["columns", "rows"] = "columns",
+        external_data: bool = False,
+    ) -> None:
+        """Writes NAME.onnx, or NAME.safetensors for TorchRec, as `hotrow export` does."""
+        if onnx_inputs not in ("columns", "rows"):
+            raise _native.OptionError(f'`onnx_inputs` is {onnx_inputs!r}. Use "columns" or "rows".')
+        takes_rows = onnx_inputs == "rows"
+        place = next(iter(words_of(self.get_params()["cache_dir"])), None)
+        with Screen(self.verbose) as screen, scratch_folder(place) as scratch:
+            self.save(scratch / "model")
+            _native.export(scratch / "model", path, takes_rows, external_data, overwrite, screen)
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the validation AUC that is lost by shuffling them one by one."""
+        model, record = self._require_fitted()
+        return importances_of(record, model)
 
     @property
     def tables_(self) -> Mapping[str, NDArray[np.float32]]:
         """Each feature's table, as [rows, embedding_dim]."""
-        return Tables(self._fitted())
+        return Tables(self._require_fitted()[0].native)
 
     def vocabulary(self, feature: str) -> dict[int | str, int]:
         """Each value's row in `tables_[feature]`. Row 0 is for a missing one, and 1 for others."""
-        features = self._fitted().features()
+        native = self._require_fitted()[0].native
+        features = native.features()
         if feature not in features:
             raise KeyError(f"{feature!r} is not among the model's features, {features}")
-        return self._model.vocabulary(features.index(feature))
+        return native.vocabulary(features.index(feature))
 
-    def _positive_scores(self, X: Any) -> NDArray[np.float64]:
-        data = self._data_to_score(X)
-        return self._model.predict(data.sources(), data.streams(), Screen(self.verbose))
+    @ending_before_exit()
+    def _positive_scores(self, X: Any, model: Model, record: Record) -> NDArray[np.float64]:
+        data = data_to_score(X, model, record)
+        with Screen(self.verbose) as screen, model.scoring() as native:
+            return native.predict(data.sources(), data.streams(), screen)
 
-    def _are_positive(self, X: Any) -> NDArray[np.bool_]:
-        scores = self._positive_scores(X)
+    def _are_positive(self, X: Any, model: Model, record: Record) -> NDArray[np.bool_]:
+        scores = self._positive_scores(X, model, record)
         if np.isnan(scores).any():
             raise _native.DataError("Rows that were skipped have no class. Use predict_proba().")
         return scores > 0.5
 
     def _given(self) -> dict[str, list[str]]:
-        arguments = arguments_of({name: getattr(self, attribute_of(name), None) for name in NAMES})
-        given = _native.read_options(arguments, Screen(False))
+        options = {name: getattr(self, attribute_of(name), None) for name in NAMES}
+        arguments = arguments_of(with_aliases(options, self.random_state, self.n_jobs))
+        with Screen(False) as screen:
+            given = _native.read_options(arguments, screen)
         require_known(given)
         return given
 
@@ -201,11 +254,7 @@ class Classifier:
         names = [name.strip() for word in given.get("label", []) for name in word.split(",")]
         is_unnamed = not names and labels.column_names == [LABEL] != [getattr(y, "name", None)]
         if is_unnamed and train.has_other(LABEL, labels[LABEL]):
-            warnings.warn(
-                f"X's column {LABEL!r} is not y, and is left out. To use it, rename it.",
-                RunWarning,
-                stacklevel=3,
-            )
+            warn(f"X's column {LABEL!r} is not y, and is left out. To use it, rename it.")
         given["label"] = names = names or labels.column_names
         train.put_labels(labels, names)
         if "positive_label" in given or "init_from" in given:
@@ -231,59 +280,47 @@ class Classifier:
         data.put_labels(labels_of(eval_set[1]), labels)
         return data
 
-    def _open(self, path: Path, given: Mapping[str, list[str]], train: Data | None = None) -> None:
-        self._scoring = {name: words for name, words in given.items() if name in FOR_SCORING}
-        self._model = _native.load(arguments_of({**self._scoring, "model": path}), Screen(False))
-        (name, *words), *others = self._model.labels()
-        values = train.values_of(name) if train else []
-        classes = np.arange(1 + len(others)) if others else classes_of(words, values)
-        # scikit-learn's scorers take the classes to be sorted.
-        self._order = np.argsort(classes)
-        self.classes_ = classes[self._order]
+    def _adopt(self, model: Model, record: Record) -> None:
+        columns = columns_of(model, record)
+        is_array = columns == [f"x{i}" for i in range(len(columns))]
+        shown = {
+            "classes_": np.array(record.classes),
+            "summary_": record.summary,
+            "history_": record.history,
+            "n_features_in_": len(columns) or None,
+            "feature_names_in_": None if is_array else np.array(columns, dtype=object),
+        }
+        self._fitted = model, record
+        for name, value in shown.items():
+            if value is None:
+                vars(self).pop(name, None)
+            else:
+                setattr(self, name, value)
 
-    def _note_features(self, names: list[str]) -> None:
-        for stale in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(stale, None)
-        if names:
-            self.n_features_in_ = len(names)
-        if names != [f"x{i}" for i in range(len(names))]:
-            self.feature_names_in_ = np.array(names, dtype=object)
-
-    def _fitted(self) -> _native.Model:
+    def _require_fitted(self) -> tuple[Model, Record]:
         if not self.__sklearn_is_fitted__():
             kind: type = NotFittedError
             if theirs := sys.modules.get("sklearn.exceptions"):
                 kind = type(kind.__name__, (kind, theirs.NotFittedError), {})
             raise kind("This Classifier is not fitted yet. Call fit(), or hotrow.load().")
-        return self._model
-
-    def _data_to_score(self, X: Any) -> Data:
-        self._fitted()
-        data = Data.of(X, "X")
-        if not data.sources():
-            raise _native.DataError("X is None. Give a table or files.")
-        width = getattr(self, "n_features_in_", None)
-        is_by_position = isinstance(X, np.ndarray) and width is not None
-        if is_by_position and X.shape[1] != width:
-            raise _native.DataError(
-                f"X has {X.shape[1]} features, but Classifier is expecting {width} features "
-                "as input."
-            )
-        if is_by_position and data.table is not None and hasattr(self, "feature_names_in_"):
-            data.table = data.table.rename_columns(self.feature_names_in_.tolist())
-        return data
+        return self._fitted
 
     def __getstate__(self) -> dict[str, Any]:
-        files = {"_model": self._model.files()} if self.__sklearn_is_fitted__() else {}
-        return {**vars(self), **files}
+        state = dict(vars(self))
+        if "_fitted" in state:
+            model, record = state.pop("_fitted")
+            state |= {"_model": model.files(), "_scoring": model.options, "_record": vars(record)}
+        return state
 
+    @ending_before_exit()
     def __setstate__(self, state: dict[str, Any]) -> None:
+        own = {"_model", "_scoring", "_record", "_order"}
+        # An earlier release had fewer options.
+        vars(self).update(dict.fromkeys(map(attribute_of, PARAMETERS)))
+        vars(self).update({name: value for name, value in state.items() if name not in own})
         if "_model" in state:
-            with tempfile.TemporaryDirectory(prefix="hotrow-") as scratch:
-                for name, contents in state["_model"].items():
-                    (Path(scratch) / name).write_bytes(contents)
-                self._open(Path(scratch), state["_scoring"])
-        vars(self).update({name: value for name, value in state.items() if name != "_model"})
+            model = Model.of_files(state["_model"], state["_scoring"])
+            self._adopt(model, Record.in_pickle(state))
 
     def __repr__(self) -> str:
         shown = {name: value for name, value in self.get_params().items() if value is not None}
@@ -292,7 +329,15 @@ class Classifier:
         return f"Classifier({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
+        return hasattr(self, "_fitted")
+
+    def _more_tags(self) -> dict[str, Any]:
+        return {
+            "allow_nan": True,
+            "binary_only": True,
+            "multilabel": True,
+            "X_types": ["2darray", "categorical", "string"],
+        }
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
@@ -305,12 +350,36 @@ class Classifier:
         )
 
 
+def data_to_score(X: Any, model: Model, record: Record) -> Data:
+    data = Data.of(X, "X")
+    if not data.sources():
+        raise _native.DataError("X is None. Give a table or files.")
+    if data.table is None or not data.is_by_position:
+        return data
+    if columns := columns_of(model, record):
+        if data.table.num_columns != len(columns):
+            raise _native.DataError(
+                f"X has {data.table.num_columns} features, but Classifier is expecting "
+                f"{len(columns)} features as input. Give them all, or a frame with their names."
+            )
+        data.table = data.table.rename_columns(columns)
+    return data
+
+
+@ending_before_exit()
 def load(path: str | os.PathLike[str], *, verbose: bool = True, **options: Value) -> Classifier:
     """Opens what `save` or the command wrote. `options`, such as `device`, are for scoring."""
-    if unused := sorted(options.keys() - FOR_SCORING):
+    if unused := sorted(options.keys() - FOR_SCORING - {"n_jobs"}):
         raise _native.OptionError(
             f"load() has no use for {unused}. It takes {sorted(FOR_SCORING)}."
         )
-    classifier = Classifier(verbose=verbose, **options)
-    classifier._open(Path(path), classifier._given())
+    classifier = Classifier(verbose=verbose).set_params(**options)
+    results = RunResults(Path(path))
+    with Screen(False) as screen:
+        model = Model(Path(path), classifier._given(), screen)
+    record = Record.saved_with(model, Path(path))
+    if record is None:
+        record = Record.of(model, [])
+        results.add_to(record, model)
+    classifier._adopt(model, record)
     return classifier

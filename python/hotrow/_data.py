@@ -1,10 +1,14 @@
 """What users pass as X, y and sample_weight, as paths or as one Arrow table."""
 
+import datetime
+import numbers
 import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -24,21 +28,74 @@ def is_pandas(data: Any, kind: str) -> bool:
     return "pandas" in sys.modules and isinstance(data, getattr(sys.modules["pandas"], kind))
 
 
+def is_polars(data: Any, kind: str) -> bool:
+    return "polars" in sys.modules and isinstance(data, getattr(sys.modules["polars"], kind))
+
+
+def is_missing(value: Any) -> bool:
+    nulls = (sys.modules["pandas"].NA,) if "pandas" in sys.modules else ()
+    return value is None or any(value is null for null in nulls) or bool(value != value)
+
+
+def text_of(value: Any) -> Any:
+    """A value, or a list of them, as a CSV file would spell it."""
+    if isinstance(value, list | tuple | np.ndarray):
+        return [text_of(item) for item in value]
+    if is_missing(value):
+        return None
+    if isinstance(value, str | bytes):
+        return value
+    if not isinstance(value, numbers.Real | np.generic | Decimal | datetime.date | UUID):
+        raise TypeError(f"it holds a {type(value).__name__}")
+    return str(value)
+
+
+def array_of(values: Any) -> Any:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        if getattr(values, "dtype", object) != object:  # noqa: E721 (A dtype is no type.)
+            raise
+    # Such as numbers among words, which no Arrow type holds.
+    return pa.array([text_of(value) for value in values])
+
+
+def categories_of(series: Any) -> Any:
+    names, codes = series.cat.categories, series.cat.codes.to_numpy()
+    # Intervals are the result of pandas.cut.
+    dictionary = array_of(names.astype(str) if is_pandas(names, "IntervalIndex") else names)
+    if isinstance(dictionary, pa.ChunkedArray):
+        dictionary = dictionary.combine_chunks()
+    return pa.DictionaryArray.from_arrays(codes, dictionary, mask=codes < 0)
+
+
 def column_of(values: Any, place: str) -> Any:
+    """It keeps the type that the values have, and their nulls."""
     try:
         if isinstance(values, pa.Array | pa.ChunkedArray):
             return values
+        if is_polars(values, "Series"):
+            kind = str(values.dtype)
+            if kind == "Object":  # Its Arrow form is the objects' addresses.
+                return array_of(values.to_list())
+            # Arrow has no such integers.
+            return pa.chunked_array(values.cast(str) if kind.endswith("Int128") else values)
+        if type(values).__module__.startswith("pandas") and not is_table(values):
+            series = sys.modules["pandas"].Series(values, copy=False)
+            if hasattr(series, "sparse"):
+                series = series.sparse.to_dense()
+            return categories_of(series) if hasattr(series, "cat") else array_of(series)
         if hasattr(values, "__arrow_c_stream__") and not is_pandas(values, "Series"):
             return pa.chunked_array(values)
-        if is_pandas(getattr(getattr(values, "dtype", None), "categories", None), "IntervalIndex"):
-            values = values.astype("string")  # The result of pandas.cut.
+        if isinstance(values, tuple):
+            values = list(values)
         if not isinstance(values, np.ndarray | list) and not is_pandas(values, "Series"):
             values = np.asarray(values)
         if isinstance(values, np.ndarray) and values.ndim == 2:
             return pa.FixedSizeListArray.from_arrays(
                 column_of(values.ravel(), place), values.shape[1]
             )
-        return pa.array(values, from_pandas=True)
+        return array_of(values)
     except (pa.ArrowException, OverflowError, TypeError) as error:
         raise DataError(
             f"{place} cannot be read: {error}. Give it one type, as with astype(str)."
@@ -49,21 +106,44 @@ def is_table(data: Any) -> bool:
     return isinstance(data, Mapping) or hasattr(data, "columns") or hasattr(data, "schema")
 
 
+def has_names(data: Any) -> bool:
+    is_stream = hasattr(data, "__arrow_c_stream__") and not is_pandas(data, "Series")
+    return is_stream or isinstance(data, Mapping) or is_pandas(data, "DataFrame")
+
+
+def matrix_of(data: Any, place: str) -> Any:
+    if hasattr(data, "toarray"):
+        raise DataError(
+            f"{place} is sparse. Give its toarray(), or better, the ids that it encodes."
+        )
+    # As objects, since a word among a list's values would turn the others into words, even NaN.
+    kind = object if isinstance(data, list | tuple) else None
+    matrix = data if np.ma.isMaskedArray(data) else np.asarray(data, dtype=kind)
+    if matrix.ndim != 2:
+        shape = f" of {matrix.ndim} dimensions" if matrix.ndim else ""
+        raise DataError(
+            f"{place} is a {type(data).__name__}{shape}. Reshape your data to a 2-D array, or "
+            "give a data frame, an Arrow table, a dict of columns or paths."
+        )
+    if matrix.dtype.kind == "c":
+        raise DataError(f"{place}: Complex data not supported. Give each part its own column.")
+    if matrix.shape[1] == 0:
+        raise DataError(
+            f"{place} has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
+        )
+    return matrix
+
+
 def table_of(data: Any, place: str) -> pa.Table:
     # Column by column, which leaves a data frame's index out, and names a column that fails.
     if isinstance(data, Mapping) or is_pandas(data, "DataFrame"):
         pairs = [(str(name), values) for name, values in data.items()]
-    elif hasattr(data, "__arrow_c_stream__") and not is_pandas(data, "Series"):
+    elif is_polars(data, "DataFrame"):
+        pairs = list(data.to_dict().items())
+    elif has_names(data):
         return pa.table(data)
     else:
-        matrix = np.asarray(data)
-        if matrix.ndim != 2:
-            shape = f" of {matrix.ndim} dimensions" if matrix.ndim else ""
-            raise DataError(
-                f"{place} is a {type(data).__name__}{shape}. Give a data "
-                "frame, an Arrow table, a dict of columns, a dense 2-D array or paths."
-            )
-        pairs = [(f"x{i}", column) for i, column in enumerate(matrix.T)]
+        pairs = [(f"x{i}", column) for i, column in enumerate(matrix_of(data, place).T)]
     columns = [column_of(values, f"{place}: column {name!r}") for name, values in pairs]
     for (name, _), column in zip(pairs, columns, strict=True):
         if len(column) != len(columns[0]):
@@ -96,12 +176,13 @@ class Data:
     name: str
     paths: list[str]
     table: pa.Table | None
+    is_by_position: bool = False
 
     @classmethod
     def of(cls, data: Any, name: str) -> "Data":
         if paths := paths_in(data):
             return cls(name, paths, None)
-        return cls(name, [], None if data is None else table_of(data, name))
+        return cls(name, [], None if data is None else table_of(data, name), not has_names(data))
 
     def put(self, column: str, values: Any, argument: str) -> None:
         """Takes the place of any column of this name, so that a label is never a feature too."""

@@ -1,5 +1,6 @@
 """Keyword options, as the arguments of the command line's own parser."""
 
+import numbers
 import os
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
@@ -7,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from hotrow import _native
+from hotrow._screen import warn
 
 Scalar: TypeAlias = str | float | os.PathLike[str] | np.generic
 Value: TypeAlias = Scalar | Iterable[Scalar] | None
@@ -27,6 +29,10 @@ FOR_SCORING = {name for name, *_ in _native.eval_options()} - {
     "weight_column",
     "group_column",
 }
+
+
+# scikit-learn's names for two of the options.
+ALIASES = {"random_state": "seed", "n_jobs": "threads"}
 
 
 def options() -> dict[str, str]:
@@ -70,3 +76,40 @@ def arguments_of(given: Mapping[str, Value]) -> list[str]:
             words = [",".join(words)]
         arguments += [f"--{name}={word}" for word in words]
     return arguments
+
+
+def whole_number(name: str, value: object) -> int:
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    raise _native.OptionError(f"`{name}` is {value!r}. Give a whole number, or None.")
+
+
+def seed_of(random_state: object) -> int:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    return whole_number("random_state", random_state)
+
+
+def threads_of(n_jobs: object) -> int | None:
+    """As in joblib, -1 is every CPU and -2 is all but one."""
+    count = whole_number("n_jobs", n_jobs)
+    if count == -1:
+        return None  # The engine's default, which heeds a container's quota.
+    return count if count >= 0 else max(len(os.sched_getaffinity(0)) + 1 + count, 1)
+
+
+def with_aliases(
+    given: Mapping[str, Value], random_state: object, n_jobs: object
+) -> dict[str, Value]:
+    """An alias wins, since scikit-learn's ensembles set `random_state` on their members."""
+    meant: dict[str, Value] = {}
+    if random_state is not None:
+        meant["seed"] = seed_of(random_state)
+    if n_jobs is not None:
+        meant["threads"] = threads_of(n_jobs)
+    for alias, name in ALIASES.items():
+        if name in meant and given[name] not in (None, meant[name]):
+            warn(f"`{name}` changes nothing, since `{alias}` is given too. Give one of them.")
+    return {**given, **meant}

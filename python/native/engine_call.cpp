@@ -4,11 +4,14 @@
 
 #include <future>
 
+#include "python/native/without_gil.h"
+
 namespace hotrow::python {
 
 EngineCall::EngineCall(nb::handle screen)
     : lines_(*this, screen.attr("write_line")),
       progress_(*this, screen.attr("write_progress")),
+      poll_(screen.attr("poll")),
       console_(out_, err_, nb::cast<int>(screen.attr("columns"))) {
   console_.is_interrupted = [this] { return is_interrupted_.load(); };
 }
@@ -29,7 +32,7 @@ void EngineCall::ask(absl::FunctionRef<void()> task) {
 bool EngineCall::serve() {
   const absl::FunctionRef<void()>* task = nullptr;
   {
-    const nb::gil_scoped_release others_may_run;
+    const WithoutGil others_may_run;
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, std::chrono::milliseconds(50),
                       [&] { return task_ != nullptr || has_ended_; });
@@ -37,8 +40,11 @@ bool EngineCall::serve() {
     task = task_;
   }
   try {
-    if (task != nullptr) (*task)();
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    sleep_if_python_exits([&] {
+      if (task != nullptr) (*task)();
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      poll_();
+    });
   } catch (...) {
     if (!raised_) raised_ = std::current_exception();
     is_interrupted_ = true;

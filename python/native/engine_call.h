@@ -19,7 +19,8 @@ namespace hotrow::python {
 /// waits without the GIL, and takes it to print, to call back and to look for Ctrl-C.
 class EngineCall {
  public:
-  /// `screen` has `columns`, `write_line(text)` and `write_progress(text)`.
+  /// `screen` has `columns`, `write_line(text)`, `write_progress(text)` and `poll()`, which
+  /// raises to end the work.
   explicit EngineCall(nb::handle screen);
 
   Console& console() { return console_; }
@@ -45,6 +46,7 @@ class EngineCall {
   bool serve();
 
   Forwarder lines_, progress_;
+  nb::object poll_;
   std::ostream out_{&lines_}, err_{&progress_};
   Console console_;
   std::mutex mutex_;

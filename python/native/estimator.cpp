@@ -14,6 +14,7 @@
 
 #include "cli/arguments.h"
 #include "data/arrow_status.h"
+#include "export/export.h"
 #include "export/loaded_model.h"
 #include "inputs/table_inputs.h"
 #include "python/native/engine_call.h"
@@ -104,7 +105,10 @@ std::unique_ptr<LoadedModel> load(const Words& arguments, nb::handle screen) {
   add_eval_options(table, options);
   parse_arguments({}, table, arguments, call.console());
   std::unique_ptr<LoadedModel> model;
-  call.run([&] { model = std::make_unique<LoadedModel>(options); });
+  call.run([&] {
+    model = std::make_unique<LoadedModel>(options);
+    for (const std::string& note : model->device().notes) call.console().say("Note: {}", note);
+  });
   return model;
 }
 
@@ -140,19 +144,36 @@ std::vector<Words> labels_of(const LoadedModel& model) {
   return labels;
 }
 
-nb::dict files_of(const LoadedModel& model) {
-  nb::dict files;
-  for (const auto& [name, file] : model.files())
-    files[name.c_str()] = nb::bytes(file.text().data(), file.text().size());
-  return files;
+void save(const LoadedModel& model, const Path& path, bool overwrite, const std::string& estimator,
+          nb::handle screen) {
+  EngineCall(screen).run([&] { model.save(path, overwrite, estimator); });
 }
 
-auto table_of(const LoadedModel& model, int64_t number) {
+void export_saved(const Path& model, const Path& output, bool takes_rows, bool external_data,
+                  bool overwrite, nb::handle screen) {
+  const ExportOptions options{.model = model,
+                              .output = output,
+                              .onnx_inputs = takes_rows ? OnnxInputs::kRows : OnnxInputs::kColumns,
+                              .external_data = external_data,
+                              .overwrite = overwrite};
+  EngineCall call(screen);
+  call.run([&] { export_model(options, call.console()); });
+}
+
+Words file_names_of(const LoadedModel& model) {
+  Words names;
+  for (const auto& [name, file] : model.files()) names.push_back(name);
+  return names;
+}
+
+nb::bytes file_of(const LoadedModel& model, const std::string& name) {
+  const std::string_view text = model.files().at(name).text();
+  return nb::bytes(text.data(), text.size());
+}
+
+auto table_of(const LoadedModel& model, int64_t number, nb::handle screen) {
   std::vector<float> rows;
-  {
-    const nb::gil_scoped_release others_may_run;
-    rows = model.table(number);
-  }
+  EngineCall(screen).run([&] { rows = model.table(number); });
   return to_array(std::move(rows), model.manifest().model.embedding.dim);
 }
 
@@ -164,14 +185,16 @@ void bind_estimator(nb::module_& module) {
       .def("require_option", require_option)
       .def("read_options", read_options)
       .def("fit", fit, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
-      .def("load", load);
+      .def("load", load)
+      .def("export", export_saved);
   nb::class_<LoadedModel>(module, "Model")
       .def("predict", predict)
       .def("evaluate", evaluate)
-      .def("save", &LoadedModel::save, nb::call_guard<nb::gil_scoped_release>())
+      .def("save", save)
       .def("labels", labels_of)
       .def("features", [](const LoadedModel& model) { return model.manifest().schema.sparse; })
-      .def("files", files_of)
+      .def("file_names", file_names_of)
+      .def("file", file_of)
       .def("table", table_of)
       .def("vocabulary", &LoadedModel::vocabulary);
 }

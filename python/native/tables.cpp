@@ -15,11 +15,13 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cuda/cuda_backend.h"
+#include "base/forks.h"
 #include "base/parallel_tasks.h"
 #include "embedding/guest_table.h"
 #include "options/device.h"
 #include "options/option_table.h"
 #include "python/native/bindings.h"
+#include "python/native/without_gil.h"
 
 namespace hotrow::python {
 namespace {
@@ -46,14 +48,16 @@ class GuestDevice {
  public:
   /// The device that `tensor` is on.
   GuestDevice(const AnyTensor& tensor, int threads)
-      : backend_(backend_beside(tensor, threads)), threads_(threads) {}
+      : backend_(backend_beside(tensor, threads)), threads_(threads) {
+    end_openmp_teams_at_forks();
+  }
 
   Backend& backend() const { return *backend_; }
 
   /// Without the GIL, and for one thread at a time.
   template <class Work>
   auto on(uintptr_t handle, const Work& work) {
-    const nb::gil_scoped_release others_may_run;
+    const WithoutGil others_may_run;
     const std::lock_guard lock(mutex_);
     std::unique_ptr<Stream>& stream = streams_[handle];
     if (!stream) stream = backend_->borrow_stream(std::bit_cast<void*>(handle));
@@ -87,7 +91,7 @@ class GuestDevice {
  private:
   std::unique_ptr<Backend> backend_;
   int threads_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::map<uintptr_t, std::unique_ptr<Stream>> streams_;
   std::vector<std::unique_ptr<Stream>> of_threads_;
 };

@@ -6,10 +6,11 @@
 #include <array>
 #include <atomic>
 #include <cstring>
+#include <map>
 #include <mutex>
-#include <optional>
 #include <vector>
 
+#include "base/forks.h"
 #include "base/host_memory.h"
 #include "base/parallel_tasks.h"
 #include "base/text.h"
@@ -91,6 +92,8 @@ class HostStore final : public SpillStore {
 /// Overwriting a row where it lies would cost a disk a read and a write at random. Rows instead
 /// fill the holes of one segment in memory, and leave holes where they were. The next segment to be
 /// filled is the emptiest, or a new one if all are over half full.
+///
+/// After a fork both processes read the file that they share, and neither writes to it again.
 class FileStore final : public SpillStore {
  public:
   FileStore(MemoryPool& pool, const SpillPlan& plan, int64_t record_bytes)
@@ -105,9 +108,8 @@ class FileStore final : public SpillStore {
   }
 
   void reset() override {
-    file_.emplace(
-        File::temporary(directory_.empty() ? std::filesystem::temp_directory_path() : directory_));
-    posix_fadvise(file_->descriptor(), 0, 0, POSIX_FADV_RANDOM);
+    file_of_segment_.clear();
+    start_file();
     is_live_.clear();
     live_in_segment_.clear();
     holes_.clear();
@@ -128,14 +130,14 @@ class FileStore final : public SpillStore {
         if (places[i] / segment_records_ == open_) {
           // Another segment may be opened before the device has read the record.
           std::memcpy(rows[i].record, in_open_segment(places[i]), record_bytes_);
-        } else if (!file_->read_if_cached(places[i] * record_bytes_, fetched(i))) {
+        } else if (!file_of(places[i]).read_if_cached(places[i] * record_bytes_, fetched(i))) {
           is_on_disk_[i] = 1;
         }
       }
     };
     run_parallel_tasks(ceil_div(count, kRowsPerTask), read_cached, threads_);
     for (int64_t i = 0; i < count; ++i) {
-      if (is_on_disk_[i] != 0) file_->read_at(places[i] * record_bytes_, fetched(i));
+      if (is_on_disk_[i] != 0) file_of(places[i]).read_at(places[i] * record_bytes_, fetched(i));
     }
   }
 
@@ -161,23 +163,55 @@ class FileStore final : public SpillStore {
   int64_t bytes() const override { return std::ssize(live_in_segment_) * segment_bytes(); }
 
  private:
+  void start_file() {
+    const int64_t forks = fork_count();
+    file_ = std::make_shared<File>(
+        File::temporary(directory_.empty() ? std::filesystem::temp_directory_path() : directory_));
+    posix_fadvise(file_->descriptor(), 0, 0, POSIX_FADV_RANDOM);
+    forks_before_file_ = forks;
+  }
+
+  /// Keeps the old file that has the most segments, and copies the others' into a new one. However
+  /// often a program forks, it so has two files.
+  void leave_shared_file() {
+    start_file();
+    std::map<const File*, int64_t> counts;
+    for (const auto& file : file_of_segment_) ++counts[file.get()];
+    const File* kept =
+        std::ranges::max_element(counts, {}, [](const auto& each) { return each.second; })->first;
+    std::vector<std::byte> segment(segment_bytes());
+    for (int64_t i = 0; i < std::ssize(file_of_segment_); ++i) {
+      if (i == open_ || file_of_segment_[i].get() == kept) continue;
+      file_of_segment_[i]->read_at(i * segment_bytes(), segment);
+      file_->write_at(i * segment_bytes(), segment);
+      file_of_segment_[i] = file_;
+    }
+  }
+
   void open_next_segment() {
     const std::span<std::byte> segment(open_records_, segment_bytes());
-    if (open_ >= 0) file_->write_at(open_ * segment_bytes(), segment);
+    if (open_ >= 0) {
+      if (fork_count() != forks_before_file_) leave_shared_file();
+      file_->write_at(open_ * segment_bytes(), segment);
+      file_of_segment_[open_] = file_;
+    }
     open_ = std::ranges::min_element(live_in_segment_) - live_in_segment_.begin();
     if (live_in_segment_.empty() || kFileSlack * live_in_segment_[open_] > segment_records_) {
       open_ = std::ssize(live_in_segment_);
       require_place((open_ + 1) * segment_records_);
       live_in_segment_.push_back(0);
+      file_of_segment_.push_back(file_);
       is_live_.resize((open_ + 1) * segment_records_);
     }
-    if (live_in_segment_[open_] > 0) file_->read_at(open_ * segment_bytes(), segment);
+    if (live_in_segment_[open_] > 0)
+      file_of_segment_[open_]->read_at(open_ * segment_bytes(), segment);
     for (int64_t place = (open_ + 1) * segment_records_; place-- > open_ * segment_records_;) {
       if (!is_live_[place]) holes_.push_back(place);
     }
   }
 
   int64_t segment_bytes() const { return segment_records_ * record_bytes_; }
+  const File& file_of(uint32_t place) const { return *file_of_segment_[place / segment_records_]; }
   std::byte* in_open_segment(uint32_t place) const {
     return open_records_ + place % segment_records_ * record_bytes_;
   }
@@ -195,7 +229,9 @@ class FileStore final : public SpillStore {
   std::byte* open_records_;
   std::byte* fetched_;
   std::byte* fetched_before_;
-  std::optional<File> file_;
+  std::shared_ptr<File> file_;  ///< The one that is written to.
+  int64_t forks_before_file_ = 0;
+  std::vector<std::shared_ptr<File>> file_of_segment_;
   std::mutex mutex_;           ///< For replace().
   std::vector<bool> is_live_;  ///< By place.
   std::vector<int32_t> live_in_segment_;

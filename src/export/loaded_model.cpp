@@ -16,6 +16,8 @@ LoadedModel::LoadedModel(ScoringOptions options)
   files_.emplace(Manifest::kFileName, File::open(scorer_.path() / Manifest::kFileName));
   for (const auto& [name, entry] : manifest().files)
     files_.emplace(name, File::open(scorer_.path() / name));
+  if (std::filesystem::exists(scorer_.path() / kEstimatorFile))
+    files_.emplace(kEstimatorFile, File::open(scorer_.path() / kEstimatorFile));
 }
 
 std::unique_lock<std::mutex> LoadedModel::take_turn() {
@@ -47,7 +49,7 @@ Metrics LoadedModel::evaluate(const std::vector<TableSource>& data,
   return evaluate_rows(scorer_, data, options, console);
 }
 
-void LoadedModel::save(const Path& path, bool overwrite) const {
+void LoadedModel::save(const Path& path, bool overwrite, std::string_view estimator) const {
   namespace fs = std::filesystem;
   Path directory = fs::weakly_canonical(fs::absolute(path));
   if (!directory.has_filename()) directory = directory.parent_path();
@@ -60,8 +62,10 @@ void LoadedModel::save(const Path& path, bool overwrite) const {
                         path.native());
   }
   AtomicDirectory output(directory);
-  for (const auto& [name, file] : files_)
-    write_file_atomically(output.partial() / name, file.text());
+  for (const auto& [name, file] : files_) {
+    if (name != kEstimatorFile) write_file_atomically(output.partial() / name, file.text());
+  }
+  write_file_atomically(output.partial() / kEstimatorFile, estimator);
   output.commit();
 }
 

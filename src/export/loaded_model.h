@@ -15,10 +15,14 @@ class LoadedModel {
  public:
   using Value = std::variant<int64_t, std::string>;
 
+  /// What Python's estimator knows beside the model. Nothing else reads it.
+  static constexpr const char* kEstimatorFile = "estimator.json";
+
   /// `options` name the model, and say how it is to score.
   explicit LoadedModel(ScoringOptions options);
 
   const Manifest& manifest() const { return scorer_.manifest(); }
+  const Device& device() const { return scorer_.device(); }
   const std::map<std::string, MappedFile>& files() const { return files_; }
 
   /// [rows, labels]
@@ -29,8 +33,8 @@ class LoadedModel {
   /// With the training's column of weights, unless `weight_column` names one.
   Metrics evaluate(const std::vector<TableSource>& data, const std::string& weight_column,
                    Console& console);
-  /// Writes the directory `path`, whole or not at all.
-  void save(const Path& path, bool overwrite) const;
+  /// Writes the directory `path`, whole or not at all, with `estimator` as its kEstimatorFile.
+  void save(const Path& path, bool overwrite, std::string_view estimator) const;
 
   /// [rows, dim]
   std::vector<float> table(int64_t number) const;

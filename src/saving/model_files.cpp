@@ -61,7 +61,7 @@ bool holds_only_a_model(const Path& directory) {
   if (!fs::is_directory(directory)) return false;
   bool has_tensors = false;
   for (const Path& file : fs::directory_iterator(directory)) {
-    if (file.filename() == Manifest::kFileName) continue;
+    if (file.filename() == Manifest::kFileName || file.filename() == "estimator.json") continue;
     has_tensors = std::regex_match(file.filename().native(), tensors);
     if (!has_tensors) break;
   }

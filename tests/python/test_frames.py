@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hotrow._data import table_of
 from shoppers import QUICK, shoppers
 
 X, Y = shoppers(3000)
@@ -75,6 +76,67 @@ def test_lists_times_and_missing_values():
     assert model.evaluate(other, Y)["auroc"] > 0.75
 
 
+@pytest.mark.parametrize(
+    "column",
+    [
+        list,
+        tuple,
+        pd.Series,
+        pd.Categorical,
+        lambda values: np.array(values, object),
+        lambda values: pl.Series(values, dtype=pl.Object),
+    ],
+)
+def test_numbers_among_words_are_read_as_their_text(column):
+    mixed = np.array([7, "a", 2**70, None, np.nan, "b"], object)[X["user_id"] % 6].tolist()
+    text = np.array(["7", "a", str(2**70), None, None, "b"])[X["user_id"] % 6].tolist()
+    model = hotrow.Classifier(**QUICK).fit({"code": column(mixed)}, Y)
+    expected = hotrow.Classifier(**QUICK).fit({"code": text}, Y)
+    assert model.vocabulary("code").keys() == {7, "a", str(2**70), "b"}
+    assert np.array_equal(
+        model.predict_proba({"code": column(mixed)}), expected.predict_proba({"code": text})
+    )
+
+
+WORDS, IDS = ["NA", None, "b"], [2**60 + 1, None, 5]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected", "is_category"),
+    [
+        (pd.Series(WORDS), WORDS, False),
+        (pd.Series(["NA", np.nan, "b"], dtype=object), WORDS, False),
+        (pd.Series(["NA", pd.NaT, 1]), ["NA", None, "1"], False),
+        (pd.Series(WORDS, dtype="category"), WORDS, True),
+        (pd.Categorical(IDS), IDS, True),
+        (pd.CategoricalIndex(WORDS), WORDS, True),
+        (pd.array(IDS, "Int64"), IDS, False),
+        (pd.Series(IDS, dtype="int64[pyarrow]"), IDS, False),
+        (pd.arrays.SparseArray([1.5, np.nan]), [1.5, None], False),
+        (pd.cut([1, 9], [0, 2]), ["(0, 2]", None], True),
+        (np.ma.masked_equal([1, 2], 2), [1, None], False),
+        ([[1, "a"], None], [["1", "a"], None], False),
+        (pl.Series(WORDS), WORDS, False),
+        (pl.Series(WORDS, dtype=pl.Categorical), WORDS, True),
+        (pl.Series(WORDS, dtype=pl.Enum(["b", "NA"])), WORDS, True),
+        (pl.Series([2**70, None], dtype=pl.Int128), [str(2**70), None], False),
+    ],
+)
+def test_the_engine_gets_declared_types_and_real_nulls(values, expected, is_category):
+    frame = pl.DataFrame if isinstance(values, pl.Series) else pd.DataFrame
+    for data in [{"a": values}] + [frame({"a": values})] * (not np.ma.isMaskedArray(values)):
+        column = table_of(data, "X")["a"]
+        assert column.to_pylist() == expected
+        assert pa.types.is_dictionary(column.type) == is_category
+
+
+@pytest.mark.parametrize(
+    "rows", [[[1.5, "a"], [np.nan, "b"]], np.ma.masked_equal([[1.5, 0], [9, 0]], 9)]
+)
+def test_rows_keep_their_nulls(rows):
+    assert table_of(rows, "X")["x0"].to_pylist() == [1.5, None]
+
+
 def test_a_matrix():
     matrix = np.stack([X["price"], X["user_id"] % 2], axis=1)
     model = hotrow.Classifier(**QUICK).fit(matrix, list(Y))
@@ -89,7 +151,7 @@ def test_a_matrix():
     [
         (X, Y[1:], "y has 2,999 rows, and X has 3,000"),
         ({**X, "city": X["city"][1:]}, Y, "X: column 'price' has 3,000 rows"),
-        ({**X, "mixed": np.array([1, "a"] * 1500, object)}, Y, "X: column 'mixed' cannot be read"),
+        ({**X, "mixed": np.array([1, {}] * 1500, object)}, Y, "X: column 'mixed' cannot be read"),
         ({**X, "nested": [{"a": 1}] * 3000}, Y, 'X: column "nested" has the type'),
         (X, np.where(np.arange(3000) == 17, np.nan, Y), "X: position 17"),
         (X, np.arange(3000) % 3, "A label has two"),

@@ -93,6 +93,36 @@ def test_a_run_that_goes_wrong_warns_even_when_quiet(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize("verbose", [False, True])
+def test_notes_are_warnings_at_the_callers_line(verbose):
+    bad = {**X, "price": ["oops", *X["price"][1:]]}
+    model = hotrow.Classifier(**{**QUICK, "verbose": verbose}, skip_bad_rows=True)
+    for call, text in [
+        (lambda: model.fit(X, Y, eval_set=(bad, Y)), "skipped 1 bad row of the val"),
+        (lambda: model.predict_proba(bad), "skipped 1 bad row"),
+        (lambda: model.evaluate(bad, Y), "skipped 1 bad row"),
+    ]:
+        with pytest.warns(hotrow.RunWarning, match=text) as caught:
+            call()
+        assert {warning.filename for warning in caught} == {__file__}
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_sound_run_gives_no_warning():
+    hotrow.Classifier(verbose=False).fit(X, Y).predict(X)
+
+
+def test_a_thread_that_scores_during_fits_gets_one_model_or_the_other():
+    swapped = dict(reversed(X.items())), np.array(["b", "a"])[Y]
+    model = hotrow.Classifier(**QUICK)
+    expected = [model.fit(*data).predict(X).tolist() for data in ((X, Y), swapped)]
+    with ThreadPoolExecutor(1) as pool:
+        fits = pool.submit(lambda: [model.fit(*data) for data in [(X, Y), swapped] * 2])
+        while not fits.done():
+            assert model.predict(X).tolist() in expected
+        fits.result()
+
+
 class Terminal(io.StringIO):
     def isatty(self):
         return True

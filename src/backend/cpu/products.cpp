@@ -9,6 +9,7 @@
 
 #include "backend/cpu/held_signals.h"
 #include "base/error.h"
+#include "base/forks.h"
 
 namespace hotrow::cpu {
 namespace {
@@ -64,10 +65,15 @@ dnnl::matmul::primitive_desc describe_matmul(const Product& p, const dnnl::engin
 #endif
 }
 
+/// oneDNN keeps primitives in a cache, where a child would wait forever for one that another of its
+/// parent's threads was making.
+ForkSafeMutex making_a_primitive;
+
 /// A primitive with its arguments, whose addresses change from call to call.
 class Matmul {
  public:
   Matmul(const Product& product, const dnnl::engine& engine) {
+    const std::lock_guard lock(making_a_primitive);
     const auto description = describe_matmul(product, engine);
     primitive_ = dnnl::matmul(description);
     scratch_bytes_ = static_cast<int64_t>(description.scratchpad_desc().get_size());

@@ -1,0 +1,79 @@
+"""A saved model that the engine holds open."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hotrow import _native
+from hotrow._calls import ending_before_exit
+from hotrow._options import FOR_SCORING, arguments_of
+from hotrow._scratch import scratch_folder
+from hotrow._screen import Screen
+
+
+class Model:
+    """It needs its folder only while it is being opened."""
+
+    def __init__(self, path: Path, given: Mapping[str, list[str]], screen: Screen) -> None:
+        self.options = {name: words for name, words in given.items() if name in FOR_SCORING}
+        # With the process id of each call that is scoring with it.
+        self._open: tuple[_native.Model, list[int]] = (
+            _native.load(arguments_of({**self.options, "model": path}), screen),
+            [],
+        )
+        self.manifest = json.loads(self.native.file("manifest.json"))
+        self.labels = self.native.labels()
+        self.label_names = [name for name, *_ in self.labels]
+
+    @classmethod
+    def of_files(cls, files: Mapping[str, bytes], options: Mapping[str, list[str]]) -> "Model":
+        with scratch_folder() as scratch:
+            for name, contents in files.items():
+                (scratch / name).write_bytes(contents)
+            return cls(scratch, options, Screen(False))
+
+    @property
+    def native(self) -> _native.Model:
+        return self._open[0]
+
+    def files(self) -> dict[str, bytes]:
+        return {name: self.native.file(name) for name in self.native.file_names()}
+
+    @contextmanager
+    def scoring(self) -> Iterator[_native.Model]:
+        process = os.getpid()
+        if set(self._open[1]) - {process}:
+            # It was in use when this process was forked, by a thread that is not here to finish.
+            self._open = Model.of_files(self.files(), self.options)._open
+        native, callers = self._open
+        callers.append(process)
+        try:
+            yield native
+        finally:
+            callers.remove(process)
+
+
+class Tables(Mapping[str, NDArray[np.float32]]):
+    """Each feature's rows. A table is copied out of the model when it is asked for."""
+
+    def __init__(self, model: _native.Model) -> None:
+        self._model = model
+        self._numbers = {name: number for number, name in enumerate(model.features())}
+
+    @ending_before_exit()
+    def __getitem__(self, feature: str) -> NDArray[np.float32]:
+        return self._model.table(self._numbers[feature], Screen(False))
+
+    def __contains__(self, feature: object) -> bool:
+        return feature in self._numbers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._numbers)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
