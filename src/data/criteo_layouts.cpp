@@ -27,7 +27,7 @@ std::vector<Path> parquet_files_in(const Path& directory) {
   const auto is_parquet = [](const Path& path) { return path.extension() == ".parquet"; };
   if (std::ranges::none_of(std::filesystem::directory_iterator(directory, error), is_parquet))
     return {};
-  std::vector<Path> files = expand_paths({directory});
+  std::vector<Path> files = files_in(directory);
   std::erase_if(files, std::not_fn(is_parquet));
   return files;
 }

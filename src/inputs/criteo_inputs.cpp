@@ -10,7 +10,6 @@
 #include "data/criteo.h"
 #include "data/criteo_layouts.h"
 #include "data/criteo_text.h"
-#include "data/paths.h"
 #include "data/prepared_record.h"
 #include "inputs/criteo_form.h"
 #include "inputs/host_parsing.h"
@@ -40,7 +39,7 @@ std::unique_ptr<Dataset> parse_text(const std::vector<Path>& files, const DataOp
 std::optional<Path> first_named_path(const DataOptions& data) {
   if (!data.frames.empty()) return std::nullopt;
   for (const auto* patterns : {&data.train, &data.val, &data.test}) {
-    if (!patterns->empty()) return expand_criteo_paths({patterns->front()}).front();
+    if (!patterns->empty()) return expand_criteo_paths(*patterns).front();
   }
   return std::nullopt;
 }
@@ -159,22 +158,20 @@ void announce_modulo(const Dataset& data, const std::vector<int64_t>& table_rows
 
 }  // namespace
 
-std::vector<Path> expand_criteo_paths(const std::vector<std::string>& patterns) {
-  std::vector<Path> paths;
-  for (const std::string& pattern : patterns) {
-    std::error_code absent;
-    if (is_criteo_binary(pattern) || exists(Path(pattern) / kPreparedRecordName, absent)) {
-      paths.emplace_back(pattern);
-      continue;
-    }
-    try {
-      std::ranges::copy(expand_paths({pattern}), std::back_inserter(paths));
-    } catch (const DataError&) {
-      refuse_unfinished(pattern);
-      throw;
-    }
+FoundFiles find_data(const std::vector<std::string>& patterns) {
+  try {
+    return find_files(patterns, [](const Path& path) {
+      std::error_code absent;
+      return is_criteo_binary(path) || exists(path / kPreparedRecordName, absent);
+    });
+  } catch (const DataError&) {
+    for (const std::string& pattern : patterns) refuse_unfinished(pattern);
+    throw;
   }
-  return paths;
+}
+
+std::vector<Path> expand_criteo_paths(const std::vector<std::string>& patterns) {
+  return find_data(patterns).paths();
 }
 
 void note_untransformed(const Dataset& data, Console& console) {
@@ -237,10 +234,16 @@ Splits open_criteo_splits(const TrainOptions& options, const Settings& settings,
     }
     return splits;
   }
+  const auto text_files = [&](const std::vector<std::string>& patterns) {
+    FoundFiles found = find_files(patterns);
+    found.drop_empty();
+    for (const std::string& note : found.notes) console.say("Note: {}", note);
+    return found.paths();
+  };
   // A mistyped validation path is reported before the long parse of the training data.
-  const auto train = expand_paths(data.train);
-  const auto val = expand_paths(data.val);
-  const auto test = expand_paths(data.test);
+  const auto train = text_files(data.train);
+  const auto val = text_files(data.val);
+  const auto test = text_files(data.test);
   return {parse_text(train, data, "train", job, console),
           parse_text(val, data, "val", job, console), parse_text(test, data, "test", job, console)};
 }

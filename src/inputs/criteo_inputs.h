@@ -1,13 +1,15 @@
 #pragma once
 
 #include "data/dataset.h"
+#include "data/paths.h"
 #include "dist/job.h"
 #include "inputs/settings.h"
 #include "options/console.h"
 
 namespace hotrow {
 
-/// As expand_paths, but a split-binary directory stays whole, as does one that has a record.
+/// As find_files, but a split-binary directory stays whole, as does one that has a record.
+FoundFiles find_data(const std::vector<std::string>& patterns);
 std::vector<Path> expand_criteo_paths(const std::vector<std::string>& patterns);
 
 /// Whether the data is prepared Criteo data, in any of the binary layouts. Throws an OptionError

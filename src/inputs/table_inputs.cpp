@@ -1,8 +1,11 @@
 #include "inputs/table_inputs.h"
 
+#include <absl/strings/match.h>
+
+#include "base/text.h"
 #include "columns/roles.h"
 #include "data/criteo_text.h"
-#include "data/paths.h"
+#include "data/table_log.h"
 #include "inputs/criteo_inputs.h"
 #include "inputs/host_parsing.h"
 #include "inputs/row_choice.h"
@@ -25,12 +28,54 @@ bool holds_a_table(const DataOptions& options, const Manifest* saved) {
   if (saved != nullptr) return saved->columns.has_value();
   if (options.train.empty()) return false;
   if (options.columns != ColumnOptions{}) return true;
-  const Path first = expand_paths({options.train.front()}).front();
+  const Path first = table_sources(options.train).front().path;
   if (is_pipe(first)) return false;
   if (is_parquet(first)) return true;
   std::string head(1 << 16, '\0');
   head.resize(InputStream(first).read(head));
   return !head.empty() && !is_criteo_text(head);
+}
+
+/// A column that a table gained after this file was written is null in all of its rows.
+void add_later_columns(const TableLog& log, TableSource& source) {
+  if (log.columns.empty()) return;
+  const auto file = TableFile::open(source, {});
+  for (const std::string& column : log.columns) {
+    if (file->find(column) == Selection::kAbsent) source.partitions.push_back({column});
+  }
+}
+
+bool is_named_by(const ColumnOptions& options, const std::string& column) {
+  const auto is_it = [&](const std::string& name) { return absl::EqualsIgnoreCase(name, column); };
+  return std::ranges::any_of(
+      std::array{options.labels, options.dense, options.sparse, options.ignored,
+                 std::vector{options.weight, options.time, options.group}},
+      [&](const auto& names) { return std::ranges::any_of(names, is_it); });
+}
+
+/// A folder that holds all the training rows, such as split=train, tells the model nothing, and as
+/// a feature it would be asked of all data to score.
+ChosenRoles choose_roles_of_varying(std::vector<TableSource> sources, const DataOptions& options) {
+  std::vector<Partition> constant = sources.front().partitions;
+  std::erase_if(constant, [&](const Partition& partition) {
+    return !partition.value || is_named_by(options.columns, partition.column) ||
+           std::ranges::any_of(sources, [&](const TableSource& source) {
+             return std::ranges::count(source.partitions, partition) == 0;
+           });
+  });
+  for (TableSource& source : sources) {
+    for (const Partition& partition : constant) std::erase(source.partitions, partition);
+  }
+  ChosenRoles chosen = choose_roles(sources, options.columns, options.skip_bad_rows);
+  for (const Partition& partition : constant) {
+    if (TableFile::open(sources.front(), options.columns.labels)->find(partition.column) !=
+        Selection::kAbsent)
+      continue;
+    chosen.remarks.push_back(fmt::format(
+        "Note: the partition column {} is left out, since it is {} in all the training data.",
+        quote(partition.column), quote(*partition.value)));
+  }
+  return chosen;
 }
 
 }  // namespace
@@ -40,7 +85,15 @@ std::vector<TableSource> table_sources(const std::vector<std::string>& patterns,
   if (patterns.size() == 1 && frames.contains(patterns[0]))
     return {{.name = patterns[0], .frame = frames.at(patterns[0])}};
   std::vector<TableSource> sources;
-  for (const Path& path : expand_criteo_paths(patterns)) sources.push_back({path, path});
+  FoundFiles found = find_data(patterns);
+  found.drop_empty();
+  for (FoundFile& file : found.files) {
+    sources.push_back({.path = file.path,
+                       .name = file.path,
+                       .partitions = std::move(file.partitions),
+                       .notes = std::exchange(found.notes, {})});
+    if (file.log) add_later_columns(*file.log, sources.back());
+  }
   return sources;
 }
 
@@ -61,6 +114,10 @@ std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const
   if (!job.leader_says(job.is_leader() && holds_a_table(options, saved), "the kind of data"))
     return std::nullopt;
   TableInputs table(options);
+  for (const auto* sources : {&table.train_, &table.val_, &table.test_}) {
+    if (sources->empty()) continue;
+    for (const std::string& note : sources->front().notes) console.say("Note: {}", note);
+  }
   std::vector<std::string> remarks;
   if (saved != nullptr) {
     table.columns_ = keep_roles(*saved->columns, options.columns);
@@ -69,7 +126,7 @@ std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const
   } else {
     const Parsed parsed = parse_once_on_host(job, [&] {
       table.copy_pipes(table.train_);
-      ChosenRoles chosen = choose_roles(table.train_, options.columns, options.skip_bad_rows);
+      ChosenRoles chosen = choose_roles_of_varying(table.train_, options);
       remarks = std::move(chosen.remarks);
       return Parsed{.facts = {columns_to_text(chosen.columns)}};
     });

@@ -77,7 +77,7 @@ std::vector<RawLog> logs_in_directory(const PrepareOptions& options, PrepareObse
     throw DataError("{}: there is no such directory. Check the path; --input_files takes files.",
                     directory.native());
   }
-  const std::vector<Path> files = expand_paths({directory});
+  const std::vector<Path> files = files_in(directory);
   const bool is_kaggle = options.is_kaggle.value_or(std::ranges::none_of(
       files, [](const Path& file) { return is_day_name(unpacked_name(file)); }));
 
@@ -122,7 +122,9 @@ std::vector<RawLog> find_raw_logs(const PrepareOptions& options, PrepareObserver
   if (options.input_dir) return logs_in_directory(options, observer);
   std::vector<RawLog> logs;
   std::map<Path, Path> given;
-  for (const Path& file : expand_paths(options.input_files)) {
+  const FoundFiles found = find_files(options.input_files);
+  for (const std::string& note : found.notes) observer.say("Note: " + note);
+  for (const Path& file : found.paths()) {
     logs.push_back(examine_log(file, fmt::format("day_{}", logs.size()), true));
     const Path real = canonical(file);
     const auto [earlier, is_new] = given.emplace(real.parent_path() / unpacked_name(real), file);

@@ -7,6 +7,10 @@ namespace {
 
 using testing::ElementsAre;
 
+std::vector<Path> expand_paths(const std::vector<std::string>& patterns) {
+  return find_files(patterns).paths();
+}
+
 TEST(Paths, DirectoriesAndGlobsComeInNaturalOrder) {
   const ScratchDir dir;
   const Path ten = dir.write("day_10", "x");
