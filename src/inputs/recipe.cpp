@@ -1,8 +1,12 @@
 #include "inputs/recipe.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
+
+#include "options/option_table.h"
 
 namespace hotrow {
 
@@ -20,6 +24,38 @@ bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_
   optimizer.embedding_regularizer.reset();
   return options.data.is_text() && model == ModelOptions{} && optimizer == OptimizerOptions{} &&
          (saved == nullptr || saved->has_own_design());
+}
+
+std::optional<std::string> note_on_recipe(const TrainOptions& options, const Manifest* saved,
+                                          bool is_table) {
+  const TrainOptions bare{.data = options.data, .init_from = options.init_from};
+  if (options.loop.epochs == 0 || !follows_recipe(bare, saved, is_table)) return std::nullopt;
+  if (options.preset)
+    return "--preset turns the recipe off: options that are not given have that script's defaults.";
+  if (follows_recipe(options, saved, is_table)) {
+    if (!options.model.interaction) return std::nullopt;
+    return fmt::format(
+        "--interaction_type turns the recipe off for the model and its optimiser, which get "
+        "TorchRec's defaults: far larger layers, and no dropout or regulariser. {}",
+        options.model.interaction == InteractionType::kDcn
+            ? "The recipe's model is a dcn already, so leave the option out to keep it."
+            : "--help shows both, and any of them can be given.");
+  }
+  std::vector<std::string> flags;
+  for (const auto& [name, values] : options.given) {
+    TrainOptions alone = bare;
+    OptionTable table;
+    add_train_options(table, alone);
+    const auto option = std::ranges::find(table.options(), name, &Option::name);
+    if (option == table.options().end()) continue;
+    option->set(values);
+    if (!follows_recipe(alone, saved, is_table)) flags.push_back("--" + name);
+  }
+  if (flags.empty()) return std::nullopt;
+  return fmt::format(
+      "{} turn{} the recipe off for Criteo's data, so options that are not given have TorchRec's "
+      "defaults. --help shows both.",
+      fmt::join(flags, ", "), flags.size() == 1 ? "s" : "");
 }
 
 Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_batch) {

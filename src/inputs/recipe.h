@@ -36,6 +36,10 @@ struct Recipe {
 /// the model or its optimiser is one of TorchRec's, and keeps those defaults.
 bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_table);
 
+/// A sentence that names the flags that turned the recipe off, where the data would have had it.
+std::optional<std::string> note_on_recipe(const TrainOptions& options, const Manifest* saved,
+                                          bool is_table);
+
 /// A `global_batch` above 0 is the user's.
 Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_batch);
 

@@ -293,6 +293,8 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
   check_sources(options, settings);
   settings.shuffle = options.data.shuffle.value_or(options.data.is_text());
   settings.notes = options_without_effect(options, settings, facts.is_table, ranks);
+  if (auto note = note_on_recipe(options, saved, facts.is_table))
+    settings.notes.push_back(std::move(*note));
   return settings;
 }
 
