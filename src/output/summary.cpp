@@ -32,9 +32,13 @@ void add_metrics(Record& record, const std::string& prefix, const Metrics& metri
 }
 
 void add_worth(Record& record, const Worth& worth) {
-  Record features;
-  for (const auto& [name, drop] : worth.features) features[name] = drop;
+  Record features, errors;
+  for (const auto& [name, drop, error] : worth.features) {
+    features[name] = drop;
+    errors[name] = error;
+  }
   record["feature_worth"] = features;
+  record["feature_worth_error"] = errors;
   record["feature_worth_samples"] = worth.feature_samples;
   record["ids_worth"] = or_null(worth.ids);
   record["ids_worth_error"] = worth.ids ? Record(worth.ids_error) : Record();

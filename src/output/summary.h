@@ -15,7 +15,13 @@ namespace hotrow {
 
 /// The AUC that a model loses on validation rows when features are shuffled between those rows.
 struct Worth {
-  std::vector<std::pair<std::string, double>> features;  ///< Most first. Empty if not measured.
+  struct Feature {
+    std::string name;
+    double auc = 0;
+    double error = 0;  ///< The standard error.
+  };
+
+  std::vector<Feature> features;  ///< Most first. Empty if not measured.
   int64_t feature_samples = 0;
   std::optional<double> ids;  ///< Of all ids together.
   double ids_error = 0;       ///< Its standard error.

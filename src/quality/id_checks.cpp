@@ -6,6 +6,7 @@
 
 #include "base/parallel_tasks.h"
 #include "base/text.h"
+#include "columns/number_transform.h"
 #include "quality/shuffled_rows.h"
 
 namespace hotrow {
@@ -45,6 +46,8 @@ FaultyTable folding_of(const std::vector<int64_t>& ids, int64_t table_rows,
   constexpr int64_t kCrowdedIdsPerRow = 2;
   constexpr int64_t kChanceIds = 10;
   constexpr double kLeastDisplacedShare = 0.1;
+  const auto is_bucket = [](int64_t id) { return id >= kFirstDerivedId && id < kFirstCellId; };
+  const bool has_buckets = std::ranges::any_of(ids, is_bucket);
   absl::flat_hash_map<int64_t, int64_t> counts, commonest_of_row;
   for (const int64_t id : ids) ++counts[id == kMissingId ? 0 : id];
   int64_t live = 0;
@@ -59,6 +62,10 @@ FaultyTable folding_of(const std::vector<int64_t>& ids, int64_t table_rows,
     commonest = std::max(commonest, count);
   }
   int64_t rows = std::ssize(commonest_of_row);
+  // What the sample itself shows needs no crowding, least of all with more ids than rows.
+  const double least_share = live > table_rows + table_rows / 10 + kChanceIds ? 0.05 : 0.25;
+  const bool is_evident =
+      !has_buckets && live >= rows + kChanceIds && displaced >= least_share * ids.size();
   if (const double rare = live_but_rare(seen_times[1], seen_times[2], data_over_sample); rare > 0) {
     // They are taken to fall on rows at random. Only one that is first on its row keeps it.
     const double gained = (table_rows - rows) * -std::expm1(-rare / table_rows);
@@ -67,7 +74,15 @@ FaultyTable folding_of(const std::vector<int64_t>& ids, int64_t table_rows,
     displaced += std::llround(seen_times[1] * (1 - gained / rare));
   }
   const double share = static_cast<double>(displaced) / std::max<size_t>(ids.size(), 1);
-  if (live < kCrowdedIdsPerRow * rows + kChanceIds || share < kLeastDisplacedShare) return {};
+  const bool is_crowded =
+      live >= kCrowdedIdsPerRow * rows + kChanceIds && share >= kLeastDisplacedShare;
+  if (!is_evident && !is_crowded) {
+    if (!has_buckets) return {};
+    // Numbers that may be ids are judged without their buckets too.
+    std::vector<int64_t> own = ids;
+    std::erase_if(own, is_bucket);
+    return folding_of(own, table_rows, data_over_sample);
+  }
   return {.severity = share,
           .figures = fmt::format("{} ids on {} row{}, {:.0f}% of lookups on a commoner id's",
                                  format_count(live), format_count(rows), rows == 1 ? "" : "s",
@@ -108,11 +123,6 @@ std::optional<double> broken_link(const LabelLink& train, const LabelLink& val, 
   return std::max(0.0, val.strength() / train.strength());
 }
 
-/// Runs of neighbours stay whole, or the halves would be more alike than the splits are.
-bool is_learned_from(const RowSample& sample, int64_t row) {
-  return row / sample.run_rows() % 2 == 0;
-}
-
 /// What half of a training sample says of one feature's ids, by one label.
 class KnownIds {
  public:
@@ -130,7 +140,7 @@ class KnownIds {
       : feature_(feature), label_(label) {
     double positives = 0;
     for (int64_t row = 0; row < train.rows(); ++row) {
-      if (!is_learned_from(train, row)) continue;
+      if (!train.is_in_first_half(row)) continue;
       ++rows_;
       positives += train.label(row, label);
       for (const int64_t id : train.bag(row, feature)) {
@@ -148,7 +158,7 @@ class KnownIds {
     constexpr double kPriorCount = 20;
     View view{.tail_effects = std::vector<float>(sample.rows())};
     for (int64_t row = 0; row < sample.rows(); ++row) {
-      if (is_training && is_learned_from(sample, row)) continue;
+      if (is_training && sample.is_in_first_half(row)) continue;
       std::optional<double> sum;
       for (const int64_t id : sample.bag(row, feature_)) {
         if (id == kMissingId) continue;
@@ -215,7 +225,7 @@ std::string renumbered_tails(const RowSample& train, const RowSample& val,
     const RowSample& sample = is_training ? train : val;
     LabelLink link;
     for (int64_t row = 0; row < sample.rows(); ++row) {
-      if (is_training && is_learned_from(sample, row)) continue;
+      if (is_training && sample.is_in_first_half(row)) continue;
       double sum = 0;
       for (const SplitViews& table : tables)
         sum += (is_training ? table.train : table.val).tail_effects[row];

@@ -16,6 +16,8 @@ class RowSample {
   int64_t rows() const { return rows_; }
   /// It is made of runs of this many neighbours, which may resemble each other.
   int64_t run_rows() const { return run_rows_; }
+  /// Splits it in two. Runs stay whole, or the halves would be more alike than the splits are.
+  bool is_in_first_half(int64_t row) const { return row / run_rows_ % 2 == 0; }
   int64_t label_count() const { return label_count_; }
 
   float dense(int64_t row, int64_t feature) const { return dense_[row * dense_count_ + feature]; }

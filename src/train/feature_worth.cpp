@@ -18,6 +18,11 @@ constexpr double kIdRowsPerSample = 0.001;
 /// A short run may spend this many operations instead: some tenths of a second on one core.
 constexpr double kShortRunFeatureOperations = 3e10;
 constexpr double kShortRunIdOperations = 1e10;
+/// The final figures need this many rows for their order to hold between seeds. To get there, a
+/// run may score up to this many for each sample of training, or for each validation row.
+constexpr double kRowsToRankFeatures = 16384;
+constexpr double kRankingRowsPerSample = 1;
+constexpr double kRankingRowsPerValidationRow = 4;
 /// Even in a large model, or the noise would hide ids that are worth nothing.
 constexpr double kRowsToJudgeIds = 8192;
 /// Fewer rows give figures that are all noise.
@@ -61,13 +66,14 @@ class WorthMeter {
     ShuffledRows data(val_, *sample);
     const std::optional<Scoring> plain = score(data, {});
     if (!plain) return;
-    std::vector<std::pair<std::string, double>> drops;
+    std::vector<Worth::Feature> drops;
     for (const FeatureSet& feature : each_feature(val_.schema())) {
       const std::optional<Scoring> mixed = score(data, feature);
       if (!mixed) return;
-      drops.emplace_back(feature.name, plain->auc - mixed->auc);
+      drops.push_back(
+          {feature.name, plain->auc - mixed->auc, auc_drop_error(plain->rows, mixed->rows)});
     }
-    std::ranges::stable_sort(drops, std::greater(), [](const auto& drop) { return drop.second; });
+    std::ranges::stable_sort(drops, std::greater(), &Worth::Feature::auc);
     worth.features = std::move(drops);
     worth.feature_samples = sample->rows();
   }
@@ -143,14 +149,18 @@ WorthRows WorthRows::affordable(const Run& run, bool judges_ids) {
     const double each = std::min<double>(rows / passes, std::min(val.rows, kMostWorthRows));
     return each < kFewestWorthRows ? 0 : static_cast<int64_t>(each);
   };
+  const size_t passes = 1 + each_feature(schema).size();
   const int64_t for_features = rows_per_pass(
-      std::max(kFeatureRowsPerSample * samples, kShortRunFeatureOperations / operations),
-      1 + each_feature(schema).size());
+      std::max(kFeatureRowsPerSample * samples, kShortRunFeatureOperations / operations), passes);
+  const double to_rank =
+      std::min(kRowsToRankFeatures * passes,
+               std::max(kRankingRowsPerSample * samples, kRankingRowsPerValidationRow * val.rows));
+  const int64_t for_final = std::max(for_features, rows_per_pass(to_rank, passes));
   const double to_judge = judges_ids ? std::min(kRowsToJudgeIds, samples / 10) : 0;
   const int64_t for_ids = rows_per_pass(
       std::max({kIdRowsPerSample * samples, kShortRunIdOperations / operations, to_judge}), 2);
-  const bool measures_ids = !all_ids(schema).sparse.empty() && (judges_ids || for_features > 0);
-  return {for_features, measures_ids ? for_ids : 0, for_features == 0};
+  const bool measures_ids = !all_ids(schema).sparse.empty() && (judges_ids || for_final > 0);
+  return {for_features, measures_ids ? for_ids : 0, for_final == 0, for_final};
 }
 
 MeasuredWorth measure_worth(const Run& run, const WorthRows& rows) {
@@ -169,8 +179,8 @@ void print_worth(const Worth& worth, Console& console) {
   if (!worth.features.empty()) {
     std::vector<std::string> items;
     items.reserve(worth.features.size());
-    for (const auto& [name, drop] : worth.features)
-      items.push_back(fmt::format("{} {:.4f}", quote(name), drop));
+    for (const auto& [name, drop, error] : worth.features)
+      items.push_back(fmt::format("{} {:.4f} +- {:.4f}", quote(name), drop, error));
     console.say("AUC lost by shuffling a feature, in {} val rows: {}",
                 format_count(worth.feature_samples), list_some(items, kNamed));
   }

@@ -12,6 +12,12 @@ struct WorthRows {
   int64_t for_features = 0;
   int64_t for_ids = 0;
   bool is_run_too_short = false;  ///< To measure each feature of a model this large.
+  int64_t for_final_features = 0;
+
+  /// The final figures are the ones that users act on, so they may get more rows.
+  WorthRows at_end() const {
+    return {for_final_features, for_ids, is_run_too_short, for_final_features};
+  }
 
   /// From the planned work, never from the clock or the ranks, so that the figures repeat.
   /// `judges_ids` is whether the run is long enough for a warning about them.

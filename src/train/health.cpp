@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "quality/id_checks.h"
 #include "quality/label_checks.h"
+#include "quality/leaks.h"
 #include "quality/shuffled_rows.h"
 
 namespace hotrow {
@@ -65,6 +66,11 @@ Health::Health(const Run& run)
     ids_check_step_ = step;
 }
 
+bool Health::warn_if(const std::string& warning) {
+  if (!warning.empty()) run_.console.warn(warning);
+  return !warning.empty();
+}
+
 void Health::check_data() {
   const Inputs& inputs = run_.inputs;
   if (std::exchange(has_checked_data_, true) || !checks_ || !run_.job.is_leader() ||
@@ -77,18 +83,19 @@ void Health::check_data() {
   if (!train) return;
   loss_watch_.emplace(base_loss(*train), run_.options.data.undersampling_rate,
                       run_.settings.schedule.warmup_steps);
-  const auto warn_if = [&](const std::string& warning) {
-    if (!warning.empty()) run_.console.warn(warning);
-    return !warning.empty();
-  };
   folds_ids_ = warn_if(check_folding(*train, data.rows(), data.schema(), run_.ids));
+  if (inputs.columns) has_leak_ = warn_if(check_leaks(*train, data.schema()));
   for (const Pass* pass : {&inputs.val, &inputs.test}) {
     if (pass->rows == 0) continue;
     const auto other = RowSample::draw(*pass->data, pass->rows, kCheckedOtherRows);
     if (!other) continue;
     const std::string split = pass == &inputs.val ? "validation" : "test";
-    warn_if(check_label_rates(*train, run_.options.data.undersampling_rate, *other, split,
-                              data.schema()));
+    const bool rates_differ = warn_if(check_label_rates(
+        *train, run_.options.data.undersampling_rate, *other, split, data.schema()));
+    if (pass == &inputs.val) {
+      explains_loss_ |= rates_differ;
+      weighted_base_loss_ = base_loss(*other);
+    }
     // A fault of validation is most likely the test set's too.
     if (splits_disagree_) continue;
     const SplitAgreement found =
@@ -106,7 +113,9 @@ void Health::watch_loss(const StepState& state) {
   watched_ = state;
   const std::string rate = fmt::format("{:g} with {}", run_.settings.schedule.at(state.step),
                                        name_of(run_.settings.optimizer.kind));
-  if (const auto warning = loss_watch_->judge(window, rate)) run_.console.warn(*warning);
+  const auto warning = loss_watch_->judge(window, rate);
+  if (warning) run_.console.warn(*warning);
+  explains_loss_ |= warning.has_value();
 }
 
 int Health::check_ids(int64_t step) {
@@ -118,9 +127,11 @@ int Health::check_ids(int64_t step) {
 MeasuredWorth Health::after_validation(int64_t step) {
   has_validated_again_ = step != first_validation_step_;
   if (has_validated_again_) return {};
-  MeasuredWorth measured = measure_worth(run_, worth_rows_);
+  WorthRows rows = worth_rows_;
+  if (step == fewest_steps(run_)) rows = rows.at_end();
+  MeasuredWorth measured = measure_worth(run_, rows);
   if (measured.stop_signal != 0) return measured;
-  first_worth_ = measured.worth;
+  if (rows.for_features == rows.for_final_features) first_worth_ = measured.worth;
   print_worth(measured.worth, run_.console);
   judge_ids(measured.worth, step, false);
   return measured;
@@ -128,13 +139,29 @@ MeasuredWorth Health::after_validation(int64_t step) {
 
 Worth Health::at_end(int64_t step) {
   const bool is_known = first_worth_ && step == first_validation_step_;
-  auto [worth, signal] = is_known ? MeasuredWorth{*first_worth_} : measure_worth(run_, worth_rows_);
+  auto [worth, signal] =
+      is_known ? MeasuredWorth{*first_worth_} : measure_worth(run_, worth_rows_.at_end());
   if (signal != 0) run_.console.say("Note: a signal cut the measuring of the features short.");
   if (!is_known || has_validated_again_) print_worth(worth, run_.console);
   if (worth_rows_.is_run_too_short)
     run_.console.say("Note: the run is too short to measure each feature of so large a model.");
   judge_ids(worth, step, true);
   return worth;
+}
+
+void Health::judge_result(int64_t step, const Metrics& val, const Worth& worth) {
+  // Only rank 0 has looked at the data, and only in a run that trains.
+  if (!loss_watch_) return;
+  const Worth::Feature best = worth.features.empty() ? Worth::Feature{} : worth.features.front();
+  if (!has_leak_) warn_if(check_perfection(val, best.name, best.auc));
+  const bool is_warming_up = run_.settings.schedule.warmup_steps > step / 2;
+  if (explains_loss_ || splits_disagree_ || is_warming_up) return;
+  // Weights ask for other probabilities than those of the rows as they are.
+  const bool is_weighted =
+      val.weighted_logloss && std::abs(*val.weighted_logloss / *val.logloss - 1) > 1e-4;
+  if (!warn_if(check_against_constant(val, is_weighted ? weighted_base_loss_ : std::nullopt)) &&
+      !is_weighted)
+    warn_if(check_calibration(val));
 }
 
 /// From when on ids should be worth something. A slow start is no fault unless something explains
@@ -182,6 +209,7 @@ void Health::judge_ids(const Worth& worth, int64_t step, bool is_final) {
   if (step < step_for_ids(is_final || !causes.empty()) || (causes.empty() && !relies_on_ids(run_)))
     return;
   has_warned_of_ids_ = true;
+  explains_loss_ |= !rate_cause().empty();
   std::vector<std::string> others;
   if (rate_cause().empty()) {
     if (run_.settings.optimizer.kind == OptimizerKind::kSgd)

@@ -28,8 +28,12 @@ class Health {
   MeasuredWorth after_validation(int64_t step);
   /// Of the final weights, which are those after `step`. Empty if a signal cut it short.
   Worth at_end(int64_t step);
+  /// Judges the validation of the final weights, after a run of `step` steps.
+  void judge_result(int64_t step, const Metrics& val, const Worth& worth);
 
  private:
+  /// Unless it is empty. Returns whether it warned.
+  bool warn_if(const std::string& warning);
   int64_t step_for_ids(bool has_cause) const;
   std::string rate_cause() const;
   std::vector<std::string> supported_causes() const;
@@ -41,11 +45,14 @@ class Health {
   int64_t window_steps_;
   int64_t first_validation_step_;
   int64_t ids_check_step_ = -1;
-  std::optional<Worth> first_worth_;
+  std::optional<Worth> first_worth_;  ///< If it had as many rows as the final one.
   std::optional<LossWatch> loss_watch_;
   StepState watched_;
   bool has_validated_again_ = false;
   bool has_checked_data_ = false;
+  std::optional<double> weighted_base_loss_;  ///< Of the validation rows.
+  bool has_leak_ = false;
+  bool explains_loss_ = false;  ///< Whether a warning has said why probabilities will be off.
   bool folds_ids_ = false;
   bool splits_disagree_ = false;
   bool has_warned_of_ids_ = false;

@@ -70,6 +70,13 @@ void RunDetails::write(const Run& run, const TrainSummary& summary) {
                      {"batch_bytes", plan.activations + plan.batches},
                      {"cached_rows", cached_rows_[rank++]}});
   }
+  nlohmann::json worth = nlohmann::json::array();
+  nlohmann::json worth_errors = nlohmann::json::object();
+  for (const auto& [name, drop, error] :
+       (summary.worth.features.empty() ? worth_ : summary.worth).features) {
+    worth.push_back({name, drop});
+    worth_errors[name] = error;
+  }
   const nlohmann::json details = {
       {"version", 1},
       {"ending", ending_},
@@ -81,7 +88,8 @@ void RunDetails::write(const Run& run, const TrainSummary& summary) {
       {"step_seconds", run.profile.seconds_per_step()},
       {"val_bands", bands_of(summary.val ? summary.val : val_)},
       {"test_bands", bands_of(summary.test)},
-      {"feature_worth", (summary.worth.features.empty() ? worth_ : summary.worth).features},
+      {"feature_worth", worth},
+      {"feature_worth_error", worth_errors},
       {"warnings", summary.warnings.empty() ? run.console.warnings() : summary.warnings}};
   run.output.write_details(to_json_text(details) + "\n");
 }

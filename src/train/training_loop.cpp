@@ -96,6 +96,7 @@ class TrainingLoop : private Run {
     health_.watch_loss(state_);
     summary_.worth =
         health_.at_end(summary_.best_epoch ? (*summary_.best_epoch + 1) * batches_ : step_);
+    if (summary_.val) health_.judge_result(step_, *summary_.val, summary_.worth);
   }
 
   bool is_stopping() const { return summary_.stopped_early || summary_.stop_signal != 0; }
