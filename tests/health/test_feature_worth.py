@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from planted import DEVICE, HOTROW, ONE_EPOCH, TABLE, coin, hotrow, shop, train, write, write_splits
 
-KEYS = ("feature_worth", "feature_worth_samples", "ids_worth", "ids_worth_error")
+KEYS = ("feature_worth", "feature_worth_samples", "feature_worth_error", "ids_worth", "ids_worth_error")
 
 
 def worth_in(record):
@@ -43,6 +43,7 @@ def test_a_feature_is_worth_what_eval_loses_when_its_column_is_shuffled(best, co
     drops = drops_by_eval(best, [column], 8)
     # hotrow's figure is that of one more shuffle.
     assert abs(best.summary["feature_worth"][column] - np.mean(drops)) < 4 * np.std(drops, ddof=1)
+    assert 0.5 < best.summary["feature_worth_error"][column] / np.std(drops, ddof=1) < 4
 
 
 def test_the_ids_are_the_categories_and_not_the_buckets_of_numbers(best):
@@ -149,6 +150,13 @@ def test_a_long_run_scores_under_two_rows_for_each_hundred_of_training(tmp_path)
     summary = train(tmp_path, f"{TABLE} --epochs 3000 --validation_auroc 0.5").summary
     scored = 2 * (1 + 5) * summary["feature_worth_samples"]
     assert 0.01 < scored / (3000 * 12_800) < 0.02
+
+
+def test_the_final_figures_have_more_rows_than_the_first(tmp_path):
+    write_splits(tmp_path, shop(40_000), shop(20_000, seed=1))
+    run = train(tmp_path, f"{TABLE} --epochs 3 --over_arch_layer_sizes 512,256,1")
+    assert run.validations[0]["feature_worth_samples"] < run.summary["feature_worth_samples"]
+    assert run.summary["feature_worth_samples"] == 16_384
 
 
 def test_a_short_run_of_a_large_model_is_not_measured(tmp_path):
