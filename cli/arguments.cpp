@@ -66,6 +66,7 @@ std::optional<GivenOptions> parse_arguments(const CommandSyntax& syntax, const O
                                             std::vector<std::string> arguments, Console& console) {
   CLI::App app(syntax.description, "hotrow " + syntax.name);
   app.allow_extras();
+  app.footer(syntax.footer);
   std::vector<std::string> configs;
   app.add_option("--config", configs, "Options from a TOML file; the command line wins")
       ->allow_extra_args(false)

@@ -14,6 +14,7 @@ struct CommandSyntax {
   std::string description;
   /// The option that may also be given as a bare word, if any.
   std::string positional;
+  std::string footer;  ///< Ends its help.
 };
 
 /// The option that says the same thing in other words, or "".

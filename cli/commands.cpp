@@ -133,10 +133,20 @@ struct Command {
   int (*run)(const Call&);
 };
 
+constexpr const char* kOnDefaults =
+    "Defaults are in brackets. The first is that of hotrow's recipe, which tables and Criteo text\n"
+    "get; large data has 200,000 training rows or more. \"No recipe\" is TorchRec's default, "
+    "which\n"
+    "holds for prepared and random data, for Criteo text with any of TorchRec's model or "
+    "optimiser\n"
+    "options, and for the model and its optimiser with --interaction_type. --preset has its own.";
+
 int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks) {
   const std::vector<Command> commands = {
-      {{"train", "Train a DLRM or DCNv2 click model"}, run_train},
-      {{"plan", "Show the memory that train would take, and what would make it fit"}, run_plan},
+      {{"train", "Train a DLRM or DCNv2 click model", "", kOnDefaults}, run_train},
+      {{"plan", "Show the memory that train would take, and what would make it fit", "",
+        kOnDefaults},
+       run_plan},
       {{"predict", "Write a saved model's probabilities for the rows of raw files"}, run_predict},
       {{"eval", "Print a saved model's metrics on raw files"}, run_eval},
       {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"}, run_export},

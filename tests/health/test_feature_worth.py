@@ -9,7 +9,13 @@ import numpy as np
 import pytest
 from planted import DEVICE, HOTROW, ONE_EPOCH, TABLE, coin, hotrow, shop, train, write, write_splits
 
-KEYS = ("feature_worth", "feature_worth_samples", "feature_worth_error", "ids_worth", "ids_worth_error")
+KEYS = (
+    "feature_worth",
+    "feature_worth_samples",
+    "feature_worth_error",
+    "ids_worth",
+    "ids_worth_error",
+)
 
 
 def worth_in(record):
