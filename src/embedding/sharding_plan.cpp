@@ -177,8 +177,13 @@ class Planner {
     });
   }
 
-  ShardingPlan plan() const {
+  ShardingPlan plan() {
     Outcome best = pack(kNoCeiling);
+    if (best.misfit != nullptr) {
+      // Smaller tables then fill the gaps that the larger ones' places leave.
+      std::ranges::stable_sort(tables_, std::greater(), &SizedTable::rows);
+      best = pack(kNoCeiling);
+    }
     if (best.misfit != nullptr) {
       refuse(*best.misfit, sharding_ == Sharding::kTable ? "fits whole on no rank"
                                                          : "does not fit beside the others");
@@ -327,7 +332,13 @@ int64_t bytes_per_replica(const EmbeddingConfig& config, const Optimizer& optimi
 ShardingPlan plan_sharding(const EmbeddingConfig& config, const Optimizer& optimizer,
                            const BatchCapacity& capacity, const std::vector<int64_t>& budgets,
                            Sharding sharding, const Hosts& hosts) {
-  return Planner(config, optimizer, capacity, budgets, sharding, hosts).plan();
+  try {
+    return Planner(config, optimizer, capacity, budgets, sharding, hosts).plan();
+  } catch (const TablesDoNotFit&) {
+    if (sharding != Sharding::kAuto) throw;
+    // The slowest plan, but it has no replicas.
+    return Planner(config, optimizer, capacity, budgets, Sharding::kRow, hosts).plan();
+  }
 }
 
 }  // namespace hotrow

@@ -10,7 +10,7 @@
 namespace hotrow {
 namespace {
 
-/// Set aside on an imagined GPU for CUDA's context, cuBLASLt's code and NCCL.
+/// Set aside on an imagined GPU for the runtime's context, the code of BLAS, and NCCL or RCCL.
 constexpr int64_t kGpuLibraryBytes = int64_t{1} << 30;
 
 /// A recent GPU, as far as counting memory goes.
@@ -95,8 +95,9 @@ ImaginedDevices ImaginedDevices::of(const PlanOptions& options, Job& job) {
   for (const int64_t size : options.devices)
     devices.memory.push_back({std::max<int64_t>(size - (imagines_gpus ? kGpuLibraryBytes : 0), 0),
                               std::numeric_limits<int64_t>::max()});
-  devices.description = list_sizes(options.devices) +
-                        (imagines_gpus ? " of GPU, less 1 GiB each for CUDA" : " of CPU memory");
+  devices.description =
+      list_sizes(options.devices) +
+      (imagines_gpus ? " of GPU, less 1 GiB each for its libraries" : " of CPU memory");
   return devices;
 }
 

@@ -26,9 +26,16 @@ std::string describe_holders(const Placement& placement, int64_t table, const st
   if (holders.size() == 1) return fmt::format("whole on rank {}", holders.front().rank);
   std::vector<std::string> parts;
   parts.reserve(holders.size());
-  for (const auto& [rank, share] : holders) {
-    parts.push_back(
-        fmt::format("{:.0f}% on rank {}", 100.0 * share.width / RowShare::kPlaces, rank));
+  for (auto first = holders.begin(), last = first; first != holders.end(); first = ++last) {
+    while (last + 1 != holders.end() && last[1].rank == last->rank + 1 &&
+           last[1].share.width == first->share.width)
+      ++last;
+    const double percent = 100.0 * first->share.width / RowShare::kPlaces;
+    if (last - first < 2) last = first;
+    parts.push_back(fmt::format(
+        "{:.{}f}% on {}", percent, percent < 5 ? 1 : 0,
+        first == last ? fmt::format("rank {}", first->rank)
+                      : fmt::format("each of ranks {} to {}", first->rank, last->rank)));
   }
   return fmt::format("split by row: {}", fmt::join(parts, ", "));
 }

@@ -141,6 +141,26 @@ TEST(ShardingPlan, GivesEveryRowOneHolderWithinTheBudgets) {
   }
 }
 
+TEST(ShardingPlan, FitsWhereverSplittingEveryTableDoes) {
+  const EmbeddingConfig config = mlperf_tables(40'000'000);
+  int fitting = 0;
+  for (const int ranks : {8, 64, 124, 128}) {
+    for (const int64_t total : {196, 200, 206, 213}) {
+      const std::vector budgets(ranks, total * kGiB / ranks);
+      try {
+        plan_for(config, budgets, Sharding::kRow);
+      } catch (const TablesDoNotFit&) {
+        continue;
+      }
+      ++fitting;
+      const ShardingPlan plan = plan_for(config, budgets);
+      for (int rank = 0; rank < ranks; ++rank)
+        EXPECT_LE(bytes_on(plan, config, rank), budgets[rank]) << ranks << " ranks, " << total;
+    }
+  }
+  EXPECT_GE(fitting, 10);
+}
+
 TEST(ShardingPlan, RefusesWithTheFigures) {
   const EmbeddingConfig config = mlperf_tables(40'000'000);
   EXPECT_THAT([&] { plan_for(config, {24 * kGiB, 16 * kGiB}); },
