@@ -2,8 +2,6 @@
 
 #include <arrow/type_fwd.h>
 
-#include <set>
-
 #include "columns/table_file.h"
 
 namespace hotrow {
@@ -12,6 +10,8 @@ namespace hotrow {
 class ArrowTable : public TableFile {
  public:
   static constexpr int64_t kBlockRows = 2048;
+  /// A block has fewer rows if their lists would have more items than this.
+  static constexpr int64_t kBlockItems = 1 << 18;
 
   void select(Selection selection) final;
   Decoder next() final;
@@ -21,7 +21,8 @@ class ArrowTable : public TableFile {
   explicit ArrowTable(const TableSource& source);
   void describe(std::shared_ptr<arrow::Schema> schema, int64_t rows);
   /// Starts reading these fields, which ascend.
-  virtual arrow::RecordBatchReader& read_fields(const std::vector<int>& fields) = 0;
+  virtual arrow::RecordBatchReader& read_fields(const std::vector<int>& fields,
+                                                ValueRules rules) = 0;
 
  private:
   void require_cells(const arrow::Field& field) const;
@@ -32,8 +33,9 @@ class ArrowTable : public TableFile {
   std::shared_ptr<arrow::Schema> schema_;
   int64_t rows_ = 0;
   Selection selection_;
-  std::set<int> fields_;  ///< Those that a batch has.
+  std::vector<int> fields_;  ///< Those that a batch has, ascending.
   arrow::RecordBatchReader* batches_ = nullptr;
+  std::shared_ptr<arrow::RecordBatch> rest_;  ///< Of a batch that is too much for one block.
   int64_t rows_read_ = 0;
 };
 

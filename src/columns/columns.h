@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "columns/number_transform.h"
+#include "columns/spelling.h"
 #include "data/schema.h"
 
 namespace hotrow {
@@ -25,6 +26,7 @@ struct Column {
   NumberTransform transform;  ///< Of numbers and times.
   /// Of a label that is two words: the one for 1 and the one for 0, in lower case.
   std::string positive, negative;
+  ColumnSpelling spelling;
 
   bool is_dense() const {
     return role == Role::kNumber || role == Role::kNumberAndId || role == Role::kTime;
@@ -40,6 +42,9 @@ struct Columns {
   std::string group;   ///< The column for the grouped AUC, if any. It may be a feature too.
   std::string time;    ///< The column that says which rows are the latest, if any. Likewise.
   std::vector<std::string> missing_values;  ///< Besides the usual words for one.
+  bool has_default_missing_values = true;   ///< Whether the usual words count in categories.
+  ColumnSpelling time_spelling;
+  ValueRules rules = ValueRules::kSecond;
 
   /// Features have their columns' names and order.
   Schema schema() const {

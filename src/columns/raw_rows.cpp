@@ -6,15 +6,12 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "columns/column_reader.h"
 
 namespace hotrow {
 namespace {
 
-/// Epoch times come in seconds, or in thousandths, millionths or billionths of them.
-double as_seconds(double count) {
-  for (int step = 0; step < 3 && std::abs(count) > 1e11; ++step) count /= 1000;
-  return count;
-}
+const ColumnSpelling kPlainSpelling;
 
 class RowEncoder {
  public:
@@ -30,15 +27,21 @@ class RowEncoder {
       raw_.bad_rows[row] = block_.place(row) + ": " + fault;
     for (int slot = 0; const Column& column : columns_.used) encode_column(column, slot++);
     if (layout_.weight != RawLayout::kNone) {
+      start_column(layout_.weight, kPlainSpelling);
       each_cell(layout_.weight, columns_.weight, std::bit_cast<int64_t>(1.0),
                 [&](const Cell& cell) { return weight(cell); });
     }
     if (layout_.group != RawLayout::kNone) {
-      each_cell(layout_.group, columns_.group, kMissingId,
-                [&](const Cell& cell) { return category_id(cell, scratch_).id; });
+      const auto used = std::ranges::find(columns_.used, columns_.group, &Column::name);
+      start_column(layout_.group, used == columns_.used.end() ? kPlainSpelling : used->spelling);
+      each_cell(layout_.group, columns_.group, kMissingId, [&](const Cell& cell) {
+        return category_id(reader_->category(cell), scratch_).id;
+      });
     }
-    if (layout_.time != RawLayout::kNone)
-      each_cell(layout_.time, columns_.time, 0, [&](const Cell& cell) { return time(cell); });
+    if (layout_.time != RawLayout::kNone) {
+      start_column(layout_.time, columns_.time_spelling);
+      each_cell(layout_.time, columns_.time, 0, [&](const Cell& cell) { return time(cell, true); });
+    }
     drop_bad_rows();
     return std::move(raw_);
   }
@@ -73,32 +76,71 @@ class RowEncoder {
     });
   }
 
+  void start_column(int slot, const ColumnSpelling& spelling) {
+    reader_.emplace(columns_, spelling, block_.columns[slot].is_typed);
+    spelling_ = &spelling;
+  }
+
   void encode_column(const Column& column, int slot) {
+    start_column(slot, column.spelling);
     feature_ = slot;
     seen_.clear();
     if (column.role == Role::kList)
       return each_row(slot, column.name, [&] { return list(block_.columns[slot]); });
     each_cell(slot, column.name, 0, [&](const Cell& cell) {
-      if (column.role == Role::kCategory) return id(cell);
+      if (column.role == Role::kCategory) return id(reader_->category(cell));
       if (column.role == Role::kLabel) return label(cell, column);
-      return column.role == Role::kTime ? time(cell) : number(cell);
+      return column.role == Role::kTime ? time(cell, false) : number(cell);
     });
   }
 
+  int64_t word_of(double number) const {
+    return std::bit_cast<int64_t>(reader_->is_declared_missing(number) ? Cell{}.number : number);
+  }
+
   int64_t number(const Cell& cell) {
-    if (cell.kind != Cell::kText && cell.kind != Cell::kTime)
-      return std::bit_cast<int64_t>(cell.number);
+    if (cell.kind != Cell::kText && cell.kind != Cell::kTime) return word_of(cell.number);
     if (const auto truth = truth_of(cell.text)) return std::bit_cast<int64_t>(1.0 * *truth);
+    if (const auto seconds = duration_seconds(cell.text, false)) return word_of(*seconds);
     return refuse(
         "{} is not a number. Correct it, or give it to --missing_values; if the column holds "
         "categories, train with --sparse.",
         cell.quoted());
   }
 
-  int64_t time(const Cell& cell) {
-    if (cell.kind != Cell::kText) return std::bit_cast<int64_t>(as_seconds(cell.number));
-    return refuse("{} is not a time. Write it as 2024-03-31, 2024-03-31 23:59:59 or a number.",
-                  cell.quoted());
+  DateOrders order_of_file() const {
+    // A file of one day's rows settles nothing, and need not be read twice if the model knows.
+    const bool is_known = spelling_->date_order != kAnyOrder;
+    if (block_.file == nullptr) return kAnyOrder;
+    return block_.file->date_orders(*name_, is_known ? 1 << 16 : INT64_MAX);
+  }
+
+  /// Numbers that only put rows in order may count anything.
+  int64_t time(const Cell& cell, bool only_orders_rows) {
+    using Time = ColumnReader::Time;
+    if (reader_->is_declared_missing(cell.number)) return word_of(cell.number);
+    const Time time = reader_->time(cell, [this] { return order_of_file(); });
+    if (time.fault == Time::kNoTime) {
+      return refuse(
+          "{} is not a time{}. Write it as 2024-03-31 or 2024-03-31 23:59:59, or give "
+          "--time_format.",
+          cell.quoted(),
+          spelling_->time_format.empty() ? " like the column's others"
+                                         : " in the format " + quote(spelling_->time_format));
+    }
+    if (time.fault == Time::kAmbiguous) {
+      return refuse(
+          "{} may have the day or the month first, and no other date shows which. Give "
+          "--time_format, such as %d/%m/%Y or %m/%d/%Y.",
+          cell.quoted());
+    }
+    if (time.fault == Time::kDateSerial && !only_orders_rows) {
+      return refuse(
+          "{} looks like a count of days, not of seconds. Give --time_format spreadsheet for a "
+          "spreadsheet's dates, --time_format days for days since 1970, or --time_format s.",
+          cell.quoted());
+    }
+    return std::bit_cast<int64_t>(time.seconds);
   }
 
   int64_t weight(const Cell& cell) {
@@ -109,9 +151,9 @@ class RowEncoder {
 
   int64_t label(const Cell& cell, const Column& column) {
     const bool is_plain = column.positive.empty();
-    if (is_plain && cell.kind == Cell::kInteger && (cell.integer == 0 || cell.integer == 1))
-      return cell.integer;
-    const std::string word = label_word(cell);
+    if (is_plain && cell.is_number() && (cell.number == 0 || cell.number == 1))
+      return static_cast<int64_t>(cell.number);
+    const std::string word = label_word(reader_->category(cell));
     if (const auto truth = truth_of(word); is_plain && truth) return *truth;
     if (!is_plain && (word == column.positive || word == column.negative))
       return word == column.positive ? 1 : 0;
@@ -139,29 +181,36 @@ class RowEncoder {
     return id;
   }
 
+  /// With commas between items, 1,234 is two of them.
+  bool may_have_items(const Cell& cell) const {
+    return cell.kind == Cell::kText ||
+           (cell.kind != Cell::kMissing &&
+            cell.text.find(spelling_->list_separator) != cell.text.npos);
+  }
+
   int64_t list(const CellColumn& column) {
+    constexpr const char* kAbridgedList =
+        "the list has \"...\" where NumPy left items out. Save the table as Parquet.";
     std::vector<int64_t>& ids = raw_.list_ids;
     const int64_t first = std::ssize(ids);
     const auto add = [&](const Cell& cell) {
       if (cell.kind != Cell::kMissing) ids.push_back(id(cell));
     };
     if (!column.starts.empty()) {
-      for (int64_t i = column.starts[row_]; i < column.starts[row_ + 1]; ++i) add(column.cells[i]);
-    } else if (const Cell& cell = column.cells[row_]; cell.kind != Cell::kText) {
-      add(cell);
+      for (int64_t i = column.starts[row_]; i < column.starts[row_ + 1]; ++i)
+        add(reader_->category(column.cells[i]));
+    } else if (const Cell& cell = column.cells[row_]; !may_have_items(cell)) {
+      add(reader_->category(cell));
     } else {
-      for (size_t start = 0, end = 0; start < cell.text.size(); start = end + 1) {
-        end = std::min(cell.text.find('|', start), cell.text.size());
-        add(read_cell(cell.text.substr(start, end - start),
-                      {.missing_values = columns_.missing_values}));
-      }
+      const TextList& items = reader_->split(cell);
+      if (items.is_abridged()) return refuse("{}", kAbridgedList);
+      for (const TextList::Item& item : items.items()) add(reader_->item(item));
     }
     if (std::ssize(ids) == first) ids.push_back(kMissingId);
     const int64_t count = std::ssize(ids) - first;
     if (count <= kLongestList) return ListWord::of(first, count);
     ids.resize(first);
-    return refuse("the list has {} items, and the limit is {}. Shorten it.", format_count(count),
-                  format_count(kLongestList));
+    return refuse("{}", describe_long_list(count));
   }
 
   void drop_bad_rows() {
@@ -185,6 +234,8 @@ class RowEncoder {
   int64_t row_ = 0;
   absl::flat_hash_set<int64_t> seen_;
   std::string scratch_;
+  std::optional<ColumnReader> reader_;
+  const ColumnSpelling* spelling_ = nullptr;
 };
 
 }  // namespace
@@ -202,7 +253,7 @@ std::vector<std::string> used_names(const Columns& columns) {
 }
 
 Selection select_columns(const TableFile& file, const Columns& columns, Purpose purpose) {
-  Selection selection{.missing_values = columns.missing_values};
+  Selection selection{.missing_values = columns.missing_values, .rules = columns.rules};
   const bool predicts = purpose == Purpose::kPrediction;
   // A label's column shows a row of empty cells to be blank. Without one it may be a real row.
   selection.keeps_empty_rows = predicts;

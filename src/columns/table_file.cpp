@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "columns/times.h"
 
 namespace hotrow {
 
@@ -17,11 +18,15 @@ bool is_parquet(const Path& path) {
 
 std::unique_ptr<TableFile> TableFile::open(const TableSource& source,
                                            const std::vector<std::string>& expected_names) {
-  if (source.frame) return open_frame(source);
-  if (is_parquet(source.path)) return with_partitions(open_parquet_table(source), source);
   std::vector<std::string> in_header = expected_names;
   for (const Partition& partition : source.partitions) std::erase(in_header, partition.column);
-  return with_partitions(open_text_table(source, in_header), source);
+  auto file = with_partitions(source.frame              ? open_frame(source)
+                              : is_parquet(source.path) ? open_parquet_table(source)
+                                                        : open_text_table(source, in_header),
+                              source);
+  file->source_ = source;
+  file->expected_names_ = expected_names;
+  return file;
 }
 
 void TableFile::set_column_names(std::vector<std::string> names) {
@@ -36,25 +41,36 @@ void TableFile::set_column_names(std::vector<std::string> names) {
                     quote(name));
   }
   column_names_ = std::move(names);
+  for (int place = 0; const std::string& name : column_names_)
+    places_.emplace(lower_case(name), place++);
 }
 
 int TableFile::find(const std::string& column) const {
-  const bool has_exact = std::ranges::count(column_names_, column) > 0;
-  int found = Selection::kAbsent;
-  for (int i = 0; i < std::ssize(column_names_); ++i) {
-    const std::string& name = column_names_[i];
-    if (has_exact
-            ? name != column
-            : !std::ranges::equal(name, column, {}, absl::ascii_tolower, absl::ascii_tolower)) {
-      continue;
+  std::vector<int> exact, others;
+  for (auto [entry, end] = places_.equal_range(lower_case(column)); entry != end; ++entry)
+    (column_names_[entry->second] == column ? exact : others).push_back(entry->second);
+  std::vector<int>& found = exact.empty() ? others : exact;
+  if (found.size() < 2) return found.empty() ? Selection::kAbsent : found[0];
+  std::ranges::sort(found);
+  throw DataError("{}: columns {} and {} are both named {}. Rename one.", name_, found[0] + 1,
+                  found[1] + 1, quote(column));
+}
+
+DateOrders TableFile::date_orders(const std::string& column, int64_t most_rows) const {
+  const std::scoped_lock lock(date_mutex_);
+  if (date_orders_.contains(column)) return date_orders_[column];
+  if (source_.stored_bytes() == 0) return kAnyOrder;
+  const auto again = open(source_, expected_names_);
+  again->select({{again->find(column)}});
+  DateReader dates;
+  for (Decoder decode; most_rows > 0 && !dates.is_settled() && (decode = again->next());) {
+    const RowBlock block = decode();
+    for (const Cell& cell : block.columns[0].cells) {
+      if (cell.kind == Cell::kText && !dates.is_settled()) dates.read_ordered(cell.text);
     }
-    if (found != Selection::kAbsent) {
-      throw DataError("{}: columns {} and {} are both named {}. Rename one.", name_, found + 1,
-                      i + 1, quote(column));
-    }
-    found = i;
+    most_rows -= block.rows();
   }
-  return found;
+  return date_orders_[column] = dates.orders();
 }
 
 int TableFile::require(const std::string& column, const std::string& wanted_by) const {
@@ -62,6 +78,11 @@ int TableFile::require(const std::string& column, const std::string& wanted_by) 
   if (found != Selection::kAbsent) return found;
   throw DataError("{}: {} the column {}, but the header has only: {}. Check the name and the file.",
                   name_, wanted_by, quote(column), list_names(column_names_));
+}
+
+std::string describe_long_list(int64_t items) {
+  return fmt::format("the list has {} items, and the limit is {}. Shorten it.", format_count(items),
+                     format_count(kLongestList));
 }
 
 std::string list_names(const std::vector<std::string>& names, size_t most) {

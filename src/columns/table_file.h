@@ -3,12 +3,15 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/file.h"
 #include "columns/cell.h"
 #include "columns/frame.h"
+#include "columns/spelling.h"
 #include "data/partition.h"
 
 namespace arrow {
@@ -37,7 +40,11 @@ struct CellColumn {
   std::vector<Cell> cells;  ///< Empty for a column that the file lacks.
   /// Of Parquet lists: row r has cells[starts[r], starts[r + 1]). Empty for any other column.
   std::vector<int64_t> starts;
+  bool is_typed = false;  ///< It has real nulls, so a string such as "NA" need not mean one.
+  bool is_string = false, is_categorical = false;  ///< What its type says, if it has one.
 };
+
+class TableFile;
 
 /// Consecutive rows of one file.
 struct RowBlock {
@@ -50,6 +57,7 @@ struct RowBlock {
   std::map<int64_t, std::string> faults;
   int64_t empty_rows = 0;                      ///< Kept because of Selection::keeps_empty_rows.
   std::vector<std::shared_ptr<void>> storage;  ///< What the cells point into.
+  const TableFile* file = nullptr;             ///< Null for values that a caller gave.
 
   int64_t rows() const { return std::ssize(places); }
   std::string place(int64_t row) const { return prefix + " " + std::to_string(places[row]); }
@@ -64,6 +72,7 @@ struct Selection {
   std::vector<std::string> missing_values;
   /// Whether a line of nothing but separators is a row of missing values, and not a blank one.
   bool keeps_empty_rows = false;
+  ValueRules rules = ValueRules::kSecond;
 
   /// Whether the file has what `columns` asks for at this place, which may be -1 for nothing.
   bool has(int place) const { return place >= 0 && columns[place] != kAbsent; }
@@ -90,6 +99,10 @@ class TableFile {
   /// Throws if it is absent. `wanted_by` starts a sentence: "--label names".
   int require(const std::string& column, const std::string& wanted_by) const;
 
+  /// The orders that a column's dates leave open. It reads up to `most_rows` of the file a second
+  /// time, once for each column, and not from a pipe. Any thread may ask.
+  DateOrders date_orders(const std::string& column, int64_t most_rows) const;
+
   /// Comes before next(). Throws for a column whose type cannot be read as cells.
   virtual void select(Selection selection) = 0;
   /// Null after the last.
@@ -105,6 +118,11 @@ class TableFile {
  private:
   std::string name_;
   std::vector<std::string> column_names_;
+  std::unordered_multimap<std::string, int> places_;  ///< By the names in lower case.
+  TableSource source_;
+  std::vector<std::string> expected_names_;
+  mutable std::mutex date_mutex_;
+  mutable std::map<std::string, DateOrders> date_orders_;
 };
 
 bool is_parquet(const Path& path);
@@ -115,6 +133,9 @@ std::unique_ptr<TableFile> open_frame(const TableSource& source);
 /// Adds the source's partitions to the file's columns. A column of the file's own comes first.
 std::unique_ptr<TableFile> with_partitions(std::unique_ptr<TableFile> file,
                                            const TableSource& source);
+
+/// The cause and the remedy, for a list beyond kLongestList.
+std::string describe_long_list(int64_t items);
 
 /// "a, b, c", with odd names quoted and a long list cut short.
 std::string list_names(const std::vector<std::string>& names, size_t most = 60);

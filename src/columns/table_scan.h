@@ -43,7 +43,11 @@ void scan_blocks(TableFile& file, const Convert& convert, const Consume& consume
       }
       Task& task = tasks[i - 1];
       try {
-        if (task.decode) task.result.emplace(convert(task.decode()));
+        if (task.decode) {
+          RowBlock block = task.decode();
+          block.file = &file;
+          task.result.emplace(convert(std::move(block)));
+        }
       } catch (...) {
         task.failure = std::current_exception();
       }

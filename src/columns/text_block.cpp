@@ -5,9 +5,11 @@
 #include <arrow/csv/parser.h>
 
 #include <algorithm>
+#include <deque>
 #include <limits>
 
 #include "base/text.h"
+#include "columns/quoting.h"
 #include "data/arrow_status.h"
 
 namespace hotrow {
@@ -17,10 +19,16 @@ class TextSplitter {
  public:
   TextSplitter(std::string_view text, const std::string& file, const TextHeader& header,
                const Selection& selection)
-      : text_(text), file_(file), header_(header), selection_(selection) {
+      : text_(text),
+        file_(file),
+        header_(header),
+        selection_(selection),
+        by_lines_(text.find('"') != std::string_view::npos &&
+                  reads_by_lines(text, header, selection)) {
     auto options = arrow::csv::ParseOptions::Defaults();
     options.delimiter = header.separator;
     options.newlines_in_values = true;
+    options.quoting = !by_lines_;
     options.invalid_row_handler = [this](const arrow::csv::InvalidRow& row) {
       uneven_[row.number - 1] = {row.actual_columns, std::string(trimmed(row.text))};
       return arrow::csv::InvalidRowResult::Skip;
@@ -32,7 +40,7 @@ class TextSplitter {
   }
 
   RowBlock split(int64_t first_line) {
-    RowBlock block{.prefix = file_ + ": line", .storage = {parser_}};
+    RowBlock block{.prefix = file_ + ": line", .storage = {parser_, unquoted_}};
     place_rows(first_line, block);
     const Spelling spelling{header_.commas, selection_.missing_values};
     for (const int column : selection_.columns) {
@@ -65,9 +73,10 @@ class TextSplitter {
     check_read(parser_->VisitColumn(
                    column,
                    [&](const uint8_t* data, uint32_t size, bool is_quoted, auto... /*flags*/) {
-                     visit_field(parsed++,
-                                 std::string_view(reinterpret_cast<const char*>(data), size),
-                                 is_quoted);
+                     const std::string_view field(reinterpret_cast<const char*>(data), size);
+                     const bool has_own_quotes = by_lines_ && field.starts_with('"');
+                     visit_field(parsed++, has_own_quotes ? unquoted(field, *unquoted_) : field,
+                                 is_quoted || has_own_quotes);
                      return arrow::Status::OK();
                    }),
                file_);
@@ -89,7 +98,7 @@ class TextSplitter {
 
   std::multimap<int64_t, std::string_view> fields_with_line_breaks() const {
     std::multimap<int64_t, std::string_view> found;
-    if (text_.find('"') == std::string_view::npos) return found;
+    if (by_lines_ || text_.find('"') == std::string_view::npos) return found;
     for (int column = 0; column < columns(); ++column) {
       visit(column, [&](int64_t parsed, std::string_view field, bool is_quoted) {
         if (is_quoted && field.find('\n') != std::string_view::npos) found.emplace(parsed, field);
@@ -109,7 +118,10 @@ class TextSplitter {
   bool is_closed(std::string_view field, std::string_view from_its_row) const {
     // A later quote in the same column closes it properly, but then it holds whole rows.
     const int64_t separators = std::ranges::count(field, header_.separator);
-    if (separators > 3 && separators == std::ranges::count(field, '\n') * (columns() - 1))
+    const bool may_be_prose =
+        separators <= 3 && field.find(std::string{header_.separator, ' '}) != field.npos;
+    if (separators > 0 && !may_be_prose &&
+        separators == std::ranges::count(field, '\n') * (columns() - 1))
       return false;
     const std::string quoted =
         '"' + absl::StrReplaceAll(std::string(field), {{"\"", "\"\""}}) + '"';
@@ -133,13 +145,43 @@ class TextSplitter {
     block.places.push_back(line);
   }
 
+  bool is_name(std::string_view field) const {
+    if (field.starts_with(kByteOrderMark)) field.remove_prefix(kByteOrderMark.size());
+    if (field.starts_with('"') && field.size() > 1) field = field.substr(1, field.size() - 2);
+    return !field.empty() && header_.initials[static_cast<uint8_t>(field[0])] &&
+           header_.lower_names.contains(lower_case(field));
+  }
+
+  bool starts_with_name(std::string_view row) const {
+    const size_t end = std::min(row.find(header_.separator), row.size());
+    const std::string_view rest = row.substr(std::min(end + 1, row.size()));
+    return is_name(trimmed(row.substr(0, end))) ||
+           is_name(trimmed(rest.substr(0, rest.find(header_.separator))));
+  }
+
+  /// Those that may be headers: they equal it, or one of their first two fields is a name.
+  std::vector<bool> rows_of_names() const {
+    std::vector<bool> found = rows_where_all([&](int column, std::string_view field) {
+      return field == header_.names[column] && columns() > 1;
+    });
+    for (int column = 0; column < 2 && columns() > 1; ++column) {
+      visit(column, [&](int64_t parsed, std::string_view field, bool /*is_quoted*/) {
+        if (is_name(trimmed(field))) found[parsed] = true;
+      });
+    }
+    return found;
+  }
+
+  bool repeats_header(std::string_view from_its_row, int64_t line) const {
+    return is_repeated_header(from_its_row.substr(0, from_its_row.find('\n')), line, header_,
+                              file_);
+  }
+
   /// Walks the lines beside the parser's rows, which do not say where they came from.
   void place_rows(int64_t line, RowBlock& block) {
     const auto empty =
         rows_where_all([](int /*column*/, std::string_view field) { return field.empty(); });
-    const auto headers = rows_where_all([&](int column, std::string_view field) {
-      return field == header_.names[column] && columns() > 1;
-    });
+    const auto wordy = rows_of_names();
     const auto broken = fields_with_line_breaks();
     std::string_view rest = text_;
     const auto pass_line = [&] {
@@ -151,11 +193,13 @@ class TextSplitter {
     for (int64_t number = 0; number < parser_->total_num_rows(); ++number, pass_line()) {
       while (rest.starts_with('\n') || rest.starts_with("\r\n")) pass_line();
       if (const auto uneven = uneven_.find(number); uneven != uneven_.end()) {
-        add_uneven(uneven->second, line, block);
+        if (!starts_with_name(uneven->second.text) || !repeats_header(rest, line))
+          add_uneven(uneven->second, line, block);
         continue;
       }
       const int64_t parsed = std::ssize(rows_);
-      const bool is_row = !headers[parsed] && (!empty[parsed] || selection_.keeps_empty_rows);
+      const bool is_header = wordy[parsed] && repeats_header(rest, line);
+      const bool is_row = !is_header && (!empty[parsed] || selection_.keeps_empty_rows);
       rows_.push_back(is_row ? block.rows() : kLeftOut);
       if (is_row) block.places.push_back(line);
       if (is_row && empty[parsed]) ++block.empty_rows;
@@ -183,12 +227,19 @@ class TextSplitter {
   const std::string& file_;
   const TextHeader& header_;
   const Selection& selection_;
+  bool by_lines_;
   std::shared_ptr<arrow::csv::BlockParser> parser_;
+  std::shared_ptr<std::deque<std::string>> unquoted_ = std::make_shared<std::deque<std::string>>();
   std::map<int64_t, UnevenRow> uneven_;  ///< By their place among all of the parser's rows.
   std::vector<int64_t> rows_;            ///< Each parsed row's place in the block.
 };
 
 }  // namespace
+
+bool reads_by_lines(std::string_view text, const TextHeader& header, const Selection& selection) {
+  return selection.rules != ValueRules::kFirst &&
+         has_a_row_on_each_line(text, header.separator, static_cast<int>(header.names.size()));
+}
 
 void refuse_long_line(const std::string& file, int64_t line) {
   throw DataError(

@@ -10,6 +10,9 @@ namespace hotrow {
 RowBlock split_text(std::string_view text, int64_t first_line, const std::string& file,
                     const TextHeader& header, const Selection& selection);
 
+/// Whether each line of this text is a row, and a quote counts only if it encloses a whole field.
+bool reads_by_lines(std::string_view text, const TextHeader& header, const Selection& selection);
+
 [[noreturn]] void refuse_long_line(const std::string& file, int64_t line);
 
 }  // namespace hotrow

@@ -1,5 +1,6 @@
 #include "columns/text_header.h"
 
+#include <absl/strings/ascii.h>
 #include <arrow/csv/parser.h>
 
 #include <algorithm>
@@ -151,7 +152,31 @@ TextHeader find_header(std::string_view head, const std::vector<std::string>& ex
   if (best.separator == ',') best.commas = Spelling::kThousands;
   if (best.separator == ';')
     best.commas = commas_between_semicolons(head.substr(best.end), best.line + 1, file);
+  for (const std::string& name : best.names) {
+    if (name.empty() || read_cell(name, {}).is_number()) continue;
+    best.lower_names.insert(lower_case(name));
+    best.initials.set(static_cast<uint8_t>(absl::ascii_tolower(name[0])));
+    best.initials.set(static_cast<uint8_t>(absl::ascii_toupper(name[0])));
+  }
   return best;
+}
+
+bool is_repeated_header(std::string_view line, int64_t number, const TextHeader& header,
+                        const std::string& file) {
+  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  const std::vector<std::string> fields = split_line(line, header.separator, file);
+  if (std::ranges::equal(fields, header.names, {}, lower_case, lower_case)) return true;
+  std::set<std::string> known;
+  for (const std::string& field : fields) {
+    if (read_cell(field, {}).is_number()) return false;
+    if (header.lower_names.contains(lower_case(field))) known.insert(lower_case(field));
+  }
+  if (known.size() < 2 || 4 * known.size() < 3 * std::min(fields.size(), header.names.size()))
+    return false;
+  throw DataError(
+      "{}: line {}: this is another header, whose columns ({}) are not those of line {} in their "
+      "order. Give the files that were joined one by one: their columns then match by name.",
+      file, number, list_names(fields, 8), header.line);
 }
 
 }  // namespace hotrow

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "columns/cell.h"
+#include "columns/times.h"
 #include "data/dataset.h"
 #include "export/onnx_numbers.h"
 #include "export/onnx_tables.h"
@@ -40,6 +41,37 @@ OnnxGraph::Value with_missing_numbers(OnnxGraph& graph, const Columns& columns, 
   return x;
 }
 
+/// As ColumnReader reads a time that is a number.
+OnnxGraph::Value as_seconds(OnnxGraph& graph, const ColumnSpelling& spelling, ValueRules rules,
+                            const OnnxGraph::Value& count) {
+  const auto with = [&](const char* type, const OnnxGraph::Value& value, double number) {
+    return graph.op(type, {value, graph.float64(number)});
+  };
+  if (const TimeUnit* unit = time_unit_named(spelling.time_format))
+    return with("Div", with("Mul", with("Sub", count, unit->origin), unit->seconds), unit->ticks);
+  OnnxGraph::Value seconds = count;
+  for (int step = 0; step < 3; ++step) {
+    const auto is_finer = with("Greater", graph.op("Abs", {seconds}), most_seconds(rules));
+    seconds = graph.op("Where", {is_finer, with("Div", seconds, 1000), seconds});
+  }
+  if (spelling.ticks_per_second == 1) return seconds;
+  const auto is_usual = graph.op("And", {with("GreaterOrEqual", seconds, kFirstUsualSecond),
+                                         with("LessOrEqual", seconds, kLastUsualSecond)});
+  return graph.op("Where", {is_usual, seconds, with("Div", count, spelling.ticks_per_second)});
+}
+
+OnnxGraph::Value add_number(OnnxGraph& graph, const Columns& columns, const Column& column) {
+  const auto input = [&](const std::string& what) {
+    return graph.input(column.name, OnnxType::kDouble, {OnnxGraph::kBatch},
+                       what + ", if missing NaN.");
+  };
+  if (column.role != Role::kTime)
+    return with_missing_numbers(graph, columns, column.role, input("A number"));
+  const auto count = input(describe_time_input(column));
+  return as_seconds(graph, column.spelling, columns.rules,
+                    with_missing_numbers(graph, columns, column.role, count));
+}
+
 OnnxGraph::Value add_category(OnnxGraph& graph, const OnnxTable& table, const Columns& columns,
                               const Column& column) {
   const bool is_list = column.role == Role::kList;
@@ -49,7 +81,7 @@ OnnxGraph::Value add_category(OnnxGraph& graph, const OnnxTable& table, const Co
       is_list ? bag_shape(column.name) : OnnxGraph::OpenShape{OnnxGraph::kBatch},
       fmt::format("{} {} {}.", is_list ? "A list of categories," : "A category,",
                   is_list ? "padded with" : "if missing", has_words ? "\"\"" : "-2^63"));
-  const auto rows = has_words ? table.rows_of_words(input, is_list)
+  const auto rows = has_words ? table.rows_of_words(input, column)
                               : table.rows_of_ids(with_missing_ids(graph, columns, input), is_list);
   return is_list ? table.pool(table.with_empty_as_missing(rows), true) : table.vectors(rows);
 }
@@ -66,10 +98,7 @@ OnnxFeatures add_table_columns(OnnxGraph& graph, const ExportedModel& model) {
       pooled = add_category(graph, OnnxTable(graph, model, table), columns, column);
       continue;
     }
-    const char* what = column.role == Role::kTime ? "Seconds since 1970 in UTC, if missing NaN."
-                                                  : "A number, if missing NaN.";
-    const auto input = graph.input(column.name, OnnxType::kDouble, {OnnxGraph::kBatch}, what);
-    numbers.push_back({column, table, with_missing_numbers(graph, columns, column.role, input)});
+    numbers.push_back({column, table, add_number(graph, columns, column)});
   }
   add_number_features(graph, model, numbers, features);
   return features;
@@ -108,6 +137,12 @@ OnnxFeatures add_criteo_columns(OnnxGraph& graph, const ExportedModel& model) {
 }
 
 }  // namespace
+
+std::string describe_time_input(const Column& column) {
+  if (const TimeUnit* unit = time_unit_named(column.spelling.time_format))
+    return fmt::format("A time as a number, in the unit of --time_format {}", unit->name);
+  return "A time in UTC as seconds since 1970, or as milli-, micro- or nanoseconds";
+}
 
 OnnxFeatures add_column_inputs(OnnxGraph& graph, const ExportedModel& model) {
   return model.manifest.columns ? add_table_columns(graph, model)

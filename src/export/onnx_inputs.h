@@ -19,6 +19,9 @@ struct OnnxFeatures {
 /// An input for each column, with the transforms and vocabularies in the graph.
 OnnxFeatures add_column_inputs(OnnxGraph& graph, const ExportedModel& model);
 
+/// What the input of a time column takes: "A time as ...".
+std::string describe_time_input(const Column& column);
+
 /// Inputs of transformed numbers and of table rows, as TorchRec takes them.
 OnnxFeatures add_row_inputs(OnnxGraph& graph, const ExportedModel& model);
 

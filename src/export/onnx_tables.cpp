@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "columns/cell.h"
+#include "columns/times.h"
 
 namespace hotrow {
 namespace {
@@ -22,6 +23,23 @@ std::vector<std::string> in_every_case(const std::string& word) {
       spellings.push_back(spellings[i]);
       spellings.back()[place] = absl::ascii_toupper(word[place]);
     }
+  }
+  return spellings;
+}
+
+/// A date among a category's words has its second for an id, and no text.
+std::vector<std::string> as_times(int64_t id, bool with_times_of_day) {
+  const auto seconds = static_cast<double>(id);
+  const bool is_day = id % static_cast<int64_t>(kSecondsPerDay) == 0 && std::abs(seconds) < 3e11;
+  const bool is_usual = seconds >= kFirstUsualSecond && seconds <= kLastUsualSecond;
+  std::vector<std::string> spellings;
+  if (!is_day && !(is_usual && with_times_of_day)) return spellings;
+  for (const char* format : {"%E4Y-%m-%d %H:%M:%S", "%E4Y-%m-%dT%H:%M:%S", "%E4Y-%m-%dT%H:%M:%SZ"})
+    spellings.push_back(format_time(format, seconds));
+  if (id % 60 == 0) spellings.push_back(format_time("%E4Y-%m-%d %H:%M", seconds));
+  if (is_day) {
+    spellings.push_back(format_time("%E4Y-%m-%d", seconds));
+    spellings.push_back(format_time("%E4Y/%m/%d", seconds));
   }
   return spellings;
 }
@@ -51,7 +69,7 @@ OnnxTable::Value OnnxTable::rows_of_ids(const Value& ids, bool is_list) const {
       {{"keys_int64s", keys}, {"values_int64s", rows}, {"default_int64", int{IdMap::kRareRow}}});
 }
 
-OnnxTable::Value OnnxTable::rows_of_words(const Value& words, bool is_list) const {
+OnnxTable::Value OnnxTable::rows_of_words(const Value& words, const Column& column) const {
   // A graph cannot parse a cell, so the spellings that hotrow reads alike are all listed.
   std::vector<std::string> keys;
   std::vector<int64_t> rows;
@@ -63,18 +81,32 @@ OnnxTable::Value OnnxTable::rows_of_words(const Value& words, bool is_list) cons
       rows.push_back(row);
     }
   };
-  const int64_t missing_row = is_list ? kPaddingRow : IdMap::kMissingRow;
-  add(model_.manifest.columns->missing_values, missing_row);
-  for (const char* word : kMissingWords) {
-    add(in_every_case(word), missing_row);
+  const Columns& columns = *model_.manifest.columns;
+  const int64_t missing_row = column.role == Role::kList ? kPaddingRow : IdMap::kMissingRow;
+  add({""}, missing_row);
+  for (const std::string& word : columns.missing_values) {
+    const Cell cell = read_cell(word, {});
+    add({word}, missing_row);
+    if (cell.kind == Cell::kInteger && columns.rules != ValueRules::kFirst)
+      add({std::to_string(cell.integer), std::to_string(cell.integer) + ".0"}, missing_row);
   }
+  for (const char* word : kMissingWords) {
+    if (columns.has_default_missing_values && !column.spelling.has_typed_words)
+      add(in_every_case(word), missing_row);
+  }
+  // Beyond this many, numbers in the range of times are taken for ids, to keep the graph small.
+  constexpr int64_t kMostTimes = 1 << 16;
+  const bool has_few_numbers = std::ranges::count(model_.ids->texts()[table_], "") <= kMostTimes;
   const std::vector<int64_t>& ids = model_.ids->vocabularies()[table_];
   for (int64_t i = 0; i < std::ssize(ids); ++i) {
     const std::string& text = model_.ids->texts()[table_][i];
     const int64_t row = IdMap::kFirstIdRow + i;
     if (text.empty()) {
       add({std::to_string(ids[i]), std::to_string(ids[i]) + ".0"}, row);
+      add(as_times(ids[i], has_few_numbers), row);
     } else {
+      if (column.spelling.is_boolean && text == "true") add({"1", "1.0", "t", "T"}, row);
+      if (column.spelling.is_boolean && text == "false") add({"0", "0.0", "f", "F"}, row);
       add(text == "true" || text == "false" ? in_every_case(text) : std::vector{text}, row);
     }
   }

@@ -17,7 +17,7 @@ class OnnxTable {
   bool has_words() const;
   // In a list, a missing value is padding.
   Value rows_of_ids(const Value& ids, bool is_list = false) const;
-  Value rows_of_words(const Value& words, bool is_list) const;
+  Value rows_of_words(const Value& words, const Column& column) const;
 
   /// Lengthens padded lists by one, which for an empty list is the row of a missing value.
   Value with_empty_as_missing(const Value& rows) const;

@@ -123,6 +123,12 @@ void OptionTable::words(const std::string& name, std::vector<std::string>& targe
                       }});
 }
 
+void OptionTable::texts(const std::string& name, const std::string& value_name,
+                        std::vector<std::string>& target, const std::string& help) {
+  options_.push_back({name, group_, value_name, help, Option::kMany,
+                      [&target](const std::vector<std::string>& values) { target = values; }});
+}
+
 void OptionTable::path(const std::string& name, std::optional<Path>& target,
                        const std::string& help) {
   add(name, "PATH", help, [&target, name](const std::string& text) {

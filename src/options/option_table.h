@@ -91,6 +91,9 @@ class OptionTable {
   void word(const std::string& name, std::string& target, const std::string& help);
   /// Words with commas between them. Repeats of the option add up.
   void words(const std::string& name, std::vector<std::string>& target, const std::string& help);
+  /// Each repeat of the option adds one text, whole.
+  void texts(const std::string& name, const std::string& value_name,
+             std::vector<std::string>& target, const std::string& help);
   void path(const std::string& name, std::optional<Path>& target, const std::string& help);
   void paths(const std::string& name, std::vector<std::string>& target, const std::string& help);
   /// With no `value_name`, a switch.

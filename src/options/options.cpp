@@ -39,6 +39,7 @@ void add_column_options(OptionTable& table, ColumnOptions& columns) {
   table.group("Columns (roles that are not given are inferred)");
   table.words("label", columns.labels, "What to predict [the column named label]");
   table.words("positive_label", columns.positive_labels, "Of a label that is two words");
+  table.words("features", columns.features, "The only columns to learn from [all]");
   table.words("dense", columns.dense, "Quantities");
   table.words("sparse", columns.sparse, "Categories, ids, or lists of them");
   table.words("ignore", columns.ignored, "Left out");
@@ -46,6 +47,9 @@ void add_column_options(OptionTable& table, ColumnOptions& columns) {
   table.word("time_column", columns.time, "Its latest rows are the ones held out");
   table.word("group_column", columns.group, "For the grouped AUC, such as the user");
   table.words("missing_values", columns.missing_values, "More words that mean a missing value");
+  table.flag("default_missing_values", columns.has_default_missing_values,
+             "In text, categories such as NA, null and None are missing [on]");
+  add_spelling_options(table, columns.spellings);
 }
 
 void add_table_options(OptionTable& table, ModelOptions& model) {
@@ -177,6 +181,13 @@ void add_accepted_options(OptionTable& table, TrainOptions& options) {
 }
 
 }  // namespace
+
+void add_spelling_options(OptionTable& table, SpellingOptions& options) {
+  table.texts("time_format", "[COLUMN=]FORMAT", options.time_formats,
+              "Such as %d/%m/%Y, or for numbers s, ms, us, ns, days or spreadsheet [inferred]");
+  table.texts("list_separator", "[COLUMN=]TEXT", options.list_separators,
+              "Between the items of a list that has no brackets [|]");
+}
 
 void add_device_options(OptionTable& table, DeviceOptions& options) {
   table.group("Device");

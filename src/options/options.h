@@ -156,6 +156,7 @@ struct TrainOptions {
   GivenOptions given;
 };
 
+void add_spelling_options(OptionTable& table, SpellingOptions& options);
 void add_device_options(OptionTable& table, DeviceOptions& options);
 void add_launch_options(OptionTable& table, LaunchOptions& options);
 /// Those for a model that is only scored. Training has more.

@@ -84,6 +84,38 @@ ModelConfig parse_model(const Json& json, const Schema& schema) {
   return model;
 }
 
+constexpr std::array kDateOrderNames = {std::pair{kDayFirst, "day_first"},
+                                        std::pair{kMonthFirst, "month_first"},
+                                        std::pair{kYearFirst, "year_first"}};
+
+/// Adds what is not the default.
+void add_spelling(const ColumnSpelling& spelling, Json& json) {
+  if (!spelling.time_format.empty()) json["time_format"] = spelling.time_format;
+  for (const auto& [order, name] : kDateOrderNames) {
+    if (spelling.date_order == order) json["date_order"] = name;
+  }
+  if (spelling.ticks_per_second != 1) json["ticks_per_second"] = spelling.ticks_per_second;
+  if (spelling.list_separator != "|") json["list_separator"] = spelling.list_separator;
+  if (spelling.has_typed_words) json["has_typed_words"] = true;
+  if (!spelling.kept_words.empty()) json["kept_words"] = spelling.kept_words;
+  if (spelling.is_boolean) json["is_boolean"] = true;
+}
+
+ColumnSpelling parse_spelling(const Json& json) {
+  ColumnSpelling spelling{.time_format = json.value("time_format", ""),
+                          .ticks_per_second = json.value("ticks_per_second", 1.0),
+                          .list_separator = json.value("list_separator", "|"),
+                          .has_typed_words = json.value("has_typed_words", false),
+                          .kept_words = json.value("kept_words", std::vector<std::string>()),
+                          .is_boolean = json.value("is_boolean", false)};
+  for (const auto& [order, name] : kDateOrderNames) {
+    if (json.value("date_order", "") == name) spelling.date_order = order;
+  }
+  if (spelling.list_separator.empty() || spelling.ticks_per_second < 1)
+    throw Error("a column's spelling is not one");
+  return spelling;
+}
+
 Json columns_json(const Columns& columns) {
   Json used = Json::array();
   for (const Column& column : columns.used) {
@@ -98,23 +130,35 @@ Json columns_json(const Columns& columns) {
     }
     if (!column.positive.empty())
       entry.update({{"positive", column.positive}, {"negative", column.negative}});
+    add_spelling(column.spelling, entry);
     used.push_back(entry);
   }
-  return {{"used", used},
-          {"weight", columns.weight},
-          {"group", columns.group},
-          {"time", columns.time},
-          {"missing_values", columns.missing_values}};
+  Json json = {{"used", used},
+               {"weight", columns.weight},
+               {"group", columns.group},
+               {"time", columns.time},
+               {"missing_values", columns.missing_values}};
+  if (columns.rules != ValueRules::kFirst) json["value_rules"] = static_cast<int>(columns.rules);
+  if (!columns.has_default_missing_values) json["default_missing_values"] = false;
+  if (columns.time_spelling != ColumnSpelling{})
+    add_spelling(columns.time_spelling, json["time_spelling"]);
+  return json;
 }
 
 Columns parse_columns(const Json& json) {
   Columns columns{
       {}, json.at("weight"), json.at("group"), json.at("time"), json.at("missing_values")};
+  columns.has_default_missing_values = json.value("default_missing_values", true);
+  columns.time_spelling = parse_spelling(json.value("time_spelling", Json::object()));
+  const int64_t rules = whole_number(json.value("value_rules", Json(1)));
+  if (rules != 1 && rules != 2) throw Error("its value_rules are {}", rules);
+  columns.rules = static_cast<ValueRules>(rules);
   for (const Json& entry : json.at("used")) {
     Column column{.name = entry.at("name"),
                   .role = choice_at<Role>(entry, "role"),
                   .positive = entry.value("positive", ""),
-                  .negative = entry.value("negative", "")};
+                  .negative = entry.value("negative", ""),
+                  .spelling = parse_spelling(entry)};
     if (column.is_dense()) {
       column.transform = {entry.at("least"), entry.at("most"),  entry.at("center"),
                           entry.at("scale"), entry.at("edges"), whole_numbers(entry.at("shifts"))};
@@ -240,6 +284,10 @@ Manifest Manifest::read(const Path& directory, int part, int parts) {
 }
 
 int64_t Manifest::version() const {
+  const auto is_spelt = [](const Column& column) { return column.spelling != ColumnSpelling{}; };
+  if (columns &&
+      (columns->rules != ValueRules::kFirst || std::ranges::any_of(columns->used, is_spelt)))
+    return 4;
   if (model.embedding.row_type != NumberType::kFloat32) return 3;
   return has_own_design() ? 2 : 1;
 }

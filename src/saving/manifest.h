@@ -17,7 +17,7 @@ namespace hotrow {
 /// manifest.json of a saved model. docs/model-format.md is its specification.
 struct Manifest {
   static constexpr const char* kFileName = "manifest.json";
-  static constexpr int64_t kVersion = 3;
+  static constexpr int64_t kVersion = 4;
 
   struct FileEntry {
     int64_t bytes = 0;

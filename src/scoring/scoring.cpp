@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "columns/given_spellings.h"
 #include "columns/raw_rows.h"
 #include "inputs/host_parsing.h"
 #include "inputs/table_inputs.h"
@@ -20,6 +21,7 @@ void add_scoring_options(OptionTable& table, ScoringOptions& options, const char
   table.path("output", options.output, output_help);
   table.flag("overwrite", options.overwrite, "Replace the output if it is there");
   table.flag("skip_bad_rows", options.skip_bad_rows, "Count rows that cannot be read, and go on");
+  add_spelling_options(table, options.spellings);
   table.flag("print_progress", options.print_progress, "Progress bars [on]");
 }
 
@@ -46,6 +48,12 @@ std::vector<TableSource> files_to_score(const ScoringOptions& options) {
   if (options.overwrite) return files;
   throw OptionError("{} already exists. Choose another --output, or add --overwrite.",
                     output.native());
+}
+
+std::optional<Columns> columns_to_read(const Scorer& scorer, const ScoringOptions& options) {
+  const std::optional<Columns>& saved = scorer.manifest().columns;
+  const Columns columns = with_spellings(saved.value_or(Columns{}), options.spellings);
+  return saved ? std::optional(columns) : std::nullopt;
 }
 
 void announce_scorer(const Scorer& scorer, const ScoringOptions& options, Console& console) {
@@ -80,8 +88,8 @@ void add_eval_options(OptionTable& table, ScoringOptions& options) {
 int64_t predict_rows(Scorer& scorer, const std::vector<TableSource>& files,
                      const ScoringOptions& options, Console& console, ScoreSink sink) {
   const std::vector<std::string>& labels = scorer.manifest().schema.labels;
-  ScoreStream stream{scorer,       scorer.manifest().columns, false,
-                     options.keys, {options.skip_bad_rows},   console};
+  ScoreStream stream{scorer,       columns_to_read(scorer, options), false,
+                     options.keys, {options.skip_bad_rows},          console};
   int64_t rows = 0;
   stream.read(files, [&](const ScoringBlock& block) {
     std::vector<double> probabilities;
@@ -126,7 +134,8 @@ void predict_files(const ScoringOptions& options, Console& console) {
 
 Metrics evaluate_rows(Scorer& scorer, const std::vector<TableSource>& files,
                       const ScoringOptions& options, Console& console) {
-  ScoreStream stream{scorer, scorer.manifest().columns, true, {}, {options.skip_bad_rows}, console};
+  ScoreStream stream{scorer, columns_to_read(scorer, options), true,
+                     {},     {options.skip_bad_rows},          console};
   for (const auto& [given, name] : {std::pair{options.weight_column, &Columns::weight},
                                     {options.group_column, &Columns::group}}) {
     if (given.empty()) continue;

@@ -26,6 +26,7 @@ struct ScoringOptions {
   bool escape_formulas = true;
   std::string weight_column, group_column;
   RankOptions memory;  ///< Its budget and its directory to spill to.
+  SpellingOptions spellings;
 };
 
 void add_predict_options(OptionTable& table, ScoringOptions& options);
