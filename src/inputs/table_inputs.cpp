@@ -48,7 +48,7 @@ void add_later_columns(const TableLog& log, TableSource& source) {
 bool is_named_by(const ColumnOptions& options, const std::string& column) {
   const auto is_it = [&](const std::string& name) { return absl::EqualsIgnoreCase(name, column); };
   return std::ranges::any_of(
-      std::array{options.labels, options.dense, options.sparse, options.ignored,
+      std::array{options.labels, options.dense, options.sparse, options.ignored, options.features,
                  std::vector{options.weight, options.time, options.group}},
       [&](const auto& names) { return std::ranges::any_of(names, is_it); });
 }
