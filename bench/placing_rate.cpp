@@ -90,7 +90,7 @@ void print_placing_rate(int threads) {
   const EmbeddingConfig config = narrow_mlperf_tables();
   EmbeddingTables tables(pool, config, {OptimizerKind::kSgd},
                          {kSlots, true, "", config.total_rows(), threads});
-  const BatchCapacity capacity{kSamples, std::vector<int64_t>(kCriteoSparse, 1)};
+  const BatchCapacity capacity{kSamples, std::vector<BagLengths>(kCriteoSparse, 1)};
   DeviceBags buffers[] = {{pool, tables, capacity}, {pool, tables, capacity}};
   tables.initialize(stream, 0);
   // Training changes every row that it uses.

@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace hotrow {
 namespace {
@@ -91,8 +92,9 @@ void report_to_launcher(const Failure& failure) {
 JobHooks make_job_hooks(std::ostream& err, bool is_terminal) {
   // A progress bar may be on the line.
   const std::string start = is_terminal ? "\r\x1b[K" : "";
-  return {[&err, start](const std::string& note) { err << start + note + "\n"
-                                                       << std::flush; },
+  return {[&err, start](const std::string& note) {
+            err << start + printable_lines(note) + "\n" << std::flush;
+          },
           [](const Failure& failure) {
             report_to_launcher(failure);
             _exit(failure.status);

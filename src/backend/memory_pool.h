@@ -72,7 +72,34 @@ class MemoryPool {
   std::vector<Buffer> buffers_;
 };
 
-/// Device memory that is filled anew for each batch, through staging memory.
+/// Staging memory for `count` values, which is replaced by more when it has to hold more.
+template <class T>
+class GrowingStaging {
+ public:
+  GrowingStaging(MemoryPool& pool, int64_t count)
+      : backend_(pool.backend()),
+        count_(count),
+        values_(static_cast<T*>(pool.staging(count * sizeof(T)))) {}
+
+  /// The values are lost if it grows.
+  T* array(int64_t count) {
+    if (count <= count_) return values_;
+    // Freeing pinned memory would wait for all of a GPU's work, so the smaller buffers stay.
+    const int64_t more = std::max(count, 2 * count_);
+    values_ =
+        static_cast<T*>(grown_.emplace_back(backend_.allocate_staging(more * sizeof(T))).get());
+    count_ = more;
+    return values_;
+  }
+
+ private:
+  Backend& backend_;
+  int64_t count_;
+  T* values_;
+  std::vector<Buffer> grown_;
+};
+
+/// Device memory that is filled anew for each batch, through staging memory. It never moves.
 template <class T>
 class StagedArray {
  public:

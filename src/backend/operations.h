@@ -166,7 +166,7 @@ struct AddSquares {
   StepState* state = nullptr;
   const float* values = nullptr;
   int64_t count = 0;
-  /// If not null, there are *rows x width of them, and `count` is only a bound.
+  /// If not null, there are *rows x width of them, and `count` only sets the order of the sum.
   const uint32_t* rows = nullptr;
   int64_t width = 0;
 

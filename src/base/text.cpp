@@ -4,8 +4,47 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <bit>
 
 namespace hotrow {
+namespace {
+
+/// The bytes of the UTF-8 character that starts `text`, or 0 if it is not one.
+size_t decode_character(std::string_view text, char32_t& code) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  const size_t length = lead < 0x80 ? 1 : std::countl_one(lead);
+  code = lead;
+  if (lead < 0x80) return 1;
+  if (length < 2 || length > std::min<size_t>(4, text.size())) return 0;
+  code &= 0x7FU >> length;
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xC0) != 0x80) return 0;
+    code = code << 6 | (next & 0x3F);
+  }
+  constexpr std::array<char32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
+  const bool is_surrogate = code >= 0xD800 && code < 0xE000;
+  return code < kLeast[length] || code > 0x10FFFF || is_surrogate ? 0 : length;
+}
+
+std::string escape_controls(std::string_view text, std::string_view kept) {
+  std::string safe;
+  while (!text.empty()) {
+    char32_t code = 0;
+    const size_t length = decode_character(text, code);
+    const bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+    if (length == 0 || (code < ' ' && kept.find(text[0]) == std::string_view::npos)) {
+      safe += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
+    } else if ((code >= 0x7F && code < 0xA0) || reorders) {
+      safe += fmt::format("\\u{:04x}", static_cast<uint32_t>(code));
+    } else {
+      safe += text.substr(0, length);
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return safe;
+}
+
+}  // namespace
 
 std::string format_bytes(double bytes) {
   constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
@@ -23,6 +62,14 @@ std::string format_count(int64_t count) {
 std::string quote(std::string_view text) {
   constexpr size_t kLongest = 100;
   return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
+}
+
+std::string printable_lines(std::string_view text) {
+  return escape_controls(text, "\n\t");
+}
+
+std::string printable(std::string_view text) {
+  return escape_controls(text, "");
 }
 
 std::string list_some(const std::vector<std::string>& items, size_t most) {

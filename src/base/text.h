@@ -17,6 +17,12 @@ std::string format_count(int64_t count);
 /// characters and invalid UTF-8 escaped.
 std::string quote(std::string_view text);
 
+/// Makes lines safe for a terminal: control characters but line feeds and tabs, marks that reorder
+/// text, and invalid UTF-8 are escaped. JSON keeps its meaning.
+std::string printable_lines(std::string_view text);
+/// The same for a user's name or value that stands in a line without quotes, and must not break it.
+std::string printable(std::string_view text);
+
 /// "a, b and 3 more".
 std::string list_some(const std::vector<std::string>& items, size_t most);
 

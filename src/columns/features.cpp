@@ -7,7 +7,7 @@ namespace {
 
 void add_number_ids(const Column& column, double value, std::vector<int64_t>& ids) {
   if (std::isnan(value)) {
-    ids.insert(ids.end(), longest_bag(column, 0), kMissingId);
+    ids.insert(ids.end(), bag_length(column), kMissingId);
     return;
   }
   const NumberTransform& transform = column.transform;
@@ -21,8 +21,8 @@ void add_number_ids(const Column& column, double value, std::vector<int64_t>& id
 
 }  // namespace
 
-int64_t longest_bag(const Column& column, int64_t longest_list) {
-  if (!column.is_dense()) return column.role == Role::kList ? longest_list : 1;
+int64_t bag_length(const Column& column) {
+  if (!column.is_dense()) return 1;
   const int64_t buckets = std::ssize(column.transform.shifts);
   if (column.role == Role::kTime) return buckets + std::ssize(calendar_ids(0));
   return buckets + (column.role == Role::kNumberAndId ? 1 : 0);

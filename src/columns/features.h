@@ -19,7 +19,7 @@ struct Features {
   double weight_scale = 1;
 };
 
-/// The most ids in a bag of this column.
-int64_t longest_bag(const Column& column, int64_t longest_list);
+/// The ids in each bag of a column that is not a list.
+int64_t bag_length(const Column& column);
 
 }  // namespace hotrow

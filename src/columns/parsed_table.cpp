@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <sstream>
 
 #include "columns/table_scan.h"
 
@@ -9,7 +10,7 @@ namespace hotrow {
 namespace {
 
 enum CacheFile { kRowFile, kListFile, kTextFile, kCacheFiles };
-enum CacheFact { kDescription, kHasWeights, kHasGroups, kFirstLongestList };
+enum CacheFact { kDescription, kHasWeights, kHasGroups, kFirstList };
 
 /// Enough that a bucket's edge is within a fraction of a percent of its quantile.
 constexpr int64_t kRowsFitted = 1 << 18;
@@ -17,7 +18,7 @@ constexpr int64_t kRowsFitted = 1 << 18;
 class CacheWriter {
  public:
   CacheWriter(const Columns& columns, const Path& directory)
-      : columns_(columns), layout_(columns), longest_lists_(columns.used.size(), 1) {
+      : columns_(columns), layout_(columns), lists_(columns.used.size()) {
     for (int file = 0; file < kCacheFiles; ++file)
       cache_.files.push_back(File::temporary(directory));
   }
@@ -32,7 +33,7 @@ class CacheWriter {
       if (columns_.used[slot].role != Role::kList) continue;
       for (int64_t row = 0; row < raw.rows; ++row) {
         int64_t& word = raw.words[row * layout_.width + slot];
-        longest_lists_[slot] = std::max(longest_lists_[slot], ListWord::count(word));
+        lists_[slot].add(ListWord::count(word));
         word += ListWord::of(list_ids_, 0);
       }
     }
@@ -44,7 +45,11 @@ class CacheWriter {
 
   TableCache finish(const std::string& description) {
     cache_.facts = {description, has_weights_ ? "yes" : "", has_groups_ ? "yes" : ""};
-    for (const int64_t longest : longest_lists_) cache_.facts.push_back(std::to_string(longest));
+    for (const BagMeter& meter : lists_) {
+      const BagLengths list = meter.lengths();
+      cache_.facts.push_back(
+          fmt::format("{} {} {} {}", list.mean, list.densest_mean, list.longest, list.excess));
+    }
     return std::move(cache_);
   }
 
@@ -52,7 +57,7 @@ class CacheWriter {
   const Columns& columns_;
   RawLayout layout_;
   TableCache cache_;
-  std::vector<int64_t> longest_lists_;
+  std::vector<BagMeter> lists_;
   int64_t list_ids_ = 0;
   bool has_weights_ = false;
   bool has_groups_ = false;
@@ -103,12 +108,17 @@ ParsedTable::ParsedTable(const TableCache& cache, const Columns& columns)
       description_(cache.facts[kDescription]) {
   features_.has_weights = !cache.facts[kHasWeights].empty();
   features_.has_groups = !cache.facts[kHasGroups].empty();
-  for (size_t i = kFirstLongestList; i < cache.facts.size(); ++i)
-    longest_lists_.push_back(std::stoll(cache.facts[i]));
+  for (size_t i = kFirstList; i < cache.facts.size(); ++i) {
+    std::istringstream fact(cache.facts[i]);
+    fact.imbue(std::locale::classic());
+    BagLengths& list = lists_.emplace_back();
+    fact >> list.mean >> list.densest_mean >> list.longest >> list.excess;
+  }
 }
 
-int64_t ParsedTable::longest_bag(int64_t feature) const {
-  return hotrow::longest_bag(columns().used[feature], longest_lists_[feature]);
+BagLengths ParsedTable::bag_lengths(int64_t feature) const {
+  const Column& column = columns().used[feature];
+  return column.role == Role::kList ? lists_[feature] : bag_length(column);
 }
 
 void ParsedTable::read(std::span<const int64_t> rows, Batch& batch) const {

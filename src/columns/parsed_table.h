@@ -37,7 +37,7 @@ class ParsedTable final : public Dataset {
 
   const Schema& schema() const override { return schema_; }
   int64_t rows() const override { return rows_.rows(); }
-  int64_t longest_bag(int64_t feature) const override;
+  BagLengths bag_lengths(int64_t feature) const override;
   std::string describe() const override { return description_; }
   std::string id_form() const override { return "table"; }
   void read(std::span<const int64_t> rows, Batch& batch) const override;
@@ -64,7 +64,7 @@ class ParsedTable final : public Dataset {
   MappedFile list_ids_;
   MappedFile texts_;
   std::string description_;
-  std::vector<int64_t> longest_lists_;
+  std::vector<BagLengths> lists_;  ///< For each used column.
 };
 
 /// "train.csv", or "3 files, a.csv to c.csv".

@@ -23,6 +23,9 @@ struct Batch {
   std::vector<float> weights;   ///< Of each row's loss, [rows]. Empty where all are 1.
   std::vector<int64_t> groups;  ///< For the grouped AUC, [rows]. Empty where there are none.
 
+  int64_t id_count(int64_t feature) const {
+    return offsets[(feature + 1) * rows] - offsets[feature * rows];
+  }
   std::span<int64_t> ids_of(int64_t feature) {
     return {ids.data() + offsets[feature * rows], ids.data() + offsets[(feature + 1) * rows]};
   }

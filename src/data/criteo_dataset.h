@@ -14,7 +14,7 @@ class CriteoDataset : public Dataset {
  public:
   const Schema& schema() const final { return criteo_schema(); }
   int64_t rows() const final { return rows_; }
-  int64_t longest_bag(int64_t /*feature*/) const final { return 1; }
+  BagLengths bag_lengths(int64_t /*feature*/) const final { return 1; }
   std::string describe() const final { return description_; }
 
  protected:

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "data/bag_lengths.h"
 #include "data/batch.h"
 #include "data/schema.h"
 
@@ -29,8 +30,8 @@ class Dataset {
 
   virtual const Schema& schema() const = 0;
   virtual int64_t rows() const = 0;
-  /// The most ids that one row has for this sparse feature. Buffers are sized by it.
-  virtual int64_t longest_bag(int64_t feature) const = 0;
+  /// Of this sparse feature. A part of a data set may give those of the whole.
+  virtual BagLengths bag_lengths(int64_t feature) const = 0;
   /// Where the rows come from, for the start of a run: "Criteo text train.tsv".
   virtual std::string describe() const = 0;
   /// How ids are written. One value gets different rows in different forms, so a model records it.

@@ -19,6 +19,7 @@ class MappedRows {
   /// In `part` of a file that holds other things too.
   MappedRows(std::shared_ptr<const MappedFile> file, std::string_view part, int64_t row_bytes);
 
+  const MappedFile& file() const { return *file_; }
   int64_t rows() const { return std::ssize(bytes_) / row_bytes_; }
   int64_t row_bytes() const { return row_bytes_; }
   const std::byte* row(int64_t index) const { return bytes_.data() + index * row_bytes_; }

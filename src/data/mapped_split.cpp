@@ -4,9 +4,12 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
+#include "base/file_watch.h"
 #include "base/numbers.h"
 #include "base/text.h"
 
@@ -75,9 +78,7 @@ class MappedSplit final : public Dataset {
 
   const Schema& schema() const override { return criteo_schema(); }
   int64_t rows() const override { return starts_.back(); }
-  int64_t longest_bag(int64_t feature) const override {
-    return pieces_.front().shard->bags[feature].width;
-  }
+  BagLengths bag_lengths(int64_t feature) const override { return bag_width(feature); }
   std::string describe() const override { return description_; }
   std::string id_form() const override { return id_form_; }
   std::string id_numbering() const override { return id_numbering_; }
@@ -89,6 +90,7 @@ class MappedSplit final : public Dataset {
     shape(std::ssize(rows), batch);
     const bool scans = is_scan(rows);
     std::array<int64_t, kTileRows> tile{};
+    std::vector<bool> was_read(pieces_.size());
     for (int64_t done = 0; done < batch.rows;) {
       const size_t i = piece_of(rows[done]);
       int64_t size = 0;
@@ -99,7 +101,11 @@ class MappedSplit final : public Dataset {
         if (!scans && done + size + kTileRows < batch.rows) prefetch(rows[done + size + kTileRows]);
       }
       read_tile(*pieces_[i].shard, std::span(tile).first(size), done, batch);
+      was_read[i] = true;
       done += size;
+    }
+    for (size_t i = 0; i < pieces_.size(); ++i) {
+      if (was_read[i]) std::ranges::for_each(pieces_[i].watches, &FileWatch::require_unchanged);
     }
     if (scans) scanned(rows.front(), rows.back() + 1);
   }
@@ -113,7 +119,10 @@ class MappedSplit final : public Dataset {
     std::shared_ptr<const StoredShard> shard;
     int64_t shift;                         ///< From a row of the split to the shard's.
     std::vector<const MappedRows*> files;  ///< Each once.
+    std::set<const FileWatch*> watches;
   };
+
+  int64_t bag_width(int64_t feature) const { return pieces_.front().shard->bags[feature].width; }
 
   void add(ShardRange range) {
     const StoredShard& shard = *range.shard;
@@ -123,12 +132,14 @@ class MappedSplit final : public Dataset {
     for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
       const StoredColumn& bags = shard.bags[feature];
       piece.files.push_back(bags.rows.get());
-      if (bags.width == longest_bag(feature)) continue;
+      if (bags.width == bag_width(feature)) continue;
       throw DataError("{} has bags of {} ids, but {} has bags of {}. Expand all days alike.",
                       bags.file, bags.width, pieces_.front().shard->bags[feature].file,
-                      longest_bag(feature));
+                      bag_width(feature));
     }
     piece.files.erase(std::unique(piece.files.begin(), piece.files.end()), piece.files.end());
+    for (const MappedRows* rows : piece.files)
+      piece.watches.insert(&watches_.try_emplace(&rows->file(), rows->file()).first->second);
   }
 
   void shape(int64_t rows, Batch& batch) const {
@@ -138,7 +149,7 @@ class MappedSplit final : public Dataset {
     batch.offsets.resize(rows * kCriteoSparse + 1);
     int64_t ids = 0;
     for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
-      const int64_t width = longest_bag(feature);
+      const int64_t width = bag_width(feature);
       if (ids + rows * width > std::numeric_limits<uint32_t>::max()) {
         throw DataError("{}: {} rows have 2^32 ids or more. Use smaller bags or batches.",
                         description_, format_count(rows));
@@ -191,6 +202,7 @@ class MappedSplit final : public Dataset {
   std::string id_form_;
   std::string id_numbering_;
   std::vector<Piece> pieces_;
+  std::map<const MappedFile*, FileWatch> watches_;
   std::vector<int64_t> starts_ = {0};  ///< Each piece's first row, then the row count.
 };
 

@@ -27,7 +27,7 @@ class DataSubset final : public Dataset {
 
   const Schema& schema() const override { return whole_->schema(); }
   int64_t rows() const override { return rows_.size(); }
-  int64_t longest_bag(int64_t feature) const override { return whole_->longest_bag(feature); }
+  BagLengths bag_lengths(int64_t feature) const override { return whole_->bag_lengths(feature); }
   std::string describe() const override { return whole_->describe() + remark_; }
   std::string id_form() const override { return whole_->id_form(); }
   std::string id_numbering() const override { return whole_->id_numbering(); }

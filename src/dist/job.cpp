@@ -6,6 +6,7 @@
 
 #include "backend/memory_pool.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "dist/gloo_collectives.h"
 
 namespace hotrow {
@@ -57,9 +58,9 @@ Failure failure_of(const std::exception_ptr& exception) {
         "The host ran out of memory. Use a smaller --batch_size, or give --num_embeddings so that "
         "ids need not be counted."};
   } catch (const OptionError& error) {
-    return {error.what(), 2};
+    return {printable_lines(error.what()), 2};
   } catch (const std::exception& error) {
-    return {error.what()};
+    return {printable_lines(error.what())};
   }
 }
 

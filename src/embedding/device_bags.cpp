@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -15,12 +14,18 @@ constexpr int64_t kPositions = int64_t{1} << 31;
 
 int64_t planned_ids_of(const EmbeddingConfig& config, const BatchCapacity& capacity,
                        const Shard& shard) {
-  const int64_t bag =
-      capacity.longest_bags[shard.table] * config.tables[shard.table].multi_hot_size;
+  const int64_t all = capacity.bags[shard.table].planned(capacity.samples) *
+                      config.tables[shard.table].multi_hot_size;
   // A quarter more than its share, and one hot id in every other sample.
-  const double share =
-      1.25 * static_cast<double>(bag) * shard.share.width / RowShare::kPlaces + 0.5;
-  return std::min<int64_t>(capacity.samples * bag, std::ceil(capacity.samples * share));
+  const double share = 1.25 * static_cast<double>(all) * shard.share.width / RowShare::kPlaces +
+                       0.5 * static_cast<double>(capacity.samples);
+  return std::min<int64_t>(all, std::ceil(share));
+}
+
+int64_t planned_given_ids(const BatchCapacity& capacity) {
+  int64_t ids = 0;
+  for (const BagLengths& bags : capacity.bags) ids += bags.planned(capacity.samples);
+  return ids;
 }
 
 /// Each array starts on a cache line.
@@ -33,7 +38,10 @@ int64_t padded(int64_t words) {
 int64_t most_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
                  const std::vector<Shard>& shards) {
   int64_t ids = 0;
-  for (const Shard& shard : shards) ids += planned_ids_of(config, capacity, {shard.table});
+  for (const Shard& shard : shards) {
+    ids += capacity.bags[shard.table].most(capacity.samples) *
+           config.tables[shard.table].multi_hot_size;
+  }
   return ids;
 }
 
@@ -48,7 +56,7 @@ int64_t planned_input_ids(const EmbeddingConfig& config, const BatchCapacity& ca
                           const std::vector<Shard>& shards) {
   int64_t ids = 0;
   for (const Shard& shard : shards) {
-    ids += shard.share.is_whole() ? capacity.samples * capacity.longest_bags[shard.table]
+    ids += shard.share.is_whole() ? capacity.bags[shard.table].planned(capacity.samples)
                                   : planned_ids_of(config, capacity, shard);
   }
   return ids;
@@ -63,9 +71,23 @@ void require_positions(int64_t samples, int64_t positions) {
       format_count(samples), format_count(positions));
 }
 
-StagedBags::StagedBags(MemoryPool& pool, int64_t samples, const std::vector<int64_t>& longest_bags)
-    : offsets_(pool, std::ssize(longest_bags) * samples + 1),
-      rows_(pool, std::reduce(longest_bags.begin(), longest_bags.end()) * samples) {}
+StagedBags::StagedBags(MemoryPool& pool, const BatchCapacity& capacity)
+    : StagedBags(pool, std::ssize(capacity.bags) * capacity.samples, planned_given_ids(capacity)) {}
+
+StagedBags::StagedBags(MemoryPool& pool, int64_t bags, int64_t ids)
+    : offsets_(pool, bags + 1),
+      host_rows_(pool, ids),
+      rows_(pool.scratch(&MemoryPlan::batches, ids * kIdBytes)) {}
+
+StagedBags::Uploaded StagedBags::upload(Stream& stream, const Batch& batch) {
+  const int64_t ids = std::ssize(batch.ids);
+  require_positions(batch.rows, ids);
+  uint32_t* staged = host_rows_.array(ids);
+  std::ranges::copy(batch.ids, staged);
+  auto* rows = rows_.array<uint32_t>(ids);
+  stream.upload_bytes(rows, staged, ids * kIdBytes);
+  return {offsets_.upload(stream, batch.offsets), rows};
+}
 
 void BagRuns::add(const uint32_t* offsets, int64_t run_samples, const uint32_t* run_ids,
                   uint32_t count) {
@@ -89,7 +111,7 @@ DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
     return pool.array<uint32_t>(&MemoryPlan::batches, count);
   };
   if (source == kHost) {
-    staged_.emplace(pool, capacity.samples, capacity.longest_bags);
+    staged_.emplace(pool, capacity);
   } else {
     merged_offsets_ = array(features * capacity.samples + 1);
     merged_rows_.emplace(
@@ -101,8 +123,7 @@ DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
             .tables = tables.device_layouts(),
             .offsets = array(features * capacity.samples + 1),
             .distinct_count = array(1)};
-  if (RowCache* cache = tables.cache())
-    claim_ = &cache->add_claim(pool, most_ids(tables.config(), capacity, tables.shards()), {}, {});
+  if (RowCache* cache = tables.cache()) claim_ = &cache->add_claim(pool, planned_ids_, {}, {});
   lay_out(planned_ids_);
 }
 
@@ -125,11 +146,8 @@ void DeviceBags::lay_out(int64_t ids) {
 
 void DeviceBags::load(Stream& stream, const Batch& batch, bool for_training) {
   int64_t expanded_ids = 0;
-  for (int64_t feature = 0; feature < index_.features; ++feature) {
-    const int64_t ids =
-        batch.offsets[(feature + 1) * batch.rows] - batch.offsets[feature * batch.rows];
-    expanded_ids += ids * tables_.expansion_of(feature);
-  }
+  for (int64_t feature = 0; feature < index_.features; ++feature)
+    expanded_ids += batch.id_count(feature) * tables_.expansion_of(feature);
   index_bags(stream, staged_->upload(stream, batch), batch.rows, expanded_ids, for_training);
 }
 

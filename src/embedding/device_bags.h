@@ -11,7 +11,8 @@ namespace hotrow {
 /// The most ids that a batch can have in these shards, after the multi-hot expansion.
 int64_t most_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
                  const std::vector<Shard>& shards);
-/// Those that buffers are made for. A part of a table gets only its share, with a margin.
+/// Those that buffers are made for, which a batch seldom exceeds. A part of a table gets only its
+/// share, with a margin.
 int64_t planned_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
                     const std::vector<Shard>& shards);
 /// The same as they are given: those of whole tables are not yet expanded.
@@ -20,7 +21,7 @@ int64_t planned_input_ids(const EmbeddingConfig& config, const BatchCapacity& ca
 /// Throws unless that many places in a batch can be numbered in 31 bits.
 void require_positions(int64_t samples, int64_t positions);
 
-/// A host's batch of bags on the device, in 32 bits.
+/// A host's batch of bags on the device, in 32 bits. The rows move if they outgrow their room.
 class StagedBags {
  public:
   struct Uploaded {
@@ -28,16 +29,17 @@ class StagedBags {
     const uint32_t* rows;
   };
 
-  StagedBags(MemoryPool& pool, int64_t samples, const std::vector<int64_t>& longest_bags);
+  StagedBags(MemoryPool& pool, const BatchCapacity& capacity);
 
   /// The last upload must have finished.
-  Uploaded upload(Stream& stream, const Batch& batch) {
-    return {offsets_.upload(stream, batch.offsets), rows_.upload(stream, batch.ids)};
-  }
+  Uploaded upload(Stream& stream, const Batch& batch);
 
  private:
+  StagedBags(MemoryPool& pool, int64_t bags, int64_t ids);
+
   StagedArray<uint32_t> offsets_;
-  StagedArray<uint32_t> rows_;
+  GrowingStaging<uint32_t> host_rows_;
+  Scratch rows_;
 };
 
 /// A batch's bags that lie on the device in pieces, listed shard after shard.
@@ -78,6 +80,7 @@ class DeviceBags {
 
   const BatchIndex& index() const { return index_; }
   const BatchSlots& slots() const { return slots_; }
+  int64_t planned() const { return planned_ids_; }
   /// How many more ids it has room for than were planned.
   int64_t growth() const { return index_.capacity - planned_ids_; }
 

@@ -53,13 +53,24 @@ BatchIndex IdRoutes::bags_to_average() const {
   return {.tables = device_layouts_};
 }
 
+int64_t IdRoutes::ids_sent(absl::FunctionRef<int64_t(int64_t)> given) const {
+  int64_t ids = 0;
+  for (const TableLayout& layout : layouts_) ids += given(layout.table) * layout.expansion;
+  return ids;
+}
+
+int64_t IdRoutes::planned_ids_sent() const {
+  return ids_sent([&](int64_t table) { return capacity_.bags[table].planned(capacity_.samples); });
+}
+
 IdParcel::IdParcel(MemoryPool& pool, const IdRoutes& routes)
     : routes_(routes),
       backend_(pool.backend()),
       rank_(routes.placement_.rank),
       ranks_(routes.placement_.ranks),
       own_shards_(routes.shards_of(rank_)),
-      given_(pool, routes.capacity_.samples, routes.capacity_.longest_bags),
+      given_(pool, routes.capacity_),
+      outbox_(pool.scratch(&MemoryPlan::batches, kWordBytes * routes.planned_ids_sent())),
       inbox_(pool.scratch(
           &MemoryPlan::batches,
           kWordBytes * planned_input_ids(routes.config_, routes.capacity_.over_ranks(ranks_),
@@ -67,13 +78,9 @@ IdParcel::IdParcel(MemoryPool& pool, const IdRoutes& routes)
       replicated_runs_(pool, routes.shards_of(ranks_)),
       owned_runs_(pool, own_shards_ * ranks_) {
   const int64_t samples = routes.capacity_.samples;
-  int64_t ids = 0;
-  for (const TableLayout& table : routes.layouts_)
-    ids += samples * routes.capacity_.longest_bags[table.table] * table.expansion;
   const int64_t cells = routes.first_shards_.back() * samples + kLeadingCells * (ranks_ + 1);
-  require_positions(samples, std::max(ids, cells));
+  require_positions(samples, std::max(routes.planned_ids_sent(), cells));
   cells_ = pool.array<uint32_t>(&MemoryPlan::batches, cells);
-  sent_ = pool.array<uint32_t>(&MemoryPlan::batches, ids);
   received_cells_ =
       pool.array<uint32_t>(&MemoryPlan::batches, (own_shards_ * samples + kLeadingCells) * ranks_);
   const int64_t sizes = (own_shards_ + kLeadingCells + 1) * ranks_ + routes.shards_of(ranks_) + 1;
@@ -94,6 +101,9 @@ void IdParcel::pack(const Batch& batch, int64_t global_samples) {
   if (!stream_) stream_ = backend_.make_stream(StreamRole::kLoader, Precision::kFp32);
   global_samples_ = global_samples;
   const auto [offsets, rows] = given_.upload(*stream_, batch);
+  const int64_t ids = routes_.ids_sent([&](int64_t table) { return batch.id_count(table); });
+  require_positions(batch.rows, ids);
+  sent_ = outbox_.array<uint32_t>(ids);
   RouteIds route{.bags = {.samples = batch.rows,
                           .features = std::ssize(routes_.layouts_),
                           .tables = routes_.device_layouts_,

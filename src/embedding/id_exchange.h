@@ -36,6 +36,9 @@ class IdRoutes {
 
   /// The shards in the messages to `rank`. Those of the replicated tables come after the last's.
   int64_t shards_of(int rank) const { return first_shards_[rank + 1] - first_shards_[rank]; }
+  /// The ids in a rank's second messages, given those that it has for each table.
+  int64_t ids_sent(absl::FunctionRef<int64_t(int64_t table)> given) const;
+  int64_t planned_ids_sent() const;
 
   const EmbeddingConfig& config_;
   const BatchCapacity& capacity_;
@@ -85,7 +88,8 @@ class IdParcel {
   std::unique_ptr<Stream> stream_;
   StagedBags given_;
   uint32_t* cells_;  ///< The first messages to all ranks, end to end.
-  uint32_t* sent_;   ///< And the second ones.
+  Scratch outbox_;
+  uint32_t* sent_ = nullptr;  ///< The second ones, in the outbox.
   uint32_t* received_cells_;
   Scratch inbox_;
   uint32_t* received_ = nullptr;

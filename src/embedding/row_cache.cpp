@@ -28,25 +28,24 @@ RowCache::RowCache(MemoryPool& pool, const SpillPlan& plan, const RowStore& rows
   // Each thread allocates from a heap of its own, where the directory's growth leaves more gaps.
   const int64_t directory_bytes = KeyDirectory::most_bytes(key_count, plan.most_rows);
   pool.count_host(capacity_ * kSlotBytes + directory_bytes * (plan.threads > 1 ? 3 : 2) / 2);
-  lengthen_lists(pool, copy_rows_);
+  pool.count_host(lengthen_lists(copy_rows_));
 }
 
-void RowCache::lengthen_lists(MemoryPool& pool, int64_t length) {
-  if (length <= list_length_) return;
-  pool.count_host(kLists * (length - list_length_) * sizeof(uint32_t));
-  list_length_ = length;
+int64_t RowCache::lengthen_lists(int64_t length) {
+  if (length <= list_length_) return 0;
   lists_.reset();
+  const int64_t before = std::exchange(list_length_, length);
+  return kLists * (length - before) * int64_t{sizeof(uint32_t)};
 }
 
-RowCache::Claim& RowCache::add_claim(MemoryPool& pool, int64_t capacity, uint32_t* by_id,
+RowCache::Claim& RowCache::add_claim(MemoryPool& pool, int64_t planned_rows, uint32_t* by_id,
                                      uint32_t* by_distinct) {
-  const int64_t most_rows = std::min(capacity, capacity_);
-  lengthen_lists(pool, most_rows);
+  const int64_t rows = std::min(planned_rows, capacity_);
+  pool.count_host(lengthen_lists(rows));
   Claim& claim = claims_.emplace_back();
   claim.by_id_ = by_id;
   claim.by_distinct_ = by_distinct;
-  claim.keys_ = static_cast<uint32_t*>(pool.staging(most_rows * sizeof(uint32_t)));
-  claim.slots_ = static_cast<uint32_t*>(pool.staging(most_rows * sizeof(uint32_t)));
+  claim.staging_.emplace(pool, 2 * rows);
   return claim;
 }
 
@@ -85,6 +84,9 @@ void RowCache::prefetch(Stream& stream, Claim& claim, const BatchIndex& index) {
     claim.rows_ = count;
     figures_.used_rows += claim.rows_;
     if (claim.rows_ > capacity_) return;
+    lengthen_lists(claim.rows_);
+    claim.keys_ = claim.staging_->array(2 * claim.rows_);
+    claim.slots_ = claim.keys_ + claim.rows_;
     stream.download_bytes(claim.keys_, index.distinct, claim.rows_ * sizeof(uint32_t));
     if (fill(stream, claim)) publish(stream, claim);
   });

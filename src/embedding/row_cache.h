@@ -6,6 +6,7 @@
 #include <deque>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -48,7 +49,8 @@ class RowCache {
     BatchIndex index_;
     uint32_t* by_distinct_ = nullptr;  ///< These two are on the device.
     uint32_t* by_id_ = nullptr;
-    uint32_t* keys_ = nullptr;   ///< These two are staging memory.
+    std::optional<GrowingStaging<uint32_t>> staging_;
+    uint32_t* keys_ = nullptr;   ///< These two are in it.
     uint32_t* slots_ = nullptr;  ///< kInStore or kUnmade where the row is yet to come.
     int64_t rows_ = 0;  ///< If they outnumber the cache's slots, the arrays hold none of them.
     bool has_slots_ = false;  ///< Whether slots_ has been filled since the last release.
@@ -65,8 +67,9 @@ class RowCache {
   RowCache(MemoryPool& pool, const SpillPlan& plan, const RowStore& rows, int64_t state_width,
            int64_t key_count, RowTraffic::MakeRows make_rows);
 
-  /// For a batch buffer whose slots go to these arrays on the device.
-  Claim& add_claim(MemoryPool& pool, int64_t capacity, uint32_t* by_id, uint32_t* by_distinct);
+  /// For a batch buffer whose slots go to these arrays on the device. It grows beyond
+  /// `planned_rows` if a batch has more.
+  Claim& add_claim(MemoryPool& pool, int64_t planned_rows, uint32_t* by_id, uint32_t* by_distinct);
   /// Forgets every row. No loader may be running.
   void reset();
 
@@ -95,7 +98,8 @@ class RowCache {
   /// What fill() works with, each as long as the largest claim.
   enum List { kMissing, kTaken, kVictims, kLists };
 
-  void lengthen_lists(MemoryPool& pool, int64_t length);
+  /// Returns the bytes that this adds.
+  int64_t lengthen_lists(int64_t length);
   std::span<uint32_t> list(List which, int64_t length);
 
   /// Under the lock. A failure leaves rows half moved, so every later call fails with it too.

@@ -165,8 +165,8 @@ class Planner {
         replica_bytes_(bytes_per_replica(config, optimizer)),
         room_(budgets) {
     for (int64_t number = 0; const TableConfig& table : config.tables) {
-      const int64_t lookups = capacity.longest_bags[number] * table.multi_hot_size;
-      tables_.push_back({number++, table.rows, static_cast<double>(std::max<int64_t>(lookups, 1))});
+      const double lookups = capacity.bags[number].mean * table.multi_hot_size;
+      tables_.push_back({number++, table.rows, std::max(lookups, 1.0)});
     }
     std::ranges::stable_sort(tables_, {}, &SizedTable::rows);
     int64_t spare = std::reduce(room_.begin(), room_.end()) - config_.total_rows() * row_bytes_;

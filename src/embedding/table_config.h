@@ -9,6 +9,7 @@
 
 #include "backend/batch_index.h"
 #include "base/numbers.h"
+#include "data/bag_lengths.h"
 
 namespace hotrow {
 
@@ -62,13 +63,13 @@ struct Shard {
   RowShare share;
 };
 
-/// The largest batch that buffers must hold.
+/// The batch that buffers are made for. None has more samples. One with more ids makes them grow.
 struct BatchCapacity {
   int64_t samples = 0;
-  std::vector<int64_t> longest_bags;  ///< For each table, before the multi-hot expansion.
+  std::vector<BagLengths> bags;  ///< For each table, before the multi-hot expansion.
 
   /// Of the global batch, if this is of one rank's slice.
-  BatchCapacity over_ranks(int ranks) const { return {samples * ranks, longest_bags}; }
+  BatchCapacity over_ranks(int ranks) const { return {samples * ranks, bags}; }
 };
 
 }  // namespace hotrow

@@ -22,8 +22,7 @@ class LayerWriter {
     for (const Value& pooled : features.pooled) vectors.push_back({pooled, dim_});
     const Flow x0 = join(vectors);
     const Flow interacted = interact(dense, x0);
-    const bool is_parallel = config_.dcn_structure == DcnStructure::kParallel;
-    const Flow top = is_parallel ? join({interacted, hidden(x0)}) : hidden(interacted);
+    const Flow top = config_.is_parallel() ? join({interacted, hidden(x0)}) : hidden(interacted);
     return linear(top, "over_arch.model.1", config_.labels).value;
   }
 

@@ -55,7 +55,8 @@ nlohmann::ordered_json torchrec_description(const ExportedModel& model) {
   return {{"class", torchrec_class(config)},
           {"arguments", arguments},
           {"tables", tables},
-          {"dcn_structure", name_of(config.dcn_structure)},
+          {"dcn_structure",
+           name_of(config.is_parallel() ? DcnStructure::kParallel : DcnStructure::kStacked)},
           {"normalization", name_of(config.normalization)},
           {"dense_features", model.manifest.schema.dense},
           {"dense_transform", model.manifest.dense_transform},
@@ -110,7 +111,7 @@ std::vector<std::string> torchrec_notes(const ExportedModel& model) {
   if (config.interaction == InteractionType::kDcn && config.dcn_rank == 0) {
     lacks.emplace_back("full-rank cross layers");
   }
-  if (config.dcn_structure == DcnStructure::kParallel) lacks.emplace_back("parallel structure");
+  if (config.is_parallel()) lacks.emplace_back("parallel structure");
   if (config.normalization != Normalization::kNone) {
     lacks.push_back(fmt::format("{} normalisation", name_of(config.normalization)));
   }

@@ -73,7 +73,7 @@ void note_other_criteo_form(const Manifest& saved, const CriteoForm& form, Conso
 std::vector<int64_t> bag_sizes_of(const Dataset& data) {
   std::vector<int64_t> sizes(kCriteoSparse);
   for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
-    sizes[feature] = data.longest_bag(feature);
+    sizes[feature] = data.bag_lengths(feature).longest;
   }
   return sizes;
 }

@@ -47,10 +47,9 @@ BatchCapacity Inputs::capacity(int ranks) const {
     if (pass->data == nullptr) continue;
     capacity.samples =
         std::max(capacity.samples, ceil_div(std::min(pass->batch_size, pass->rows), ranks));
-    capacity.longest_bags.resize(pass->data->schema().sparse.size());
-    for (int64_t feature = 0; int64_t& longest : capacity.longest_bags) {
-      longest = std::max(longest, pass->data->longest_bag(feature++));
-    }
+    capacity.bags.resize(pass->data->schema().sparse.size());
+    for (int64_t feature = 0; BagLengths & lengths : capacity.bags)
+      lengths.cover(pass->data->bag_lengths(feature++));
   }
   return capacity;
 }

@@ -40,7 +40,7 @@ DeviceBatch::DeviceBatch(MemoryPool& pool, const Model& model)
   if (exchange == nullptr) return;
   owned_bags_.emplace(pool, exchange->owned(), exchange->owned_capacity(), DeviceBags::kRuns);
   if (exchange->id_routes().bags_to_average().tables != nullptr)
-    staged_offsets_.emplace(pool, std::ssize(model.capacity().longest_bags) * dense_.rows + 1);
+    staged_offsets_.emplace(pool, std::ssize(model.capacity().bags) * dense_.rows + 1);
 }
 
 void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training, IdParcel* parcel) {
@@ -54,9 +54,14 @@ void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training, Id
   labels_ = staged_labels_.upload(stream, batch.labels);
   weights_ = for_training && !batch.weights.empty() ? staged_weights_.upload(stream, batch.weights)
                                                     : nullptr;
-  if (!owned_bags_) return bags_.load(stream, batch, for_training);
-  if (staged_offsets_) offsets_ = staged_offsets_->upload(stream, batch.offsets);
-  parcel->unpack(stream, bags_, *owned_bags_, for_training);
+  const int64_t grown = growth();
+  if (owned_bags_) {
+    if (staged_offsets_) offsets_ = staged_offsets_->upload(stream, batch.offsets);
+    parcel->unpack(stream, bags_, *owned_bags_, for_training);
+  } else {
+    bags_.load(stream, batch, for_training);
+  }
+  if (growth() != grown) serial_ = next_batch_serial();
 }
 
 uint64_t DeviceBatch::replay_key(bool training) const {
@@ -220,7 +225,7 @@ void Model::backward(const DeviceBatch& batch) {
 }
 
 UpdateRows Model::row_update(const DeviceBatch& batch, UpdateRows::Phase phase) {
-  const DeviceBags& bags = exchange_ ? *batch.owned_bags_ : batch.bags_;
+  const DeviceBags& bags = batch.own_bags();
   const EmbeddingTables& tables = exchange_ ? exchange_->owned() : tables_;
   const int64_t floats =
       std::min(bags.index().capacity, tables.slot_map().slots()) * config_.embedding.dim;
@@ -241,7 +246,8 @@ void Model::visit_rows(Stream& stream, const DeviceBatch& batch) {
   const UpdateRows rows = row_update(batch, UpdateRows::kSum);
   stream.run(rows);
   const int64_t dim = rows.store.dim;
-  stream.run(AddSquares{state_, rows.row_gradients, rows.index.capacity * dim,
+  // By the plan, so that the sum does not depend on whether earlier batches made the buffers grow.
+  stream.run(AddSquares{state_, rows.row_gradients, batch.own_bags().planned() * dim,
                         rows.index.distinct_count, dim});
 }
 

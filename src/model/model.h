@@ -21,20 +21,22 @@ class DeviceBatch {
   /// A shared model takes this rank's slice, and the parcel that has sent its ids.
   void load(Stream& stream, const Batch& batch, bool for_training, IdParcel* parcel = nullptr);
   /// Fetches any spilled rows that load() had no room for. `stream` is the one that will use it.
-  void settle(Stream& stream) const { (owned_bags_ ? *owned_bags_ : bags_).settle(stream); }
+  void settle(Stream& stream) const { own_bags().settle(stream); }
 
   int64_t samples() const { return bags_.index().samples; }
   int64_t global_samples() const { return owned_bags_ ? owned_bags_->index().samples : samples(); }
   /// The ids that its buffers have grown by, beyond the plan.
-  int64_t growth() const { return owned_bags_ ? owned_bags_->growth() : 0; }
+  int64_t growth() const { return bags_.growth() + (owned_bags_ ? owned_bags_->growth() : 0); }
 
  private:
   friend class Model;
 
   uint64_t replay_key(bool training) const;
+  /// Those whose rows only this rank updates.
+  const DeviceBags& own_bags() const { return owned_bags_ ? *owned_bags_ : bags_; }
   RankBags rank_bags() const { return {bags_, *owned_bags_, offsets_}; }
 
-  uint64_t serial_;
+  uint64_t serial_;  ///< Names its buffers, and so changes when they move.
   StagedArray<float> raw_dense_;
   StagedArray<float> staged_labels_;
   StagedArray<float> staged_weights_;

@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace hotrow {
 namespace {
@@ -30,24 +31,32 @@ int Console::stop_signal(int of_batch) const {
   return of_batch == 0 && is_interrupted() ? SIGINT : of_batch;
 }
 
+void Console::warn(const std::string& text) {
+  std::string safe = printable_lines(text);
+  if (std::ranges::find(warnings_, safe) != warnings_.end()) return;
+  write_line("Warning: " + safe);
+  warnings_.push_back(std::move(safe));
+}
+
 void Console::write_line(const std::string& line) {
   if (is_muted) return;
   erase_bar();
   // In one piece, since ranks may share the stream.
-  out_ << line + '\n' << std::flush;
+  out_ << printable_lines(line) + '\n' << std::flush;
   if (log != nullptr) record(line);
 }
 
 void Console::record(const std::string& line) {
   if (log == nullptr) return write_line(line);
-  *log << line << '\n' << std::flush;
+  *log << printable_lines(line) << '\n' << std::flush;
 }
 
 void Console::draw_bar(const std::string& line, bool keep) {
   if (is_muted) return;
   const bool terminal = terminal_columns_ > 0;
   bar_is_drawn_ = terminal && !keep;
-  err_ << (terminal ? "\r" + line + "\x1b[K" : line) + (bar_is_drawn_ ? "" : "\n") << std::flush;
+  const std::string safe = printable(line);
+  err_ << (terminal ? "\r" + safe + "\x1b[K" : safe) + (bar_is_drawn_ ? "" : "\n") << std::flush;
 }
 
 void Console::erase_bar() {

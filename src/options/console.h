@@ -16,7 +16,8 @@
 
 namespace hotrow {
 
-/// Where a run talks to its user: lines on `out`, progress on `err`.
+/// Where a run talks to its user: lines on `out`, progress on `err`. No text that it is given can
+/// act on a terminal, since all of it passes through printable_lines().
 class Console {
  public:
   /// `terminal_columns` is 0 where `err` is not a terminal.
@@ -37,11 +38,7 @@ class Console {
   }
 
   /// Says that the run is probably going wrong, and keeps the text for its summary.
-  void warn(const std::string& text) {
-    if (std::ranges::find(warnings_, text) != warnings_.end()) return;
-    write_line("Warning: " + text);
-    warnings_.push_back(text);
-  }
+  void warn(const std::string& text);
   const std::vector<std::string>& warnings() const { return warnings_; }
   std::vector<std::string> take_warnings() { return std::exchange(warnings_, {}); }
 

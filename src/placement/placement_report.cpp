@@ -119,6 +119,15 @@ void note_grown_buffers(Job& job, const Workspace& work, Console& console) {
   const std::vector<int64_t> growth = job.value_of_each(own, "the ranks' figures");
   const auto most = std::ranges::max_element(growth);
   if (*most == 0) return;
+  if (std::ranges::any_of(work.model.capacity().bags, &BagLengths::varies)) {
+    // Lists often outgrow their plan by a little. This many ids take about 100 MiB.
+    if (*most < 1 << 20) return;
+    console.say(
+        "Note: long lists came together in a batch, so its buffers grew by {} ids beyond the plan. "
+        "If memory is short, lower --batch_size and --test_batch_size.",
+        format_count(*most));
+    return;
+  }
   console.say(
       "Note: rank {} got more than its share of a split table's ids, as it does if a few ids are "
       "very common. Its buffers grew by {} ids for each batch. --sharding table splits no table.",
@@ -131,7 +140,7 @@ void print_plan(Job& job, const Workspace& work, const Optimizer& optimizer,
   const Placement& placement = work.model.placement();
   console.say("model.sparse_arch.embedding_bag_collection");
   for (int64_t number = 0; const TableConfig& table : embedding.tables) {
-    console.say("t_{}: {} x {}, {} with its state, {} of {}, {}", table.feature,
+    console.say("t_{}: {} x {}, {} with its state, {} of {}, {}", printable(table.feature),
                 format_count(table.rows), embedding.dim,
                 format_bytes(table.rows * bytes_per_row(embedding, optimizer)),
                 name_of(table.pooling), table.multi_hot_size,

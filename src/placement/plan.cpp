@@ -102,7 +102,7 @@ class RunPlanner {
     // Files of bags that are not there yet will have those of --multi_hot_sizes, ready made.
     auto& tables = shape.config.embedding.tables;
     for (size_t i = 0; options_.data.npz_directory && i < tables.size(); ++i)
-      shape.capacity.longest_bags[i] = std::exchange(tables[i].multi_hot_size, 1);
+      shape.capacity.bags[i] = std::exchange(tables[i].multi_hot_size, 1);
     shape.capacity.samples =
         ceil_div(std::max(settings.global_batch, settings.global_test_batch), ranks());
     shape.most_steps =

@@ -45,7 +45,7 @@ std::string list_tables(const RunPlan& plan) {
   const EmbeddingConfig& embedding = plan.shape.config.embedding;
   std::vector<Cells> rows = {{"Table", "Rows", "Memory", "Place"}};
   for (int64_t number = 0; const TableConfig& table : embedding.tables) {
-    rows.push_back({table.feature, format_count(table.rows),
+    rows.push_back({printable(table.feature), format_count(table.rows),
                     format_bytes(bytes_of_table(plan, table)), place_of_table(plan, number++)});
   }
   rows.push_back({"all", format_count(embedding.total_rows()),

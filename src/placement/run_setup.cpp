@@ -60,7 +60,7 @@ WorkspaceShape shape_of(const TrainOptions& options, const Settings& settings, P
       {precision, settings.optimizer, static_cast<float>(options.optimizer.clip_grad_norm),
        settings.dropout, settings.embedding_regularizer,
        static_cast<float>(std::log(1 / options.data.undersampling_rate))},
-      {1, std::vector<int64_t>(settings.model.embedding.tables.size(), 1)},
+      {1, std::vector<BagLengths>(settings.model.embedding.tables.size(), 1)},
       1};
   if (inputs == nullptr) {
     for (TableConfig& table : shape.config.embedding.tables)

@@ -1,5 +1,7 @@
 #include "placement/sharding.h"
 
+#include <ranges>
+
 #include "base/host_memory.h"
 
 namespace hotrow {
@@ -24,9 +26,14 @@ Placement place_model(Job& job, Backend& backend, const WorkspaceShape& shape,
 int64_t batch_that_surely_fits(Job& job, const Workspace& work) {
   const Model& model = work.model;
   const int64_t slots = model.placement().spill.slots;
-  const int64_t ids = most_ids_per_batch({model.config(), {}, model.capacity()}, model.placement());
-  int64_t samples = model.capacity().samples * job.ranks();
-  if (slots > 0 && slots < ids) samples = std::max<int64_t>(slots / ceil_div(ids, samples), 1);
+  const EmbeddingConfig& tables = model.config().embedding;
+  const std::vector<Shard> shards = own_shards(tables, model.placement());
+  const auto fits = [&](int64_t samples) {
+    return slots == 0 || most_ids(tables, {samples, model.capacity().bags}, shards) <= slots;
+  };
+  const auto sizes = std::views::iota(int64_t{1}, model.capacity().samples * job.ranks() + 1);
+  const auto samples =
+      std::max<int64_t>(std::ranges::partition_point(sizes, fits) - sizes.begin(), 1);
   return std::ranges::min(job.value_of_each(samples, "the ranks' room"));
 }
 

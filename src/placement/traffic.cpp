@@ -9,9 +9,8 @@ constexpr double kWordBytes = 4;
 
 double lookups_in(const EmbeddingConfig& tables, const BatchCapacity& capacity,
                   const Shard& shard) {
-  const int64_t bag =
-      capacity.longest_bags[shard.table] * tables.tables[shard.table].multi_hot_size;
-  return static_cast<double>(bag) * shard.share.width / RowShare::kPlaces;
+  const double bag = capacity.bags[shard.table].mean * tables.tables[shard.table].multi_hot_size;
+  return bag * shard.share.width / RowShare::kPlaces;
 }
 
 /// The bytes that each rank passes to the next in a step.
@@ -66,9 +65,8 @@ Traffic Traffic::of(Backend& backend, const WorkspaceShape& shape, const Placeme
     own = {plan.hosts[rank], lookups_of(tables, shape.capacity, plan, rank)};
     Amount bags;
     for (const Shard& shard : plan.owned_by(rank)) {
-      const double ids = shard.share.is_whole()
-                             ? static_cast<double>(shape.capacity.longest_bags[shard.table])
-                             : lookups_in(tables, shape.capacity, shard);
+      const double ids = shard.share.is_whole() ? shape.capacity.bags[shard.table].mean
+                                                : lookups_in(tables, shape.capacity, shard);
       bags.ids += ids;
       bags.bytes += kWordBytes * (ids + 1);  // Each bag has an offset too.
     }

@@ -25,7 +25,7 @@ class ShuffledRows final : public Dataset {
 
   const Schema& schema() const override { return whole_.schema(); }
   int64_t rows() const override { return sample_.rows(); }
-  int64_t longest_bag(int64_t feature) const override { return whole_.longest_bag(feature); }
+  BagLengths bag_lengths(int64_t feature) const override { return whole_.bag_lengths(feature); }
   std::string describe() const override { return whole_.describe(); }
   void read(std::span<const int64_t> rows, Batch& batch) const override;
 

@@ -152,7 +152,11 @@ void stream_criteo_binary(const TableSource& source, ScoreStream& stream, BlockS
 
 ScoringBlock block_of(const RawRows& raw, const Features& features, const Scorer& scorer) {
   const std::vector<Column>& used = features.columns.used;
-  const int64_t room = Scorer::kBatchListIds * std::ranges::count(used, Role::kList, &Column::role);
+  const std::vector<TableConfig>& tables = scorer.manifest().model.embedding.tables;
+  std::vector<size_t> lists;
+  for (size_t slot = 0; slot < used.size(); ++slot) {
+    if (used[slot].role == Role::kList) lists.push_back(slot);
+  }
   ScoringBlock block;
   std::vector<const int64_t*> rows;
   int64_t list_ids = 0;
@@ -164,13 +168,10 @@ ScoringBlock block_of(const RawRows& raw, const Features& features, const Scorer
   };
   for (int64_t row = 0; row < raw.rows; ++row) {
     const int64_t* words = raw.words.data() + row * features.layout.width;
-    int64_t own = 0;
-    for (size_t slot = 0; room > 0 && slot < used.size(); ++slot) {
-      if (used[slot].role == Role::kList) own += ListWord::count(words[slot]);
-    }
-    if (std::ssize(rows) == Scorer::kBatchRows || list_ids + own > room) end_batch();
     rows.push_back(words);
-    list_ids += own;
+    for (const size_t slot : lists)
+      list_ids += ListWord::count(words[slot]) * tables[slot].multi_hot_size;
+    if (std::ssize(rows) == Scorer::kBatchRows || list_ids >= Scorer::kBatchListIds) end_batch();
   }
   if (!rows.empty()) end_batch();
   return block;

@@ -10,8 +10,8 @@ namespace hotrow {
 class Scorer {
  public:
   static constexpr int64_t kBatchRows = 1024;
-  /// A batch has room for this many ids of each list column: kLongestList many times over.
-  static constexpr int64_t kBatchListIds = 64 * kBatchRows;
+  /// A batch ends early once its lists have this many ids, after the multi-hot expansion.
+  static constexpr int64_t kBatchListIds = int64_t{1} << 20;
 
   /// Without a precision in `options` it takes the training's, so that scores repeat.
   Scorer(const Path& model, DeviceOptions options, const RankOptions& memory = {});
@@ -25,10 +25,13 @@ class Scorer {
   /// May be called from several threads at once.
   void map_ids(Batch& batch) const { ids_.apply(batch); }
   /// [rows, labels], of a batch whose ids are mapped. Throws for one that is not finite.
-  /// `rows_scored` names its row, and is advanced.
+  /// `rows_scored` names its row, and is advanced. A batch that is too large for the memory or for
+  /// the cache of rows is scored in parts.
   std::vector<float> logits(const Batch& batch, int64_t& rows_scored);
 
  private:
+  void add_logits(const Batch& batch, std::vector<float>& scores);
+
   Job job_;
   StartingPoint saved_;
   Device device_;

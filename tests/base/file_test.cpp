@@ -1,5 +1,8 @@
 #include "base/file.h"
 
+#include <unistd.h>
+
+#include "base/file_watch.h"
 #include "support/scratch.h"
 
 namespace hotrow {
@@ -65,6 +68,37 @@ TEST(AtomicFile, LeavesNothingWhenAbandonedOrRefused) {
               throws_with<DataError>("folder: cannot write"));
   EXPECT_EQ(files_in(dir), 1);
   EXPECT_EQ(text_in(inner), "safe");
+}
+
+TEST(FileWatch, ACutOrRewrittenFileIsAnErrorAndAReplacedOneIsNot) {
+  const ScratchDir dir;
+  const std::string text(100'000, 'a');
+  const std::vector<std::function<void(const Path&)>> changes = {
+      [](const Path& path) { std::filesystem::resize_file(path, 0); },
+      [](const Path& path) { std::filesystem::resize_file(path, 99'999); },
+      [&](const Path&) { dir.write("data", std::string(text.size(), 'b')); }};
+  for (const auto& change : changes) {
+    const Path path = dir.write("data", text);
+    const MappedFile replaced(File::open(path));
+    const FileWatch of_replaced(replaced);
+    write_file_atomically(path, text);
+    const MappedFile file(File::open(path));
+    const FileWatch watch(file);
+    watch.require_unchanged();
+    change(path);
+    EXPECT_NE(file.text(), text);
+    EXPECT_THAT([&] { watch.require_unchanged(); }, throws_with<DataError>(path.native(), "cut"));
+    of_replaced.require_unchanged();
+  }
+}
+
+TEST(FileWatch, WithoutOneACutFileIsNamedAndNeverReadsAsZeros) {
+  GTEST_FLAG_SET(death_test_style, "fast");
+  const ScratchDir dir;
+  const Path path = dir.write("unwatched", "text");
+  const MappedFile file(File::open(path));
+  std::filesystem::resize_file(path, 0);
+  EXPECT_DEATH(_exit(file.text()[0] == 0 ? 0 : 1), "unwatched: the file was cut");
 }
 
 }  // namespace

@@ -33,5 +33,16 @@ TEST(Text, QuotingEscapesAndShortens) {
   EXPECT_EQ(quote(longest.substr(1) + "\xC3\xA9"), '"' + longest.substr(1) + "\\xc3\"...");
 }
 
+TEST(Printable, EscapesWhatATerminalWouldActOnAndNothingElse) {
+  const std::string plain = "S\xC3\xA3o \\ \"\xE6\x9D\xB1\" \xF0\x9F\x99\x82";
+  EXPECT_EQ(printable(plain), plain);
+  EXPECT_EQ(printable("a\x1B[2J\r\b\n\t\x7F"), R"(a\x1b[2J\x0d\x08\x0a\x09\u007f)");
+  EXPECT_EQ(printable_lines("a\n\tb\r"), "a\n\tb\\x0d");
+  // The one-character start of a sequence, encoded and bare; and the right-to-left override.
+  EXPECT_EQ(printable("\xC2\x9B \x9B \xE2\x80\xAE"), R"(\u009b \x9b \u202e)");
+  // An overlong escape, a surrogate, and a character that is cut off.
+  EXPECT_EQ(printable("\xC0\x9B \xED\xA0\x80 \xE6\x9D"), R"(\xc0\x9b \xed\xa0\x80 \xe6\x9d)");
+}
+
 }  // namespace
 }  // namespace hotrow

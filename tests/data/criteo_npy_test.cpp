@@ -189,5 +189,17 @@ TEST(Npy, WritesTheHeaderThatNumPyWrites) {
   EXPECT_EQ(npy.values, "12345678");
 }
 
+TEST_F(CriteoNpy, AFileThatShrinksWhileOpenIsNamed) {
+  for (const std::string name : {"day_0_dense.npy", "day_0_sparse.npy", "day_0_labels.npy"}) {
+    write_stem("day_0", 0, 3000);
+    write_stem("day_1", 3000, 10);
+    const Splits splits = open_days();
+    std::filesystem::resize_file(dir.path() / name, 1000);
+    Batch batch;
+    EXPECT_THAT([&] { splits.train->read(std::vector<int64_t>{2999}, batch); },
+                throws_with<DataError>(name, "cut short"));
+  }
+}
+
 }  // namespace
 }  // namespace hotrow

@@ -19,7 +19,7 @@ class BagList final : public Dataset {
 
   const Schema& schema() const override { return schema_; }
   int64_t rows() const override { return std::ssize(bags_); }
-  int64_t longest_bag(int64_t /*feature*/) const override { return 4; }
+  BagLengths bag_lengths(int64_t /*feature*/) const override { return 4; }
   std::string describe() const override { return "bags"; }
   void read(std::span<const int64_t> rows, Batch& batch) const override {
     batch = {.rows = std::ssize(rows), .offsets = {0}};

@@ -1,5 +1,6 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "embedding/reference_bags.h"
 #include "embedding/table_fixture.h"
@@ -70,7 +71,7 @@ TEST_P(EveryBackend, ExpandedCountsAreThoseOfTheLookups) {
   }
 }
 
-TEST_P(EveryBackend, BatchesBeyondThePlanAreRefused) {
+TEST_P(EveryBackend, BatchesBeyondThePlanGrowUpToTheLimit) {
   EmbeddingTables tables(pool(), {.tables = {{"a", 3, Pooling::kSum, 1024}}, .dim = 1}, {});
   tables.initialize(stream(), 0);
   MemoryPool counting(backend(), MemoryPool::kCountOnly);
@@ -79,8 +80,31 @@ TEST_P(EveryBackend, BatchesBeyondThePlanAreRefused) {
 
   DeviceBags bags(pool(), tables, {1, {2}});
   const Batch batch{.rows = 1, .offsets = {0, 3}, .ids = {0, 1, 2}};
-  EXPECT_THAT([&] { bags.load(stream(), batch, true); },
-              throws_with<Error>("3 values where 2 were planned"));
+  bags.load(stream(), batch, true);
+  const std::vector<uint32_t> keys = stream().download(bags.index().keys, 3 * int64_t{1024});
+  for (const uint32_t id : {0, 1, 2}) EXPECT_EQ(keys[id * size_t{1024}], id);
+
+  const Batch huge{.rows = 1, .offsets = {0, 1 << 21}, .ids = std::vector<int64_t>(1 << 21)};
+  EXPECT_THAT([&] { bags.load(stream(), huge, true); },
+              throws_with<OptionError>("2,147,483,648 ids"));
+}
+
+TEST(BagLengths, BoundAnyRowsAndPlanForTheDensestStretch) {
+  std::vector<int64_t> lengths(20'000, 1);
+  lengths[5] = 4096;
+  std::fill_n(lengths.begin() + 4096, 2048, 30);
+  BagMeter meter;
+  for (const int64_t length : lengths) meter.add(length);
+  const BagLengths bags = meter.lengths();
+
+  std::ranges::sort(lengths, std::greater());
+  for (const int64_t rows : {1, 2, 1000, 8192, 20'000}) {
+    const int64_t longest_rows = std::reduce(lengths.begin(), lengths.begin() + rows);
+    EXPECT_GE(bags.most(rows), longest_rows) << rows;
+    EXPECT_LE(bags.planned(rows), 2 * longest_rows) << rows;
+  }
+  EXPECT_GE(bags.planned(2048), 2048 * 30);
+  EXPECT_EQ(BagLengths(3).planned(100), 300);
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ EmbeddingConfig mlperf_tables(int64_t most_rows) {
 
 ShardingPlan plan_for(const EmbeddingConfig& config, const std::vector<int64_t>& budgets,
                       Sharding sharding = Sharding::kAuto) {
-  return plan_sharding(config, kAdagrad, {2048, std::vector<int64_t>(config.tables.size(), 1)},
+  return plan_sharding(config, kAdagrad, {2048, std::vector<BagLengths>(config.tables.size(), 1)},
                        budgets, sharding);
 }
 
@@ -78,7 +78,7 @@ TEST(ShardingPlan, BalancesTheMlperfModelsLookups) {
 TEST(ShardingPlan, SplitsATableInsideAsFewHostsAsItsLoadNeeds) {
   const EmbeddingConfig config = mlperf_tables(40'000'000);
   const ShardingPlan plan =
-      plan_sharding(config, kAdagrad, {2112, std::vector<int64_t>(26, 1)},
+      plan_sharding(config, kAdagrad, {2112, std::vector<BagLengths>(26, 1)},
                     std::vector(64, 70 * kGiB), Sharding::kAuto, hosts_in_order(64, 8));
   std::vector<int> hosts_by_table(26);
   for (const auto& tables : plan.tables_by_host()) {
@@ -124,7 +124,7 @@ TEST(ShardingPlan, GivesEveryRowOneHolderWithinTheBudgets) {
       budget = (config.total_rows() * 21 / 20 * budget / shares + 2600) * 33;
 
     const ShardingPlan plan =
-        plan_sharding(config, kAdagrad, {2048, std::vector<int64_t>(config.tables.size(), 1)},
+        plan_sharding(config, kAdagrad, {2048, std::vector<BagLengths>(config.tables.size(), 1)},
                       budgets, trial % 2 == 0 ? Sharding::kAuto : Sharding::kRow,
                       hosts_in_order(std::ssize(budgets), 1 + trial % 5));
 

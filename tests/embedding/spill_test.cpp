@@ -54,8 +54,10 @@ TEST_P(EveryBackend, SpillingChangesNoBit) {
     SCOPED_TRACE(one.dim);
     const EmbeddingConfig config = spilling_tables(one.type, one.dim);
     TrainedTables resident(pool(), stream(), config, one.kind);
+    // Two plan for empty bags, so that their claims on the cache must grow.
     TrainedTables spilling(pool(), stream(), config, one.kind,
-                           {one.slots, one.to_host_memory, scratch.path(), kSpillKeys});
+                           {one.slots, one.to_host_memory, scratch.path(), kSpillKeys},
+                           one.dim > 4 ? 0 : 1);
 
     EXPECT_TRUE(train_a_batch_ahead(spilling, 24) == train_a_batch_ahead(resident, 24));
 

@@ -27,8 +27,8 @@ inline std::vector<int64_t> looked_up(MemoryPool& pool, Stream& stream,
                                       const EmbeddingTables& tables, int64_t table,
                                       const std::vector<int64_t>& ids) {
   const auto& configs = tables.config().tables;
-  BatchCapacity capacity{1, std::vector<int64_t>(configs.size())};
-  capacity.longest_bags[table] = std::ssize(ids);
+  BatchCapacity capacity{1, std::vector<BagLengths>(configs.size())};
+  capacity.bags[table] = std::ssize(ids);
   Batch batch{.rows = 1, .offsets = std::vector<uint32_t>(table + 1), .ids = ids};
   batch.offsets.resize(configs.size() + 1, ids.size());
   DeviceBags bags(pool, tables, capacity);

@@ -12,11 +12,11 @@ class TrainedTables {
   static constexpr int64_t kSamples = 24;
 
   TrainedTables(MemoryPool& pool, Stream& stream, const EmbeddingConfig& config, OptimizerKind kind,
-                const SpillPlan& spill = {})
+                const SpillPlan& spill = {}, BagLengths planned = 1)
       : stream_(stream),
         optimizer_{kind},
         tables_(pool, config, optimizer_, spill),
-        capacity_{kSamples, std::vector<int64_t>(config.tables.size(), 1)},
+        capacity_{kSamples, std::vector(config.tables.size(), planned)},
         bags_{DeviceBags(pool, tables_, capacity_), DeviceBags(pool, tables_, capacity_)},
         pooled_(pool.matrix(&MemoryPlan::activations, NumberType::kFloat32, kSamples,
                             std::ssize(config.tables) * config.dim)),

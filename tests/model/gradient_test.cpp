@@ -66,7 +66,7 @@ TEST_P(EveryBackend, SmallSgdStepLowersTheLossByRateTimesSquaredGradient) {
                                shape.dense_features, shape.tables, shape.dim, shape.labels,
                                shape.bag_size, static_cast<int>(interaction)));
       Model model(pool(), odd_config(shape, interaction), {},
-                  {shape.samples, std::vector(shape.tables, shape.bag_size)});
+                  {shape.samples, std::vector<BagLengths>(shape.tables, shape.bag_size)});
       DeviceBatch batch(pool(), model);
       model.initialize(stream(), 1);
       batch.load(stream(), odd_batch(shape), true);

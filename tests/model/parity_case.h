@@ -95,7 +95,8 @@ struct ParityCase {
       if (json.value("weighted", false)) batches.back().weights = file.floats(prefix + "weights");
     }
     constexpr int64_t kLargestBag = 4;
-    capacity = {batches.front().rows, std::vector(config.embedding.tables.size(), kLargestBag)};
+    capacity = {batches.front().rows,
+                std::vector<BagLengths>(config.embedding.tables.size(), kLargestBag)};
   }
 
   /// Makes each batch `times` copies of itself.

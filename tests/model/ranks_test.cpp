@@ -34,7 +34,7 @@ void expect_torchrecs_result(const ParityCase& parity, Job& job, Backend& backen
                              bool fsdp) {
   const EmbeddingConfig& embedding = parity.config.embedding;
   const BatchCapacity capacity{ceil_div(parity.capacity.samples, job.ranks()),
-                               parity.capacity.longest_bags};
+                               parity.capacity.bags};
   const Placement placement{
       true,
       job.rank(),
@@ -121,7 +121,9 @@ TEST_P(EveryBackend, SharedModelMatchesTorchRec) {
       const auto collectives = job.open_collectives(*backend);
       // Each case meets another plan at each number of ranks.
       for (int variant = ranks; const std::string& name : parity_case_names()) {
-        const ParityCase parity(name);
+        ParityCase parity(name);
+        // Some start with no room for ids, so that every buffer on their way must grow.
+        if (variant % 4 == 0) std::ranges::fill(parity.capacity.bags, 0);
         const Sharding sharding =
             std::array{Sharding::kTable, Sharding::kRow, Sharding::kReplicate}[++variant % 3];
         // One host; two, the first with more ranks; and two whose ranks alternate.

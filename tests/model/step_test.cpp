@@ -25,6 +25,31 @@ TEST_P(EveryBackend, RunsRepeatBitForBit) {
   }
 }
 
+/// Each id comes `times` times in its bag.
+Batch with_longer_bags(Batch batch, uint32_t times) {
+  std::vector<int64_t> ids;
+  for (const int64_t id : batch.ids) ids.insert(ids.end(), times, id);
+  batch.ids = ids;
+  for (uint32_t& offset : batch.offsets) offset *= times;
+  return batch;
+}
+
+TEST_P(EveryBackend, BuffersThatGrowChangeNoLogitOrWeight) {
+  for (const char* name : {"mean_bags", "clip_adagrad"}) {
+    ParityCase parity(name);
+    // Steps of one shape are replayed on a GPU, and these must not be, over buffers that moved.
+    for (uint32_t step = 0; Batch & batch : parity.batches)
+      batch = with_longer_bags(batch, std::array{1, 1, 9, 2, 40}[step++ % 5]);
+    std::ranges::fill(parity.capacity.bags, 160);
+    const Tensors roomy = CaseRun(backend(), parity).train_all();
+    std::ranges::fill(parity.capacity.bags, 0);
+    for (const auto& [what, values] : CaseRun(backend(), parity).train_all()) {
+      // Only a GPU's sum for the norm follows the plan, which moves it by a few roundings.
+      EXPECT_LE(relative_error(values, roomy.at(what)), 1e-5) << name << ", " << what;
+    }
+  }
+}
+
 TEST_P(EveryBackend, RepeatingEverySampleChangesOnlyRounding) {
   // The loss is a mean. This takes the fixtures to batches that are split between threads.
   for (const char* name : {"mean_bags", "dcn_sgd", "projection_sgd", "weighted_labels"}) {

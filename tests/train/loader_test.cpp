@@ -14,7 +14,7 @@ class NumberedRows final : public Dataset {
  public:
   const Schema& schema() const override { return schema_; }
   int64_t rows() const override { return 103; }
-  int64_t longest_bag(int64_t /*feature*/) const override { return 1; }
+  BagLengths bag_lengths(int64_t /*feature*/) const override { return 1; }
   std::string describe() const override { return "numbers"; }
   void read(std::span<const int64_t> rows, Batch& batch) const override {
     if (std::ranges::count(rows, bad_row) > 0) throw DataError("row {} is bad", bad_row);
