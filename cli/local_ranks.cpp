@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "cli/thread_binding.h"
 #include "dist/rendezvous.h"
 
 namespace hotrow {
@@ -88,6 +89,7 @@ int run_local_ranks(int ranks, const std::vector<std::string>& arguments) {
 
   std::vector<std::string> words = {std::filesystem::read_symlink("/proc/self/exe")};
   words.insert(words.end(), arguments.begin(), arguments.end());
+  unbind_threads();
   std::set<pid_t> children;
   {
     // Listening before any rank starts leaves no moment in which another job could take the port.

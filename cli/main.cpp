@@ -5,9 +5,11 @@
 
 #include "cli/commands.h"
 #include "cli/process.h"
+#include "cli/thread_binding.h"
 
 int main(int argc, char** argv) {
   hotrow::prepare_process();
+  hotrow::restart_if_bound_among_ranks(argv);
   winsize window{};
   int columns = 0;
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) == 0)

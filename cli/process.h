@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <iosfwd>
 
 #include "dist/job.h"
@@ -11,6 +13,9 @@ namespace hotrow {
 /// Has SIGINT, SIGTERM and SIGHUP ask a run that has begun to train to save and stop. Before that
 /// they end the process, as does a later second SIGINT.
 void prepare_process();
+
+/// 0 if the process is gone.
+pid_t parent_of(pid_t process);
 
 /// No launcher ends its ranks when it is killed outright, so they see to that themselves.
 void end_with_launcher(const Launch& launch);

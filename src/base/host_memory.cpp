@@ -1,11 +1,14 @@
 #include "base/host_memory.h"
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 #include <limits>
 #include <optional>
 #include <sstream>
 #include <string>
+
+#include "base/cgroup.h"
 
 namespace hotrow {
 namespace {
@@ -22,25 +25,13 @@ std::optional<int64_t> kernel_figure(const Path& path, std::string_view key = ""
   return std::nullopt;
 }
 
-struct CgroupFiles {
-  const char* mount;
-  const char* limit;
-  const char* anonymous;  // The page cache gives way, so only this much counts as used.
-};
+/// A group is slowed to a crawl above memory.high. The last is version 1's.
+constexpr std::array kMemoryLimits = {"memory.max", "memory.high", "memory.limit_in_bytes"};
 
-constexpr CgroupFiles kCgroupV1{"sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "};
-constexpr CgroupFiles kCgroupV2{"sys/fs/cgroup", "memory.max", "anon "};
-
-int64_t cgroup_headroom(const Path& root, const CgroupFiles& files, Path group) {
-  int64_t headroom = std::numeric_limits<int64_t>::max();
-  for (;; group = group.parent_path()) {
-    const Path directory = root / files.mount / group;
-    if (const auto limit = kernel_figure(directory / files.limit)) {
-      const int64_t used = kernel_figure(directory / "memory.stat", files.anonymous).value_or(0);
-      headroom = std::min(headroom, std::max<int64_t>(0, *limit - used));
-    }
-    if (group.empty()) return headroom;
-  }
+/// The page cache gives way, so only anonymous memory counts as used.
+int64_t memory_used_by(const Path& group) {
+  const Path figures = group / "memory.stat";
+  return kernel_figure(figures, "anon ").value_or(kernel_figure(figures, "total_rss ").value_or(0));
 }
 
 }  // namespace
@@ -48,12 +39,11 @@ int64_t cgroup_headroom(const Path& root, const CgroupFiles& files, Path group) 
 int64_t available_host_memory(const Path& root) {
   const auto kibibytes = kernel_figure(root / "proc/meminfo", "MemAvailable:");
   int64_t available = kibibytes ? *kibibytes * 1024 : std::numeric_limits<int64_t>::max();
-  std::ifstream groups(root / "proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool v2 = line.starts_with("0::");
-    if (!v2 && line.find(":memory:") == std::string::npos) continue;
-    const Path group = line.substr(line.find(":/") + 2);
-    available = std::min(available, cgroup_headroom(root, v2 ? kCgroupV2 : kCgroupV1, group));
+  for (const Path& group : cgroup_folders("memory", root)) {
+    for (const char* name : kMemoryLimits) {
+      if (const auto limit = kernel_figure(group / name))
+        available = std::min(available, std::max<int64_t>(0, *limit - memory_used_by(group)));
+    }
   }
   return available;
 }

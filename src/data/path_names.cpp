@@ -74,7 +74,8 @@ std::optional<Partition> partition_of_folder(std::string_view name) {
   if (equals == 0 || equals == std::string_view::npos) return std::nullopt;
   Partition partition{arrow::util::UriUnescape(name.substr(0, equals))};
   const std::string_view value = name.substr(equals + 1);
-  if (value != "__HIVE_DEFAULT_PARTITION__") partition.value = arrow::util::UriUnescape(value);
+  // The second is what older versions of DuckDB write.
+  if (value != "__HIVE_DEFAULT_PARTITION__" && value != "NULL") partition.value = arrow::util::UriUnescape(value);
   return partition;
 }
 

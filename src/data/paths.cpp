@@ -220,7 +220,7 @@ class FileFinder {
     for (const auto& [folder, use] : tables_) {
       if (!use.log->flaw.empty()) {
         found_.notes.push_back(fmt::format(
-            "{}: {}, so unfinished files cannot be told from the others, and all are read.",
+            "Note: {}: {}, so unfinished files cannot be told from the others, and all are read.",
             folder.native(), use.log->flaw));
         continue;
       }
@@ -230,7 +230,7 @@ class FileFinder {
                         (folder / within).native(), use.log->description, folder.native());
       }
       found_.notes.push_back(fmt::format(
-          "reading {} {}.{}", use.log->description, folder.native(),
+          "Reading {} {}.{}", use.log->description, folder.native(),
           use.left_out == 0
               ? ""
               : fmt::format(" Files that are not a part of that are left out: {} of them.",
@@ -238,12 +238,12 @@ class FileFinder {
     }
     if (const std::string names = list_unread(doubtful_); !names.empty()) {
       found_.notes.push_back(fmt::format(
-          "these do not look like data, and are not read: {}. Rename any that is a part of it.",
+          "Note: these do not look like data, and are not read: {}. Rename any that is a part of it.",
           names));
     }
     if (const std::string names = list_unread(folders_beside_); !names.empty()) {
       found_.notes.push_back(fmt::format(
-          "these folders lie beside the data, and are not read: {}. To read them too, give '{}'.",
+          "Note: these folders lie beside the data, and are not read: {}. To read them too, give '{}'.",
           names, (folders_beside_.begin()->parent_path() / "**").native()));
     }
   }
@@ -313,7 +313,7 @@ void FoundFiles::drop_empty() {
   }
   if (kept.empty() || empty.empty()) return;
   files = std::move(kept);
-  notes.push_back(fmt::format("these files have no rows: {}.", list_some(empty, kMostPathsNamed)));
+  notes.push_back(fmt::format("Note: these files have no rows: {}.", list_some(empty, kMostPathsNamed)));
 }
 
 FoundFiles find_files(const std::vector<std::string>& patterns,
@@ -335,7 +335,7 @@ FoundFiles find_files(const std::vector<std::string>& patterns,
   if (!found.files.empty() || patterns.empty()) return found;
   throw DataError("{}: it has no files of data. Give the directory that holds the data.{}{}",
                   list_some(patterns, kMostPathsNamed),
-                  found.notes.empty() ? "" : " Note: ", fmt::join(found.notes, " Note: "));
+                  found.notes.empty() ? "" : " ", fmt::join(found.notes, " "));
 }
 
 std::vector<Path> files_in(const Path& directory) {

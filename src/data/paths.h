@@ -20,7 +20,7 @@ struct FoundFile {
 
 struct FoundFiles {
   std::vector<FoundFile> files;
-  std::vector<std::string> notes;  ///< What was left out, other than bookkeeping.
+  std::vector<std::string> notes;  ///< Lines for the user on what was read and left out.
 
   std::vector<Path> paths() const;
   /// Takes out files that have no rows, and perhaps no header, unless all are like that.

@@ -2,13 +2,17 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 #include <regex>
 
 #include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "dist/socket.h"
 
 namespace hotrow {
 namespace {
@@ -50,8 +54,21 @@ void read_ranks(const Variables& variables, const std::array<const char*, 4>& na
   launch.ranks = variables.number(names[1], 1, kMostRanks);
   launch.rank = variables.number(names[0], 0, launch.ranks - 1);
   if (launch.ranks == 1) return;
-  launch.local_ranks = variables.number(names[3], 1, launch.ranks);
-  launch.local_rank = variables.number(names[2], 0, launch.local_ranks - 1);
+  launch.knows_local_rank = variables.has(names[2]);
+  launch.knows_local_ranks = variables.has(names[3]);
+  if (launch.knows_local_ranks) {
+    launch.local_ranks = variables.number(names[3], 1, launch.ranks);
+  } else if (is_loopback(variables.text_or_empty("MASTER_ADDR"))) {
+    // Not for "localhost", which Kubeflow has given to rank 0 alone.
+    launch.local_ranks = launch.ranks;
+    launch.knows_local_ranks = true;
+  }
+  if (launch.knows_local_rank) {
+    const int most = launch.knows_local_ranks ? launch.local_ranks : launch.ranks;
+    launch.local_rank = variables.number(names[2], 0, most - 1);
+  } else if (launch.is_one_host()) {
+    launch.local_rank = launch.rank;
+  }
 }
 
 /// Below the ports that the system hands out by itself.
@@ -97,6 +114,38 @@ Launch read_mpirun(const Variables& variables) {
   return launch;
 }
 
+/// The process at the other end of a socket, or 0.
+pid_t peer_process(int descriptor) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid;
+}
+
+/// The mpirun of MPICH and Intel MPI, and others that set PMI's variables. They give no job id.
+Launch read_pmi(const Variables& variables) {
+  Launch launch{Launcher::kMpirun};
+  read_ranks(variables, {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"}, launch);
+  if (launch.ranks == 1) return launch;
+  // MPICH's mpirun has one helper on each host, which holds the other end of every rank's socket.
+  const bool has_one_helper =
+      launch.is_one_host() && variables.has("MPI_LOCALNRANKS") && variables.has("PMI_FD");
+  if (has_one_helper) {
+    launch.token = std::to_string(peer_process(variables.number("PMI_FD", 0, 1 << 30)));
+  } else if (!launch.is_one_host() &&
+             !(variables.has("MASTER_ADDR") && variables.has("MASTER_PORT"))) {
+    throw OptionError(
+        "PMI_SIZE shows that an MPI launcher has started {} ranks, and it does not say where rank "
+        "0 "
+        "is. Set MASTER_ADDR to the first host's name and MASTER_PORT to a free port, as MPICH's "
+        "mpirun does with -genv MASTER_ADDR HOST -genv MASTER_PORT 29500.",
+        launch.ranks);
+  }
+  launch.master_host = variables.text_or_empty("MASTER_ADDR");
+  launch.master_port = port_of_job(variables, launch.token);
+  return launch;
+}
+
 /// Entry `node` of a list such as "2(x3),1".
 int tasks_on_node(const std::string& list, int node) {
   static const std::regex entry(R"((\d{1,5})(?:\(x(\d{1,5})\))?)");
@@ -118,11 +167,28 @@ std::string first_host(const std::string& list) {
   return firsts.substr(0, firsts.find(','));
 }
 
+/// `srun --pty bash` gives its terminal to task 0, and the other tasks' shells end at once. A step
+/// that is started from that shell inherits SLURM_PTY_PORT, so that alone does not tell. But only
+/// an interactive shell both has a terminal and puts its commands in process groups of their own.
+bool is_typed_in_task_shell(const Variables& variables) {
+  if (!variables.has("SLURM_PTY_PORT") || variables.text_or_empty("SLURM_PROCID") != "0")
+    return false;
+  if (!variables.has("SLURM_TASK_PID")) return true;
+  return std::ifstream("/dev/tty").is_open() &&
+         getpgid(variables.number("SLURM_TASK_PID", 1, 1 << 30)) != getpgrp();
+}
+
 Launch read_srun(const Variables& variables) {
   Launch launch{Launcher::kSrun};
   launch.ranks = variables.number("SLURM_STEP_NUM_TASKS", 1, kMostRanks);
   // A shell inside a step has these too, and is not this process's launcher.
   if (launch.ranks == 1) return {};
+  if (is_typed_in_task_shell(variables)) {
+    return {.notes = {fmt::format(
+                "This was started from the shell of `srun --pty`, so it is not one of that step's "
+                "{0} tasks. For a job of those, use `srun --overlap -n {0} hotrow ...`.",
+                launch.ranks)}};
+  }
   launch.rank = variables.number("SLURM_PROCID", 0, launch.ranks - 1);
   launch.local_ranks = tasks_on_node(variables.text("SLURM_STEP_TASKS_PER_NODE"),
                                      variables.number("SLURM_NODEID", 0, kMostRanks));
@@ -148,7 +214,9 @@ std::string describe(const Launch& launch) {
   std::string text = fmt::format("{} rank{}", launch.ranks, launch.ranks == 1 ? "" : "s");
   if (launch.launcher != Launcher::kNone)
     text += fmt::format(" by {}", launcher_name(launch.launcher));
-  return launch.is_one_host() ? text : fmt::format("{}, {} on this host", text, launch.local_ranks);
+  return launch.is_one_host() || !launch.knows_local_ranks
+             ? text
+             : fmt::format("{}, {} on this host", text, launch.local_ranks);
 }
 
 std::optional<std::string> process_variable(const std::string& name) {
@@ -161,9 +229,19 @@ Launch read_launch(const Environment& environment) {
   for (const auto& [sign, read] : {std::pair{"WORLD_SIZE", &read_torchrun},
                                    {"RANK", &read_torchrun},
                                    {"OMPI_COMM_WORLD_SIZE", &read_mpirun},
-                                   {"SLURM_STEP_NUM_TASKS", &read_srun}}) {
+                                   {"MPI_LOCALNRANKS", &read_pmi},
+                                   {"SLURM_STEP_NUM_TASKS", &read_srun},
+                                   {"PMI_SIZE", &read_pmi}}) {
     const Variables variables(environment, sign);
-    if (variables.has(sign)) return read(variables);
+    if (!variables.has(sign)) continue;
+    Launch launch = read(variables);
+    if (variables.has(kUnboundVariable)) {
+      launch.notes.push_back(fmt::format(
+          "Threads are not bound as {} asks, since the ranks of a host would all take the same "
+          "cores. Have the launcher give each rank its own.",
+          variables.text(kUnboundVariable)));
+    }
+    return launch;
   }
   return {};
 }

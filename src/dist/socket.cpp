@@ -63,7 +63,9 @@ Socket::~Socket() {
 Socket Socket::listen(const std::string& host, int port, bool on_every_address) {
   std::string why_not;
   Addresses address = resolve(host.c_str(), port, why_not);
-  if (address && on_every_address) address = resolve(nullptr, port, why_not, address->ai_family);
+  // In Kubernetes a host's name may not resolve until it has been up for a while.
+  if (on_every_address)
+    address = resolve(nullptr, port, why_not, address ? address->ai_family : AF_INET);
   if (address) {
     Socket result(socket(address->ai_family, SOCK_STREAM, 0));
     if (bind(result.descriptor_, address->ai_addr, address->ai_addrlen) == 0 &&

@@ -237,7 +237,7 @@ Splits open_criteo_splits(const TrainOptions& options, const Settings& settings,
   const auto text_files = [&](const std::vector<std::string>& patterns) {
     FoundFiles found = find_files(patterns);
     found.drop_empty();
-    for (const std::string& note : found.notes) console.say("Note: {}", note);
+    for (const std::string& note : found.notes) console.say("{}", note);
     return found.paths();
   };
   // A mistyped validation path is reported before the long parse of the training data.

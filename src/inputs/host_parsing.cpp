@@ -1,25 +1,13 @@
 #include "inputs/host_parsing.h"
 
 #include <omp.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "dist/file_handover.h"
 
 namespace hotrow {
-namespace {
-
-/// The first rank whose open files this one can reach through /proc.
-int parsing_rank(Job& job) {
-  std::error_code ignored;
-  const auto spaces =
-      job.all_gather(std::filesystem::read_symlink("/proc/self/ns/pid", ignored), "the data");
-  return *std::ranges::find(job.neighbours(), spaces[job.rank()],
-                            [&](int rank) { return spaces[rank]; });
-}
-
-}  // namespace
 
 Path cache_directory(const DataOptions& options) {
   if (options.cache_dir) {
@@ -44,23 +32,15 @@ BorrowedThreads::~BorrowedThreads() {
 
 Parsed parse_once_on_host(Job& job, absl::FunctionRef<Parsed()> parse) {
   constexpr const char* kAwaited = "the parsed text";
-  const int parser = parsing_rank(job);
+  const int parser = first_rank_of_host(job);
   Parsed parsed;
-  std::vector<std::string> paths;
   if (job.rank() == parser) {
     job.now_doing("parsing text");
     const BorrowedThreads threads(job);
     parsed = parse();
-    for (const File& file : parsed.files)
-      paths.push_back(fmt::format("/proc/{}/fd/{}", getpid(), file.descriptor()));
   }
-  paths = unpack_strings(job.all_gather(pack_strings(paths), kAwaited)[parser]);
-  parsed.facts = unpack_strings(job.all_gather(pack_strings(parsed.facts), kAwaited)[parser]);
-  if (job.rank() != parser) {
-    for (const std::string& path : paths) parsed.files.push_back(File::open(path));
-  }
-  job.barrier(kAwaited);
-  return parsed;
+  return {share_files_on_host(job, std::move(parsed.files), kAwaited),
+          unpack_strings(job.all_gather(pack_strings(parsed.facts), kAwaited)[parser])};
 }
 
 void report_skipped(const BadRows& bad_rows, const std::string& what, Console& console) {

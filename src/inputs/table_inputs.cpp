@@ -72,7 +72,7 @@ ChosenRoles choose_roles_of_varying(std::vector<TableSource> sources, const Data
         Selection::kAbsent)
       continue;
     chosen.remarks.push_back(fmt::format(
-        "Note: the partition column {} is left out, since it is {} in all the training data.",
+        "The partition column {} is left out, since it is {} in all the training data.",
         quote(partition.column), quote(*partition.value)));
   }
   return chosen;
@@ -116,7 +116,7 @@ std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const
   TableInputs table(options);
   for (const auto* sources : {&table.train_, &table.val_, &table.test_}) {
     if (sources->empty()) continue;
-    for (const std::string& note : sources->front().notes) console.say("Note: {}", note);
+    for (const std::string& note : sources->front().notes) console.say("{}", note);
   }
   std::vector<std::string> remarks;
   if (saved != nullptr) {

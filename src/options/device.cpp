@@ -4,10 +4,10 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <fstream>
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cuda/cuda_backend.h"
+#include "base/cgroup.h"
 #include "base/error.h"
 
 namespace hotrow {
@@ -23,14 +23,25 @@ int64_t ranks_on_these_cores(Job& job) {
   return std::ranges::count(job.neighbours(), all[job.rank()], [&](int rank) { return all[rank]; });
 }
 
+/// This rank's part of the tightest CPU quota. Ranks may each have a group of their own within one
+/// that they share.
+int64_t cores_within_quotas(Job& job) {
+  const std::vector<CpuQuota> quotas = cpu_quotas();
+  std::string groups;
+  for (const CpuQuota& quota : quotas) groups += "(" + quota.group + ")";
+  const auto all = job.all_gather(groups, "the ranks' cores");
+  int64_t cores = omp_get_thread_limit();
+  for (const CpuQuota& quota : quotas) {
+    const int64_t sharing = std::ranges::count_if(job.neighbours(), [&](int rank) {
+      return all[rank].find("(" + quota.group + ")") != std::string::npos;
+    });
+    cores = std::min(cores, quota.cores / sharing);
+  }
+  return cores;
+}
+
 /// Threads beyond a container's CPU quota only get the whole team throttled.
 int default_threads(Job& job) {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
   static const int64_t from_environment = omp_get_max_threads();
   const Launcher launcher = job.launch().launcher;
   // torchrun sets it to 1 for any program with several ranks on a host.
@@ -38,9 +49,7 @@ int default_threads(Job& job) {
                             job.launch().local_ranks > 1 && from_environment == 1;
   int64_t threads = omp_get_num_procs() / ranks_on_these_cores(job);
   if (process_variable("OMP_NUM_THREADS") && !is_torchruns) threads = from_environment;
-  if (quota > 0 && period > 0)
-    threads = std::min(threads, ceil_div(quota, period) / std::ssize(job.neighbours()));
-  return std::max<int64_t>(threads, 1);
+  return static_cast<int>(std::max<int64_t>(std::min(threads, cores_within_quotas(job)), 1));
 }
 
 void require_own_gpu(Job& job, const Backend& backend) {
@@ -176,6 +185,7 @@ Device open_device(const DeviceOptions& options, Job& job, const Path& pci_devic
                                 : fmt::format("GPUs {} to {} are", used, gpu.visible - 1),
         gpu.visible, gpu.visible));
   }
+  std::ranges::copy(job.launch().notes, std::back_inserter(device.notes));
   require_own_gpu(job, *device.backend);
   return device;
 }

@@ -123,7 +123,7 @@ std::vector<RawLog> find_raw_logs(const PrepareOptions& options, PrepareObserver
   std::vector<RawLog> logs;
   std::map<Path, Path> given;
   const FoundFiles found = find_files(options.input_files);
-  for (const std::string& note : found.notes) observer.say("Note: " + note);
+  for (const std::string& note : found.notes) observer.say(note);
   for (const Path& file : found.paths()) {
     logs.push_back(examine_log(file, fmt::format("day_{}", logs.size()), true));
     const Path real = canonical(file);

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "base/cgroup.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host_memory.h"
@@ -47,7 +48,9 @@ Resources Resources::claim(const PrepareOptions& options) {
                       format_bytes(budget), format_bytes(kLeastBudget));
   }
   const int64_t spare = budget - kProgramBytes;
-  const int64_t wanted = options.threads.value_or(omp_get_max_threads());
+  int64_t cores = omp_get_max_threads();
+  for (const CpuQuota& quota : cpu_quotas()) cores = std::min(cores, quota.cores);
+  const int64_t wanted = options.threads.value_or(cores);
   const auto threads = static_cast<int>(std::min(wanted, spare / 8 / kThreadBytes));
   omp_set_num_threads(threads);
   // Left to itself, malloc raises this as blocks are freed, and then keeps them in every thread.

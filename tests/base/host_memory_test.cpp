@@ -41,6 +41,15 @@ TEST_F(HostMemory, ReadsVersion1GroupsThatAContainerMountsAtTheTop) {
   EXPECT_EQ(available(), 5500);
 }
 
+TEST_F(HostMemory, StaysBelowWhereAGroupIsThrottled) {
+  root.write("proc/self/cgroup", "0::/slice/unit\n");
+  root.write("sys/fs/cgroup/slice/unit/memory.max", "9000\n");
+  root.write("sys/fs/cgroup/slice/unit/memory.high", "max\n");
+  root.write("sys/fs/cgroup/slice/memory.high", "7000\n");
+  root.write("sys/fs/cgroup/slice/memory.stat", "anon 500\n");
+  EXPECT_EQ(available(), 6500);
+}
+
 TEST_F(HostMemory, PeakIsInBytes) {
   const std::string resident(4 << 20, 'x');
   EXPECT_GE(peak_host_memory(), std::ssize(resident));

@@ -53,6 +53,23 @@ TEST(Launch, TheInnerLauncherWins) {
   EXPECT_TRUE(launch.has_torch_store);
 }
 
+TEST(Launch, MpichWinsOverTheStepThatStartedItsHelpers) {
+  const std::string pmi = "PMI_SIZE=3 PMI_RANK=2 ";
+  EXPECT_EQ(describe(launch_from(pmi + "MPI_LOCALNRANKS=3 MPI_LOCALRANKID=2 " + kSlurmStep)),
+            "3 ranks by mpirun");
+  EXPECT_EQ(launch_from(pmi + kSlurmStep).launcher, Launcher::kSrun);
+}
+
+TEST(Launch, LocalRanksThatAreNotGivenAreLeftToTheMeeting) {
+  const std::string ranks = "WORLD_SIZE=4 RANK=3 MASTER_PORT=5 ";
+  const Launch pod = launch_from(ranks + "MASTER_ADDR=localhost");
+  EXPECT_FALSE(pod.knows_local_rank || pod.knows_local_ranks || pod.is_one_host());
+  EXPECT_EQ(launch_from(ranks + "MASTER_ADDR=a LOCAL_RANK=1").local_rank, 1);
+  const Launch local = launch_from(ranks + "MASTER_ADDR=127.0.0.1");
+  EXPECT_TRUE(local.is_one_host());
+  EXPECT_EQ(local.local_rank, 3);
+}
+
 TEST(Launch, AnIncompleteFamilyNamesWhatIsMissing) {
   for (const auto& [text, message] :
        {std::pair{"WORLD_SIZE=2", "WORLD_SIZE is set, but RANK is not"},
@@ -60,6 +77,8 @@ TEST(Launch, AnIncompleteFamilyNamesWhatIsMissing) {
         {"WORLD_SIZE=2 RANK=2", "RANK is \"2\""},
         {"WORLD_SIZE=two", "WORLD_SIZE is \"two\""},
         {"WORLD_SIZE=2 RANK=1 LOCAL_RANK=1 LOCAL_WORLD_SIZE=2", "MASTER_ADDR is not"},
+        {"PMI_SIZE=4 PMI_RANK=2 MPI_LOCALNRANKS=2 MPI_LOCALRANKID=0", "-genv MASTER_ADDR"},
+        {"PMI_SIZE=4 PMI_RANK=2 MASTER_ADDR=a", "MASTER_PORT"},
         {"OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_RANK=2 OMPI_COMM_WORLD_LOCAL_RANK=0 "
          "OMPI_COMM_WORLD_LOCAL_SIZE=2",
          "-x MASTER_ADDR"}}) {

@@ -22,7 +22,17 @@ MODEL = (
     "--device cpu --precision fp32 --threads 1"
 )
 ENDLESS = "--num_embeddings 300 --adagrad --limit_train_batches 1000000000 --print_progress=false"
-LAUNCH_PREFIXES = ("RANK", "WORLD_SIZE", "LOCAL_", "MASTER_", "SLURM_", "OMPI_", "TORCHELASTIC_")
+LAUNCH_PREFIXES = (
+    "RANK",
+    "WORLD_SIZE",
+    "LOCAL_",
+    "MASTER_",
+    "SLURM_",
+    "OMPI_",
+    "PMI_",
+    "MPI_",
+    "TORCHELASTIC_",
+)
 CLEAN_ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(LAUNCH_PREFIXES)}
 
 
@@ -90,10 +100,9 @@ class Process:
                 [str(word) for word in words],
                 cwd=directory,
                 env=environment,
-                stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                **options,
+                **{"stdin": subprocess.DEVNULL, **options},
             )
 
     @property
@@ -117,7 +126,8 @@ class Process:
                 continue
             entries = Path(f"/proc/{pid}/environ").read_text().split("\0")
             variables = dict(entry.partition("=")[::2] for entry in entries)
-            found[int(variables.get("RANK") or variables["OMPI_COMM_WORLD_RANK"])] = pid
+            names = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK")
+            found[next(int(variables[name]) for name in names if name in variables)] = pid
         return found
 
     def end(self):
@@ -178,6 +188,17 @@ class Jobs:
         got, want = self.losses(run), self.losses(reference)
         assert [line[:2] for line in got] == [line[:2] for line in want]
         assert all(abs(a[2] - b[2]) <= tolerance for a, b in zip(got, want, strict=True))
+
+
+def assert_unbound(job, variable):
+    """Each thread of both ranks may use all of the cores that this process may."""
+    job.wait_for(": throughput")
+    assert f"not bound as {variable} asks" in job.log
+    ranks = job.ranks()
+    assert len(ranks) == 2
+    for pid in ranks.values():
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            assert os.sched_getaffinity(int(thread.name)) == os.sched_getaffinity(0)
 
 
 def assert_all_gone(pids, seconds=5):

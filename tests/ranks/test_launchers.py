@@ -1,11 +1,12 @@
 """The real launchers, and two hosts. `make test-launchers` installs what these need."""
 
 import os
+import pty
 import signal
 
 import pytest
 from hosts import Host, linked_hosts, start_on_two_hosts, start_slurm
-from jobs import ENDLESS, HOTROW, MODEL, ROOT, assert_all_gone, need_program
+from jobs import ENDLESS, HOTROW, MODEL, ROOT, assert_all_gone, assert_unbound, need_program
 
 pytestmark = pytest.mark.launchers
 
@@ -23,15 +24,19 @@ def launch_line(launcher, ranks):
     if name == "torchx":
         component = f"run -s local_cwd dist.ddp -j 1x{ranks} --script"
         return [program, *component.split(), SCRIPT, "--"]
-    if name == "mpirun":
+    if name == "mpirun.mpich":
+        return [program, "-n", ranks, SCRIPT]
+    if name == "mpirun.openmpi":
         options = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-np", ranks]
         return [program, *options, SCRIPT]
     return [program, "-n", ranks, SCRIPT, "--"]
 
 
-def launch(jobs, launcher, flags, ranks=3, host=None):
+def launch(jobs, launcher, flags, ranks=3, host=None, variables=None):
     host = host or Host(jobs)
-    variables = {"HOTROW": HOTROW, "PATH": f"{ROOT}/.venv/bin:{os.environ['PATH']}"}
+    variables = {"HOTROW": HOTROW, "PATH": f"{ROOT}/.venv/bin:{os.environ['PATH']}"} | (
+        variables or {}
+    )
     if launcher == "srun":
         variables |= start_slurm(jobs, host)
     words = [*host.enter, *launch_line(launcher, ranks), *MODEL.split(), *flags.split()]
@@ -50,13 +55,14 @@ def assert_same_as_one_rank(jobs, run, flags=""):
         "torchrun --standalone",
         "torchrun --rdzv_backend=c10d --rdzv_endpoint=localhost:29400 --rdzv_id=a",
         "torchx",
-        "mpirun",
+        "mpirun.openmpi",
+        "mpirun.mpich",
         "srun",
     ],
 )
 def test_trains_as_one_rank_does(jobs, launcher):
     log = launch(jobs, launcher, f"{RUN} --batch_size 16 --output_dir run").wait()
-    assert f"3 ranks by {launcher.split()[0]}, fp32 on cpu" in log
+    assert f"3 ranks by {launcher.split()[0].partition('.')[0]}, fp32 on cpu" in log
     assert_same_as_one_rank(jobs, "run")
 
 
@@ -83,7 +89,9 @@ def test_torchruns_summary_has_the_real_error(jobs):
     assert "absent.tsv" in log.partition("Root Cause")[2]
 
 
-@pytest.mark.parametrize("launcher", ["torchrun --standalone", "torchx", "mpirun"])
+@pytest.mark.parametrize(
+    "launcher", ["torchrun --standalone", "torchx", "mpirun.openmpi", "mpirun.mpich"]
+)
 def test_a_killed_launcher_leaves_nothing(jobs, launcher):
     job = launch(jobs, launcher, STEPPING)
     job.wait_for(": throughput")
@@ -103,6 +111,50 @@ def test_a_launchers_sigterm_leaves_a_checkpoint(jobs):
 def test_srun_ends_though_it_tells_no_rank_of_a_failure(jobs):
     log = launch(jobs, "srun", "--train_data val.tsv --learning_rate 1e30").wait(1)
     assert log.count("error: Training diverged") == 1
+
+
+def test_two_jobs_of_mpich_on_one_host_stay_apart(jobs):
+    host = Host(jobs)
+    # The first job's port is taken until its last rank comes, which is after the second job ends.
+    late = 'until [ $PMI_RANK = 0 -o -e go ]; do sleep 0.05; done; exec "$@"'
+    line = [*host.enter, need_program("mpirun.mpich"), "-n", 2]
+    doctor = [HOTROW, "doctor", "--device", "cpu"]
+    first = jobs.start([*line, "sh", "-c", late, "sh", *doctor])
+    first.wait_for("meeting the others")
+    assert "rank 1: host" in jobs.start([*line, *doctor]).wait()
+    (jobs.directory / "go").touch()
+    assert "rank 1: host" in first.wait()
+
+
+@pytest.mark.parametrize("launcher", ["torchrun --standalone", "mpirun.mpich"])
+def test_openmps_binding_does_not_put_ranks_on_one_core(jobs, launcher):
+    job = launch(jobs, launcher, STEPPING, 2, variables={"OMP_PROC_BIND": "true"})
+    assert_unbound(job, "OMP_PROC_BIND")
+
+
+def test_a_command_typed_in_sruns_shell_is_not_one_of_its_tasks(jobs):
+    host = Host(jobs)
+    variables = start_slurm(jobs, host)
+    train = f"{HOTROW} train {MODEL} {RUN} --dist_timeout 10"
+    keyboard, terminal = pty.openpty()
+    srun = [*host.enter, need_program("srun"), "-n", 3, "--pty"]
+    shell = jobs.start([*srun, "bash", "--norc"], variables, stdin=terminal)
+    lines = [
+        f"{train} > alone",
+        f"{train} --nproc_per_node 2 > own",
+        f"srun --overlap -n 3 {train} > step < /dev/null",
+        "exit",
+    ]
+    os.write(keyboard, "; ".join(lines).encode() + b"\n")
+    shell.wait()
+    direct = jobs.start([*srun, *train.split()], variables, stdin=terminal).wait()
+    os.close(keyboard)
+    os.close(terminal)
+    alone, own, step = ((jobs.directory / name).read_text() for name in ("alone", "own", "step"))
+    assert "shell of `srun --pty`" in alone
+    assert "2 ranks by --nproc_per_node" in own
+    assert "3 ranks by srun" in step
+    assert "3 ranks by srun" in direct
 
 
 def test_two_hosts_train_under_torchrun(jobs):
