@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/file_watch.h"
+#include "base/partial_path.h"
 
 namespace hotrow {
 namespace {
@@ -141,10 +142,9 @@ void MappedFile::drop_pages() const {
   madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }
 
-AtomicFile::AtomicFile(const Path& path)
-    : path_(path),
-      partial_(fmt::format("{}.partial-{}", path.native(), getpid())),
-      file_(File::create(partial_)) {}
+AtomicFile::AtomicFile(const Path& path) : path_(path), file_(create_partial_file(path)) {
+  partial_ = file_.name();
+}
 
 AtomicFile::~AtomicFile() {
   unlink(partial_.c_str());

@@ -40,13 +40,17 @@ std::vector<T> copy_values(const StoredTensor& tensor) {
 
 }  // namespace
 
-SafetensorsReader::SafetensorsReader(const Path& path) : path_(path), file_(File::open(path)) {
+SafetensorsReader::SafetensorsReader(const Path& path)
+    : SafetensorsReader(path, std::make_shared<MappedFile>(File::open(path))) {}
+
+SafetensorsReader::SafetensorsReader(const Path& path, std::shared_ptr<const MappedFile> file)
+    : path_(path), file_(std::move(file)) {
   const auto damaged = [&](std::string_view cause) {
     return DataError("{}: not a whole safetensors file: {}. Copy or save it again.", path.native(),
                      cause);
   };
-  const auto bytes = file_.bytes();
-  if (file_.text().starts_with("PK\3\4")) {
+  const auto bytes = file_->bytes();
+  if (file_->text().starts_with("PK\3\4")) {
     throw DataError(
         "{}: this is a zip file, as torch.save writes. Save the state_dict with "
         "safetensors.torch.save_file instead.",
@@ -61,7 +65,8 @@ SafetensorsReader::SafetensorsReader(const Path& path) : path_(path), file_(File
   const auto data = bytes.subspan(sizeof header_size + header_size);
 
   try {
-    const auto header = nlohmann::json::parse(file_.text().substr(sizeof header_size, header_size));
+    const auto header =
+        nlohmann::json::parse(file_->text().substr(sizeof header_size, header_size));
     for (const auto& [name, entry] : header.get_ref<const nlohmann::json::object_t&>()) {
       if (name == "__metadata__") {
         entry.get_to(metadata_);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,11 +27,13 @@ struct StoredTensor : TensorInfo {
 class SafetensorsReader {
  public:
   explicit SafetensorsReader(const Path& path);
+  /// Of a file that is mapped already. `path` only names it.
+  SafetensorsReader(const Path& path, std::shared_ptr<const MappedFile> file);
 
   const Path& path() const { return path_; }
   const std::map<std::string, StoredTensor>& tensors() const { return tensors_; }
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
-  const MappedFile& file() const { return file_; }
+  const MappedFile& file() const { return *file_; }
 
   /// Throws unless the file has this tensor, with this type.
   const StoredTensor& tensor(const std::string& name, std::string_view dtype) const;
@@ -39,7 +42,7 @@ class SafetensorsReader {
 
  private:
   Path path_;
-  MappedFile file_;
+  std::shared_ptr<const MappedFile> file_;
   std::map<std::string, StoredTensor> tensors_;
   std::map<std::string, std::string> metadata_;
 };

@@ -1,16 +1,15 @@
 #include "export/export.h"
 
-#include <absl/strings/numbers.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
+#include <chrono>
 #include <ranges>
+#include <thread>
 
 #include "base/error.h"
+#include "base/partial_path.h"
 #include "base/text.h"
 #include "data/dataset.h"
 #include "export/onnx_layers.h"
@@ -37,29 +36,14 @@ constexpr std::array kExportFiles = {kExternalData, kVocabulary, kBags, kOutput}
 /// Holds an export's files until all are whole, so that old and new ones never mix.
 class Staging {
  public:
-  Staging(Path output, bool overwrite)
-      : output_(std::move(output)),
-        directory_(fmt::format("{}.partial-{}", output_.native(), getpid())) {
-    for (const ExportFile& file : kExportFiles) {
-      if (fs::is_directory(final_path(file))) {
-        throw OptionError("{} is a directory. Choose another --output.", final_path(file).native());
-      }
-      if (overwrite || !fs::exists(final_path(file))) continue;
-      throw OptionError("{} already exists. Choose another --output, or add --overwrite.",
-                        final_path(file).native());
+  Staging(Path output, bool overwrite) : output_(std::move(output)), overwrite_(overwrite) {
+    require_free_places();
+    try {
+      directory_ = partial_.emplace(output_).path();
+      make_directory(directory_);
+    } catch (const DataError& error) {
+      throw Error("{}: cannot be written. {}", output_.native(), error.what());
     }
-    std::error_code error;
-    fs::create_directories(directory_, error);
-    if (error) {
-      throw Error("{}: cannot be written: {}. Choose another --output.", output_.native(),
-                  error.message());
-    }
-    remove_what_killed_exports_left();
-  }
-  Staging(const Staging&) = delete;
-  ~Staging() {
-    std::error_code ignored;
-    fs::remove_all(directory_, ignored);
   }
 
   Path path(const ExportFile& file) const { return directory_ / final_path(file).filename(); }
@@ -74,6 +58,8 @@ class Staging {
   }
 
   void commit(Console& console) const {
+    const auto turn = wait_for_turn();
+    require_free_places();
     // A lone file is replaced in one step. Among several, the old output goes first.
     if (std::distance(fs::directory_iterator(directory_), {}) > 1) fs::remove(output_);
     for (const ExportFile& file : kExportFiles) {
@@ -92,35 +78,34 @@ class Staging {
   }
 
  private:
-  void remove_what_killed_exports_left() const {
-    const std::string prefix = output_.filename().native() + ".partial-";
-    for (const Path& entry : fs::directory_iterator(fs::absolute(output_).parent_path())) {
-      const std::string name = entry.filename();
-      pid_t writer = 0;
-      if (name.starts_with(prefix) && absl::SimpleAtoi(name.substr(prefix.size()), &writer) &&
-          writer > 0 && kill(writer, 0) != 0 && errno == ESRCH) {
-        fs::remove_all(entry);
+  void require_free_places() const {
+    for (const ExportFile& file : kExportFiles) {
+      if (fs::is_directory(final_path(file))) {
+        throw OptionError("{} is a directory. Choose another --output.", final_path(file).native());
       }
+      if (overwrite_ || !fs::exists(final_path(file))) continue;
+      throw OptionError("{} already exists. Choose another --output, or add --overwrite.",
+                        final_path(file).native());
     }
+  }
+
+  /// Two exports to one output must not move their files at once.
+  std::unique_ptr<LockFile> wait_for_turn() const {
+    for (const Stopwatch waiting; waiting.seconds() < 60;) {
+      if (auto lock = LockFile::try_take(output_.native() + ".hotrow-lock")) return lock;
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    throw Error("{}: another export has been replacing it for a minute. End that one.",
+                output_.native());
   }
 
   Path final_path(const ExportFile& file) const { return output_.native() + file.suffix; }
 
   Path output_;
+  bool overwrite_;
+  std::optional<PartialDirectory> partial_;
   Path directory_;
 };
-
-ExportedModel open_for_export(const Path& path) {
-  const Path directory = path.filename() == Manifest::kFileName ? path.parent_path() : path;
-  if (!fs::exists(directory / Manifest::kFileName) &&
-      !fs::exists(directory / "model" / Manifest::kFileName)) {
-    throw DataError(
-        "{}: there is no {} here or in model/. Give --model the --output_dir of a finished run.",
-        path.native(), Manifest::kFileName);
-  }
-  const StartingPoint saved(path);
-  return {*saved.manifest(), saved.vocabularies(), SavedWeights(saved.path(), *saved.manifest())};
-}
 
 /// Empty for a model that takes ids as a raw log or table has them.
 std::string note_on_ids(const Manifest& manifest) {
@@ -169,7 +154,10 @@ void export_model(const ExportOptions& options, Console& console) {
   if (!is_onnx && (options.external_data || options.onnx_inputs != OnnxInputs::kColumns)) {
     throw OptionError("--onnx_inputs and --external_data need an --output that ends in .onnx.");
   }
-  ExportedModel model = open_for_export(options.model);
+  const StartingPoint saved = StartingPoint::of_model(options.model);
+  if (!saved.edits().empty()) console.say("Note: {}", saved.edits());
+  ExportedModel model{*saved.manifest(), saved.vocabularies(),
+                      SavedWeights(saved.files(), *saved.manifest())};
   const Staging staging(options.output, options.overwrite);
 
   int64_t rows = 0;
@@ -202,6 +190,7 @@ void export_model(const ExportOptions& options, Console& console) {
                                 fmt::join(model.manifest.bag_sizes, ",")));
   }
   if (model.ids) write_vocabulary_csv(staging.path(kVocabulary), model);
+  require_unchanged(saved.files());
   staging.commit(console);
   for (const std::string& note : notes) console.say("{}", note);
 }

@@ -12,12 +12,12 @@ LoadedModel::LoadedModel(ScoringOptions options)
     : options_(std::move(options)),
       scorer_(options_.model.value(), options_.device, options_.memory),
       threads_(omp_get_max_threads()),
-      weights_(scorer_.path(), manifest()) {
-  files_.emplace(Manifest::kFileName, File::open(scorer_.path() / Manifest::kFileName));
-  for (const auto& [name, entry] : manifest().files)
-    files_.emplace(name, File::open(scorer_.path() / name));
-  if (std::filesystem::exists(scorer_.path() / kEstimatorFile))
-    files_.emplace(kEstimatorFile, File::open(scorer_.path() / kEstimatorFile));
+      files_(detached(scorer_.take_files())),
+      weights_(files_, manifest()) {}
+
+const HeldFiles& LoadedModel::files() const {
+  require_unchanged(files_);
+  return files_;
 }
 
 std::unique_lock<std::mutex> LoadedModel::take_turn() {
@@ -53,26 +53,28 @@ void LoadedModel::save(const Path& path, bool overwrite, std::string_view estima
   namespace fs = std::filesystem;
   Path directory = fs::weakly_canonical(fs::absolute(path));
   if (!directory.has_filename()) directory = directory.parent_path();
-  if (fs::exists(directory) && !(fs::is_directory(directory) && fs::is_empty(directory))) {
-    if (!holds_only_a_model(directory))
-      throw OptionError("{} is there, and is not a hotrow model alone. Choose another path.",
-                        path.native());
-    if (!overwrite)
-      throw OptionError("{} already exists. Choose another path, or add --overwrite.",
-                        path.native());
-  }
+  const auto exists = [&] {
+    return OptionError("{} already exists. Choose another path, or add --overwrite.",
+                       path.native());
+  };
+  if (!is_place_for_a_model(directory))
+    throw OptionError("{} is there, and is not a hotrow model alone. Choose another path.",
+                      path.native());
+  if (!overwrite && fs::exists(directory / Manifest::kFileName)) throw exists();
   AtomicDirectory output(directory);
-  for (const auto& [name, file] : files_) {
-    if (name != kEstimatorFile) write_file_atomically(output.partial() / name, file.text());
+  for (const auto& [name, file] : files()) {
+    if (name != kEstimatorFile) file.copy_to(output.partial() / name);
   }
   write_file_atomically(output.partial() / kEstimatorFile, estimator);
-  output.commit();
+  if (overwrite) return output.commit();
+  if (!output.commit_if_free()) throw exists();
 }
 
 std::vector<float> LoadedModel::table(int64_t number) const {
   const EmbeddingConfig& config = manifest().model.embedding;
   std::vector<float> rows(config.tables.at(number).rows * config.dim);
   auto* next = reinterpret_cast<std::byte*>(rows.data());
+  require_unchanged(files_);
   weights_.write_table(number, [&](auto block) { next = std::ranges::copy(block, next).out; });
   return rows;
 }

@@ -9,21 +9,18 @@
 
 namespace hotrow {
 
-/// A saved model for a front end to keep. It holds its files open, so that the directory may be
-/// replaced or removed. Any thread may call it; scoring calls take turns.
+/// A saved model for a front end to keep. It keeps its files' contents, so that the directory may
+/// be replaced or removed. Any thread may call it; scoring calls take turns.
 class LoadedModel {
  public:
   using Value = std::variant<int64_t, std::string>;
-
-  /// What Python's estimator knows beside the model. Nothing else reads it.
-  static constexpr const char* kEstimatorFile = "estimator.json";
 
   /// `options` name the model, and say how it is to score.
   explicit LoadedModel(ScoringOptions options);
 
   const Manifest& manifest() const { return scorer_.manifest(); }
   const Device& device() const { return scorer_.device(); }
-  const std::map<std::string, MappedFile>& files() const { return files_; }
+  const HeldFiles& files() const;
 
   /// [rows, labels]
   std::vector<double> predict(const std::vector<TableSource>& data, Console& console);
@@ -49,8 +46,8 @@ class LoadedModel {
   Scorer scorer_;
   ValueScorer values_{scorer_};
   int threads_;
+  HeldFiles files_;
   SavedWeights weights_;
-  std::map<std::string, MappedFile> files_;
   std::mutex scoring_;
 };
 

@@ -36,13 +36,13 @@ int64_t SavedWeights::StoredRows::id(int64_t place) const {
   return stored_value<int64_t>(ids, place);
 }
 
-SavedWeights::SavedWeights(const Path& directory, const Manifest& manifest)
-    : directory_(directory),
+SavedWeights::SavedWeights(const HeldFiles& files, const Manifest& manifest)
+    : directory_(files.at(Manifest::kFileName).path().parent_path()),
       config_(manifest.model.embedding),
       seed_(manifest.seed),
       tables_(config_.tables.size()) {
   for (const std::string& file_name : manifest.weight_files) {
-    const SafetensorsReader& file = files_.emplace_back(directory / file_name);
+    const SafetensorsReader& file = files_.emplace_back(files.at(file_name).tensors());
     for (const auto& [name, tensor] : file.tensors()) {
       if (!name.starts_with("sparse_arch.")) dense_[name] = &file.tensor(name, "F32");
     }
@@ -66,7 +66,7 @@ SavedWeights::SavedWeights(const Path& directory, const Manifest& manifest)
   }
   for (size_t table = 0; table < tables_.size(); ++table) {
     if (!tables_[table].empty()) continue;
-    throw DataError("{}: the model lacks tensor {}. Copy it again.", directory.native(),
+    throw DataError("{}: the model lacks tensor {}. Copy it again.", directory_.native(),
                     config_.tables[table].tensor_name());
   }
 }

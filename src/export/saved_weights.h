@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/safetensors.h"
+#include "saving/held_file.h"
 #include "saving/manifest.h"
 
 namespace hotrow {
@@ -20,7 +21,7 @@ using ByteSink = absl::FunctionRef<void(std::span<const std::byte>)>;
 /// A saved model's tensors, read from its mapped files with no device and no table in memory.
 class SavedWeights {
  public:
-  SavedWeights(const Path& directory, const Manifest& manifest);
+  SavedWeights(const HeldFiles& files, const Manifest& manifest);
 
   const std::map<std::string, const StoredTensor*>& dense_tensors() const { return dense_; }
   /// Throws unless there is one with this many values.

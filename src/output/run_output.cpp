@@ -1,10 +1,10 @@
 #include "output/run_output.h"
 
-#include <sys/file.h>
-
 #include <fstream>
+#include <limits>
 #include <nlohmann/json.hpp>
 
+#include "saving/atomic_directory.h"
 #include "saving/checkpoints.h"
 
 namespace hotrow {
@@ -13,6 +13,12 @@ namespace {
 using Record = nlohmann::ordered_json;
 
 constexpr const char* kPrevious = ".previous";
+constexpr const char* kEventFolder = "tensorboard";
+constexpr const char* kRunLock = ".lock";
+/// What only the run that holds the lock writes, in its directory and among its checkpoints.
+constexpr const char* kNamesOfARun =
+    R"(model|unfinished-model|best|step-\d+|checkpoints\.previous|\.hotrow|)"
+    R"((metrics\.jsonl|summary\.json|run_details\.json)(\.previous)?)";
 
 /// A line's figures, by names such as "val/labels/bought/auroc". Its counts are left out.
 std::map<std::string, double> scalars_of(const Record& line) {
@@ -39,18 +45,16 @@ RunOutput::RunOutput(const OutputOptions& options, const std::vector<std::string
 }
 
 void RunOutput::require_shared_directory(Job& job) const {
-  const Path mark = path_of(".hotrow-" + job.broadcast(random_token(), "--output_dir"));
-  if (job.is_leader()) File::create(mark).sync();
-  job.barrier("--output_dir");
+  std::optional<PartialDirectory> made;
+  if (job.is_leader()) make_directory(made.emplace(path_of(".hotrow")).path());
+  const Path mark = path_of(job.broadcast(made ? made->path().filename() : "", "--output_dir"));
   std::vector<int> apart;
   for (int rank = 0; const std::string& sees :
                      job.all_gather(std::filesystem::exists(mark) ? "yes" : "", "--output_dir")) {
     if (sees.empty()) apart.push_back(rank);
     ++rank;
   }
-  if (!job.is_leader()) return;
-  std::filesystem::remove(mark);
-  if (apart.empty()) return;
+  if (!job.is_leader() || apart.empty()) return;
   throw OptionError(
       "{} on rank 0 is not the --output_dir of {}. Every rank saves its own rows, so use a "
       "directory that all hosts share.",
@@ -66,12 +70,14 @@ void RunOutput::check_directory(const OutputOptions& options, std::vector<std::s
                       directory_->native(), error.message());
     }
     // A file system without locks leaves this unchecked.
-    lock_.emplace(File::open(*directory_));
-    if (flock(lock_->descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    lock_ = LockFile::try_take(path_of(kRunLock));
+    if (!lock_) {
       throw OptionError(
           "{} is in use by another run. End that one, or choose another --output_dir.",
           directory_->native());
     }
+    for (const char* folder : {".", Checkpoints::kDirectoryName})
+      remove_leftovers(path_of(folder), kNamesOfARun);
     // A run that was killed before its first checkpoint leaves a log, which --resume starts anew.
     if (options.resume) names.clear();
     if (!options.resume) names.insert(names.end(), {kMetricsFile, Checkpoints::kDirectoryName});
@@ -99,24 +105,45 @@ void RunOutput::check_directory(const OutputOptions& options, std::vector<std::s
 
 File& RunOutput::metrics_file() {
   // Not before there is something to write, so that a run that is refused leaves all as it was.
-  if (!metrics_) {
-    // An earlier model stays until this run's is whole, so its results do too.
-    if (std::filesystem::exists(path_of(kSummaryFile))) {
-      for (const std::string name : {kMetricsFile, kSummaryFile, kDetailsFile}) {
-        if (!std::filesystem::exists(path_of(name)) || (resumed_bytes_ && name == kMetricsFile))
-          continue;
-        std::filesystem::rename(path_of(name), path_of(name + kPrevious));
-      }
-    }
-    metrics_.emplace(File::extend(path_of(kMetricsFile), resumed_bytes_.value_or(0)));
-    // An earlier run's events would pass for this one's.
-    if (writes_events_ || std::filesystem::is_directory(path_of("tensorboard"))) open_events();
-  }
+  if (!metrics_) start_log();
   return *metrics_;
 }
 
+void RunOutput::start_log() {
+  namespace fs = std::filesystem;
+  const Path log = path_of(kMetricsFile);
+  // An earlier model stays until this run's is whole, so its results do too.
+  if (fs::exists(path_of(kSummaryFile))) {
+    if (!resumed_bytes_ && fs::exists(log))
+      write_file_atomically(log.native() + kPrevious, MappedFile(File::open(log)).text());
+    for (const std::string name : {kSummaryFile, kDetailsFile}) {
+      if (fs::exists(path_of(name))) fs::rename(path_of(name), path_of(name + kPrevious));
+    }
+  }
+  fs::remove(path_of(kDetailsFile));
+  // Last, and as a new file, by which a report can tell that the other two are another run's.
+  write_file_atomically(log, resumed_log());
+  metrics_.emplace(File::extend(log, std::numeric_limits<int64_t>::max()));
+  // An earlier run's events would pass for this one's.
+  if (writes_events_ || fs::is_directory(path_of(kEventFolder))) open_events();
+}
+
+/// The whole lines that the log has of the steps before the checkpoint.
+std::string RunOutput::resumed_log() const {
+  std::string kept;
+  std::ifstream log(path_of(kMetricsFile));
+  int64_t bytes = 0;
+  for (std::string text; std::getline(log, text);) {
+    bytes += std::ssize(text) + 1;
+    if (bytes > resumed_bytes_.value_or(0)) break;
+    const Record line = Record::parse(text, nullptr, false);
+    if (line.contains("step") && line["step"] <= steps_before_) kept += text + "\n";
+  }
+  return kept;
+}
+
 void RunOutput::open_events() {
-  events_.emplace(path_of("tensorboard"), resumed_bytes_ ? steps_before_ : 0);
+  events_.emplace(path_of(kEventFolder), resumed_bytes_ ? steps_before_ : 0);
   // TensorBoard drops whole steps, and a checkpoint may lie between two lines of one.
   std::ifstream kept(path_of(kMetricsFile));
   for (std::string text; std::getline(kept, text);) {
@@ -158,7 +185,7 @@ void RunOutput::write_summary(const TrainSummary& summary) {
   for (const std::string name : {kMetricsFile, kSummaryFile, kDetailsFile}) {
     std::filesystem::remove(path_of(name + kPrevious));
   }
-  if (summary.steps > 0) std::filesystem::remove_all(path_of(Checkpoints::kEarlierName));
+  if (summary.steps > 0) remove_whole_directory(path_of(Checkpoints::kEarlierName));
 }
 
 }  // namespace hotrow

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lock_file.h"
 #include "dist/job.h"
 #include "options/options.h"
 #include "output/summary.h"
@@ -40,11 +41,13 @@ class RunOutput {
   void check_directory(const OutputOptions& options, std::vector<std::string> names);
   void require_shared_directory(Job& job) const;
   File& metrics_file();
+  void start_log();
+  std::string resumed_log() const;
   void open_events();
   void append(const nlohmann::ordered_json& line);
 
   std::optional<Path> directory_;
-  std::optional<File> lock_;
+  std::unique_ptr<LockFile> lock_;
   bool writes_;
   std::optional<int64_t> resumed_bytes_;
   std::optional<File> metrics_;

@@ -8,6 +8,24 @@
 #include "placement/table_sizes.h"
 
 namespace hotrow {
+namespace {
+
+/// Ranks that open a model while it is replaced may get different versions, and then try again.
+StartingPoint open_on_all_ranks(const Path& path, Job& job) {
+  constexpr int kMostOpenings = 8;
+  for (int opening = 1;; ++opening) {
+    StartingPoint model(path, job.rank(), job.ranks());
+    if (job.is_alone()) return model;
+    const std::string own = model.checksum();
+    if (std::ranges::count(job.all_gather(own, "--init_from"), own) == job.ranks()) return model;
+    if (opening == kMostOpenings) {
+      require_agreement(job, {{"the checksum of --init_from", own}},
+                        "Give every rank the same weights.");
+    }
+  }
+}
+
+}  // namespace
 
 Start find_start(const TrainOptions& options, Job& job, Console& console) {
   const OutputOptions& output = options.output;
@@ -20,11 +38,8 @@ Start find_start(const TrainOptions& options, Job& job, Console& console) {
   }
   if (!options.init_from) return {};
   job.now_doing("checking --init_from");
-  StartingPoint model(*options.init_from, job.rank(), job.ranks());
-  if (!job.is_alone()) {
-    require_agreement(job, {{"the checksum of --init_from", model.checksum()}},
-                      "Give every rank the same weights.");
-  }
+  StartingPoint model = open_on_all_ranks(*options.init_from, job);
+  if (!model.edits().empty()) console.say("Note: {}", model.edits());
   return {std::move(model)};
 }
 

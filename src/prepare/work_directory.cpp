@@ -1,10 +1,8 @@
 #include "prepare/work_directory.h"
 
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
 #include <iterator>
 
@@ -16,6 +14,7 @@ namespace hotrow {
 namespace {
 
 constexpr const char* kFinishedMark = "finished";
+constexpr const char* kWorkLock = ".lock";
 constexpr std::string_view kOnDisk = "on disk";
 
 std::string boot_id() {
@@ -27,17 +26,16 @@ std::string boot_id() {
 /// Listed in full first, since the callers remove some.
 std::vector<Path> entries_of(const Path& directory) {
   std::error_code absent;
-  return {std::filesystem::directory_iterator(directory, absent), {}};
+  std::vector<Path> entries{std::filesystem::directory_iterator(directory, absent), {}};
+  std::erase(entries, directory / kWorkLock);
+  return entries;
 }
 
-File lock_directory(const Path& path) {
+std::unique_ptr<LockFile> lock_directory(const Path& path) {
   make_directory(path);
-  File directory = File::open(path);
-  if (flock(directory.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw Error("{}: another `hotrow prepare` is working there. Wait for it, or end it.",
-                path.parent_path().native());
-  }
-  return directory;
+  if (auto lock = LockFile::try_take(path / kWorkLock)) return lock;
+  throw Error("{}: another `hotrow prepare` is working there. Wait for it, or end it.",
+              path.parent_path().native());
 }
 
 }  // namespace
@@ -75,6 +73,7 @@ WorkDirectory::WorkDirectory(Path path, bool durable)
     : path_(std::move(path)), durable_(durable), lock_(lock_directory(path_)) {}
 
 WorkDirectory::~WorkDirectory() {
+  lock_.reset();
   rmdir(path_.c_str());
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
+#include "base/lock_file.h"
 
 namespace hotrow {
 
@@ -51,7 +51,7 @@ class WorkDirectory {
  private:
   Path path_;
   bool durable_;
-  File lock_;
+  std::unique_ptr<LockFile> lock_;
   std::vector<Path> steps_;
 };
 

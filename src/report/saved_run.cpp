@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/one_version.h"
 #include "output/run_output.h"
 
 namespace hotrow {
@@ -108,18 +109,26 @@ void add_summary(const nlohmann::json& summary, SavedRun& run) {
 }  // namespace
 
 SavedRun SavedRun::read(const Path& directory) {
-  SavedRun run{.name = directory.native()};
   const Path log = directory / RunOutput::kMetricsFile;
-  const std::optional<std::string> lines = text_of(log);
-  if (!lines) {
+  const auto find_log = [&]() -> const Path& {
+    if (std::filesystem::exists(log)) return log;
     throw DataError("{} has no {}. Give the --output_dir of a run that has taken its first step.",
                     directory.native(), RunOutput::kMetricsFile);
-  }
-  add_metrics_lines(*lines, log, run);
+  };
+  // A run replaces the log before it writes the others. The log is read last, so that it has all
+  // the steps of a summary.
+  std::map<std::string, std::optional<std::string>> texts;
+  read_one_version(find_log, [&](const Path& /*log*/) {
+    for (const char* name :
+         {RunOutput::kSummaryFile, RunOutput::kDetailsFile, RunOutput::kMetricsFile})
+      texts[name] = text_of(directory / name);
+  });
+  SavedRun run{.name = directory.native()};
+  add_metrics_lines(texts[RunOutput::kMetricsFile].value_or(""), log, run);
   for (const auto& [name, add] : {std::pair{RunOutput::kDetailsFile, &add_details},
                                   {RunOutput::kSummaryFile, &add_summary}}) {
     const Path path = directory / name;
-    const std::optional<std::string> text = text_of(path);
+    const std::optional<std::string>& text = texts[name];
     if (!text) continue;
     read_json(*text, path, [&, add = add](const nlohmann::json& file) {
       require_known_version(file, path);

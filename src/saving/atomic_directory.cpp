@@ -1,57 +1,56 @@
 #include "saving/atomic_directory.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
-#include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
-#include <regex>
+#include <list>
+#include <system_error>
+
+#include "base/error.h"
 
 namespace hotrow {
 namespace {
 
-namespace fs = std::filesystem;
-
-Path beside(const Path& path, const char* role) {
-  return fmt::format("{}.{}-{}", path.native(), role, getpid());
+[[noreturn]] void throw_rename_error(const Path& path, const char* action, int code = errno) {
+  throw DataError("{}: cannot {} the directory: {}. Check the path and its permissions.",
+                  path.native(), action, std::generic_category().message(code));
 }
 
 }  // namespace
 
-AtomicDirectory::AtomicDirectory(Path path)
-    : path_(std::move(path)), partial_(beside(path_, "partial")) {
-  static const std::regex leftover(
-      R"((model|unfinished-model|best|step-\d+)\.(partial|removed)-\d+)");
-  const Path parent = fs::absolute(path_).parent_path();
-  make_directory(parent);
-  for (const Path& entry : fs::directory_iterator(parent)) {
-    if (std::regex_match(entry.filename().native(), leftover)) fs::remove_all(entry);
-  }
-  make_directory(partial_);
+AtomicDirectory::AtomicDirectory(const Path& path)
+    : path_(std::filesystem::absolute(path)), partial_(path) {
+  make_directory(partial());
 }
 
-AtomicDirectory::~AtomicDirectory() {
-  std::error_code ignored;
-  fs::remove_all(partial_, ignored);
+bool AtomicDirectory::commit_if_free() {
+  File::open(partial()).sync();
+  if (rename(partial().c_str(), path_.c_str()) != 0) {
+    const int code = errno;
+    if (code == ENOTEMPTY || code == EEXIST || std::filesystem::exists(path_)) return false;
+    throw_rename_error(path_, "write", code);
+  }
+  File::open(path_.parent_path()).sync();
+  return true;
 }
 
 void AtomicDirectory::commit() {
-  File::open(partial_).sync();
-  // A swap leaves no moment without the name. Where there is none, as on NFS, the old directory has
-  // a name that no clean-up takes until the new one is in place.
-  if (renameat2(AT_FDCWD, partial_.c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) != 0) {
-    const Path replaced = beside(path_, "replaced");
-    const bool replaces = fs::exists(path_);
-    if (replaces) fs::rename(path_, replaced);
-    fs::rename(partial_, path_);
-    if (replaces) fs::rename(replaced, partial_);
+  std::list<PartialDirectory> old;
+  while (!commit_if_free()) {
+    // A swap leaves no moment without the name.
+    if (renameat2(AT_FDCWD, partial().c_str(), AT_FDCWD, path_.c_str(), RENAME_EXCHANGE) == 0)
+      return File::open(path_.parent_path()).sync();
+    // Where there is none, as on NFS, readers find the old directory under its other name.
+    if (rename(path_.c_str(), old.emplace_back(path_).replaced().c_str()) != 0 && errno != ENOENT)
+      throw_rename_error(path_, "replace");
   }
-  File::open(fs::absolute(path_).parent_path()).sync();
 }
 
 void remove_whole_directory(const Path& path) {
-  fs::rename(path, beside(path, "removed"));
-  fs::remove_all(beside(path, "removed"));
+  if (!std::filesystem::exists(path)) return;
+  const PartialDirectory removed(path);
+  if (rename(path.c_str(), removed.path().c_str()) != 0) throw_rename_error(path, "remove");
 }
 
 }  // namespace hotrow

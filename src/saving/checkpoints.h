@@ -5,6 +5,7 @@
 #include <string>
 
 #include "options/console.h"
+#include "saving/data_digest.h"
 #include "saving/model_files.h"
 
 namespace hotrow {
@@ -25,6 +26,13 @@ struct TrainingState {
   std::map<std::string, std::string> fixed;
   std::string schedule;               ///< A description, to mention a change.
   std::vector<std::string> warnings;  ///< So far. A file may lack them.
+
+  // A file of the first release lacks the rest.
+  /// The options that the user wrote, but for those that cannot change the result.
+  std::optional<std::map<std::string, std::string>> options;
+  std::map<std::string, DataDigest> data;  ///< By split.
+  /// The checksum of the best epoch so far, which lies within the checkpoint. Empty without one.
+  std::string best_epoch;
 };
 
 struct Checkpoint {
@@ -37,15 +45,18 @@ class Checkpoints {
  public:
   static constexpr const char* kDirectoryName = "checkpoints";
   static constexpr const char* kEarlierName = "checkpoints.previous";
+  /// Of the best epoch so far, both among the checkpoints and within each.
+  static constexpr const char* kBestName = "best";
 
   Checkpoints(const Path& output_directory, int64_t kept, Job& job)
       : directory_(output_directory / kDirectoryName), kept_(kept), job_(job) {}
 
   /// The latest that is whole. Damaged ones are named, and if all are, that is an error.
   std::optional<Checkpoint> find_latest(Console& console) const;
-  /// Removes the oldest beyond those to keep, once this one is whole. Returns its path.
+  /// Removes the oldest beyond those to keep, once this one is whole. Returns its path. `best` is
+  /// the directory of the best epoch so far, or empty.
   Path save(const Model& model, Stream& stream, const IdMap& ids, Manifest manifest,
-            const TrainingState& state) const;
+            TrainingState state, const Path& best) const;
   /// Moves an earlier run's to kEarlierName, where --resume will not take them for this one's. They
   /// go once this run has saved something.
   void set_aside() const;

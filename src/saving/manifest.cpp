@@ -1,15 +1,13 @@
 #include "saving/manifest.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
-#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/json_numbers.h"
 #include "base/text.h"
 #include "options/names.h"
+#include "saving/manifest_checksums.h"
 
 namespace hotrow {
 namespace {
@@ -236,24 +234,11 @@ Manifest parse_manifest(const Json& json) {
 
 }  // namespace
 
-Manifest::FileEntry Manifest::FileEntry::of(const Path& path) {
-  File file = File::open(path);
-  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
-                                                                       XXH3_freeState);
-  XXH3_64bits_reset(state.get());
-  std::vector<char> block(size_t{1} << 20);
-  while (const size_t count = file.read(block))
-    XXH3_64bits_update(state.get(), block.data(), count);
-  return {file.size(), fmt::format("{:016x}", XXH3_64bits_digest(state.get()))};
-}
-
-Manifest Manifest::read(const Path& directory, int part, int parts) {
-  const Path path = directory / kFileName;
-  const MappedFile text(File::open(path));
+Manifest Manifest::parse(std::string_view text, const Path& path) {
   Manifest manifest;
   int64_t version = 0;
   try {
-    const Json json = Json::parse(text.text());
+    const Json json = Json::parse(text);
     if (json.at("format") != kFormatName) throw Error("its format is not {}", kFormatName);
     version = whole_number(json.at("version"));
     if (version < 1) throw Error("its version is {}", version);
@@ -268,17 +253,6 @@ Manifest Manifest::read(const Path& directory, int part, int parts) {
     throw DataError(
         "{}: the model has format version {}, and this hotrow reads up to {}. Upgrade hotrow.",
         path.native(), version, kVersion);
-  }
-
-  for (int number = 0; const auto& [name, saved] : manifest.files) {
-    if (number++ % parts != part) continue;
-    const FileEntry found = FileEntry::of(directory / name);
-    if (found.bytes != saved.bytes || found.xxh3 != saved.xxh3) {
-      throw DataError(
-          "{}: the file has changed since it was saved: it has {} bytes with checksum {}, and had "
-          "{} with {}. Copy the model again.",
-          (directory / name).native(), found.bytes, found.xxh3, saved.bytes, saved.xxh3);
-    }
   }
   return manifest;
 }
@@ -324,6 +298,7 @@ void Manifest::write(const Path& directory) const {
   for (const auto& [name, entry] : files) {
     json["files"][name] = {{"bytes", entry.bytes}, {"xxh3", entry.xxh3}};
   }
+  add_own_checksums(json);
   write_file_atomically(directory / kFileName, json.dump(2) + "\n");
 }
 

@@ -22,8 +22,6 @@ struct Manifest {
   struct FileEntry {
     int64_t bytes = 0;
     std::string xxh3;
-
-    static FileEntry of(const Path& path);
   };
 
   Schema schema;
@@ -51,9 +49,8 @@ struct Manifest {
   /// Whether it has columns, bounds or layers that TorchRec's scripts lack.
   bool has_own_design() const;
 
-  /// Throws a DataError unless it is valid and every file in it has its size and checksum.
-  /// Ranks can each check a part of the files.
-  static Manifest read(const Path& directory, int part = 0, int parts = 1);
+  /// Throws a DataError, which names `path`, unless it is valid.
+  static Manifest parse(std::string_view text, const Path& path);
   void write(const Path& directory) const;
 };
 

@@ -64,8 +64,8 @@ void append_finite(SafetensorsWriter& writer, const std::string& name,
 
 class TensorLoader {
  public:
-  TensorLoader(const Path& path, Model& model, Stream& stream, Contents contents)
-      : file_(path), model_(model), stream_(stream), contents_(contents) {
+  TensorLoader(const SafetensorsReader& file, Model& model, Stream& stream, Contents contents)
+      : file_(file), model_(model), stream_(stream), contents_(contents) {
     // TorchRec's training wrapper and PyTorch's DDP put these before every name.
     for (const auto& [stored_name, tensor] : file_.tensors()) {
       std::string_view name = stored_name;
@@ -197,7 +197,7 @@ class TensorLoader {
     }
   }
 
-  SafetensorsReader file_;
+  const SafetensorsReader& file_;
   Model& model_;
   Stream& stream_;
   Contents contents_;
@@ -256,9 +256,9 @@ void write_table_file(const Path& path, const Model& model, Stream& stream, Cont
   writer.commit();
 }
 
-void load_tensor_file(const Path& path, Model& model, Stream& stream, Contents contents,
-                      std::set<std::string>& loaded) {
-  TensorLoader(path, model, stream, contents).load(loaded);
+void load_tensor_file(const SafetensorsReader& file, Model& model, Stream& stream,
+                      Contents contents, std::set<std::string>& loaded) {
+  TensorLoader(file, model, stream, contents).load(loaded);
 }
 
 }  // namespace hotrow

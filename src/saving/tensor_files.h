@@ -3,7 +3,7 @@
 #include <set>
 #include <string>
 
-#include "base/file.h"
+#include "base/safetensors.h"
 #include "model/model.h"
 
 // A model's tensors in safetensors files. docs/model-format.md names them.
@@ -19,7 +19,7 @@ void write_table_file(const Path& path, const Model& model, Stream& stream, Cont
 
 /// Copies into a model what it holds of a file's tensors, checking each. Adds their names to
 /// `loaded`.
-void load_tensor_file(const Path& path, Model& model, Stream& stream, Contents contents,
-                      std::set<std::string>& loaded);
+void load_tensor_file(const SafetensorsReader& file, Model& model, Stream& stream,
+                      Contents contents, std::set<std::string>& loaded);
 
 }  // namespace hotrow

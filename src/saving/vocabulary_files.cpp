@@ -57,8 +57,8 @@ std::vector<std::string> write_vocabularies(const Path& directory, const IdMap& 
   return {manifest.vocabulary_file, manifest.text_file};
 }
 
-IdMap read_vocabularies(const Path& directory, const Manifest& manifest) {
-  const SafetensorsReader file(directory / manifest.vocabulary_file);
+IdMap read_vocabularies(const HeldFiles& files, const Manifest& manifest) {
+  const SafetensorsReader file = files.at(manifest.vocabulary_file).tensors();
   std::vector<std::vector<int64_t>> ids;
   for (const TableConfig& table : manifest.model.embedding.tables) {
     ids.push_back(file.integers(table.feature));
@@ -69,7 +69,7 @@ IdMap read_vocabularies(const Path& directory, const Manifest& manifest) {
   }
   IdMap map = IdMap::from_vocabularies(std::move(ids));
   if (manifest.text_file.empty()) return map;
-  const SafetensorsReader texts(directory / manifest.text_file);
+  const SafetensorsReader texts = files.at(manifest.text_file).tensors();
   for (const TableConfig& table : manifest.model.embedding.tables)
     map.texts().push_back(read_texts(texts, table));
   return map;

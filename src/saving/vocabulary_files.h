@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/id_map.h"
+#include "saving/held_file.h"
 #include "saving/manifest.h"
 
 namespace hotrow {
@@ -10,6 +11,6 @@ namespace hotrow {
 std::vector<std::string> write_vocabularies(const Path& directory, const IdMap& ids,
                                             Manifest& manifest);
 
-IdMap read_vocabularies(const Path& directory, const Manifest& manifest);
+IdMap read_vocabularies(const HeldFiles& files, const Manifest& manifest);
 
 }  // namespace hotrow

@@ -9,13 +9,6 @@
 namespace hotrow {
 namespace {
 
-Path model_directory(const Path& path) {
-  if (std::filesystem::is_directory(path) || path.filename() == Manifest::kFileName) return path;
-  throw DataError(
-      "{}: there is no such directory. Give --model the --output_dir of a finished run.",
-      path.native());
-}
-
 DeviceOptions with_precision_of(const Manifest& manifest, DeviceOptions options) {
   const auto trained = manifest.training.find("precision");
   if (options.precision || trained == manifest.training.end()) return options;
@@ -75,7 +68,7 @@ Batch features_of_rows(const Batch& batch, int64_t first, int64_t end) {
 }  // namespace
 
 Scorer::Scorer(const Path& model, DeviceOptions options, const RankOptions& memory)
-    : saved_(model_directory(model)),
+    : saved_(StartingPoint::of_model(model)),
       device_(open_device(with_precision_of(manifest(), options), job_)),
       ids_(ids_of(saved_)) {
   Backend& backend = *device_.backend;

@@ -18,6 +18,9 @@ class Scorer {
 
   const Manifest& manifest() const { return *saved_.manifest(); }
   const Path& path() const { return saved_.path(); }
+  const StartingPoint& saved() const { return saved_; }
+  /// The files that it was loaded from. It no longer needs them.
+  HeldFiles take_files() { return saved_.take_files(); }
   const Device& device() const { return device_; }
   const IdMap& ids() const { return ids_; }
   /// Empty if all rows are resident.

@@ -17,37 +17,67 @@ constexpr double kLeastLossGain = 0.995;
 
 }  // namespace
 
-BestEpoch::BestEpoch(const Run& run) : run_(run), is_temporary_(!run.options.output.directory) {
+BestEpoch::BestEpoch(const Run& run, const Path& start)
+    : run_(run), is_temporary_(!run.options.output.directory) {
   Job& job = run.job;
   if (is_temporary_) {
     if (std::ssize(job.neighbours()) < job.ranks()) return;
-    directory_ = job.broadcast(cache_directory(run.options.data) / ("hotrow-" + random_token()),
-                               "a directory for the best epoch");
-    directory_ /= "best";
+    if (job.is_leader())
+      temporary_ = PartialDirectory::temporary(cache_directory(run.options.data));
+    directory_ =
+        job.broadcast(temporary_ ? temporary_->path() : "", "a directory for the best epoch");
+    directory_ /= Checkpoints::kBestName;
     return;
   }
-  directory_ = run.output.path_of(Checkpoints::kDirectoryName) / "best";
-  const bool exists = job.leader_says(std::filesystem::exists(directory_), "--output_dir");
-  if (exists && run.resumed == nullptr) remove();
-  if (!exists || run.resumed == nullptr) return;
-  // It may be later than the checkpoint. This run repeats the steps to it, so it is still the best.
-  const auto training = Manifest::read(directory_, job.rank(), job.ranks()).training;
-  if (training.at("val_samples") != fmt::to_string(run.inputs.val.rows)) {
+  directory_ = run.output.path_of(Checkpoints::kDirectoryName) / Checkpoints::kBestName;
+  if (run.resumed != nullptr) resume_from(start);
+}
+
+void BestEpoch::resume_from(const Path& checkpoint) {
+  Job& job = run_.job;
+  const TrainingState& state = *run_.resumed;
+  std::optional<StartingPoint> best;
+  if (!state.best_epoch.empty()) {
+    best.emplace(checkpoint / Checkpoints::kBestName, job.rank(), job.ranks());
+  } else if (!state.options) {
+    // The first release kept it only beside the checkpoints. It may be later than this one, but
+    // this run repeats the steps to it.
+    try {
+      best.emplace(directory_, job.rank(), job.ranks());
+      if (!best->manifest() || !best->manifest()->training.contains("best_epoch")) best.reset();
+    } catch (const DataError& error) {
+      if (std::filesystem::exists(directory_)) run_.console.say("Note: {}", error.what());
+    }
+    if (job.sum(best ? 0 : 1, "the best epoch's checksums") > 0) best.reset();
+  }
+  if (!best) {
+    if (state.epoch == 0) return;
+    return run_.console.warn(fmt::format(
+        "The checkpoint comes without the best of its earlier epochs, so the best is chosen from "
+        "epoch {} on, and may be worse than an unbroken run's. Start afresh to choose among all.",
+        state.epoch));
+  }
+  const auto& training = best->manifest()->training;
+  if (training.at("val_samples") != fmt::to_string(run_.inputs.val.rows)) {
     throw OptionError(
         "--resume cannot go on: the best epoch so far was chosen on {} validation rows, and there "
         "are now {}. "
         "Restore that data, or start a new run with --init_from.",
-        training.at("val_samples"), run.inputs.val.rows);
+        training.at("val_samples"), run_.inputs.val.rows);
   }
   epochs_ = std::stoll(training.at("best_epoch"));
   score_ = std::stod(training.at("best_score"));
   loss_ = std::stod(training.at("best_loss"));
-}
+  if (state.best_epoch.empty()) return;
 
-BestEpoch::~BestEpoch() {
-  std::error_code ignored;
-  if (is_temporary_ && run_.job.is_leader())
-    std::filesystem::remove_all(directory_.parent_path(), ignored);
+  constexpr const char* kAwaited = "the best epoch's weights";
+  std::optional<AtomicDirectory> copy;
+  if (job.is_leader()) copy.emplace(directory_);
+  const std::string partial = job.broadcast(copy ? copy->partial().filename() : "", kAwaited);
+  copy_model_files(*best, directory_.parent_path() / partial, job);
+  job.barrier(kAwaited);
+  if (copy) copy->commit();
+  job.barrier(kAwaited);
 }
 
 void BestEpoch::offer(int64_t epochs, const TrainSummary& summary) {
@@ -97,7 +127,7 @@ void BestEpoch::restore(int64_t epochs, TrainSummary& summary) {
 }
 
 void BestEpoch::remove() const {
-  if (is_temporary_ || !run_.job.is_leader() || !std::filesystem::exists(directory_)) return;
+  if (is_temporary_ || !run_.job.is_leader()) return;
   remove_whole_directory(directory_);
   std::error_code not_empty;
   std::filesystem::remove(directory_.parent_path(), not_empty);

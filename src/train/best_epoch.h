@@ -1,16 +1,19 @@
 #pragma once
 
+#include "base/partial_path.h"
 #include "train/run.h"
 
 namespace hotrow {
 
-/// Keeps the weights of the epoch that validated best on the disk, beside the checkpoints, so that
-/// they take no memory and a resumed run has them too. All ranks call each method together.
+/// Keeps the weights of the epoch that validated best on the disk, so that they take no memory.
+/// Each checkpoint gets a copy. All ranks call each method together.
 class BestEpoch {
  public:
-  explicit BestEpoch(const Run& run);
-  BestEpoch(const BestEpoch&) = delete;
-  ~BestEpoch();
+  /// `start` is the directory of the checkpoint, if the run is resumed.
+  BestEpoch(const Run& run, const Path& start);
+
+  /// Empty until there is a best epoch.
+  Path directory() const { return epochs_ > 0 ? directory_ : Path(); }
 
   /// After `epochs` whole epochs, with their validation in `summary`.
   void offer(int64_t epochs, const TrainSummary& summary);
@@ -23,9 +26,12 @@ class BestEpoch {
   void remove() const;
 
  private:
+  void resume_from(const Path& checkpoint);
+
   const Run& run_;
   Path directory_;  ///< Empty where the ranks share none.
   bool is_temporary_;
+  std::unique_ptr<PartialDirectory> temporary_;  ///< On rank 0.
   int64_t epochs_ = 0;
   double score_ = 0;
   double loss_ = 0;

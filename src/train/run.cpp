@@ -68,26 +68,6 @@ void note_other_inputs(const Run& run, const Manifest& saved) {
   note_other_criteo_form(saved, form, run.console);
 }
 
-void check_resumed(const Run& run) {
-  const TrainingState now = describe_settings(run);
-  for (const auto& [name, value] : run.resumed->fixed) {
-    const auto found = now.fixed.find(name);
-    if (found == now.fixed.end() || found->second == value) continue;
-    throw OptionError(
-        "--resume cannot go on: {} was {} and is now {}. Restore that, or start a new run from the "
-        "checkpoint's weights with --init_from.",
-        name, value, found->second);
-  }
-  if (run.resumed->epoch >= run.settings.epochs) {
-    run.console.say("Note: the checkpoint is beyond --epochs {}, so no step is left.",
-                    run.settings.epochs);
-  }
-  if (run.resumed->schedule != now.schedule) {
-    run.console.say("Note: the learning rate was {}, and is now {}.", run.resumed->schedule,
-                    now.schedule);
-  }
-}
-
 }  // namespace
 
 Loader evaluation_loader(const Run& run, const Pass& pass) {
@@ -125,33 +105,7 @@ Manifest describe_training(const Run& run, const TrainSummary& summary) {
           .bag_sizes = form.bag_sizes};
 }
 
-TrainingState describe_settings(const Run& run) {
-  const RateSchedule& rate = run.settings.schedule;
-  const Pass& train = run.inputs.train;
-  const OptimizerOptions& given = run.options.optimizer;
-  std::string schedule =
-      fmt::format("{} with {} steps of warm-up and {} of decay from step {}", rate.rate,
-                  rate.warmup_steps, rate.decay_steps, rate.decay_start);
-  if (given.change_lr)
-    schedule += fmt::format(", changing to {} at step {}", rate.changed_rate, rate.change_step);
-  if (given.epsilon) schedule += fmt::format(", --eps {}", *given.epsilon);
-  if (given.clip_grad_norm > 0)
-    schedule += fmt::format(", --clip_grad_norm {}", given.clip_grad_norm);
-  if (run.settings.dropout > 0) schedule += fmt::format(", --dropout {}", run.settings.dropout);
-  if (run.settings.embedding_regularizer > 0)
-    schedule += fmt::format(", --embedding_regularizer {}", run.settings.embedding_regularizer);
-  return {.global_batch = run.settings.global_batch,
-          .fixed = {{"the optimiser", name_of(run.settings.optimizer.kind)},
-                    {"--seed", fmt::to_string(run.options.loop.seed)},
-                    {"--shuffle_training_set", fmt::to_string(run.settings.shuffle)},
-                    {"the number of training rows",
-                     format_count(train.data == nullptr ? 0 : train.data->rows())},
-                    {"the number of rows in an epoch", format_count(train.rows)}},
-          .schedule = schedule};
-}
-
 void announce(const Run& run) {
-  if (run.resumed != nullptr) check_resumed(run);
   announce_model(run);
   note_unreached_steps(run);
   if (run.saved != nullptr) note_other_inputs(run, *run.saved);

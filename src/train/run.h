@@ -33,11 +33,8 @@ Loader evaluation_loader(const Run& run, const Pass& pass);
 
 /// What a manifest says of the data and the training.
 Manifest describe_training(const Run& run, const TrainSummary& summary);
-/// A checkpoint's account of the run's settings, with no position yet.
-TrainingState describe_settings(const Run& run);
 
-/// Says what will run, and what in the options or the saved model does not fit the data. Throws if
-/// it cannot go on from its checkpoint.
+/// Says what will run, and what in the options or the saved model does not fit the data.
 void announce(const Run& run);
 
 }  // namespace hotrow

@@ -6,8 +6,10 @@
 #include <cmath>
 #include <csignal>
 
+#include "base/partial_path.h"
 #include "base/text.h"
 #include "data/criteo.h"
+#include "inputs/host_parsing.h"
 #include "options/agreement.h"
 #include "options/presets.h"
 #include "output/diagnostics.h"
@@ -16,6 +18,7 @@
 #include "placement/sharding.h"
 #include "saving/model_files.h"
 #include "train/evaluation.h"
+#include "train/resuming.h"
 #include "train/training_loop.h"
 
 namespace hotrow {
@@ -170,26 +173,29 @@ struct SignalsTaken {
   ~SignalsTaken() { Job::takes_signals = false; }
 };
 
-void train_workspace(const Run& run, const Start& start, TrainSummary& summary) {
+void train_workspace(const Run& run, Start& start, TrainSummary& summary) {
   run.details.gather(run);
   summary.memory = memory_of_all_ranks(run.details.memory());
   summary.flops_per_sample = run.work.model.flops_per_sample();
   summary.optimizer = name_of(run.settings.optimizer.kind);
   summary.embedding_dtype = name_of(run.settings.model.embedding.row_type);
   summary.table_rows = run.settings.model.embedding.total_rows();
+  if (run.resumed != nullptr) check_resumed(run, summary.precision);
   announce(run);
   announce_fit(run.job, run.work, run.settings.optimizer, run.options.ranks, summary.device,
                run.console);
   if (run.options.output.print_sharding_plan)
     print_plan(run.job, run.work, run.settings.optimizer, summary.device, run.console);
   set_weights(run, start.model);
+  // This run may remove those files, whose space a mapping would keep.
+  if (start.model) start.model->take_files();
   // Ranks with more rows take longer to set them, which is no part of the first step.
   run.job.barrier("the first weights");
   try_evaluation_batches(run);
   run.script.before_training(run.inputs.train.rows);
   const SignalsTaken signals;
   std::optional<BestEpoch> best;
-  if (run.settings.patience > 0) best.emplace(run);
+  if (run.settings.patience > 0) best.emplace(run, start.model ? start.model->path() : Path());
   train_or_keep_progress(run, best ? &*best : nullptr, summary);
   const bool has_checkpoints =
       run.options.output.checkpoint_every > 0 || run.resumed != nullptr || summary.stop_signal != 0;
@@ -215,7 +221,7 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   for (const std::string& note : device.notes) console.say("Note: {}", note);
   const auto script = ScriptLines::of(options.preset, console);
 
-  const Start start = find_start(options, job, console);
+  Start start = find_start(options, job, console);
   std::optional<TableInputs> table =
       TableInputs::survey(options.data, start.manifest(), job, console);
   DataFacts facts = table ? table->facts() : DataFacts{};
@@ -232,6 +238,8 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
               memory_of_rank(backend, job));
 
   script->before_data(options, settings, job.ranks());
+  if (job.rank() == job.neighbours().front() && options.data.is_text())
+    remove_leftovers(cache_directory(options.data));
   const Stopwatch preparing;
   Splits splits = open_splits(options, settings, table ? &*table : nullptr, job, console);
   if (splits.train) facts.training_rows = splits.train->rows();

@@ -8,6 +8,7 @@
 #include "placement/placement_report.h"
 #include "train/evaluation.h"
 #include "train/health.h"
+#include "train/resuming.h"
 
 namespace hotrow {
 namespace {
@@ -155,7 +156,10 @@ class TrainingLoop : private Run {
   double save_checkpoint() {
     if (!checkpoints_ || steps_taken() == 0 || std::exchange(checkpointed_, step_) == step_)
       return 0;
-    TrainingState state = describe_settings(*this);
+    double taken = 0;
+    if (!described_)
+      taken = pause([&] { described_ = describe_run(*this, summary_.stop_signal != 0); });
+    TrainingState state = *described_;
     state.step = read();
     state.warnings = console.warnings();
     state.epoch = epoch_;
@@ -164,11 +168,12 @@ class TrainingLoop : private Run {
     state.loss_before_epoch = epoch_start_.loss_sum;
     state.metrics_bytes = summary_.val ? metrics_before_validation_ : output.settle_metrics();
     summary_.steps = step_;
-    return pause([&] {
-      const Path path =
-          checkpoints_->save(work.model, stream_, ids, describe_training(*this, summary_), state);
-      console.say("Saved a checkpoint to {}", path.native());
-    });
+    return taken + pause([&] {
+             const Path path =
+                 checkpoints_->save(work.model, stream_, ids, describe_training(*this, summary_),
+                                    state, best_ != nullptr ? best_->directory() : Path());
+             console.say("Saved a checkpoint to {}", path.native());
+           });
   }
 
   /// Does something other than training, which then counts for neither time nor traffic.
@@ -367,6 +372,7 @@ class TrainingLoop : private Run {
   std::optional<RowCounts> row_counts_;
   bool logged_parameters_ = false;
   std::optional<Checkpoints> checkpoints_;
+  std::optional<TrainingState> described_;  ///< Once, since that reads the data.
   int64_t step_ = 0;
   int64_t first_step_ = 0;  ///< The checkpoint's, in a resumed run.
   int64_t checkpointed_ = 0;

@@ -144,24 +144,23 @@ Seeds manifest_seeds(const Path& scratch) {
   const NumberTransform transform{0, 9, 4, 2, {1, 2.5}, {0, 1}};
   const Columns columns{
       .used = {{"n", Role::kNumber, transform}, {"c", Role::kList}, {"y", Role::kLabel}}};
-  const Manifest manifest{
-      .schema = columns.schema(),
-      .model = {.dense_features = 1,
-                .embedding = {.tables = {{"n", 5}, {"c", 7}}, .dim = 4},
-                .dense_layers = {4},
-                .over_layers = {8, 1},
-                .interaction = InteractionType::kDcn,
-                .dcn_layers = 2},
-      .weight_files = {"weights"},
-      .files = {{"weights", Manifest::FileEntry::of(saved(scratch / "weights", "w"))}},
-      .columns = columns};
+  const Manifest manifest{.schema = columns.schema(),
+                          .model = {.dense_features = 1,
+                                    .embedding = {.tables = {{"n", 5}, {"c", 7}}, .dim = 4},
+                                    .dense_layers = {4},
+                                    .over_layers = {8, 1},
+                                    .interaction = InteractionType::kDcn,
+                                    .dcn_layers = 2},
+                          .weight_files = {"weights"},
+                          .files = {{"weights", {1, "0123456789abcdef"}}},
+                          .columns = columns};
   manifest.write(scratch);
   return {loaded(scratch / Manifest::kFileName)};
 }
 
 void try_manifest(const Path& scratch, std::string_view bytes) {
   const Path file = saved(scratch / Manifest::kFileName, bytes);
-  const Manifest manifest = Manifest::read(scratch);
+  const Manifest manifest = Manifest::parse(bytes, file);
   for (const TableConfig& table : manifest.model.embedding.tables) {
     require(table.rows > 0 && table.initial_bound >= 0 && std::isfinite(table.initial_bound),
             "a table has rows, which start finite");
@@ -169,7 +168,7 @@ void try_manifest(const Path& scratch, std::string_view bytes) {
   manifest.write(scratch);
   const std::string written = loaded(file);
   try {
-    Manifest::read(scratch).write(scratch);
+    Manifest::parse(written, file).write(scratch);
   } catch (const DataError& error) {
     require(false, error.what());
   }
