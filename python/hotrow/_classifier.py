@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -33,6 +32,8 @@ from hotrow._record import (
     columns_of,
     importances_of,
 )
+from hotrow._scikit_learn import ClassifierTags, in_its_words, not_fitted, spell_out_keywords
+from hotrow._scikit_learn import NotFittedError as NotFittedError
 from hotrow._scratch import scratch_folder
 from hotrow._screen import RunWarning as RunWarning
 from hotrow._screen import Screen, warn
@@ -41,16 +42,12 @@ WEIGHT = "sample_weight"
 PARAMETERS = ("verbose", *ALIASES, *NAMES)
 
 
-class NotFittedError(ValueError, AttributeError):
-    """The classifier has no model yet."""
-
-
 def attribute_of(option: str) -> str:
     """The option `fit` must not hide the method."""
     return f"_{option}_option" if callable(getattr(Classifier, option, None)) else option
 
 
-class Classifier:
+class Classifier(ClassifierTags):
     """A click model for a table of named columns.
 
     The options are those of `hotrow train`, and `hotrow.options()` lists them. None leaves one at
@@ -65,7 +62,6 @@ class Classifier:
     feature_names_in_: NDArray[np.object_]
     # As one attribute, so that a thread that scores during a fit has one model or the other.
     _fitted: tuple[Model, Record]
-    _estimator_type = "classifier"  # scikit-learn before 1.6 reads this and _more_tags().
 
     def __init__(
         self,
@@ -123,13 +119,15 @@ class Classifier:
         place = given["cache_dir"][0] if "cache_dir" in given else None
         with Screen(self.verbose) as screen, scratch_folder(place) as scratch:
             directory = Path(given["output_dir"][0]) if is_kept else scratch
-            _native.fit(
-                arguments_of({**given, "train_data": train.sources(), "val_data": val.sources()}),
-                train.streams() | val.streams(),
-                None if is_kept else scratch,
-                screen,
-                on_evaluation,
-            )
+            data = {"train_data": train.sources(), "val_data": val.sources()}
+            with in_its_words(train, given.get("label", [])):
+                _native.fit(
+                    arguments_of(given | data),
+                    train.streams() | val.streams(),
+                    None if is_kept else scratch,
+                    screen,
+                    on_evaluation,
+                )
             model = Model(directory, given, Screen(False))
             record = Record.of(model, train.values_of(model.label_names[0]))
             record.columns = [name for name in features if name not in model.label_names]
@@ -148,6 +146,17 @@ class Classifier:
         if scores.shape[1] > 1:
             return scores
         return np.hstack([1 - scores, scores] if record.positive else [scores, 1 - scores])
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """The log-odds of `classes_[1]`. With several labels, of each one's positive class."""
+        # Given only predict_proba(), scikit-learn's roc_auc takes two labels for two classes.
+        model, record = self._require_fitted()
+        scores = self._positive_scores(X, model, record)
+        scores = scores.clip(np.finfo(float).tiny, np.nextafter(1, 0))
+        logits: NDArray[np.float64] = np.log(scores / (1 - scores))
+        if logits.shape[1] > 1:
+            return logits
+        return logits[:, 0] if record.positive else -logits[:, 0]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likelier class. With several labels, 0 or 1 for each."""
@@ -299,10 +308,7 @@ class Classifier:
 
     def _require_fitted(self) -> tuple[Model, Record]:
         if not self.__sklearn_is_fitted__():
-            kind: type = NotFittedError
-            if theirs := sys.modules.get("sklearn.exceptions"):
-                kind = type(kind.__name__, (kind, theirs.NotFittedError), {})
-            raise kind("This Classifier is not fitted yet. Call fit(), or hotrow.load().")
+            raise not_fitted("This Classifier is not fitted yet. Call fit(), or hotrow.load().")
         return self._fitted
 
     def __getstate__(self) -> dict[str, Any]:
@@ -331,23 +337,8 @@ class Classifier:
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
 
-    def _more_tags(self) -> dict[str, Any]:
-        return {
-            "allow_nan": True,
-            "binary_only": True,
-            "multilabel": True,
-            "X_types": ["2darray", "categorical", "string"],
-        }
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
-
-        return Tags(
-            estimator_type="classifier",
-            target_tags=TargetTags(required=False),
-            classifier_tags=ClassifierTags(multi_class=False, multi_label=True),
-            input_tags=InputTags(allow_nan=True, categorical=True, string=True),
-        )
+spell_out_keywords(Classifier.__init__, NAMES)
 
 
 def data_to_score(X: Any, model: Model, record: Record) -> Data:

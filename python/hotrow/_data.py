@@ -112,10 +112,6 @@ def has_names(data: Any) -> bool:
 
 
 def matrix_of(data: Any, place: str) -> Any:
-    if hasattr(data, "toarray"):
-        raise DataError(
-            f"{place} is sparse. Give its toarray(), or better, the ids that it encodes."
-        )
     # As objects, since a word among a list's values would turn the others into words, even NaN.
     kind = object if isinstance(data, list | tuple) else None
     matrix = data if np.ma.isMaskedArray(data) else np.asarray(data, dtype=kind)
@@ -135,6 +131,8 @@ def matrix_of(data: Any, place: str) -> Any:
 
 
 def table_of(data: Any, place: str) -> pa.Table:
+    if hasattr(type(data), "toarray"):
+        raise DataError(f"{place} is sparse. Give its toarray(), or the ids that it encodes.")
     # Column by column, which leaves a data frame's index out, and names a column that fails.
     if isinstance(data, Mapping) or is_pandas(data, "DataFrame"):
         pairs = [(str(name), values) for name, values in data.items()]

@@ -32,9 +32,6 @@ class Record:
     @classmethod
     def of(cls, model: Model, label_values: list[Any]) -> "Record":
         (_, *words), *others = model.labels
-        if len(others) == 1:
-            # scikit-learn would take [0, 1] for the classes of one label, and drop a column.
-            return cls([[0, 1], [0, 1]], 1)
         if others:
             return cls(list(range(len(model.labels))), 1)
         classes = classes_of(words, label_values)
@@ -79,7 +76,7 @@ class Record:
 
 def features_of(model: Model) -> list[str]:
     """Of a table, a number column is among both the dense and the sparse ones."""
-    schema = model.manifest["schema"]
+    schema: dict[str, list[str]] = model.manifest["schema"]
     return [name for name in schema["dense"] if name not in schema["sparse"]] + schema["sparse"]
 
 

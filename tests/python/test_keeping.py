@@ -48,6 +48,8 @@ def test_classes_keep_their_spelling_type_and_order(fit_and_reopen, classes, opt
     assert twin.classes_.dtype == y.dtype
     assert np.array_equal(twin.predict_proba(X), model.predict_proba(X))
     assert np.mean((twin.predict_proba(X)[:, 1] > 0.5) == Y) > 0.65
+    odds = np.exp(twin.decision_function(X))
+    np.testing.assert_allclose(odds / (1 + odds), twin.predict_proba(X)[:, 1], atol=1e-12)
     assert twin.score(X, y) == np.mean(twin.predict(X) == y) > 0.65
 
 

@@ -53,3 +53,37 @@ assert (torch.ones(99, 99) @ torch.ones(99, 99)).mean() == 99 and torch.get_num_
 print(len({{line.split()[-1] for line in open("/proc/self/maps") if "libgomp" in line}}))
 """
     assert python("-c", script) == "1\n"
+
+
+def test_forked_processes_train_their_own_spilled_rows_on_several_threads():
+    script = """
+import hotrow.torch, os, signal, torch
+torch.set_num_threads(2)
+table = torch.nn.Embedding(50_000, 16)
+first = table.weight.detach().clone()
+optimizer = torch.optim.SGD(table.parameters(), lr=1)
+model, _ = hotrow.torch.accelerate(table, optimizer, memory_budget="1MiB", verbose=False)
+
+def lower_all(amount):
+    for ids in torch.arange(50_000).split(5000):
+        optimizer.zero_grad()
+        (amount * model(ids)).sum().backward()
+        optimizer.step()
+    first.sub_(amount)
+
+def is_right():
+    return torch.equal(model.state_dict()["weight"], first)
+
+for turn in range(4):
+    wait, go = os.pipe()
+    if (child := os.fork()) == 0:
+        signal.alarm(120)
+        os.read(wait, 1)
+        was_right = is_right()
+        lower_all(3)
+        os._exit(0 if was_right and is_right() else 1)
+    lower_all(1)
+    os.write(go, b"x")
+    print(os.waitpid(child, 0)[1], is_right())
+"""
+    assert python("-c", script) == "0 True\n" * 4

@@ -138,3 +138,14 @@ def test_ranks_that_are_out_of_step_are_told():
         Error, match=r"gathering user for state_dict.* looking up user|looking up user.* gathering"
     ):
         model.state_dict() if RANK == 0 else loss_of(model, batch_of(0, RANK))
+
+
+@layouts
+def test_no_layout_ignores_a_write_or_gives_another_norm(layout):
+    _, (model, _) = both_models(sgd, **LAYOUTS[layout])
+    loss_of(model, batch_of(0, RANK)).backward()
+    with pytest.raises(Error, match="no norm of order 1"):
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1, norm_type=1)
+    next(model.user.parameters()).data.clamp_(-1, 1)
+    with pytest.raises(Error, match="stand-in parameter of user was written to"):
+        model.user(torch.tensor([1], device=DEVICE))

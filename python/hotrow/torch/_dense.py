@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
 from torch.distributed.fsdp import fully_shard
-from torch.distributed.tensor import DTensor, Shard, distribute_tensor
+from torch.distributed.tensor import DTensor, Replicate, Shard
 
+from hotrow._native import OptionError
 from hotrow.torch._ranks import Ranks
 
 
@@ -36,6 +37,19 @@ class Replicated(nn.parallel.DistributedDataParallel):
         )
 
 
+@torch.enable_grad()
+def fsdp_averages(mesh: DeviceMesh) -> bool:
+    """On CPUs, PyTorch 2.6's FSDP fails, and some later ones silently add the ranks' gradients."""
+    layer = nn.PReLU(mesh.size(), device="cpu", dtype=torch.float32)
+    try:
+        fully_shard(layer, mesh=mesh)
+        layer(torch.full((1, mesh.size()), -1, device="cpu", dtype=torch.float32)).sum().backward()
+    except AttributeError:
+        return False
+    assert layer.weight.grad is not None
+    return abs(DenseLayout.to_local(layer.weight.grad).item() + 1) < 0.01
+
+
 class DenseLayout:
     """Whole on every rank, or, with a mesh, in shards."""
 
@@ -44,6 +58,11 @@ class DenseLayout:
         self._mesh: DeviceMesh | None = None
         if fsdp and ranks.count > 1:
             self._mesh = init_device_mesh(ranks.device.type, (ranks.count,))
+            if ranks.device.type == "cpu" and not fsdp_averages(self._mesh):
+                raise OptionError(
+                    f"FSDP does not train correctly on CPUs in PyTorch {torch.__version__}. "
+                    "Upgrade PyTorch, or give fsdp=False."
+                )
         self.shards = 1 if self._mesh is None else ranks.count
 
     def wrap(self, model: nn.Module, **ddp_options: Any) -> nn.Module:
@@ -81,9 +100,9 @@ class DenseLayout:
         is_whole = isinstance(value, Tensor) and not isinstance(value, DTensor)
         if not (isinstance(parameter, DTensor) and is_whole and value.shape == parameter.shape):
             return value
-        value = value.detach().to(parameter.device)
-        return distribute_tensor(
-            value, parameter.device_mesh, parameter.placements, src_data_rank=None
+        value, mesh = value.detach().to(parameter.device), parameter.device_mesh
+        return DTensor.from_local(value, mesh, [Replicate()]).redistribute(
+            mesh, parameter.placements
         )
 
     def _gather_state(self, _: nn.Module, state: dict[str, Any], *__: Any) -> None:

@@ -17,8 +17,10 @@ from torch.autograd.function import once_differentiable
 
 from hotrow._native import Error
 from hotrow.torch._dense import DenseLayout
+from hotrow.torch._norms import with_only_a_2_norm
 from hotrow.torch._ranks import Ranks
 from hotrow.torch._table import BagGradients, Bags, RowGradients, Table
+from hotrow.torch._writes import Writes
 
 # A unit vector with unequal parts, so that a change which is no scaling shows.
 DIRECTION = (0.6, 0.8)
@@ -39,7 +41,7 @@ class Gradients:
         # By backward pass: passes nest, and one that fails must leave nothing to the next.
         self._arrived: dict[int, list[tuple[BagGradients, int | None]]] = {}
         self._exchanging = ranks.activity("ending a backward pass")
-        self._versions: dict[Table, int] = {}
+        self.writes: dict[Table, Writes] = {}
 
     def add_stand_in(self, table: Table, layout: DenseLayout, is_trained: bool) -> nn.Parameter:
         def refuse(gradient: Tensor | None) -> None:
@@ -54,19 +56,14 @@ class Gradients:
         self._layout = layout
         zeros = torch.zeros(len(DIRECTION), dtype=torch.float32, device=table.device)
         stand_in = self._stand_ins[table] = nn.Parameter(layout.from_local(zeros))
-        self._versions[table] = stand_in._version
         stand_in.register_hook(refuse)
         stand_in.requires_grad = is_trained
+        self.writes[table] = Writes(table.name, stand_in)
         return stand_in
 
     def look_up(self, table: Table, bags: Bags, padding_key: int | None) -> Tensor:
         stand_in = self._stand_ins[table]
-        if stand_in._version != self._versions[table]:
-            self._versions[table] = stand_in._version
-            raise Error(
-                f"The stand-in parameter of {table.name} was written to, which changes none of its "
-                "rows. Set them before accelerate(), or with load_state_dict()."
-            )
+        self.writes[table].check()
         if not (torch.is_grad_enabled() and stand_in.requires_grad):
             return table.pool(bags)
         pooled: Tensor = Lookup.apply(stand_in, self, table, bags, padding_key)
@@ -83,6 +80,13 @@ class Gradients:
 
     def scaled(self, tables: Sequence[Table]) -> dict[Table, tuple[RowGradients, float]]:
         """Those that have a gradient, with the factor that has since been applied to it."""
+        for table in tables:
+            grad = self._stand_ins[table].grad
+            if table not in self._pending and grad is not None and DenseLayout.to_local(grad).any():
+                raise Error(
+                    f"The gradient of {table.name} was set by hand, and has no rows. Let "
+                    "backward() make it."
+                )
         grads = {table: self._stand_ins[table].grad for table in tables if table in self._pending}
         kept = {table: grad for table, grad in grads.items() if grad is not None}
         for table in grads.keys() - kept.keys():
@@ -90,7 +94,8 @@ class Gradients:
         if not kept:
             return {}
         assert self._layout is not None
-        now = torch.stack([self._layout.to_local(grad) for grad in kept.values()]).tolist()
+        with torch._C.DisableTorchFunctionSubclass():
+            now = torch.stack([self._layout.to_local(grad) for grad in kept.values()]).tolist()
         scaled = {}
         for table, (first, second) in zip(kept, now, strict=True):
             if abs(first * DIRECTION[1] - second * DIRECTION[0]) > 1e-4 * abs(first) + 1e-37:
@@ -123,7 +128,7 @@ class Gradients:
         for table, rows, grad, first in zip(
             tables, merged, shown, shown[:, 0].tolist(), strict=True
         ):
-            self._stand_ins[table].grad = self._layout.from_local(grad.clone())
+            self._stand_ins[table].grad = with_only_a_2_norm(self._layout.from_local(grad.clone()))
             self._pending[table] = Pending(rows, first)
 
     @staticmethod
@@ -200,5 +205,13 @@ class Lookup(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[None, ...]:
         gradients, table, bags, padding_key = context.lookup
+        try:
+            torch._C._will_engine_execute_node(context.next_functions[0][0])
+        except RuntimeError as error:
+            # It raises only for a parameter whose gradient autograd.grad() is to return.
+            raise Error(
+                f"torch.autograd.grad() cannot return the gradient of {table.name}. Use "
+                "backward(), or ask for that of the looked-up vectors."
+            ) from error
         gradients.arrive(BagGradients(table, bags, gradient), padding_key)
         return (None,) * 5

@@ -5,11 +5,14 @@ from typing import Any, NoReturn, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
+from torch._subclasses.fake_tensor import is_fake
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.nn import functional
 
 from hotrow._native import DataError, Error
 from hotrow.torch._gradients import Gradients
 from hotrow.torch._table import Table
+from hotrow.torch._writes import REMEDY
 
 Forward = TypeVar("Forward", bound=Callable[..., Tensor])
 
@@ -31,6 +34,22 @@ class TableModule(nn.Module):
         self.padding_idx = plain.padding_idx
         self.training = plain.training
         self._gradients = gradients
+        self._writes = gradients.writes[table]
+
+    def _check_call(self, ids: Tensor) -> None:
+        # A tracer sees none of the engine's work, and would record an empty tensor as its result.
+        is_symbolic = type(ids) is not Tensor and (isinstance(ids, torch.fx.Proxy) or is_fake(ids))
+        if torch._C._get_tracing_state() or is_symbolic or get_proxy_mode():
+            raise Error(
+                f"{self.table.name} is a hotrow table, and cannot be traced or exported. Load "
+                "state_dict() into a plain model, and use that."
+            )
+        own = self._parameters
+        if own.get("gradient_norm") is not self._writes.stand_in or len(own) > 1 or self._buffers:
+            raise Error(
+                f"The parameters of {self.table.name} were replaced, as functional_call() does, "
+                f"which changes none of its rows. {REMEDY}"
+            )
 
     def _check(self, tensor: Tensor, name: str) -> None:
         if tensor.dtype not in (torch.int64, torch.int32) or tensor.device != self.table.device:
@@ -52,6 +71,17 @@ class TableModule(nn.Module):
             )
         return super().__getattr__(name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "weight":
+            raise Error(
+                f"{self.table.name} is a hotrow table, whose rows cannot be assigned. {REMEDY}"
+            )
+        if name in ("max_norm", "scale_grad_by_freq") and value:
+            raise Error(
+                f"{self.table.name} is a hotrow table, which has no {name}. Leave it unset."
+            )
+        super().__setattr__(name, value)
+
     def __reduce__(self) -> NoReturn:
         raise TypeError(
             f"{self.table.name} is a hotrow table, and cannot be copied or pickled. Use "
@@ -59,18 +89,25 @@ class TableModule(nn.Module):
         )
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "TableModule":
-        moved = fn(torch.empty(0, dtype=torch.float32, device=self.table.device))
+        moved = fn(torch.empty(1, dtype=torch.float32, device=self.table.device))
         if moved.dtype != torch.float32 or moved.device != self.table.device:
             raise Error(
                 f"{self.table.name} cannot become {moved.dtype} on {moved.device}. Move the model "
                 "before accelerate(), and use autocast for 16 bits."
+            )
+        if moved.is_cpu and moved.is_shared():
+            raise Error(
+                f"{self.table.name} cannot be in shared memory, so each process would train its "
+                "own rows. Use torchrun for several processes."
             )
         return self
 
     def _save_to_state_dict(
         self, destination: dict[str, Any], prefix: str, keep_vars: bool
     ) -> None:
-        (destination[prefix + "weight"],) = self.table.read()
+        self._writes.check()
+        (destination[prefix + "weight"],) = (rows,) = self.table.read()
+        self._writes.watch(rows)
 
     def _load_from_state_dict(
         self,
@@ -93,6 +130,7 @@ class TableModule(nn.Module):
             )
         else:
             self.table.write([state_dict[key]])
+            self._writes.forget_copies()
 
     def extra_repr(self) -> str:
         return f"{self.num_embeddings}, {self.embedding_dim}"
@@ -101,6 +139,7 @@ class TableModule(nn.Module):
 class HotrowEmbedding(TableModule):
     @outside_compiled_graphs
     def forward(self, input: Tensor) -> Tensor:
+        self._check_call(input)
         self._check(input, "ids")
         padding_key = (
             None if self.padding_idx is None else self.table.config.key_of(self.padding_idx)
@@ -120,6 +159,7 @@ class HotrowEmbeddingBag(TableModule):
     def forward(
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
     ) -> Tensor:
+        self._check_call(input)
         count = self._count_bags(input, offsets, per_sample_weights)
         ids = input.reshape(-1)
         is_plain = per_sample_weights is None and self.mode != "max"

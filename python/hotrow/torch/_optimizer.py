@@ -148,6 +148,7 @@ class OptimizerHooks:
     ) -> None:
         group_of = {self._tables[stand_in]: group for stand_in, group in groups.items()}
         for table, group in group_of.items():
+            self._gradients.writes[table].check()
             if refusal := refusal_for(optimizer, group):
                 raise OptionError(f"{table.name} cannot be stepped: {refusal}.")
             if table.config.rule != RULES[type(optimizer)]:
