@@ -2,6 +2,7 @@
 
 #include <omp.h>
 
+#include <deque>
 #include <ostream>
 
 #include "base/forks.h"
@@ -40,6 +41,7 @@ struct Predictor::State : LoadedModel {
   using LoadedModel::LoadedModel;
 
   ForkSafeMutex in_use;
+  std::deque<std::string> file_warnings;
 };
 
 Predictor::Predictor(const Path& model, const std::vector<std::string>& options) {
@@ -70,7 +72,22 @@ std::vector<double> Predictor::predict_file(const Path& data) {
   const KeptThreadCount kept;
   SilentConsole silent;
   const std::lock_guard lock(state_->in_use);
-  return state_->predict(table_sources({data.native()}), silent.console);
+  std::vector<double> scores = state_->predict(table_sources({data.native()}), silent.console);
+  constexpr size_t kMostWarnings = 100;
+  for (const std::string& warning : silent.console.warnings()) {
+    if (state_->file_warnings.size() == kMostWarnings) state_->file_warnings.pop_front();
+    state_->file_warnings.push_back(data.native() + ": " + warning);
+  }
+  return scores;
+}
+
+std::vector<std::string> Predictor::take_warnings() {
+  const KeptThreadCount kept;
+  const std::lock_guard lock(state_->in_use);
+  std::vector<std::string> warnings = state_->take_warnings();
+  warnings.insert(warnings.end(), state_->file_warnings.begin(), state_->file_warnings.end());
+  state_->file_warnings.clear();
+  return warnings;
 }
 
 }  // namespace hotrow

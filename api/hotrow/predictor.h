@@ -34,6 +34,9 @@ class Predictor {
   std::vector<double> predict(std::span<const Value> rows);
   /// The same for the rows of a file that `hotrow predict` reads.
   std::vector<double> predict_file(const std::filesystem::path& data);
+  /// Says in which columns the rows that were scored since the last call of this are unlike the
+  /// training data. Of the files, it keeps the last 100 warnings.
+  std::vector<std::string> take_warnings();
 
  private:
   struct State;

@@ -42,6 +42,7 @@ struct NumberTransform {
   int64_t bucket_id(int64_t bucket, size_t level) const {
     return kFirstDerivedId + static_cast<int64_t>(level) * kMostBuckets + (bucket >> shifts[level]);
   }
+  bool varies() const { return least < most; }
   bool is_valid() const {
     const auto is_shift = [](int64_t shift) { return shift >= 0 && shift <= 8; };
     return least <= most && scale > 0 && std::isfinite(dense(least)) &&

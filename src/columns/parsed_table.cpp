@@ -134,15 +134,16 @@ void ParsedTable::read(std::span<const int64_t> rows, Batch& batch) const {
     rows_.scanned(rows.front(), rows.back() + 1);
 }
 
-void ParsedTable::fit_transforms(const RowSubset& training) {
+void ParsedTable::fit_transforms(const RowSubset& training, bool keeps_saved) {
   const std::vector<int64_t> sample = training.sample(kRowsFitted);
   run_parallel_tasks(std::ssize(columns().used), [&](int64_t slot) {
     Column& column = features_.columns.used[slot];
-    if (!column.is_dense()) return;
+    if (!column.is_dense() || (keeps_saved && column.transform.varies())) return;
     std::vector<double> values(sample.size());
     std::ranges::transform(sample, values.begin(),
                            [&](int64_t row) { return number(row, static_cast<int>(slot)); });
-    column.transform = NumberTransform::fit(std::move(values));
+    NumberTransform fitted = NumberTransform::fit(std::move(values));
+    if (!keeps_saved || fitted.varies()) column.transform = std::move(fitted);
   });
 }
 
@@ -157,6 +158,13 @@ void ParsedTable::scale_weights(const RowSubset& training) {
     throw DataError("{}: every training row has the weight 0. Check --weight_column.",
                     description_);
   features_.weight_scale = static_cast<double>(training.size()) / sum;
+}
+
+std::vector<int64_t> ParsedTable::sample_words(const RowSubset& rows, int64_t most) const {
+  std::vector<int64_t> sample;
+  for (const int64_t row : rows.sample(most))
+    sample.insert(sample.end(), words(row), words(row) + features_.layout.width);
+  return sample;
 }
 
 void ParsedTable::name_ids(IdMap& ids) const {

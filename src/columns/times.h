@@ -63,7 +63,12 @@ struct TimeUnit {
   const char* name;
   double seconds = 1, ticks = 1, origin = 0;
 
-  double to_seconds(double count) const { return (count - origin) * seconds / ticks; }
+  bool counts_days() const { return seconds > 1; }
+  /// A fraction of a day is inexact, and is rounded to the millisecond so that 09:00 is not 08:59.
+  double to_seconds(double count) const {
+    const double time = (count - origin) * seconds / ticks;
+    return counts_days() ? std::nearbyint(time * 1000) / 1000 : time;
+  }
 };
 /// The unit that a --time_format names, or null.
 const TimeUnit* time_unit_named(std::string_view name);

@@ -137,8 +137,12 @@ std::vector<std::string> write_onnx(const ExportOptions& options, const Exported
   } else {
     notes.emplace_back("It takes raw counts and prepared ids, by name.");
   }
-  if (!takes_rows && model.manifest.columns && !model.ids) {
+  if (takes_rows || !model.manifest.columns) return notes;
+  if (!model.ids)
     notes.emplace_back("The model has no vocabularies, so give a word as its XXH3-64 hash.");
+  for (const Column& column : model.manifest.columns->used) {
+    if (column.role == Role::kTime)
+      notes.push_back(fmt::format("{}: {}.", quote(column.name), describe_time_input(column)));
   }
   return notes;
 }

@@ -40,6 +40,11 @@ std::vector<double> LoadedModel::predict(std::span<const CellValue> values) {
   return values_.predict(values);
 }
 
+std::vector<std::string> LoadedModel::take_warnings() {
+  const auto turn = take_turn();
+  return values_.take_warnings();
+}
+
 Metrics LoadedModel::evaluate(const std::vector<TableSource>& data,
                               const std::string& weight_column, Console& console) {
   const auto turn = take_turn();

@@ -26,6 +26,8 @@ class LoadedModel {
   std::vector<double> predict(const std::vector<TableSource>& data, Console& console);
   /// The same for [rows, columns()] values.
   std::vector<double> predict(std::span<const CellValue> values);
+  /// Of the rows that were given as values.
+  std::vector<std::string> take_warnings();
   const std::vector<std::string>& columns() const { return values_.columns(); }
   /// With the training's column of weights, unless `weight_column` names one.
   Metrics evaluate(const std::vector<TableSource>& data, const std::string& weight_column,

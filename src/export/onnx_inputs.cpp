@@ -47,8 +47,12 @@ OnnxGraph::Value as_seconds(OnnxGraph& graph, const ColumnSpelling& spelling, Va
   const auto with = [&](const char* type, const OnnxGraph::Value& value, double number) {
     return graph.op(type, {value, graph.float64(number)});
   };
-  if (const TimeUnit* unit = time_unit_named(spelling.time_format))
-    return with("Div", with("Mul", with("Sub", count, unit->origin), unit->seconds), unit->ticks);
+  if (const TimeUnit* unit = time_unit_named(spelling.time_format)) {
+    const auto time =
+        with("Div", with("Mul", with("Sub", count, unit->origin), unit->seconds), unit->ticks);
+    return unit->counts_days() ? with("Div", graph.op("Round", {with("Mul", time, 1000)}), 1000)
+                               : time;
+  }
   OnnxGraph::Value seconds = count;
   for (int step = 0; step < 3; ++step) {
     const auto is_finer = with("Greater", graph.op("Abs", {seconds}), most_seconds(rules));

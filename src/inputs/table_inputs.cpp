@@ -71,9 +71,9 @@ ChosenRoles choose_roles_of_varying(std::vector<TableSource> sources, const Data
     if (TableFile::open(sources.front(), options.columns.labels)->find(partition.column) !=
         Selection::kAbsent)
       continue;
-    chosen.remarks.push_back(fmt::format(
-        "The partition column {} is left out, since it is {} in all the training data.",
-        quote(partition.column), quote(*partition.value)));
+    chosen.remarks.push_back(
+        fmt::format("The partition column {} is left out, since it is {} in all the training data.",
+                    quote(partition.column), quote(*partition.value)));
   }
   return chosen;
 }
@@ -121,7 +121,7 @@ std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const
   std::vector<std::string> remarks;
   if (saved != nullptr) {
     table.columns_ = keep_roles(*saved->columns, options.columns);
-    table.fits_transforms_ = false;
+    table.has_saved_transforms_ = true;
     console.say("Columns, as in the saved model; any others are not read:");
   } else {
     const Parsed parsed = parse_once_on_host(job, [&] {
@@ -199,12 +199,18 @@ Splits TableInputs::open(const Settings& settings, Job& job, Console& console) {
           *all, options_, columns_.time, [&](int64_t row) { return all->time_of(row); }, console);
     }
     const RowSubset training = held.others();
-    if (fits_transforms_) all->fit_transforms(training);
+    if (!has_saved_transforms_ || settings.epochs > 0)
+      all->fit_transforms(training, has_saved_transforms_);
     all->scale_weights(training);
     columns_ = all->columns();
+    training_sample_ = all->sample_words(training, kSampledRows);
+    validation_sample_ = all->sample_words(held, kSampledRows);
     splits = split_rows(all, held);
   }
-  if (!val_.empty()) splits.val = parse(val_, "val", job, console);
+  if (std::unique_ptr<ParsedTable> val = parse(val_, "val", job, console)) {
+    validation_sample_ = val->sample_words(RowSubset::all(val->rows()), kSampledRows);
+    splits.val = std::move(val);
+  }
   splits.test = parse(test_, "test", job, console);
   return splits;
 }

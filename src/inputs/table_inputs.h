@@ -12,6 +12,8 @@ namespace hotrow {
 /// The user's own table, from its files to a run's splits. All ranks call each method together.
 class TableInputs {
  public:
+  static constexpr int64_t kSampledRows = 16384;
+
   /// Gives the columns their roles, or takes the saved model's, and says what they are. Empty for
   /// data in Criteo's schema.
   static std::optional<TableInputs> survey(const DataOptions& options, const Manifest* saved,
@@ -23,6 +25,9 @@ class TableInputs {
 
   /// Parses the files, holds rows out if `settings` says so, and fits the transforms on the others.
   Splits open(const Settings& settings, Job& job, Console& console);
+  /// The raw words of some rows, end to end, once open() has read them.
+  const std::vector<int64_t>& training_sample() const { return training_sample_; }
+  const std::vector<int64_t>& validation_sample() const { return validation_sample_; }
   /// Gives the vocabularies the texts of the training data's ids.
   void name_ids(IdMap& ids) const;
 
@@ -37,7 +42,8 @@ class TableInputs {
   std::vector<TableSource> train_, val_, test_;
   std::vector<File> copies_;
   Columns columns_;
-  bool fits_transforms_ = true;
+  bool has_saved_transforms_ = false;
+  std::vector<int64_t> training_sample_, validation_sample_;
   std::shared_ptr<ParsedTable> training_rows_;
 };
 

@@ -11,7 +11,6 @@
 #include "inputs/criteo_form.h"
 #include "inputs/criteo_inputs.h"
 #include "inputs/table_inputs.h"
-#include "scoring/unknown_ids.h"
 
 namespace hotrow {
 namespace {
@@ -19,12 +18,8 @@ namespace {
 /// Takes a block, and how far it reaches in its file.
 using BlockSink = absl::FunctionRef<void(const ScoringBlock&, int64_t)>;
 
-void map_batch(const Scorer& scorer, ScoringBlock& block, size_t batch) {
-  if (batch == 0) block.first_ids = block.batches[0].ids;
-  scorer.map_ids(block.batches[batch]);
-}
-
-void stream_table(const TableSource& source, ScoreStream& stream, BlockSink sink) {
+void stream_table(const TableSource& source, ScoreStream& stream, ScoringWatch& watch,
+                  BlockSink sink) {
   const Purpose purpose = stream.needs_labels ? Purpose::kEvaluation : Purpose::kPrediction;
   const auto file = TableFile::open(source, used_names(*stream.columns));
   if (!file->note().empty()) stream.console.say("Note: {}", file->note());
@@ -47,8 +42,7 @@ void stream_table(const TableSource& source, ScoreStream& stream, BlockSink sink
       *file,
       [&](const RowBlock& rows) {
         RawRows raw = encode_rows(rows, features.columns, purpose);
-        ScoringBlock block = block_of(raw, features, stream.scorer);
-        block.keys = rows.keys;
+        ScoringBlock block{.batches = batches_of(raw, rows, features, watch), .keys = rows.keys};
         return Converted{std::move(block), std::move(raw.bad_rows), rows.empty_rows};
       },
       [&](Converted& converted) {
@@ -107,10 +101,12 @@ void check_criteo_form(const TableSource& source, const CriteoForm& form, ScoreS
   throw DataError("{}: {}", source.name, misfit);
 }
 
-void stream_criteo_text(const TableSource& source, ScoreStream& stream, BlockSink sink) {
+void stream_criteo_text(const TableSource& source, ScoreStream& stream, ScoringWatch& watch,
+                        BlockSink sink) {
   check_criteo_form(source, {}, stream);
   CriteoTextReader reader(source.path, {&stream.bad_rows, stream.needs_labels});
   ScoringBlock block;
+  int64_t rows_before = 0;
   for (CriteoBlock text; reader.read(text);) {
     const int64_t rows = std::ssize(text.rows);
     block.batches.resize(ceil_div(rows, Scorer::kBatchRows));
@@ -118,8 +114,9 @@ void stream_criteo_text(const TableSource& source, ScoreStream& stream, BlockSin
       const int64_t first = i * Scorer::kBatchRows;
       fill_batch(std::span(text.rows).subspan(first, std::min(Scorer::kBatchRows, rows - first)),
                  block.batches[i]);
-      map_batch(stream.scorer, block, i);
+      watch.map_ids(block.batches[i], rows_before + first);
     });
+    rows_before += rows;
     block.skipped.clear();
     for (const auto& bad : text.skipped)
       block.skipped.insert(bad.rows_before + std::ssize(block.skipped));
@@ -129,7 +126,8 @@ void stream_criteo_text(const TableSource& source, ScoreStream& stream, BlockSin
     stream.console.say("Note: {}: {}.", source.name, remark);
 }
 
-void stream_criteo_binary(const TableSource& source, ScoreStream& stream, BlockSink sink) {
+void stream_criteo_binary(const TableSource& source, ScoreStream& stream, ScoringWatch& watch,
+                          BlockSink sink) {
   const Manifest& saved = stream.scorer.manifest();
   LayoutOptions layout{.multi_hot_sizes = saved.bag_sizes};
   layout.sizes_remedy =
@@ -143,26 +141,26 @@ void stream_criteo_binary(const TableSource& source, ScoreStream& stream, BlockS
     std::vector<int64_t> rows(std::min(Scorer::kBatchRows, data->rows() - first));
     std::iota(rows.begin(), rows.end(), first);
     data->read(rows, block.batches[0]);
-    map_batch(stream.scorer, block, 0);
+    watch.map_ids(block.batches[0], first);
     sink(block, first * int64_t{sizeof(CriteoRecord)});
   }
 }
 
 }  // namespace
 
-ScoringBlock block_of(const RawRows& raw, const Features& features, const Scorer& scorer) {
+std::vector<Batch> batches_of(const RawRows& raw, const RowBlock& cells, const Features& features,
+                              ScoringWatch& watch) {
   const std::vector<Column>& used = features.columns.used;
-  const std::vector<TableConfig>& tables = scorer.manifest().model.embedding.tables;
+  const std::vector<TableConfig>& tables = watch.model().model.embedding.tables;
   std::vector<size_t> lists;
   for (size_t slot = 0; slot < used.size(); ++slot) {
     if (used[slot].role == Role::kList) lists.push_back(slot);
   }
-  ScoringBlock block;
+  std::vector<Batch> batches;
   std::vector<const int64_t*> rows;
   int64_t list_ids = 0;
   const auto end_batch = [&] {
-    features.fill(rows, raw.list_ids.data(), block.batches.emplace_back());
-    map_batch(scorer, block, block.batches.size() - 1);
+    features.fill(rows, raw.list_ids.data(), batches.emplace_back());
     rows.clear();
     list_ids = 0;
   };
@@ -174,7 +172,8 @@ ScoringBlock block_of(const RawRows& raw, const Features& features, const Scorer
     if (std::ssize(rows) == Scorer::kBatchRows || list_ids >= Scorer::kBatchListIds) end_batch();
   }
   if (!rows.empty()) end_batch();
-  return block;
+  watch.map_ids(batches, raw, cells);
+  return batches;
 }
 
 void ScoreStream::read(const std::vector<TableSource>& files,
@@ -190,21 +189,21 @@ void ScoreStream::read(const std::vector<TableSource>& files,
     total += source.stored_bytes();
   }
   ProgressBar bar(console, "Scoring", "MiB");
-  UnknownIds unknown(scorer.manifest());
+  ScoringWatch watch(scorer);
   for (int64_t done = 0; const TableSource& source : files) {
     const auto stream_criteo =
         is_criteo_binary(source.path) ? stream_criteo_binary : stream_criteo_text;
-    (columns ? stream_table : stream_criteo)(source, *this,
+    (columns ? stream_table : stream_criteo)(source, *this, watch,
                                              [&](const ScoringBlock& block, int64_t bytes) {
                                                console.stop_if_interrupted();
                                                consume(block);
-                                               unknown.add(block);
                                                if (bar.is_due())
                                                  bar.show((done + bytes) >> 20, total >> 20);
                                              });
     done += source.stored_bytes();
+    watch.next_source();
   }
-  unknown.report(console);
+  for (const std::string& warning : watch.warnings()) console.warn(warning);
 }
 
 }  // namespace hotrow

@@ -7,7 +7,7 @@
 #include "columns/table_file.h"
 #include "data/bad_rows.h"
 #include "options/console.h"
-#include "scoring/scorer.h"
+#include "scoring/scoring_watch.h"
 
 namespace hotrow {
 
@@ -16,10 +16,11 @@ struct ScoringBlock {
   std::vector<Batch> batches;
   std::set<int64_t> skipped;  ///< The places of the bad rows, among all of the block's.
   ScoreFile::Keys keys;
-  std::vector<int64_t> first_ids;  ///< Of the first batch, before they became table rows.
 };
 
-ScoringBlock block_of(const RawRows& raw, const Features& features, const Scorer& scorer);
+/// `raw` was encoded from `cells`.
+std::vector<Batch> batches_of(const RawRows& raw, const RowBlock& cells, const Features& features,
+                              ScoringWatch& watch);
 
 /// Streams raw files in the form that a model was trained on, in bounded memory.
 struct ScoreStream {

@@ -47,7 +47,8 @@ std::optional<int64_t> criteo_id(const CellValue& value) {
 
 }  // namespace
 
-ValueScorer::ValueScorer(Scorer& scorer) : scorer_(scorer) {
+ValueScorer::ValueScorer(Scorer& scorer)
+    : scorer_(scorer), watch_(std::make_unique<ScoringWatch>(scorer)) {
   const Manifest& manifest = scorer.manifest();
   if (manifest.columns) {
     features_.emplace(*manifest.columns);
@@ -58,7 +59,7 @@ ValueScorer::ValueScorer(Scorer& scorer) : scorer_(scorer) {
 }
 
 std::vector<Batch> ValueScorer::table_batches(std::span<const CellValue> values,
-                                              int64_t first_row) const {
+                                              int64_t first_row) {
   const Columns& columns = features_->columns;
   const Spelling spelling{.missing_values = columns.missing_values};
   const std::vector<double> missing = missing_numbers(columns.missing_values);
@@ -74,11 +75,11 @@ std::vector<Batch> ValueScorer::table_batches(std::span<const CellValue> values,
   }
   const RawRows raw = encode_rows(block, columns, Purpose::kPrediction);
   if (!raw.bad_rows.empty()) throw DataError("{}", raw.bad_rows.begin()->second);
-  return block_of(raw, *features_, scorer_).batches;
+  return batches_of(raw, block, *features_, *watch_);
 }
 
 std::vector<Batch> ValueScorer::criteo_batches(std::span<const CellValue> values,
-                                               int64_t first_row) const {
+                                               int64_t first_row) {
   const Manifest& manifest = scorer_.manifest();
   const std::optional<double> offset = logarithm_offset(manifest.dense_transform);
   if (!offset && manifest.dense_transform != "none") {
@@ -110,7 +111,7 @@ std::vector<Batch> ValueScorer::criteo_batches(std::span<const CellValue> values
       batch.ids[i * batch.rows + row] = *id;
     }
   }
-  scorer_.map_ids(batch);
+  watch_->map_ids(batch, first_row);
   return batches;
 }
 
@@ -123,6 +124,7 @@ std::vector<double> ValueScorer::predict(std::span<const CellValue> values) {
     throw DataError("This model was trained on expanded bags. Score files that have such bags.");
   const int64_t width = std::ssize(columns_);
   const int64_t rows = std::ssize(values) / width;
+  watch_->next_source();
   std::vector<double> probabilities;
   int64_t scored = 0;
   while (scored < rows) {
@@ -143,6 +145,10 @@ std::vector<double> ValueScorer::predict(std::span<const CellValue> values) {
     }
   }
   return probabilities;
+}
+
+std::vector<std::string> ValueScorer::take_warnings() {
+  return std::exchange(watch_, std::make_unique<ScoringWatch>(scorer_))->warnings();
 }
 
 }  // namespace hotrow

@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "columns/features.h"
-#include "scoring/scorer.h"
+#include "scoring/scoring_watch.h"
 
 namespace hotrow {
 
@@ -19,12 +19,15 @@ class ValueScorer {
   const std::vector<std::string>& columns() const { return columns_; }
   /// [rows, labels] probabilities of `values`, which is [rows, columns].
   std::vector<double> predict(std::span<const CellValue> values);
+  /// How the rows since the last call of this are unlike the training data.
+  std::vector<std::string> take_warnings();
 
  private:
-  std::vector<Batch> table_batches(std::span<const CellValue> values, int64_t first_row) const;
-  std::vector<Batch> criteo_batches(std::span<const CellValue> values, int64_t first_row) const;
+  std::vector<Batch> table_batches(std::span<const CellValue> values, int64_t first_row);
+  std::vector<Batch> criteo_batches(std::span<const CellValue> values, int64_t first_row);
 
   Scorer& scorer_;
+  std::unique_ptr<ScoringWatch> watch_;
   std::optional<Features> features_;
   std::vector<std::string> columns_;
 };

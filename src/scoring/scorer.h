@@ -2,6 +2,7 @@
 
 #include "options/device.h"
 #include "placement/workspace.h"
+#include "quality/known_values.h"
 #include "saving/model_files.h"
 
 namespace hotrow {
@@ -23,10 +24,9 @@ class Scorer {
   HeldFiles take_files() { return saved_.take_files(); }
   const Device& device() const { return device_; }
   const IdMap& ids() const { return ids_; }
+  const KnownValues& known_values() const { return known_values_; }
   /// Empty if all rows are resident.
   std::string describe_spill() const;
-  /// May be called from several threads at once.
-  void map_ids(Batch& batch) const { ids_.apply(batch); }
   /// [rows, labels], of a batch whose ids are mapped. Throws for one that is not finite.
   /// `rows_scored` names its row, and is advanced. A batch that is too large for the memory or for
   /// the cache of rows is scored in parts.
@@ -39,6 +39,7 @@ class Scorer {
   StartingPoint saved_;
   Device device_;
   IdMap ids_;
+  KnownValues known_values_{ids_};
   std::unique_ptr<Workspace> work_;
 };
 

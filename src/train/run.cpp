@@ -88,7 +88,8 @@ Manifest describe_training(const Run& run, const TrainSummary& summary) {
             .training = run.saved->training,
             .columns = run.saved->columns,
             .id_numbering = run.saved->id_numbering,
-            .bag_sizes = run.saved->bag_sizes};
+            .bag_sizes = run.saved->bag_sizes,
+            .usual_values = run.saved->usual_values};
   }
   const CriteoForm form = form_of(run);
   return {.schema = run.inputs.columns ? run.inputs.columns->schema() : criteo_schema(),
@@ -102,7 +103,8 @@ Manifest describe_training(const Run& run, const TrainSummary& summary) {
                        {"precision", summary.precision}},
           .columns = run.inputs.columns,
           .id_numbering = form.id_numbering,
-          .bag_sizes = form.bag_sizes};
+          .bag_sizes = form.bag_sizes,
+          .usual_values = run.usual_values};
 }
 
 void announce(const Run& run) {

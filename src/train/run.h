@@ -26,6 +26,7 @@ struct Run {
   const TrainingState* resumed;  ///< Null unless it goes on from a checkpoint.
   ScriptLines& script;
   RunDetails& details;
+  const UsualColumns& usual_values;
 };
 
 /// Takes the pass in order, through the buffers of evaluation.

@@ -20,6 +20,7 @@
 #include "train/evaluation.h"
 #include "train/resuming.h"
 #include "train/training_loop.h"
+#include "train/usual_values.h"
 
 namespace hotrow {
 namespace {
@@ -268,6 +269,14 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
                          console);
   });
   if (table && job.is_leader()) table->name_ids(ids);
+  UsualColumns usual_values;
+  job.guard([&] {
+    if (!job.is_leader()) return;
+    const TableInputs* columns = table ? &*table : nullptr;
+    if (start.manifest() != nullptr && !start.state)
+      compare_with_saved(*start.manifest(), inputs.splits, columns, ids, console);
+    usual_values = measure_usual_values(inputs.splits, columns, ids);
+  });
   summary.seconds_preparing_data = preparing.seconds() - seconds_connecting;
   schedule_rate_change(options.optimizer, inputs.train, settings.schedule);
 
@@ -290,7 +299,7 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   const Run run{options, settings,    inputs,           ids,
                 job,     *work,       output,           console,
                 profile, since_start, start.manifest(), start.state ? &*start.state : nullptr,
-                *script, details};
+                *script, details,     usual_values};
   job.guard([&] { train_workspace(run, start, summary); });
   return summary;
 }

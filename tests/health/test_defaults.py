@@ -7,10 +7,19 @@ from planted import hotrow, shop, train, write_splits
 
 TABLE = "--train_data train.csv --label bought --limit_train_batches 1 --feature_worth=false"
 CRITEO = "--train_data train.tsv --limit_train_batches 1 --feature_worth=false"
-SHOWN = (
-    "embedding_dim dense_arch_layer_sizes over_arch_layer_sizes interaction_type dcn_num_layers "
-    "dcn_low_rank_dim dcn_structure optimizer learning_rate dropout eps"
-).split()
+SHOWN = [
+    "embedding_dim",
+    "dense_arch_layer_sizes",
+    "over_arch_layer_sizes",
+    "interaction_type",
+    "dcn_num_layers",
+    "dcn_low_rank_dim",
+    "dcn_structure",
+    "optimizer",
+    "learning_rate",
+    "dropout",
+    "eps",
+]
 
 
 @pytest.fixture(scope="module")
