@@ -11,7 +11,7 @@ BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev lib
   libgloo-dev libhwy-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev \
   zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev
-LAUNCHER_PACKAGES := hostname iproute2 munge openmpi-bin slurm-client slurmctld slurmd util-linux
+LAUNCHER_PACKAGES := hostname iproute2 mpich munge openmpi-bin slurm-client slurmctld slurmd util-linux
 ROCM_PACKAGES := clang-19 clang-tools-19 lld-19 libamdhip64-dev librocprim-dev
 ROCM_DEVICE_LIBS := build/rocm/lib/amdgcn/bitcode
 LINT_PACKAGES := clang-19 clang-format-19 clang-tidy-19 libomp-19-dev
@@ -21,8 +21,8 @@ CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --test-dir
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
 .PHONY: all python wheel demo test test-release test-sanitize test-launchers test-export test-torch \
-  test-readers test-rocm test-wheel soak fuzz lint format bench speed-chart shrink-curve gpu-bundle \
-  clean
+  test-oldest test-readers test-rocm test-wheel soak fuzz lint format bench speed-chart \
+  shrink-curve gpu-bundle clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
@@ -53,18 +53,19 @@ demo: all
 
 test: test-release test-sanitize
 
-test-release: .venv/requirements-dev.installed
+test-release: .venv/requirements-dev.installed .venv/export.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON $(WITH_PYTHON) $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS)
 	$(CTEST) build
 	.venv/bin/pytest -q -rs -m "not launchers"
 
-test-sanitize: .venv/requirements.installed
+test-sanitize: .venv/requirements-dev.installed .venv/export.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build build/sanitize -j $(JOBS)
 	$(CTEST) build/sanitize
+	HOTROW=build/sanitize/hotrow .venv/bin/pytest -q tests/commands
 
 # Needs no ROCm and no card. It shares the objects of test-release, but for the GPU back end's.
 test-rocm: .venv/requirements-dev.installed $(ROCM_DEVICE_LIBS)
@@ -90,6 +91,9 @@ test-readers: all .venv/requirements-dev.installed .venv/readers.installed
 
 test-torch: python .venv/launchers.installed
 	.venv/bin/pytest -q tests/torch
+
+test-oldest: python build/oldest
+	PYTHONPATH=build/oldest .venv/bin/pytest -q tests/python/test_scikit_learn.py
 
 test-wheel: wheel .venv/requirements-dev.installed .venv/launchers.installed
 	.venv/bin/pytest -q tests/wheel
@@ -171,6 +175,11 @@ $(ROCM_DEVICE_LIBS):
 	@echo "Installing rocm-device-libs from conda-forge into build/rocm"
 	micromamba create -y -q -p $(CURDIR)/build/rocm --override-channels -c conda-forge --no-deps \
 	  rocm-device-libs=6.4.3
+
+build/oldest: tests/python/requirements-oldest.txt | .venv/bin/pip
+	@echo "Installing the oldest scikit-learn and NumPy that the package supports into $@"
+	.venv/bin/pip install -q --upgrade --target $@ -r $<
+	@touch $@
 
 .venv/wheel.installed: python/requirements-wheel.txt | .venv/bin/pip
 	@echo "Installing auditwheel into .venv"

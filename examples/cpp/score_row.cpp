@@ -19,6 +19,8 @@ int main(int argc, char** argv) try {
   const std::vector<double> probabilities = model.predict(row);
   for (size_t i = 0; i < probabilities.size(); ++i)
     std::cout << model.labels()[i] << ": " << std::setprecision(9) << probabilities[i] << '\n';
+  for (const std::string& warning : model.take_warnings())
+    std::cerr << "warning: " << warning << '\n';
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;

@@ -1,6 +1,7 @@
 import enum
 import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Final
 
 import numpy as np
@@ -39,6 +40,11 @@ def export(
     screen: Screen,
     /,
 ) -> None: ...
+
+class Scratch:
+    def __init__(self, parent: _Path, /) -> None: ...
+    def path(self) -> Path: ...
+    def close(self) -> None: ...
 
 class Model:
     def predict(

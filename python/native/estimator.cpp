@@ -12,6 +12,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/partial_path.h"
 #include "cli/arguments.h"
 #include "data/arrow_status.h"
 #include "export/export.h"
@@ -177,6 +178,12 @@ auto table_of(const LoadedModel& model, int64_t number, nb::handle screen) {
   return to_array(std::move(rows), model.manifest().model.embedding.dim);
 }
 
+struct Scratch {
+  explicit Scratch(const Path& parent) : directory(PartialDirectory::temporary(parent)) {}
+
+  std::unique_ptr<PartialDirectory> directory;
+};
+
 }  // namespace
 
 void bind_estimator(nb::module_& module) {
@@ -187,6 +194,10 @@ void bind_estimator(nb::module_& module) {
       .def("fit", fit, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def("load", load)
       .def("export", export_saved);
+  nb::class_<Scratch>(module, "Scratch")
+      .def(nb::init<const Path&>())
+      .def("path", [](const Scratch& scratch) { return scratch.directory->path(); })
+      .def("close", [](Scratch& scratch) { scratch.directory.reset(); });
   nb::class_<LoadedModel>(module, "Model")
       .def("predict", predict)
       .def("evaluate", evaluate)

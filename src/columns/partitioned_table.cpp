@@ -61,6 +61,9 @@ class PartitionedTable final : public TableFile {
         block.storage.push_back(text);
         cell = read_cell(*text, {.missing_values = selection_.missing_values});
       }
+      // A folder's name has its own word for a null. Digits in it are not declared to be strings.
+      block.columns[i].is_typed = true;
+      block.columns[i].is_string = cell.kind == Cell::kText;
       std::vector<Cell>& cells = block.columns[i].cells;
       cells.assign(block.rows(), cell);
       for (const auto& [row, fault] : block.faults) cells[row] = {};

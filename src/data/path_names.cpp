@@ -75,7 +75,8 @@ std::optional<Partition> partition_of_folder(std::string_view name) {
   Partition partition{arrow::util::UriUnescape(name.substr(0, equals))};
   const std::string_view value = name.substr(equals + 1);
   // The second is what older versions of DuckDB write.
-  if (value != "__HIVE_DEFAULT_PARTITION__" && value != "NULL") partition.value = arrow::util::UriUnescape(value);
+  if (value != "__HIVE_DEFAULT_PARTITION__" && value != "NULL")
+    partition.value = arrow::util::UriUnescape(value);
   return partition;
 }
 

@@ -237,14 +237,16 @@ class FileFinder {
                             format_count(use.left_out))));
     }
     if (const std::string names = list_unread(doubtful_); !names.empty()) {
-      found_.notes.push_back(fmt::format(
-          "Note: these do not look like data, and are not read: {}. Rename any that is a part of it.",
-          names));
+      found_.notes.push_back(
+          fmt::format("Note: these do not look like data, and are not read: {}. Rename any that is "
+                      "a part of it.",
+                      names));
     }
     if (const std::string names = list_unread(folders_beside_); !names.empty()) {
-      found_.notes.push_back(fmt::format(
-          "Note: these folders lie beside the data, and are not read: {}. To read them too, give '{}'.",
-          names, (folders_beside_.begin()->parent_path() / "**").native()));
+      found_.notes.push_back(
+          fmt::format("Note: these folders lie beside the data, and are not read: {}. To read them "
+                      "too, give '{}'.",
+                      names, (folders_beside_.begin()->parent_path() / "**").native()));
     }
   }
 
@@ -313,7 +315,8 @@ void FoundFiles::drop_empty() {
   }
   if (kept.empty() || empty.empty()) return;
   files = std::move(kept);
-  notes.push_back(fmt::format("Note: these files have no rows: {}.", list_some(empty, kMostPathsNamed)));
+  notes.push_back(
+      fmt::format("Note: these files have no rows: {}.", list_some(empty, kMostPathsNamed)));
 }
 
 FoundFiles find_files(const std::vector<std::string>& patterns,
@@ -334,8 +337,8 @@ FoundFiles find_files(const std::vector<std::string>& patterns,
   FoundFiles found = std::move(FileFinder(matches, !are_all_meant).found());
   if (!found.files.empty() || patterns.empty()) return found;
   throw DataError("{}: it has no files of data. Give the directory that holds the data.{}{}",
-                  list_some(patterns, kMostPathsNamed),
-                  found.notes.empty() ? "" : " ", fmt::join(found.notes, " "));
+                  list_some(patterns, kMostPathsNamed), found.notes.empty() ? "" : " ",
+                  fmt::join(found.notes, " "));
 }
 
 std::vector<Path> files_in(const Path& directory) {

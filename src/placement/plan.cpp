@@ -244,7 +244,8 @@ class RunPlanner {
     if (devices_.share_memory && !options_.ranks.memory_budget) return;
     const int64_t needed = table_bytes(settings_.model.embedding, settings_.optimizer);
     const int64_t each = room(plan.shape, options_.ranks, devices_.like_the_largest(1)).bytes();
-    for (int64_t count = std::max<int64_t>(ceil_div(needed, std::max<int64_t>(each, 1)), 2);
+    const int64_t fewest = std::max<int64_t>(std::ssize(devices_.memory), 2);
+    for (int64_t count = std::max(ceil_div(needed, std::max<int64_t>(each, 1)), fewest);
          count <= kMostTried; count += 1 + count / 16) {
       const TableRoom more =
           room(plan.shape, options_.ranks, devices_.like_the_largest(static_cast<int>(count)));

@@ -11,7 +11,10 @@ constexpr int kMostReaders = 8;
 
 std::string remedy(const MemoryPlan& plan, const Placement& placement, int64_t rows) {
   // Rows that are not yet spilling would, if the rest left room for them.
-  const int64_t fixed = placement.spill.slots > 0 ? plan.tables() : plan.table_bookkeeping - rows;
+  const bool only_replicates =
+      placement.is_shared && placement.plan.owned_by(placement.rank).empty();
+  const int64_t fixed =
+      placement.spill.slots > 0 || only_replicates ? plan.tables() : plan.table_bookkeeping - rows;
   if (plan.activations + plan.batches > std::max(fixed, plan.dense())) {
     return "Use a smaller --batch_size and --test_batch_size";
   }

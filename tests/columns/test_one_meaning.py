@@ -74,10 +74,7 @@ WRITERS = {
         replaced(
             t,
             waited=pa.array(
-                [
-                    v and v.total_seconds() or (0.0 if v is not None else None)
-                    for v in t["waited"].to_pylist()
-                ]
+                [None if v is None else v.total_seconds() for v in t["waited"].to_pylist()]
             ),
         ),
         p,

@@ -96,3 +96,5 @@ def test_the_program_scores_a_tables_rows(home):
     )
     scores = [scored(home, "run", row) for row in rows[:8]]
     assert scores == pytest.approx(predicted(home, "run", "table.csv")[:8], rel=1e-4)
+    assert "warning" not in run(home, "built/score_row", "run", "city=Oslo")
+    assert '"OSLO" for "Oslo"' in run(home, "built/score_row", "run", "city=OSLO")

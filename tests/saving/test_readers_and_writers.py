@@ -7,11 +7,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import hotrow
 import numpy as np
 import pytest
 from tables import DEVICE, HOTROW, Folder, clicks
-
-import hotrow
 
 TRAIN = "--label clicked --min_count 1 --epochs 2 --feature_worth=false"
 KILLED = -signal.SIGKILL
