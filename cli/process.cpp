@@ -33,7 +33,8 @@ void on_stop_signal(int signal) {
   raise(signal);
 }
 
-/// 0 if the process is gone.
+}  // namespace
+
 pid_t parent_of(pid_t process) {
   std::string line;
   std::getline(std::ifstream(fmt::format("/proc/{}/stat", process)), line);
@@ -42,8 +43,6 @@ pid_t parent_of(pid_t process) {
   std::istringstream(line.substr(line.rfind(')') + 1)) >> state >> parent;
   return parent;
 }
-
-}  // namespace
 
 void prepare_process() {
   // A socket or a file must not get the number of a standard stream that is closed.

@@ -114,7 +114,7 @@ TEST_P(EveryBackend, TimedProductsOfAStepAreExact) {
 
   ProductCheckingBackend checking(GetParam());
   MemoryPool memory(checking, MemoryPool::kAllocate);
-  Model model(memory, config, training, {samples, std::vector<int64_t>(tables, 1)});
+  Model model(memory, config, training, {samples, std::vector<BagLengths>(tables, 1)});
   DeviceBatch device_batch(memory, model);
   const auto loader = checking.make_stream(StreamRole::kLoader, training.precision);
   model.initialize(*loader, 1);

@@ -49,9 +49,10 @@ TEST_P(EveryBackend, WholeRunAgreesWithThePlainCpuAndSavesItsModel) {
 
   // Rounding may swap a few of the 4,000 pairs of a click and another row.
   EXPECT_NEAR(got.worth.ids.value(), want.worth.ids.value(), 1e-3);
-  const std::map<std::string, double> worth(got.worth.features.begin(), got.worth.features.end());
+  std::map<std::string, double> worth;
+  for (const Worth::Feature& feature : got.worth.features) worth[feature.name] = feature.auc;
   ASSERT_EQ(worth.size(), 39);
-  for (const auto& [name, drop] : want.worth.features)
+  for (const auto& [name, drop, error] : want.worth.features)
     EXPECT_NEAR(worth.at(name), drop, 1e-3) << name;
 }
 
