@@ -112,6 +112,8 @@ def has_names(data: Any) -> bool:
 
 
 def matrix_of(data: Any, place: str) -> Any:
+    if type(data).__name__ == "LazyFrame":
+        raise DataError(f"{place} is a LazyFrame. Give the result of its collect().")
     # As objects, since a word among a list's values would turn the others into words, even NaN.
     kind = object if isinstance(data, list | tuple) else None
     matrix = data if np.ma.isMaskedArray(data) else np.asarray(data, dtype=kind)

@@ -25,7 +25,7 @@ PyObject* define_error(nb::module_& module, const std::string& name, const char*
 
 void translate_error(const std::exception_ptr& exception, void* /*payload*/) {
   const auto raise = [](PyObject* type, const std::exception& error) {
-    PyErr_SetObject(type, in_python_terms(error.what()).ptr());
+    PyErr_SetObject(type, in_python_terms(printable_lines(error.what())).ptr());
   };
   try {
     std::rethrow_exception(exception);
@@ -47,7 +47,7 @@ void translate_error(const std::exception_ptr& exception, void* /*payload*/) {
 nb::str in_python_terms(const std::string& message) {
   static const std::regex flag(R"((^|[ (])--([a-z][a-z0-9_]*))");
   const std::string text = absl::StrReplaceAll(
-      std::regex_replace(printable_lines(message), flag, "$1`$2`"),
+      std::regex_replace(message, flag, "$1`$2`"),
       {{"`help`", "hotrow.options()"}, {"`train_data`", "`X`"}, {"`val_data`", "`eval_set`"}});
   return nb::steal<nb::str>(
       PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));

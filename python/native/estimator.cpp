@@ -109,6 +109,7 @@ std::unique_ptr<LoadedModel> load(const Words& arguments, nb::handle screen) {
   call.run([&] {
     model = std::make_unique<LoadedModel>(options);
     for (const std::string& note : model->device().notes) call.console().say("Note: {}", note);
+    if (!model->edits().empty()) call.console().say("Note: {}", model->edits());
   });
   return model;
 }

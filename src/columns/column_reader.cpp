@@ -79,8 +79,10 @@ ColumnReader::Time ColumnReader::time(const Cell& cell,
   if (const auto seconds = time_as_given(cell)) return {*seconds};
   if (cell.kind == Cell::kText) return spelt_time(cell.text, order_of_file);
   if (cell.kind == Cell::kTime && table_.rules != ValueRules::kFirst) return {cell.number};
-  return {epoch_seconds(cell.number, spelling_.ticks_per_second, table_.rules),
-          cell.is_number() && may_be_date_serial(cell.number) ? Time::kDateSerial : Time::kNone};
+  Time time{epoch_seconds(cell.number, spelling_.ticks_per_second, table_.rules)};
+  if (cell.is_number() && may_be_date_serial(cell.number)) time.fault = Time::kDateSerial;
+  if (cell.is_number() && may_be_compact_date(cell.number)) time.fault = Time::kCompactDate;
+  return time;
 }
 
 ColumnReader::Time ColumnReader::spelt_time(std::string_view text,

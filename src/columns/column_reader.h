@@ -31,7 +31,7 @@ class ColumnReader {
   Cell item(const TextList::Item& item);
 
   struct Time {
-    enum Fault { kNone, kNoTime, kAmbiguous, kDateSerial };
+    enum Fault { kNone, kNoTime, kAmbiguous, kDateSerial, kCompactDate };
 
     double seconds = 0;
     Fault fault = kNone;

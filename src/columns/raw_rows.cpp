@@ -100,6 +100,12 @@ class RowEncoder {
 
   int64_t number(const Cell& cell) {
     if (cell.kind != Cell::kText && cell.kind != Cell::kTime) return word_of(cell.number);
+    if (cell.kind == Cell::kTime) {
+      return refuse(
+          "it has a time, {}, where the model has a number. Write it as in the training data, or "
+          "train with --time_format {}.",
+          format_time("%Y-%m-%d %H:%M:%S", cell.number), quote(*name_ + "=FORMAT"));
+    }
     if (const auto truth = truth_of(cell.text)) return std::bit_cast<int64_t>(1.0 * *truth);
     if (const auto seconds = duration_seconds(cell.text, false)) return word_of(*seconds);
     return refuse(
@@ -138,6 +144,12 @@ class RowEncoder {
       return refuse(
           "{} looks like a count of days, not of seconds. Give --time_format spreadsheet for a "
           "spreadsheet's dates, --time_format days for days since 1970, or --time_format s.",
+          cell.quoted());
+    }
+    if (time.fault == Time::kCompactDate && !only_orders_rows) {
+      return refuse(
+          "{} looks like a date, not a count of seconds. Give --time_format %Y%m%d, or "
+          "--time_format s.",
           cell.quoted());
     }
     return std::bit_cast<int64_t>(time.seconds);

@@ -297,13 +297,27 @@ class RoleChooser {
           "its own, add --default_missing_values=false.",
           quote(column.name), survey.empty > 0 ? "empty cells and " : "", list_names(words)));
     }
+    if (!column.is_dense() || column.role == Role::kTime) return;
+    const auto suggest = [&](const char* what, const char* option, const char* value) {
+      chosen_.remarks.push_back(
+          fmt::format("Note: column {} is a number. If it holds {}, add --{} {}.",
+                      quote(column.name), what, option, quote(column.name + '=' + value)));
+    };
+    const auto lies_within = [&](double least, double most) {
+      return survey.least > least && survey.most < most;
+    };
     // From 1982 to 2050.
-    if (column.is_dense() && column.role != Role::kTime && survey.least > 3e4 &&
-        survey.most < 5.5e4 && is_named_as_time(column.name)) {
-      chosen_.remarks.push_back(fmt::format(
-          "Note: column {} is a number. If it holds a spreadsheet's dates, add --time_format {}.",
-          quote(column.name), quote(column.name + "=spreadsheet")));
+    if (lies_within(3e4, 5.5e4) && is_named_as_time(column.name))
+      suggest("a spreadsheet's dates", "time_format", "spreadsheet");
+    if (lies_within(19820100, 20500100) && may_be_compact_date(survey.least) &&
+        may_be_compact_date(survey.most))
+      suggest("dates", "time_format", "%Y%m%d");
+    if (const auto unit = epoch_unit(survey)) {
+      constexpr std::array kUnits = {"s", "ms", "us", "ns"};
+      suggest("times since 1970", "time_format", kUnits[std::lround(std::log10(*unit)) / 3]);
     }
+    if (survey.whole_groups >= 20 && survey.lone_groups > 0 && survey.short_groups == 0)
+      suggest("lists of ids", "list_separator", ",");
   }
 
   /// Where the words may stand for numbers or times.

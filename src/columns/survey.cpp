@@ -107,6 +107,8 @@ class ColumnTally {
       return;
     }
     if (!cell.is_number() && cell.kind != Cell::kTime) return add_word(cell.text);
+    if (cell.kind == Cell::kInteger && !survey_.is_label && is_grouped_list(cell.text))
+      return add_word(cell.text);
     survey_.least = std::min(survey_.least, cell.number);
     survey_.most = std::max(survey_.most, cell.number);
     if (cell.kind == Cell::kTime) ++survey_.times;
@@ -115,6 +117,16 @@ class ColumnTally {
     ++survey_.reals;
     if (!cell.text.empty() && cell.text.find_first_not_of("0123456789") == std::string_view::npos)
       ++survey_.padded_numbers;
+  }
+
+  /// 104,109,110 may be three ids or one number.
+  bool is_grouped_list(std::string_view text) {
+    const size_t comma = text.find(',');
+    if (text.size() == 3) ++survey_.lone_groups;
+    if (comma == std::string_view::npos) return false;
+    if (spelling_.list_separator == ",") return true;
+    ++(comma == 3 ? survey_.whole_groups : survey_.short_groups);
+    return false;
   }
 
   /// A format that names no column takes numbers only where the name and the year both fit.

@@ -47,6 +47,9 @@ struct ColumnSurvey {
   bool has_ordered_dates = false, has_ambiguous_dates = false;
   std::set<std::string> phrases;  ///< The first distinct words with a comma, semicolon or space.
 
+  /// Whole numbers that are written like 104, like 104,109 and like 4,109.
+  int64_t lone_groups = 0, whole_groups = 0, short_groups = 0;
+
   bool is_date_order_open() const { return has_ambiguous_dates && !date_reader->is_settled(); }
   int64_t numbers() const { return integers + reals; }
   double distinct_share() const {

@@ -54,6 +54,7 @@ bool TextList::take_item(std::string_view& rest, std::string_view enders) {
 }
 
 bool TextList::split_bracketed(std::string_view text) {
+  if (text == "set()") text = "{}";  // Python's empty set.
   const size_t kind = std::string_view("[{(").find(text.empty() ? ' ' : text.front());
   if (kind == std::string_view::npos || text.size() < 2 || text.back() != "]})"[kind]) return false;
   items_.clear();

@@ -96,6 +96,14 @@ inline bool may_be_date_serial(double number) {
   return number >= 1e4 && number < 1e5;
 }
 
+/// Such as 20240331.
+inline bool may_be_compact_date(double number) {
+  if (!(number > 1900e4 && number < 2200e4) || number != std::trunc(number)) return false;
+  const auto digits = static_cast<int>(number);
+  return digits / 100 % 100 >= 1 && digits / 100 % 100 <= 12 && digits % 100 >= 1 &&
+         digits % 100 <= 31;
+}
+
 /// The seconds of a time of day or a duration: 12:34:56.5, "2 days 03:00:00", "1 year 2 months".
 /// A month has 30 days, and a year 12 months.
 std::optional<double> duration_seconds(std::string_view text, bool needs_seconds);

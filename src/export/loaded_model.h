@@ -20,6 +20,8 @@ class LoadedModel {
 
   const Manifest& manifest() const { return scorer_.manifest(); }
   const Device& device() const { return scorer_.device(); }
+  /// Names what was edited in its manifest, if anything was.
+  const std::string& edits() const { return scorer_.saved().edits(); }
   const HeldFiles& files() const;
 
   /// [rows, labels]

@@ -12,6 +12,7 @@ namespace hotrow {
 struct DataFacts {
   bool is_table = false;      ///< The user's own columns, and not Criteo's.
   int64_t training_rows = 0;  ///< 0 until the data is open.
+  int64_t resumed_batch = 0;  ///< The global batch of the checkpoint that the run goes on from.
   std::vector<bool> lists;    ///< Which sparse features are lists, in a table.
 };
 

@@ -278,8 +278,14 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
                           int ranks, const DataFacts& facts) {
   const bool has_batch_size =
       options.given.contains("batch_size") || options.loop.batch_size != LoopOptions().batch_size;
-  const Recipe suited =
+  Recipe suited =
       recipe_for(schema, facts.training_rows, has_batch_size ? options.loop.batch_size * ranks : 0);
+  if (facts.resumed_batch > 0) {
+    // The rest suits the batch that will stay. keep_resumed_settings() says that it does.
+    const int64_t wanted = suited.global_batch;
+    suited = recipe_for(schema, facts.training_rows, facts.resumed_batch);
+    suited.global_batch = wanted;
+  }
   const Recipe* recipe = follows_recipe(options, saved, facts.is_table) ? &suited : nullptr;
   // With --interaction_type, the model and its optimiser are the reference's.
   const Recipe* model_recipe = options.model.interaction ? nullptr : recipe;

@@ -12,14 +12,19 @@ namespace {
 
 constexpr size_t kSampledUnknownValues = 256;
 
-/// How far beyond the training's range a value may lie. Tomorrow's dates, counters and days
+/// The values that are not far beyond the training's range. Tomorrow's dates, counters and days
 /// written as 20240331 are all a little beyond it.
-double range_margin(const Column& column) {
+std::pair<double, double> usual_range(const Column& column) {
   constexpr double kYear = 366 * 86400;
-  const NumberTransform& range = column.transform;
-  const double span = range.most - range.least;
-  if (column.role == Role::kTime) return std::max(span, kYear);
-  return std::max(span / 2, std::max(std::abs(range.least), std::abs(range.most)) / 1000);
+  const double least = column.transform.least, most = column.transform.most;
+  if (column.role == Role::kTime) {
+    const double margin = std::max(most - least, kYear);
+    return {least - margin, most + margin};
+  }
+  const double margin = std::max((most - least) / 2, std::max(-least, most) / 1000);
+  // A long tail widens the margin, but does not make a price of -1 usual.
+  return {least >= 0 ? std::max(least - margin, least / 4) : least - margin,
+          most < 0 ? std::min(most + margin, most / 4) : most + margin};
 }
 
 /// Within 0.05, from the bits alone, since it is taken of every number that is scored.
@@ -101,8 +106,7 @@ void ColumnWatch::add_numbers(std::span<const int64_t> words, int64_t width) {
   for (size_t feature = 0; feature < tallies_.size(); ++feature) {
     const Column& numbers = columns_->used[feature];
     if (!numbers.is_dense()) continue;
-    const double lowest = numbers.transform.least - range_margin(numbers);
-    const double highest = numbers.transform.most + range_margin(numbers);
+    const auto [lowest, highest] = usual_range(numbers);
     const std::lock_guard lock(locks_[feature]);
     // In a local, the sums stay in registers.
     ColumnTally tally = std::move(tallies_[feature]);

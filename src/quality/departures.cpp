@@ -221,8 +221,8 @@ constexpr std::array kDepartures = {
               "right, train a new model on this data."},
     Departure{&ColumnJudge::far_times,
               "times lie far outside the training's, and count as its first or last",
-              "Check their unit and format: a spreadsheet's day numbers read as 1970. If they are "
-              "right, train a new model on this data."},
+              "Check their unit and format, which --time_format sets. If they are right, train a "
+              "new model on this data."},
     Departure{&ColumnJudge::unknown, "many values are new",
               "They were likely numbered, hashed or written in another way. If they are really "
               "new, the model needs training on them."},

@@ -186,6 +186,7 @@ void ScoreStream::read(const std::vector<TableSource>& files,
   for (const TableSource& source : files) {
     if (source.frame) require_named_columns(scorer.manifest(), source.name);
     if (!columns) refuse_unscored_layout(source, scorer);
+    for (const std::string& note : source.notes) console.say("{}", note);
     total += source.stored_bytes();
   }
   ProgressBar bar(console, "Scoring", "MiB");

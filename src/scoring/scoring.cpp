@@ -62,6 +62,8 @@ void announce_scorer(const Scorer& scorer, const ScoringOptions& options, Consol
   console.say("hotrow {}, {} on {}: {}", HOTROW_VERSION, name_of(device.precision),
               device.backend->kind(), device.backend->describe());
   for (const std::string& note : device.notes) console.say("Note: {}", note);
+  if (const std::string& edits = scorer.saved().edits(); !edits.empty())
+    console.say("Note: {}", edits);
   if (const std::string spill = scorer.describe_spill(); !spill.empty())
     console.say("Spilling: {}", spill);
 }

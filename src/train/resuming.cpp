@@ -1,5 +1,6 @@
 #include "train/resuming.h"
 
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -83,7 +84,7 @@ std::optional<DataDigest> digest_of_split(const Run& run, const Dataset* data, i
 }
 
 /// Such as: --min_count was "1" and is now not given. Empty if there are none.
-std::string changed_options(const Run& run, const TrainingState& now) {
+std::string changed_options(const Run& run, const TrainingState& now, bool with_epochs) {
   std::map<std::string, std::pair<std::string, std::string>> values;
   if (run.resumed->options) {
     for (const auto& [name, value] : *run.resumed->options) values[name].first = quote(value);
@@ -101,7 +102,7 @@ std::string changed_options(const Run& run, const TrainingState& now) {
   }
   std::vector<std::string> changes;
   for (const auto& [name, pair] : values) {
-    if (pair.first == pair.second) continue;
+    if (pair.first == pair.second || (name == "epochs" && !with_epochs)) continue;
     changes.push_back(fmt::format("--{} was {} and is now {}", name,
                                   pair.first.empty() ? "not given" : pair.first,
                                   pair.second.empty() ? "not given" : pair.second));
@@ -153,6 +154,25 @@ void check_resumed_data(const Run& run, const std::string& options) {
   }
 }
 
+/// A schedule is the learning rate's, then options such as ", --dropout 0.1".
+void note_other_schedule(const Run& run, const std::string& schedule) {
+  std::map<std::string, std::array<std::string, 2>> settings;
+  for (size_t when = 0; const std::string& text : {run.resumed->schedule, schedule}) {
+    const std::vector<std::string> parts = absl::StrSplit(text, ", --");
+    settings["the learning rate"][when] = parts[0];
+    for (const std::string& option : std::span(parts).subspan(1)) {
+      const size_t gap = option.find(' ');
+      settings["--" + option.substr(0, gap)][when] = option.substr(gap + 1);
+    }
+    ++when;
+  }
+  for (const auto& [name, values] : settings) {
+    const auto shown = [](const std::string& value) { return value.empty() ? "not set" : value; };
+    if (values[0] != values[1])
+      run.console.say("Note: {} was {}, and is now {}.", name, shown(values[0]), shown(values[1]));
+  }
+}
+
 void note_shorter_log(const Run& run) {
   const Path log = run.output.path_of(RunOutput::kMetricsFile);
   std::error_code missing;
@@ -175,14 +195,14 @@ TrainingState describe_run(const Run& run, bool is_hurried) {
 
 void check_resumed(const Run& run, const std::string& precision) {
   const TrainingState now = describe_settings(run);
-  const std::string options = changed_options(run, now);
+  const std::string causes = changed_options(run, now, false);
   for (const auto& [name, value] : run.resumed->fixed) {
     const auto found = now.fixed.find(name);
     if (found == now.fixed.end() || found->second == value) continue;
-    refuse_to_resume(fmt::format("{} was {} and is now {}", name, value, found->second), options);
+    refuse_to_resume(fmt::format("{} was {} and is now {}", name, value, found->second), causes);
   }
-  check_resumed_data(run, options);
-  if (!options.empty()) {
+  check_resumed_data(run, causes);
+  if (const std::string options = changed_options(run, now, true); !options.empty()) {
     run.console.say(
         "Note: {}. The checkpoint's features, vocabularies and layers stay as they were.", options);
   }
@@ -190,10 +210,7 @@ void check_resumed(const Run& run, const std::string& precision) {
     run.console.say("Note: the checkpoint is beyond --epochs {}, so no step is left.",
                     run.settings.epochs);
   }
-  if (run.resumed->schedule != now.schedule) {
-    run.console.say("Note: the learning rate was {}, and is now {}.", run.resumed->schedule,
-                    now.schedule);
-  }
+  note_other_schedule(run, now.schedule);
   const auto trained = run.saved->training.find("precision");
   if (trained != run.saved->training.end() && trained->second != precision) {
     run.console.say("Note: --precision was {}, and is now {}.", quote(trained->second), precision);

@@ -226,6 +226,7 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   std::optional<TableInputs> table =
       TableInputs::survey(options.data, start.manifest(), job, console);
   DataFacts facts = table ? table->facts() : DataFacts{};
+  if (start.state) facts.resumed_batch = start.state->global_batch;
   const Schema schema = table ? table->columns().schema() : criteo_schema();
   Settings settings = resolve_settings(options, schema, start.manifest(), job.ranks(), facts);
   for (const std::string& note : settings.notes) console.say("Note: {}", note);

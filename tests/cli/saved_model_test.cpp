@@ -115,8 +115,8 @@ TEST_F(SavedModel, DamageIsNamed) {
   EXPECT_THAT(after([&] { edit(dense, "F32", "I32"); }), fails(1, dense, "checksum"));
   EXPECT_THAT(after([&] { std::filesystem::remove(dense); }), fails(1, dense, "cannot open"));
   EXPECT_THAT(after([&] { write(manifest, "{"); }), fails(1, manifest, "not a valid"));
-  EXPECT_THAT(after([&] { edit(manifest, "\"version\": 1", "\"version\": 4"); }),
-              fails(1, "version 4", "Upgrade"));
+  EXPECT_THAT(after([&] { edit(manifest, "\"version\": 1", "\"version\": 99"); }),
+              fails(1, "version 99", "Upgrade"));
   EXPECT_THAT(after([&] { edit(manifest, "\"embedding_dim\": 4", "\"embedding_dim\": -4"); }),
               fails(1, manifest, "embedding_dim"));
   EXPECT_THAT(after([&] { edit(manifest, "\"dense.safe", "\"../dense.safe"); }),

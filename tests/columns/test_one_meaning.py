@@ -223,9 +223,12 @@ def test_a_decimal_zero_is_a_label_and_an_id(folder):
     assert folder.roles() == {"item_id": "category", "clicked": "label"}
 
 
-@pytest.mark.parametrize("data", ["table.parquet", "table.tsv"])
-def test_a_model_of_the_first_rules_keeps_its_scores(folder, data):
-    released = FIXTURES / "models/v2/first_rules"
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [("v2/first_rules", "table.parquet"), ("v2/first_rules", "table.tsv"), ("v4", "table.csv")],
+)
+def test_a_saved_model_keeps_its_rules_and_its_scores(folder, model, data):
+    released = FIXTURES / "models" / model
     expected = np.loadtxt(released / f"{data}.scores", skiprows=1)
     scores = folder.scores(released / data, run=released / "model")
     np.testing.assert_allclose(scores, expected, rtol=1e-5, equal_nan=False)

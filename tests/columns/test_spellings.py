@@ -245,3 +245,39 @@ def test_short_rows_and_long_lists_are_refused_in_little_memory(folder):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30)),
         )
         assert cause in done.stderr
+
+
+def test_ids_of_three_digits_between_commas_are_no_thousands(folder):
+    table = TABLE | {"tags": [[100 + int(tag[1]) for tag in row] for row in TABLE["tags"]]}
+    folder.write("bars.csv", table)
+    folder.write("train.csv", spelt(list, lambda items: ",".join(map(str, items)), table))
+    assert 'add --list_separator "tags=,"' in folder.train(QUICK, run="guess")
+    folder.train(QUICK, data="bars.csv", run="bars")
+    folder.train(f"{QUICK} --list_separator ,")
+    assert folder.checksums() == folder.checksums("bars")
+
+
+def test_python_sets_with_empty_ones(folder):
+    folder.write("bars.csv", TABLE)
+    folder.write("train.csv", spelt(list, lambda v: f"{{{repr(v)[1:-1]}}}" if v else "set()"))
+    folder.train(QUICK, data="bars.csv", run="bars")
+    folder.train(QUICK)
+    assert folder.checksums() == folder.checksums("bars")
+
+
+@pytest.mark.parametrize(
+    ("spell", "form"),
+    [(lambda t: t.strftime("%Y%m%d"), "%Y%m%d"), (lambda t: int(t.timestamp() * 1000), "ms")],
+)
+def test_dates_that_are_numbers_get_the_option_that_reads_them(folder, spell, form):
+    table = TABLE | {"seen": [t.replace(hour=0) for t in TABLE["seen"]]}
+    folder.write("clean.csv", as_text(table).replace("seen", "signup", 1))
+    folder.write("train.csv", spelt(datetime, spell, table).replace("seen", "signup", 1))
+    assert f'add --time_format "signup={form}"' in folder.train(QUICK, run="numbers")
+    line = "predict --output s.csv --model"
+    assert "it has a time, 2024-" in folder.run(f"{line} numbers --data clean.csv", status=1)
+    folder.train(QUICK, data="clean.csv", run="clean")
+    folder.train(f"{QUICK} --time_format signup={form}")
+    assert folder.checksums() == folder.checksums("clean")
+    if form != "ms":
+        assert f"--time_format {form}" in folder.run(f"{line} clean --data train.csv", status=1)

@@ -57,7 +57,7 @@ def warnings_of(folder, table, command="predict --output s.csv", model="run", na
 
 
 def named(warning):
-    return re.findall(r'(?:: |\), |", )"(\w+)"(?= \(|,|\.)', warning)
+    return re.findall(r'(?:: |\), |(?<="), )"(\w+)"(?= \(|,|\.)', warning)
 
 
 def in_some(values, changed, share):
@@ -75,7 +75,7 @@ FAULTS = {
     "case": ("city", lambda v: v.replace("McAllen", "mcallen"), "spelt", '"mcallen" for "McAllen"'),
     "rare case": ("city", lambda v: in_some(v, "OSLO", 0.01), "spelt", "1% of values"),
     "accent's case": ("city", lambda v: in_some(v, "ZÜRICH", 0.05), "spelt", r"Z\u00dcRICH"),
-    "space": ("city", lambda v: v.str.replace("w Y", "w\xa0Y"), "spelt", r"New\u00a0York"),
+    "space": ("city", lambda v: v.str.replace("w Y", "w\xa0Y"), "spelt", r"New\xa0York"),
     "accent": (
         "city",
         lambda v: in_some(v, unicodedata.normalize("NFD", "São Paulo"), 0.03),
@@ -89,7 +89,14 @@ FAULTS = {
     "thousands": ("price", lambda v: v / 1000, "another unit", "1000 times smaller"),
     "fahrenheit": ("heat", lambda v: v * 1.8 + 32, "beyond", "95 where training had -10 to 35"),
     "a code": ("heat", lambda v: in_some(v, -999, 0.1), "beyond", "10% of values"),
-    "serials": ("at", lambda v: 45_400, "times lie far", "1970-01-01 where training had 2024-03"),
+    "a code below prices": ("price", lambda v: in_some(v, -1, 0.08), "beyond", "such as -1 where"),
+    "no prices": ("price", lambda v: 0, "beyond", "100% of values"),
+    "seconds of a day": (
+        "at",
+        lambda v: 3600,
+        "times lie far",
+        "1970-01-01 where training had 2024-03",
+    ),
     "years on": ("at", lambda v: v + 1000 * DAY, "times lie far", "such as 2026-12-2"),
 }
 

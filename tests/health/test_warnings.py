@@ -169,10 +169,10 @@ def test_scoring_notes_common_values_that_the_model_does_not_know(tmp_path, comm
     val = shop(4000, seed=1)
     # Ids that are new and rare are to be expected.
     write(tmp_path / "new.csv", val | {"user_id": np.arange(4000) + 10**6})
-    assert "does not know" not in hotrow(tmp_path, f"{command} --model run --data new.csv")
+    assert '"city"' not in hotrow(tmp_path, f"{command} --model run --data new.csv")
     write(tmp_path / "new.csv", val | {"city": np.char.upper(val["city"])})
     said = hotrow(tmp_path, f"{command} --model run --data new.csv")
-    assert 'does not know most values of "city" (100%), though' in said
+    assert 'count as new: "city" (100% of values' in said
 
 
 def many_users(rows, seed, first=0):

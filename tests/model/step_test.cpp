@@ -40,6 +40,7 @@ TEST_P(EveryBackend, BuffersThatGrowChangeNoLogitOrWeight) {
     // Steps of one shape are replayed on a GPU, and these must not be, over buffers that moved.
     for (uint32_t step = 0; Batch & batch : parity.batches)
       batch = with_longer_bags(batch, std::array{1, 1, 9, 2, 40}[step++ % 5]);
+    for (float& rate : parity.rates) rate /= 40;  // Or the longest sums would diverge.
     std::ranges::fill(parity.capacity.bags, 160);
     const Tensors roomy = CaseRun(backend(), parity).train_all();
     std::ranges::fill(parity.capacity.bags, 0);

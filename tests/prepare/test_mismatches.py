@@ -199,7 +199,9 @@ def test_a_log_is_read_once_and_whole(here):
     text = (here / "logs/day_0").read_bytes()
     (here / "logs/day_0.gz").write_bytes(gzip.compress(text))
     assert "not read from logs: day_0.gz" in hotrow(here, "prepare --input_dir logs --output_dir a")
-    for files in ("logs/day_*", "logs/day_0 ./logs/day_?"):
+    for files in ("logs/day_*", "logs/day_0 logs/day_0"):
         assert "one log twice" in hotrow(here, f"prepare --input_files {files} --output_dir b", 2)
+    said = hotrow(here, "prepare --input_files logs/day_0 ./logs/day_? --output_dir once")
+    assert "about 400 rows" in said
     os.truncate(here / "logs/day_0", text.index(b"\n", 5000) + 1)
     assert "differ in unpacked size" in hotrow(here, "prepare --input_dir logs --output_dir b", 1)

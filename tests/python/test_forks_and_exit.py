@@ -1,6 +1,5 @@
 """What a process may do with a model in it: fork, end with threads running, and be killed."""
 
-import os
 from pathlib import Path
 
 import hotrow
@@ -157,18 +156,10 @@ def test_the_next_fit_removes_what_a_killed_one_left_and_no_more(temporary):
     assert not list(temporary.iterdir())
 
 
-def test_a_folder_that_keeps_deleted_files_while_they_are_mapped(temporary, monkeypatch):
-    """As NFS does, under a hidden name."""
-    unlink, hidden = os.unlink, []
-
-    def unlink_or_hide(path, *, dir_fd=None):
-        path = Path(path) if dir_fd is None else Path(f"/proc/self/fd/{dir_fd}").resolve() / path
-        if f"{path}\n" not in Path("/proc/self/maps").read_text():
-            return unlink(path)
-        hidden.append(path.rename(path.with_name(f".nfs{len(hidden)}")))
-
-    monkeypatch.setattr(os, "unlink", unlink_or_hide)
+def test_a_fitted_model_maps_none_of_its_temporary_files(temporary):
+    """NFS would keep them under hidden names, and their folder with them."""
     x, y = shoppers()
     model = hotrow.Classifier(**QUICK, cache_dir=temporary).fit(x, y)
-    assert hidden and set(temporary.iterdir()) == set(hidden)
+    assert str(temporary) not in Path("/proc/self/maps").read_text()
+    assert not list(temporary.iterdir())
     assert np.mean(model.predict(x) == y) > 0.7

@@ -190,3 +190,15 @@ def test_every_criteo_layout_is_compared_by_its_contents(folder, layout, option)
     (folder.path / "first").rename(folder.path / "moved")
     assert "not the checkpoint's" not in folder.run(train + option.format("moved"))
     assert "training data is not the checkpoint's" in folder.run(train + option.format("other"), 2)
+
+
+def test_another_batch_size_changes_nothing_that_follows_from_it(cut):
+    said = resume(cut, "--batch_size 128")
+    assert "batches of 40 over all ranks stay" in said
+    assert_is_the_whole_run(cut)
+
+
+def test_a_note_names_only_the_option_that_changed(cut):
+    said = resume(cut, "--dropout 0.3")
+    assert "Note: --dropout was 0.1, and is now 0.3." in said
+    assert "learning rate was" not in said
