@@ -177,7 +177,7 @@ $(ROCM_DEVICE_LIBS):
 	  rocm-device-libs=6.4.3
 
 build/oldest: tests/python/requirements-oldest.txt | .venv/bin/pip
-	@echo "Installing the oldest scikit-learn and NumPy that the package supports into $@"
+	@echo "Installing the oldest scikit-learn, NumPy and pyarrow that the package supports into $@"
 	.venv/bin/pip install -q --upgrade --target $@ -r $<
 	@touch $@
 

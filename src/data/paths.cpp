@@ -81,6 +81,7 @@ class FileFinder {
       const Path name = (path.has_filename() ? path : path.parent_path()).filename();
       const bool is_meant = !sifts_names || (!matches.is_glob && name.native().starts_with('.'));
       if (!is_meant && (lies_in_bookkeeping(path) || !passes(path, name))) continue;
+      if (!is_meant && !folders_pass(path, pattern)) continue;
       if (is_folder(path)) {
         add_folder(path, {}, files);
       } else {
@@ -104,6 +105,16 @@ class FileFinder {
     const NameKind kind = kind_of_name(name, is_folder(path));
     if (kind == NameKind::kDoubtful) doubtful_.insert(path);
     return kind == NameKind::kData;
+  }
+
+  /// Those above a match that only a wildcard led to.
+  bool folders_pass(const Path& match, const Path& pattern) {
+    Path folder;
+    for (const Path& name : match.parent_path()) {
+      folder /= name;
+      if (std::ranges::count(pattern, name) == 0 && !passes(folder, name)) return false;
+    }
+    return true;
   }
 
   /// `above` has the real paths of the folders that led here.

@@ -249,6 +249,7 @@ def test_short_rows_and_long_lists_are_refused_in_little_memory(folder):
 
 def test_ids_of_three_digits_between_commas_are_no_thousands(folder):
     table = TABLE | {"tags": [[100 + int(tag[1]) for tag in row] for row in TABLE["tags"]]}
+    del table["city"]  # It has commas too.
     folder.write("bars.csv", table)
     folder.write("train.csv", spelt(list, lambda items: ",".join(map(str, items)), table))
     assert 'add --list_separator "tags=,"' in folder.train(QUICK, run="guess")

@@ -94,8 +94,8 @@ def draw_options(seed, features, labels):
         f"--interaction_branch1_layer_sizes {2 * dim} --interaction_branch2_layer_sizes 4,{dim}",
     ]
     if deal(seed, "expands", [True, True, False]):
-        # An ONNX model of columns cannot expand a number's buckets.
-        sizes = ["1" if name in COLUMNS[:3] else draw.choice("1277") for name in features]
+        # An ONNX model of columns cannot expand a number's buckets, and a city may be a number.
+        sizes = ["1" if name in COLUMNS[:4] else draw.choice("1277") for name in features]
         options.append(f"--multi_hot_sizes {','.join(sizes)}")
     if len(labels) == 1 and deal(seed, "undersamples", [True, False]):
         options.append("--undersampling_rate 0.7")

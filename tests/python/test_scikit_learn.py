@@ -24,6 +24,7 @@ FAILS = {
     "check_sample_weight_equivalence_on_dense_data": "Repeating a row changes batches and splits.",
     # Its name before scikit-learn 1.6.
     "check_sample_weights_invariance(kind=zeros)": "So does removing one.",
+    "check_methods_subset_invariance": "It allows 1e-7, which is less than fp32's rounding.",
 }
 
 
@@ -33,8 +34,16 @@ FAILS = {
 )
 def test_check_estimator(estimator, check, request):
     if reason := FAILS.get(request.node.callspec.id.rpartition("-")[2]):
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+        request.applymarker(
+            pytest.mark.xfail(reason=reason, strict="subset" not in request.node.name)
+        )
     check(estimator)
+
+
+def test_a_row_scores_alike_alone_and_among_others():
+    model = hotrow.Classifier(**QUICK).fit(NUMBERS, Y)
+    alone = [model.decision_function(row[None])[0] for row in NUMBERS[:20]]
+    assert alone == pytest.approx(model.decision_function(NUMBERS[:20]), abs=1e-5)
 
 
 def test_it_is_a_classifier_whose_folds_are_stratified():
