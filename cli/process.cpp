@@ -29,6 +29,8 @@ void on_stop_signal(int signal) {
     std::signal(SIGPIPE, SIG_IGN);
     return;
   }
+  // The system ends no container's first process by a signal that has no handler.
+  if (getpid() == 1) _exit(128 + signal);
   std::signal(signal, SIG_DFL);
   raise(signal);
 }

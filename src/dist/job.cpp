@@ -77,6 +77,11 @@ Job::Job(const Launch& launch, double timeout, JobHooks hooks) : launch_(launch)
     for (int other = 0; other < ranks(); ++other) {
       if (hosts[other] == hosts[rank()]) neighbours_.push_back(other);
     }
+    if (!launch_.knows_local_ranks) launch_.local_ranks = static_cast<int>(neighbours_.size());
+    if (!launch_.knows_local_rank)
+      launch_.local_rank =
+          static_cast<int>(std::ranges::find(neighbours_, rank()) - neighbours_.begin());
+    launch_.knows_local_ranks = launch_.knows_local_rank = true;
     std::map<std::string, int> numbers;
     hosts_.clear();
     for (const std::string& network : all_gather(network_identity(), "the hosts' names"))

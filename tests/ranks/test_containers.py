@@ -18,7 +18,7 @@ from jobs import (
     wait_until,
 )
 
-RUN = "--train_data train.tsv --val_data val.tsv --num_embeddings 300"
+RUN = "--train_data train.tsv --val_data val.tsv --num_embeddings 300 --learning_rate 0.1"
 CPU_GROUPS = Path("/sys/fs/cgroup/cpu")
 
 

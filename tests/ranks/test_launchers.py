@@ -137,20 +137,24 @@ def test_a_command_typed_in_sruns_shell_is_not_one_of_its_tasks(jobs):
     variables = start_slurm(jobs, host)
     train = f"{HOTROW} train {MODEL} {RUN} --dist_timeout 10"
     keyboard, terminal = pty.openpty()
-    srun = [*host.enter, need_program("srun"), "-n", 3, "--pty"]
+    # srun wants its output to be a terminal too.
+    srun = [*host.enter, "sh", "-c", 'exec "$@" >&0', "sh", need_program("srun"), "-n", 3, "--pty"]
     shell = jobs.start([*srun, "bash", "--norc"], variables, stdin=terminal)
     lines = [
-        f"{train} > alone",
-        f"{train} --nproc_per_node 2 > own",
-        f"srun --overlap -n 3 {train} > step < /dev/null",
+        f"{train} &> alone",
+        f"{train} --nproc_per_node 2 &> own",
+        f"srun --overlap -n 3 {train} &> step < /dev/null",
         "exit",
     ]
     os.write(keyboard, "; ".join(lines).encode() + b"\n")
     shell.wait()
-    direct = jobs.start([*srun, *train.split()], variables, stdin=terminal).wait()
+    line = f"exec {train} >> direct 2>&1"
+    jobs.start([*srun, "sh", "-c", line], variables, stdin=terminal).wait()
     os.close(keyboard)
     os.close(terminal)
-    alone, own, step = ((jobs.directory / name).read_text() for name in ("alone", "own", "step"))
+    alone, own, step, direct = (
+        (jobs.directory / name).read_text() for name in ("alone", "own", "step", "direct")
+    )
     assert "shell of `srun --pty`" in alone
     assert "2 ranks by --nproc_per_node" in own
     assert "3 ranks by srun" in step
