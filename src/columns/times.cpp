@@ -35,7 +35,7 @@ std::optional<double> take_digits(std::string_view& text, size_t least, size_t m
   const size_t count = std::min(text.find_first_not_of("0123456789"), text.size());
   if (count < least || count > most) return std::nullopt;
   double value = 0;
-  std::from_chars(text.data(), text.data() + count, value);
+  std::from_chars(text.begin(), text.begin() + count, value);
   text.remove_prefix(count);
   return value;
 }

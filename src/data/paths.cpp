@@ -206,7 +206,8 @@ class FileFinder {
     auto log = log_of(path.parent_path());
     if (!log) {
       path = canonical(path, absent);
-      if (absent || !(log = log_of(path.parent_path()))) return true;
+      if (!absent) log = log_of(path.parent_path());
+      if (!log) return true;
     }
     TableUse& use = tables_.try_emplace(log->folder, TableUse{log}).first->second;
     if (!log->flaw.empty()) return true;

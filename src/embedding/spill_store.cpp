@@ -70,7 +70,7 @@ class HostStore final : public SpillStore {
   void grow() {
     require_place((std::ssize(blocks_) + 1) * block_records_);
     // Pinned memory cannot give way, so the system would kill some process instead.
-    if (available_host_memory() < 2 * block_records_ * record_bytes_) {
+    if (available_host_memory() < int64_t{2} * block_records_ * record_bytes_) {
       throw Error(
           "The host's memory is full, with {} of spilled rows in it. Give --spill_dir to keep them "
           "in a file.",

@@ -75,7 +75,7 @@ void ThreadTeam::take_pieces() {
       failure_ = std::current_exception();
     }
   }
-  if (finished == 0 || (unfinished_ -= finished) > 0) return;
+  if (finished == 0 || unfinished_.fetch_sub(finished) > finished) return;
   const std::lock_guard lock(mutex_);
   is_done_.notify_one();
 }

@@ -92,7 +92,7 @@ const KnownValues::Index& KnownValues::index(int64_t feature) const {
 }
 
 std::optional<std::string> KnownValues::lookalike(int64_t feature, std::string_view text) const {
-  const std::string form = loose_form(text);
+  std::string form = loose_form(text);
   const auto& known = index(feature).by_loose_form;
   if (const auto found = known.find(form); found != known.end()) return std::string(found->second);
   int64_t id = 0;
