@@ -6,9 +6,9 @@
 #include <ostream>
 
 #include "base/forks.h"
-#include "cli/arguments.h"
-#include "export/loaded_model.h"
 #include "inputs/table_inputs.h"
+#include "options/arguments.h"
+#include "scoring/loaded_model.h"
 
 namespace hotrow {
 namespace {
@@ -28,8 +28,7 @@ struct KeptThreadCount {
 ScoringOptions options_for(const Path& model, const std::vector<std::string>& arguments) {
   ScoringOptions options{.model = model};
   OptionTable table;
-  add_device_options(table, options.device);
-  add_memory_options(table, options.memory);
+  add_scorer_options(table, options.scorer);
   SilentConsole silent;
   parse_arguments({}, table, arguments, silent.console);
   return options;
@@ -40,7 +39,7 @@ ScoringOptions options_for(const Path& model, const std::vector<std::string>& ar
 struct Predictor::State : LoadedModel {
   using LoadedModel::LoadedModel;
 
-  ForkSafeMutex in_use;
+  ForkSafeMutex warning;
   std::deque<std::string> file_warnings;
 };
 
@@ -64,16 +63,15 @@ const std::vector<std::string>& Predictor::labels() const {
 
 std::vector<double> Predictor::predict(std::span<const Value> rows) {
   const KeptThreadCount kept;
-  const std::lock_guard lock(state_->in_use);
   return state_->predict(rows);
 }
 
 std::vector<double> Predictor::predict_file(const Path& data) {
   const KeptThreadCount kept;
   SilentConsole silent;
-  const std::lock_guard lock(state_->in_use);
   std::vector<double> scores = state_->predict(table_sources({data.native()}), silent.console);
   constexpr size_t kMostWarnings = 100;
+  const std::lock_guard lock(state_->warning);
   for (const std::string& warning : silent.console.warnings()) {
     if (state_->file_warnings.size() == kMostWarnings) state_->file_warnings.pop_front();
     state_->file_warnings.push_back(data.native() + ": " + warning);
@@ -83,8 +81,8 @@ std::vector<double> Predictor::predict_file(const Path& data) {
 
 std::vector<std::string> Predictor::take_warnings() {
   const KeptThreadCount kept;
-  const std::lock_guard lock(state_->in_use);
   std::vector<std::string> warnings = state_->take_warnings();
+  const std::lock_guard lock(state_->warning);
   warnings.insert(warnings.end(), state_->file_warnings.begin(), state_->file_warnings.end());
   state_->file_warnings.clear();
   return warnings;

@@ -60,18 +60,18 @@ class IndexingStream final : public Stream {
   std::unique_ptr<Stream> cpu_;
 };
 
-EmbeddingConfig narrow_mlperf_tables() {
+TableGroup narrow_mlperf_tables() {
   constexpr int64_t kBagSizes[] = {3, 2, 1, 2, 6, 1, 1,  1,   1,  7,  3, 8, 1,
                                    6, 9, 5, 1, 1, 1, 12, 100, 27, 10, 3, 1, 1};
-  EmbeddingConfig config{.dim = 1};
+  TableGroup config{.dim = 1};
   for (int64_t table = 0; table < kCriteoSparse; ++table) {
-    config.tables.push_back({.rows = std::min<int64_t>(kCriteo1TbTableRows[table], 10'000'000),
-                             .multi_hot_size = kBagSizes[table]});
+    config.tables.push_back({.rows = std::min<int64_t>(kCriteo1TbTableRows[table], 10'000'000)});
+    config.lookups.push_back({table, table, Pooling::kSum, kBagSizes[table]});
   }
   return config;
 }
 
-Batch draw_batch(const ClickWorld& world, const EmbeddingConfig& config, int64_t step) {
+Batch draw_batch(const ClickWorld& world, const TableGroup& config, int64_t step) {
   Batch batch{.rows = kSamples, .ids = std::vector<int64_t>(kCriteoSparse * kSamples)};
   for (int64_t bag = 0; bag <= kCriteoSparse * kSamples; ++bag) batch.offsets.push_back(bag);
   for (int64_t sample = 0; sample < kSamples; ++sample) {
@@ -87,7 +87,7 @@ void print_placing_rate(int threads) {
   const auto backend = make_cpu_backend({});
   MemoryPool pool(*backend, MemoryPool::kAllocate);
   IndexingStream stream(*backend);
-  const EmbeddingConfig config = narrow_mlperf_tables();
+  const TableGroup config = narrow_mlperf_tables();
   EmbeddingTables tables(pool, config, {OptimizerKind::kSgd},
                          {kSlots, true, "", config.total_rows(), threads});
   const BatchCapacity capacity{kSamples, std::vector<BagLengths>(kCriteoSparse, 1)};

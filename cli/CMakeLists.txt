@@ -1,11 +1,7 @@
-find_package(CLI11 REQUIRED)
-find_package(tomlplusplus REQUIRED)
-
 hotrow_layer(cli
-  SOURCES arguments.cpp bench_command.cpp bench_results.cpp call.cpp commands.cpp config_file.cpp
+  SOURCES bench_command.cpp bench_results.cpp call.cpp commands.cpp
     export_command.cpp local_ranks.cpp prepare_command.cpp process.cpp thread_binding.cpp
-  USES hotrow_export hotrow_prepare hotrow_report hotrow_train absl::cleanup absl::time CLI11::CLI11
-    tomlplusplus::tomlplusplus)
+  USES hotrow_export hotrow_prepare hotrow_report hotrow_scoring hotrow_train absl::cleanup absl::time)
 target_include_directories(hotrow_cli PUBLIC ${PROJECT_SOURCE_DIR})
 hotrow_optimise_lightly(cli)
 

@@ -2,8 +2,8 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "cli/arguments.h"
 #include "dist/job.h"
+#include "options/arguments.h"
 #include "output/summary.h"
 
 namespace hotrow {

@@ -12,7 +12,7 @@
 namespace hotrow {
 
 /// A saved model, ready to score. Failures throw a std::runtime_error that names the cause and the
-/// remedy. Any thread may call it; calls take turns.
+/// remedy. Any number of threads may call it at once, and share one copy of the weights.
 class Predictor {
  public:
   /// Missing, a number, or text as a file would have it: "Oslo", "2024-03-31", "new|sale".

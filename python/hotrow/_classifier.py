@@ -191,8 +191,10 @@ class Classifier(ClassifierTags):
         if sample_weight is not None:
             data.put(WEIGHT, column_of(sample_weight, WEIGHT), WEIGHT)
         weight = "" if sample_weight is None else WEIGHT
-        with Screen(self.verbose) as screen, model.scoring() as native:
-            return dict(json.loads(native.evaluate(data.sources(), data.streams(), weight, screen)))
+        with Screen(self.verbose) as screen:
+            return dict(
+                json.loads(model.native.evaluate(data.sources(), data.streams(), weight, screen))
+            )
 
     @ending_before_exit()
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -240,8 +242,8 @@ class Classifier(ClassifierTags):
     @ending_before_exit()
     def _positive_scores(self, X: Any, model: Model, record: Record) -> NDArray[np.float64]:
         data = data_to_score(X, model, record)
-        with Screen(self.verbose) as screen, model.scoring() as native:
-            return native.predict(data.sources(), data.streams(), screen)
+        with Screen(self.verbose) as screen:
+            return model.native.predict(data.sources(), data.streams(), screen)
 
     def _are_positive(self, X: Any, model: Model, record: Record) -> NDArray[np.bool_]:
         scores = self._positive_scores(X, model, record)

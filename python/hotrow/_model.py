@@ -1,9 +1,7 @@
 """A saved model that the engine holds open."""
 
 import json
-import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +19,7 @@ class Model:
 
     def __init__(self, path: Path, given: Mapping[str, list[str]], screen: Screen) -> None:
         self.options = {name: words for name, words in given.items() if name in FOR_SCORING}
-        # With the process id of each call that is scoring with it.
-        self._open: tuple[_native.Model, list[int]] = (
-            _native.load(arguments_of({**self.options, "model": path}), screen),
-            [],
-        )
+        self.native = _native.load(arguments_of({**self.options, "model": path}), screen)
         self.manifest = json.loads(self.native.file("manifest.json"))
         self.labels = self.native.labels()
         self.label_names = [name for name, *_ in self.labels]
@@ -37,25 +31,8 @@ class Model:
                 (scratch / name).write_bytes(contents)
             return cls(scratch, options, Screen(False))
 
-    @property
-    def native(self) -> _native.Model:
-        return self._open[0]
-
     def files(self) -> dict[str, bytes]:
         return {name: self.native.file(name) for name in self.native.file_names()}
-
-    @contextmanager
-    def scoring(self) -> Iterator[_native.Model]:
-        process = os.getpid()
-        if set(self._open[1]) - {process}:
-            # It was in use when this process was forked, by a thread that is not here to finish.
-            self._open = Model.of_files(self.files(), self.options)._open
-        native, callers = self._open
-        callers.append(process)
-        try:
-            yield native
-        finally:
-            callers.remove(process)
 
 
 class Tables(Mapping[str, NDArray[np.float32]]):

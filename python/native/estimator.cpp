@@ -13,12 +13,12 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/partial_path.h"
-#include "cli/arguments.h"
 #include "data/arrow_status.h"
 #include "export/export.h"
-#include "export/loaded_model.h"
 #include "inputs/table_inputs.h"
+#include "options/arguments.h"
 #include "python/native/engine_call.h"
+#include "scoring/loaded_model.h"
 #include "train/train.h"
 
 namespace hotrow::python {
@@ -108,8 +108,7 @@ std::unique_ptr<LoadedModel> load(const Words& arguments, nb::handle screen) {
   std::unique_ptr<LoadedModel> model;
   call.run([&] {
     model = std::make_unique<LoadedModel>(options);
-    for (const std::string& note : model->device().notes) call.console().say("Note: {}", note);
-    if (!model->edits().empty()) call.console().say("Note: {}", model->edits());
+    for (const std::string& note : model->notes()) call.console().say("Note: {}", note);
   });
   return model;
 }

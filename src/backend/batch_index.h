@@ -11,18 +11,19 @@ namespace hotrow {
 enum class Pooling : int32_t { kSum, kMean };
 enum class MultiHotDistribution : int32_t { kUniform, kPareto };
 
-/// What kernels know of a table. A held row's key, first_key + its local number, is unique over the
-/// tables of an index.
+/// What kernels know of a lookup and its table. A held row's key, first_key + its local number, is
+/// unique over the tables of an index. Lookups in one table have the same first_key.
 struct TableLayout {
   uint32_t first_key = 0;
   uint32_t rows = 0;
   uint32_t expansion = 1;  ///< Ids that each input id becomes, itself included.
   Pooling pooling = Pooling::kSum;
   const uint32_t* stored_bags = nullptr;  ///< [rows, expansion - 1], or null to hash.
-  uint32_t table = 0;                     ///< Its number in the model.
+  uint32_t feature = 0;                   ///< Its number in the model, which seeds its hashed bags.
   RowShare share;
   RandomKey
       rounding;  ///< For 16-bit rows. It is on the device so that recorded steps follow a seed.
+  bool shares_with_a_mean = false;  ///< Another lookup in its table takes means.
 };
 
 /// The reference's heavy-tailed row for a Pareto(0.25) draw. It casts to int32, so the half percent
@@ -39,7 +40,7 @@ HOTROW_PORTABLE uint32_t bag_member(const TableLayout& table, MultiHotDistributi
   if (table.stored_bags != nullptr) {
     return table.stored_bags[int64_t{row} * (table.expansion - 1) + k - 1];
   }
-  const RandomKey key = RandomKey{0}.at(kMultiHot).at(table.table).at(row).at(k);
+  const RandomKey key = RandomKey{0}.at(kMultiHot).at(table.feature).at(row).at(k);
   if (distribution == MultiHotDistribution::kUniform) return key.below(table.rows);
   const double square = key.unit() * key.unit();
   return pareto_row(1 / (square * square) - 1, table.rows);

@@ -275,6 +275,7 @@ struct IndexBatch {
   int64_t key_count = 0;  ///< All keys are below this.
   bool by_row = false;    ///< Evaluation needs only the order by bag.
   BatchIndex index;
+  bool shares_tables = false;  ///< Whether one key can come from two features.
 };
 
 /// Pools each bag into columns [feature * dim, (feature + 1) * dim) of its sample's row. An empty

@@ -17,8 +17,8 @@ struct RowStore {
   float* moments = nullptr;    ///< [slots, Optimizer::state_width(dim)]
   uint8_t* touched = nullptr;  ///< [slots]: set to 1 by an update.
   NumberType type = NumberType::kFloat32;
-  uint16_t* halves = nullptr;  ///< The weights, if they have 16 bits.
-  const TableLayout* tables = nullptr;
+  uint16_t* halves = nullptr;           ///< The weights, if they have 16 bits.
+  const TableLayout* tables = nullptr;  ///< One for each table, by their keys.
   int64_t table_count = 0;
 
   HOTROW_PORTABLE void* data() const {

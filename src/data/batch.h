@@ -20,8 +20,9 @@ struct Batch {
   std::vector<uint32_t> offsets;
   /// Ids as the input has them. An IdMap turns them into table rows, in place.
   std::vector<int64_t> ids;
-  std::vector<float> weights;   ///< Of each row's loss, [rows]. Empty where all are 1.
-  std::vector<int64_t> groups;  ///< For the grouped AUC, [rows]. Empty where there are none.
+  std::vector<float> weights;     ///< Of each row's loss, [rows]. Empty where all are 1.
+  std::vector<int64_t> groups;    ///< For grouped metrics, [rows]. Empty where there are none.
+  std::vector<float> id_weights;  ///< One for each of `ids`. Empty where all are 1.
 
   int64_t id_count(int64_t feature) const {
     return offsets[(feature + 1) * rows] - offsets[feature * rows];

@@ -12,10 +12,10 @@ namespace {
 constexpr int64_t kIdBytes = sizeof(uint32_t);
 constexpr int64_t kPositions = int64_t{1} << 31;
 
-int64_t planned_ids_of(const EmbeddingConfig& config, const BatchCapacity& capacity,
+int64_t planned_ids_of(const TableGroup& config, const BatchCapacity& capacity,
                        const Shard& shard) {
-  const int64_t all = capacity.bags[shard.table].planned(capacity.samples) *
-                      config.tables[shard.table].multi_hot_size;
+  const int64_t all = capacity.bags[shard.lookup].planned(capacity.samples) *
+                      config.lookups[shard.lookup].multi_hot_size;
   // A quarter more than its share, and one hot id in every other sample.
   const double share = 1.25 * static_cast<double>(all) * shard.share.width / RowShare::kPlaces +
                        0.5 * static_cast<double>(capacity.samples);
@@ -35,28 +35,28 @@ int64_t padded(int64_t words) {
 
 }  // namespace
 
-int64_t most_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
+int64_t most_ids(const TableGroup& config, const BatchCapacity& capacity,
                  const std::vector<Shard>& shards) {
   int64_t ids = 0;
   for (const Shard& shard : shards) {
-    ids += capacity.bags[shard.table].most(capacity.samples) *
-           config.tables[shard.table].multi_hot_size;
+    ids += capacity.bags[shard.lookup].most(capacity.samples) *
+           config.lookups[shard.lookup].multi_hot_size;
   }
   return ids;
 }
 
-int64_t planned_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
+int64_t planned_ids(const TableGroup& config, const BatchCapacity& capacity,
                     const std::vector<Shard>& shards) {
   int64_t ids = 0;
   for (const Shard& shard : shards) ids += planned_ids_of(config, capacity, shard);
   return ids;
 }
 
-int64_t planned_input_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
+int64_t planned_input_ids(const TableGroup& config, const BatchCapacity& capacity,
                           const std::vector<Shard>& shards) {
   int64_t ids = 0;
   for (const Shard& shard : shards) {
-    ids += shard.share.is_whole() ? capacity.bags[shard.table].planned(capacity.samples)
+    ids += shard.share.is_whole() ? capacity.bags[shard.lookup].planned(capacity.samples)
                                   : planned_ids_of(config, capacity, shard);
   }
   return ids;
@@ -102,7 +102,8 @@ DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
                        const BatchCapacity& capacity, Source source)
     : tables_(tables),
       planned_ids_(planned_ids(tables.config(), capacity, tables.shards())),
-      arrays_(pool.scratch(&MemoryPlan::batches, words_for(planned_ids_) * kIdBytes)) {
+      arrays_(pool.scratch(&MemoryPlan::batches, words_for(planned_ids_) * kIdBytes)),
+      store_(tables.store()) {
   const int64_t features = std::ssize(tables.shards());
   const auto feature_bits =
       static_cast<int32_t>(std::countr_zero(std::bit_ceil<uint64_t>(features)));
@@ -124,12 +125,30 @@ DeviceBags::DeviceBags(MemoryPool& pool, const EmbeddingTables& tables,
             .offsets = array(features * capacity.samples + 1),
             .distinct_count = array(1)};
   if (RowCache* cache = tables.cache()) claim_ = &cache->add_claim(pool, planned_ids_, {}, {});
+  if (tables.is_mapped()) {
+    mapped_rows_.emplace(pool.scratch(&MemoryPlan::batches, mapped_bytes(planned_ids_)));
+    staged_rows_.emplace(pool, 0);
+  }
   lay_out(planned_ids_);
+}
+
+int64_t DeviceBags::mapped_bytes(int64_t ids) const {
+  return std::min(ids, tables_.slot_map().keys()) * store_.row_bytes();
+}
+
+void DeviceBags::fetch_mapped_rows(Stream& stream) {
+  const uint32_t distinct = stream.download(index_.distinct_count, 1).front();
+  const int64_t bytes = distinct * store_.row_bytes();
+  std::byte* staged = staged_rows_->array(bytes);
+  tables_.fetch_mapped(stream.download(index_.distinct, distinct), staged);
+  stream.upload_bytes(store_.data(), staged, bytes);
+  stream.run(MapSlots{index_, nullptr, const_cast<uint32_t*>(slots_.by_id)});
 }
 
 int64_t DeviceBags::words_for(int64_t ids) const {
   const int64_t slots = padded(ids) + std::min(ids, tables_.slot_map().slots());
-  return 5 * padded(ids + 1) + (tables_.cache() != nullptr ? slots : 0);
+  return 5 * padded(ids + 1) + (tables_.cache() != nullptr ? slots : 0) +
+         (tables_.is_mapped() ? padded(ids) : 0);
 }
 
 void DeviceBags::lay_out(int64_t ids) {
@@ -139,6 +158,12 @@ void DeviceBags::lay_out(int64_t ids) {
        {&index_.keys, &index_.distinct, &index_.starts, &index_.sorted_bags, &index_.sorted_keys})
     *array = std::exchange(next, next + padded(ids + 1));
   slots_ = tables_.slot_map().assign(index_);
+  if (mapped_rows_) {
+    slots_ = {next};
+    void* rows = mapped_rows_->array<std::byte>(mapped_bytes(ids));
+    store_.weights = static_cast<float*>(rows);
+    store_.halves = static_cast<uint16_t*>(rows);
+  }
   if (claim_ == nullptr) return;
   slots_ = {next, next + padded(ids)};
   claim_->publish_to(next, next + padded(ids));
@@ -175,8 +200,10 @@ void DeviceBags::index_bags(Stream& stream, const StagedBags::Uploaded& bags, in
                         .distribution = tables_.config().multi_hot_distribution,
                         .expanded_ids = expanded_ids,
                         .key_count = tables_.slot_map().keys(),
-                        .by_row = for_training || claim_ != nullptr,
-                        .index = index_});
+                        .by_row = for_training || claim_ != nullptr || mapped_rows_,
+                        .index = index_,
+                        .shares_tables = tables_.shares_tables()});
+  if (mapped_rows_) fetch_mapped_rows(stream);
   if (claim_ != nullptr) tables_.cache()->prefetch(stream, *claim_, index_);
 }
 

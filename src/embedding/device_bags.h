@@ -9,14 +9,14 @@
 namespace hotrow {
 
 /// The most ids that a batch can have in these shards, after the multi-hot expansion.
-int64_t most_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
+int64_t most_ids(const TableGroup& config, const BatchCapacity& capacity,
                  const std::vector<Shard>& shards);
 /// Those that buffers are made for, which a batch seldom exceeds. A part of a table gets only its
 /// share, with a margin.
-int64_t planned_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
+int64_t planned_ids(const TableGroup& config, const BatchCapacity& capacity,
                     const std::vector<Shard>& shards);
 /// The same as they are given: those of whole tables are not yet expanded.
-int64_t planned_input_ids(const EmbeddingConfig& config, const BatchCapacity& capacity,
+int64_t planned_input_ids(const TableGroup& config, const BatchCapacity& capacity,
                           const std::vector<Shard>& shards);
 /// Throws unless that many places in a batch can be numbered in 31 bits.
 void require_positions(int64_t samples, int64_t positions);
@@ -67,7 +67,7 @@ class DeviceBags {
   DeviceBags(MemoryPool& pool, const EmbeddingTables& tables, const BatchCapacity& capacity,
              Source source = kHost);
 
-  /// The batch has a feature for each of the tables' shards. Its ids must already be table rows.
+  /// The batch has a bag for each of the tables' shards. Its ids must already be table rows.
   /// The last load must have finished.
   void load(Stream& stream, const Batch& batch, bool for_training);
   /// Likewise, with the list of runs on the device too. A part of a table takes its rows by their
@@ -80,6 +80,8 @@ class DeviceBags {
 
   const BatchIndex& index() const { return index_; }
   const BatchSlots& slots() const { return slots_; }
+  /// The rows that those are of.
+  const RowStore& store() const { return store_; }
   int64_t planned() const { return planned_ids_; }
   /// How many more ids it has room for than were planned.
   int64_t growth() const { return index_.capacity - planned_ids_; }
@@ -88,6 +90,8 @@ class DeviceBags {
   /// Of `arrays_`, for a batch with that many ids.
   int64_t words_for(int64_t ids) const;
   void lay_out(int64_t ids);
+  int64_t mapped_bytes(int64_t ids) const;
+  void fetch_mapped_rows(Stream& stream);
   void index_bags(Stream& stream, const StagedBags::Uploaded& bags, int64_t samples,
                   int64_t expanded_ids, bool for_training);
 
@@ -99,6 +103,10 @@ class DeviceBags {
   Scratch arrays_;  ///< All that have an entry for each id.
   BatchIndex index_;
   BatchSlots slots_;
+  RowStore store_;
+  /// The batch's own copy of its distinct rows, where the tables are mapped.
+  std::optional<Scratch> mapped_rows_;
+  std::optional<GrowingStaging<std::byte>> staged_rows_;
   RowCache::Claim* claim_ = nullptr;  ///< Where the tables have a cache.
 };
 

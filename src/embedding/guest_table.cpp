@@ -13,10 +13,11 @@ namespace {
 constexpr int64_t kMostGuestKeys = (int64_t{1} << 31) - RowShare::kPlaces;
 constexpr int64_t kMostChunkRows = 65536;
 
-EmbeddingConfig embedding_of(const GuestTableConfig& config) {
+TableGroup embedding_of(const GuestTableConfig& config) {
   config.check();
-  return {{{.feature = config.name, .rows = config.rows, .initial_bound = config.initial_bound}},
-          config.dim};
+  return {.dim = config.dim,
+          .tables = {{config.name, config.rows, config.initial_bound}},
+          .lookups = {{}}};
 }
 
 }  // namespace

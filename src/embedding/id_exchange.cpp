@@ -16,19 +16,19 @@ constexpr int64_t kLeadingCells = 2;
 
 }  // namespace
 
-IdRoutes::IdRoutes(MemoryPool& pool, const EmbeddingConfig& config, const BatchCapacity& capacity,
-                   const Placement& placement)
+IdRoutes::IdRoutes(MemoryPool& pool, const TableGroup& config, const BatchCapacity& capacity,
+                   const Placement& placement, const ShardingPlan& plan)
     : config_(config),
       capacity_(capacity),
       placement_(placement),
+      plan_(plan),
       first_shards_{0},
-      routes_(config.tables.size() * RowShare::kPlaces) {
-  const ShardingPlan& plan = placement.plan;
+      routes_(config.lookups.size() * RowShare::kPlaces) {
   uint32_t shards = 0;
   for (int rank = 0; rank <= placement.ranks; ++rank) {
-    for (const auto& [table, share] :
+    for (const auto& [lookup, share] :
          rank < placement.ranks ? plan.owned_by(rank) : plan.replicated()) {
-      std::fill_n(&routes_[table * RowShare::kPlaces + share.first], share.width,
+      std::fill_n(&routes_[lookup * RowShare::kPlaces + share.first], share.width,
                   IdRoute{share, shards++, static_cast<uint32_t>(kLeadingCells * (rank + 1))});
     }
     first_shards_.push_back(shards);
@@ -36,8 +36,8 @@ IdRoutes::IdRoutes(MemoryPool& pool, const EmbeddingConfig& config, const BatchC
   const std::vector<VectorLeg> legs = vector_legs(plan, placement.rank);
   for (const VectorLeg::Departure& departure : legs.front().departures)
     sample_order_.push_back(departure.samples_rank);
-  for (int64_t table = 0; table < std::ssize(config.tables); ++table)
-    layouts_.push_back(make_layout(pool, config, table, plan.is_split(table)));
+  for (int64_t lookup = 0; lookup < std::ssize(config.lookups); ++lookup)
+    layouts_.push_back(make_layout(pool, config, lookup, plan.is_split(lookup)));
   device_layouts_ = pool.array<TableLayout>(&MemoryPlan::batches, std::ssize(layouts_));
   device_routes_ = pool.array<IdRoute>(&MemoryPlan::batches, std::ssize(routes_));
 }
@@ -45,7 +45,7 @@ IdRoutes::IdRoutes(MemoryPool& pool, const EmbeddingConfig& config, const BatchC
 void IdRoutes::initialize(Stream& stream) const {
   stream.upload(device_layouts_, layouts_);
   stream.upload(device_routes_, routes_);
-  store_reference_bags(stream, config_, layouts_);
+  store_reference_bags(stream, config_, whole_tables(config_), layouts_);
 }
 
 BatchIndex IdRoutes::bags_to_average() const {
@@ -55,12 +55,14 @@ BatchIndex IdRoutes::bags_to_average() const {
 
 int64_t IdRoutes::ids_sent(absl::FunctionRef<int64_t(int64_t)> given) const {
   int64_t ids = 0;
-  for (const TableLayout& layout : layouts_) ids += given(layout.table) * layout.expansion;
+  for (int64_t lookup = 0; const TableLayout& layout : layouts_)
+    ids += given(lookup++) * layout.expansion;
   return ids;
 }
 
 int64_t IdRoutes::planned_ids_sent() const {
-  return ids_sent([&](int64_t table) { return capacity_.bags[table].planned(capacity_.samples); });
+  return ids_sent(
+      [&](int64_t lookup) { return capacity_.bags[lookup].planned(capacity_.samples); });
 }
 
 IdParcel::IdParcel(MemoryPool& pool, const IdRoutes& routes)
@@ -74,7 +76,7 @@ IdParcel::IdParcel(MemoryPool& pool, const IdRoutes& routes)
       inbox_(pool.scratch(
           &MemoryPlan::batches,
           kWordBytes * planned_input_ids(routes.config_, routes.capacity_.over_ranks(ranks_),
-                                         routes.placement_.plan.owned_by(rank_)))),
+                                         routes.plan_.owned_by(rank_)))),
       replicated_runs_(pool, routes.shards_of(ranks_)),
       owned_runs_(pool, own_shards_ * ranks_) {
   const int64_t samples = routes.capacity_.samples;
@@ -97,11 +99,12 @@ uint32_t* IdParcel::outgoing(int rank) const {
   return cells_ + routes_.first_shards_[rank] * samples_of(rank_) + kLeadingCells * rank;
 }
 
-void IdParcel::pack(const Batch& batch, int64_t global_samples) {
+void IdParcel::pack(const Batch& features, int64_t global_samples) {
+  const Batch& batch = routes_.config_.bags_in(features, room_);
   if (!stream_) stream_ = backend_.make_stream(StreamRole::kLoader, Precision::kFp32);
   global_samples_ = global_samples;
   const auto [offsets, rows] = given_.upload(*stream_, batch);
-  const int64_t ids = routes_.ids_sent([&](int64_t table) { return batch.id_count(table); });
+  const int64_t ids = routes_.ids_sent([&](int64_t lookup) { return batch.id_count(lookup); });
   require_positions(batch.rows, ids);
   sent_ = outbox_.array<uint32_t>(ids);
   RouteIds route{.bags = {.samples = batch.rows,

@@ -23,8 +23,8 @@ namespace hotrow {
 class IdRoutes {
  public:
   /// `capacity` is of one rank's slice.
-  IdRoutes(MemoryPool& pool, const EmbeddingConfig& config, const BatchCapacity& capacity,
-           const Placement& placement);
+  IdRoutes(MemoryPool& pool, const TableGroup& config, const BatchCapacity& capacity,
+           const Placement& placement, const ShardingPlan& plan);
 
   void initialize(Stream& stream) const;
   /// For RouteVectors::bags, with no offsets yet. Holders only sum their part of a bag, so the
@@ -36,13 +36,14 @@ class IdRoutes {
 
   /// The shards in the messages to `rank`. Those of the replicated tables come after the last's.
   int64_t shards_of(int rank) const { return first_shards_[rank + 1] - first_shards_[rank]; }
-  /// The ids in a rank's second messages, given those that it has for each table.
-  int64_t ids_sent(absl::FunctionRef<int64_t(int64_t table)> given) const;
+  /// The ids in a rank's second messages, given those that it has for each lookup.
+  int64_t ids_sent(absl::FunctionRef<int64_t(int64_t lookup)> given) const;
   int64_t planned_ids_sent() const;
 
-  const EmbeddingConfig& config_;
+  const TableGroup& config_;
   const BatchCapacity& capacity_;
   const Placement& placement_;
+  const ShardingPlan& plan_;
   std::vector<int64_t> first_shards_;
   std::vector<int> sample_order_;  ///< The ranks, as their samples lie in this rank's global batch.
   std::vector<TableLayout> layouts_;
@@ -59,7 +60,7 @@ class IdParcel {
   IdParcel(MemoryPool& pool, const IdRoutes& routes);
 
   /// Sorts this rank's slice of a global batch into messages. Its ids must be table rows.
-  void pack(const Batch& batch, int64_t global_samples);
+  void pack(const Batch& features, int64_t global_samples);
   /// Queues the first messages.
   void announce(int flag);
   /// Waits for those, and queues the second ones. Returns the largest `flag` of any rank.
@@ -86,6 +87,7 @@ class IdParcel {
   int ranks_;
   int64_t own_shards_;
   std::unique_ptr<Stream> stream_;
+  Batch room_;
   StagedBags given_;
   uint32_t* cells_;  ///< The first messages to all ranks, end to end.
   Scratch outbox_;

@@ -34,35 +34,37 @@ void ReferenceBagDraws::fill(uint32_t rows, std::span<uint32_t> members) {
   }
 }
 
-void store_reference_bags(Stream& stream, const EmbeddingConfig& config,
+void store_reference_bags(Stream& stream, const TableGroup& config,
+                          const std::vector<Shard>& shards,
                           const std::vector<TableLayout>& layouts) {
   constexpr int64_t kBlock = 1 << 20;
   ReferenceBagDraws draws(config.multi_hot_distribution);
   std::vector<uint32_t> members;
   int64_t number = 0;
-  for (const TableLayout& layout : layouts) {
-    // All tables draw from one sequence, those that are not stored here too.
-    for (; layout.stored_bags != nullptr && number <= layout.table; ++number) {
-      const TableConfig& table = config.tables[number];
-      const int64_t count = table.rows * (table.multi_hot_size - 1);
+  for (size_t i = 0; const TableLayout& layout : layouts) {
+    const int64_t lookup = shards[i++].lookup;
+    // All lookups draw from one sequence, those that are not stored here too.
+    for (; layout.stored_bags != nullptr && number <= lookup; ++number) {
+      const Table& table = config.table_of(number);
+      const int64_t count = table.rows * (config.lookups[number].multi_hot_size - 1);
       for (int64_t done = 0; done < count; done += kBlock) {
         members.resize(std::min(kBlock, count - done));
         draws.fill(table.rows, members);
-        if (number == layout.table)
+        if (number == lookup)
           stream.upload(const_cast<uint32_t*>(layout.stored_bags) + done, members);
       }
     }
   }
 }
 
-std::vector<double> expand_counts(const EmbeddingConfig& config, int64_t table,
+std::vector<double> expand_counts(const TableGroup& config, int64_t lookup,
                                   const std::vector<double>& counts, ReferenceBagDraws& draws) {
   const TableLayout layout{.rows = static_cast<uint32_t>(counts.size()),
-                           .table = static_cast<uint32_t>(table)};
+                           .feature = static_cast<uint32_t>(config.lookups[lookup].feature)};
   std::vector<double> expanded = counts;
   for (uint32_t row = 0; row < layout.rows; ++row) {
     if (counts[row] == 0 && !config.exact_multi_hot) continue;
-    for (uint32_t k = 1; k < config.tables[table].multi_hot_size; ++k) {
+    for (uint32_t k = 1; k < config.lookups[lookup].multi_hot_size; ++k) {
       expanded[config.exact_multi_hot
                    ? draws.next(layout.rows)
                    : bag_member(layout, config.multi_hot_distribution, row, k)] += counts[row];

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backend/backend.h"
-#include "embedding/table_config.h"
+#include "embedding/table_group.h"
 
 namespace hotrow {
 
@@ -29,13 +29,14 @@ class ReferenceBagDraws {
       engine_{0};
 };
 
-/// Fills the `stored_bags` of those layouts that have them. The layouts ascend by table.
-void store_reference_bags(Stream& stream, const EmbeddingConfig& config,
+/// Fills the `stored_bags` of those layouts that have them. There is one for each shard.
+void store_reference_bags(Stream& stream, const TableGroup& config,
+                          const std::vector<Shard>& shards,
                           const std::vector<TableLayout>& layouts);
 
-/// From how often each input row of a table occurred: how often each row was looked up. `draws`
-/// must have been through the tables before it.
-std::vector<double> expand_counts(const EmbeddingConfig& config, int64_t table,
+/// From how often each input row of a lookup occurred: how often each row was looked up. `draws`
+/// must have been through the lookups before it.
+std::vector<double> expand_counts(const TableGroup& config, int64_t lookup,
                                   const std::vector<double>& counts, ReferenceBagDraws& draws);
 
 }  // namespace hotrow

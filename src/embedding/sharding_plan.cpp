@@ -27,7 +27,8 @@ constexpr double kImbalanceForFewerVectors = 1.05;
 struct SizedTable {
   int64_t number;
   int64_t rows;
-  double lookups;  ///< For each sample.
+  double lookups = 0;  ///< Of rows, for each sample.
+  double vector_load = 0;
 };
 
 /// One try at placing tables with no rank's load above a ceiling.
@@ -79,7 +80,7 @@ class Packing {
   };
 
   int64_t offer_of(const Rank& rank, const SizedTable& table, double ceiling) const {
-    const double lookups = ceiling - rank.load - kVectorLoad;
+    const double lookups = ceiling - rank.load - table.vector_load;
     if (sharding_ != Sharding::kRow && lookups >= table.lookups &&
         rank.room >= table.rows * row_bytes_) {
       return kPlaces + 1;
@@ -139,7 +140,7 @@ class Packing {
       const int64_t bytes = share.local_rows(table.rows) * row_bytes_;
       rank.room -= bytes;
       rank.fullness += bytes;
-      rank.load += kVectorLoad + table.lookups * width / kPlaces;
+      rank.load += table.vector_load + table.lookups * width / kPlaces;
       if (!has_table[hosts_[rank.number]]) ++tables_by_host_[hosts_[rank.number]];
       has_table[hosts_[rank.number]] = true;
     }
@@ -155,7 +156,7 @@ class Packing {
 
 class Planner {
  public:
-  Planner(const EmbeddingConfig& config, const Optimizer& optimizer, const BatchCapacity& capacity,
+  Planner(const TableGroup& config, const Optimizer& optimizer, const BatchCapacity& capacity,
           const std::vector<int64_t>& budgets, Sharding sharding, const Hosts& hosts)
       : config_(config),
         budgets_(budgets),
@@ -164,9 +165,12 @@ class Planner {
         row_bytes_(bytes_per_row(config, optimizer)),
         replica_bytes_(bytes_per_replica(config, optimizer)),
         room_(budgets) {
-    for (int64_t number = 0; const TableConfig& table : config.tables) {
-      const double lookups = capacity.bags[number].mean * table.multi_hot_size;
-      tables_.push_back({number++, table.rows, std::max(lookups, 1.0)});
+    for (int64_t number = 0; const Table& table : config.tables)
+      tables_.push_back({number++, table.rows});
+    for (int64_t number = 0; const Lookup& lookup : config.lookups) {
+      SizedTable& table = tables_[lookup.table];
+      table.lookups += std::max(capacity.bags[number++].mean * lookup.multi_hot_size, 1.0);
+      table.vector_load += kVectorLoad;
     }
     std::ranges::stable_sort(tables_, {}, &SizedTable::rows);
     int64_t spare = std::reduce(room_.begin(), room_.end()) - config_.total_rows() * row_bytes_;
@@ -192,7 +196,7 @@ class Planner {
 
     double too_low = 0;
     for (const SizedTable& table : tables_)
-      too_low += (table.lookups + kVectorLoad) / static_cast<double>(room_.size());
+      too_low += (table.lookups + table.vector_load) / static_cast<double>(room_.size());
     while (best.load > 1.01 * too_low) {
       const double ceiling = std::sqrt(best.load * too_low);
       if (Outcome tried = pack(ceiling); tried.misfit == nullptr) {
@@ -236,11 +240,13 @@ class Planner {
 
   Outcome pack(double ceiling) const {
     Packing packing(hosts_, room_, is_tight(), row_bytes_, sharding_);
-    ShardingPlan plan{std::vector<Holders>(config_.tables.size()), hosts_};
+    std::vector<Holders> by_table(config_.tables.size());
     for (const SizedTable& table : tables_) {
-      plan.holders[table.number] = packing.place(table, ceiling);
-      if (plan.holders[table.number].empty()) return {.misfit = &table};
+      by_table[table.number] = packing.place(table, ceiling);
+      if (by_table[table.number].empty()) return {.misfit = &table};
     }
+    ShardingPlan plan{.hosts = hosts_};
+    for (const Lookup& lookup : config_.lookups) plan.holders.push_back(by_table[lookup.table]);
     return {std::move(plan), packing.highest_load()};
   }
 
@@ -249,7 +255,7 @@ class Planner {
     throw TablesDoNotFit(
         "Table {} ({}) {}. The tables need {} with their optimiser state, and the {} ranks have {} "
         "for them, from {} to {} each. {}",
-        quote(config_.tables[table.number].feature), format_bytes(table.rows * row_bytes_), cause,
+        quote(config_.tables[table.number].name), format_bytes(table.rows * row_bytes_), cause,
         format_bytes(config_.total_rows() * row_bytes_), budgets_.size(),
         format_bytes(std::reduce(budgets_.begin(), budgets_.end())), format_bytes(least),
         format_bytes(most),
@@ -258,7 +264,7 @@ class Planner {
             : "Use more ranks, or --fit spill.");
   }
 
-  const EmbeddingConfig& config_;
+  const TableGroup& config_;
   const std::vector<int64_t>& budgets_;
   Sharding sharding_;
   Hosts hosts_;
@@ -282,28 +288,28 @@ Hosts hosts_in_order(int ranks, int ranks_per_host) {
 
 std::vector<Shard> ShardingPlan::replicated() const {
   std::vector<Shard> shards;
-  for (int64_t table = 0; table < std::ssize(holders); ++table) {
-    if (holders[table].empty()) shards.push_back({table});
+  for (int64_t lookup = 0; lookup < std::ssize(holders); ++lookup) {
+    if (holders[lookup].empty()) shards.push_back({lookup});
   }
   return shards;
 }
 
 std::vector<Shard> ShardingPlan::owned_by(int rank) const {
   std::vector<Shard> shards;
-  for (int64_t table = 0; table < std::ssize(holders); ++table) {
-    const auto holder = std::ranges::lower_bound(holders[table], rank, {}, &Holder::rank);
-    if (holder != holders[table].end() && holder->rank == rank)
-      shards.push_back({table, holder->share});
+  for (int64_t lookup = 0; lookup < std::ssize(holders); ++lookup) {
+    const auto holder = std::ranges::lower_bound(holders[lookup], rank, {}, &Holder::rank);
+    if (holder != holders[lookup].end() && holder->rank == rank)
+      shards.push_back({lookup, holder->share});
   }
   return shards;
 }
 
 std::vector<std::vector<int64_t>> ShardingPlan::tables_by_host() const {
   std::vector<std::vector<int64_t>> tables(count_hosts(hosts));
-  for (int64_t table = 0; table < std::ssize(holders); ++table) {
-    for (const Holder& holder : holders[table]) {
+  for (int64_t lookup = 0; lookup < std::ssize(holders); ++lookup) {
+    for (const Holder& holder : holders[lookup]) {
       std::vector<int64_t>& own = tables[hosts[holder.rank]];
-      if (own.empty() || own.back() != table) own.push_back(table);
+      if (own.empty() || own.back() != lookup) own.push_back(lookup);
     }
   }
   return tables;
@@ -321,15 +327,15 @@ int64_t ShardingPlan::vectors_of_hosts() const {
   return vectors;
 }
 
-int64_t bytes_per_row(const EmbeddingConfig& config, const Optimizer& optimizer) {
+int64_t bytes_per_row(const TableGroup& config, const Optimizer& optimizer) {
   return config.dim * size_of(config.row_type) + 4 * optimizer.state_width(config.dim) + 1;
 }
 
-int64_t bytes_per_replica(const EmbeddingConfig& config, const Optimizer& optimizer) {
+int64_t bytes_per_replica(const TableGroup& config, const Optimizer& optimizer) {
   return bytes_per_row(config, optimizer) + 4 * (config.dim + 2);
 }
 
-ShardingPlan plan_sharding(const EmbeddingConfig& config, const Optimizer& optimizer,
+ShardingPlan plan_sharding(const TableGroup& config, const Optimizer& optimizer,
                            const BatchCapacity& capacity, const std::vector<int64_t>& budgets,
                            Sharding sharding, const Hosts& hosts) {
   try {

@@ -5,7 +5,7 @@
 
 #include "backend/arithmetic.h"
 #include "base/error.h"
-#include "embedding/table_config.h"
+#include "embedding/table_group.h"
 
 namespace hotrow {
 
@@ -29,15 +29,15 @@ struct ShardingPlan {
              share.width == other.share.width;
     }
   };
-  /// For each table, by rank. A table with none is replicated.
+  /// For each lookup, those of its table, by rank. A table with none is replicated.
   std::vector<std::vector<Holder>> holders;
   Hosts hosts;
 
   bool operator==(const ShardingPlan&) const = default;
   std::vector<Shard> replicated() const;
   std::vector<Shard> owned_by(int rank) const;
-  bool is_split(int64_t table) const { return holders[table].size() > 1; }
-  /// The tables that each host holds some rows of, replicated ones aside.
+  bool is_split(int64_t lookup) const { return holders[lookup].size() > 1; }
+  /// The lookups that each host holds some rows for, replicated ones aside.
   std::vector<std::vector<int64_t>> tables_by_host() const;
   /// The vectors that holders make for one sample,
   int64_t vectors_of_ranks() const;
@@ -51,18 +51,18 @@ class TablesDoNotFit : public Error {
 };
 
 /// A row with its optimiser state and its mark.
-int64_t bytes_per_row(const EmbeddingConfig& config, const Optimizer& optimizer);
+int64_t bytes_per_row(const TableGroup& config, const Optimizer& optimizer);
 /// A replicated row has a gradient and a count of hits too.
-int64_t bytes_per_replica(const EmbeddingConfig& config, const Optimizer& optimizer);
+int64_t bytes_per_replica(const TableGroup& config, const Optimizer& optimizer);
 
 /// Replicates tables with no more rows than a rank's batch, whose gradient is then smaller than
 /// their pooled vectors. Packs the others, hottest first, under the lowest ceiling on a rank's load
 /// that they allow. One that no rank can take whole is split by row, over as few hosts as have room
 /// for it and within those over as few ranks.
 ///
-/// `budgets` has each rank's bytes for tables. Throws TablesDoNotFit, with the figures, if they do
-/// not suffice. With no `hosts`, all ranks are on one.
-ShardingPlan plan_sharding(const EmbeddingConfig& config, const Optimizer& optimizer,
+/// `capacity` is of the group's lookups. `budgets` has each rank's bytes for tables. Throws
+/// TablesDoNotFit, with the figures, if they do not suffice. With no `hosts`, all ranks are on one.
+ShardingPlan plan_sharding(const TableGroup& config, const Optimizer& optimizer,
                            const BatchCapacity& capacity, const std::vector<int64_t>& budgets,
                            Sharding sharding, const Hosts& hosts = {});
 

@@ -11,24 +11,24 @@ int64_t TableExchange::gradient_floats(const EmbeddingTables& replicated) {
 
 TableExchange::TableExchange(MemoryPool& pool, const EmbeddingTables& replicated,
                              const Optimizer& optimizer, NumberType type,
-                             const BatchCapacity& capacity, Placement placement, float* gradients)
+                             const BatchCapacity& capacity, const Placement& placement,
+                             const GroupPlacement& rows, float* gradients)
     : replicated_(replicated),
       optimizer_(optimizer),
       type_(type),
       capacity_(capacity),
-      placement_(std::move(placement)),
-      owned_(pool, replicated.config(), optimizer, placement_.plan.owned_by(placement_.rank),
-             placement_.spill),
-      id_routes_(pool, replicated.config(), capacity_, placement_),
+      placement_(placement),
+      owned_(pool, replicated.config(), optimizer, rows.plan.owned_by(placement_.rank), rows.spill),
+      id_routes_(pool, replicated.config(), capacity_, placement_, rows.plan),
       dim_(replicated.config().dim),
       replicated_gradients_(gradients),
       every_slot_(pool.array<uint32_t>(&MemoryPlan::table_bookkeeping, replicated_rows() + 1)) {
-  const std::vector<VectorLeg> ways = vector_legs(placement_.plan, placement_.rank);
+  const std::vector<VectorLeg> ways = vector_legs(rows.plan, placement_.rank);
   if (ways.size() > 1) add_leg(pool, ways.front(), ways.back().tables_sent, {});
-  std::vector<int64_t> all(replicated.config().tables.size());
+  std::vector<int64_t> all(replicated.config().lookups.size());
   std::iota(all.begin(), all.end(), 0);
   std::vector<int64_t> local(replicated.shards().size());
-  std::ranges::transform(replicated.shards(), local.begin(), &Shard::table);
+  std::ranges::transform(replicated.shards(), local.begin(), &Shard::lookup);
   add_leg(pool, ways.back(), all, local);
 }
 
@@ -36,7 +36,7 @@ void TableExchange::add_leg(MemoryPool& pool, const VectorLeg& way,
                             const std::vector<int64_t>& tables,
                             const std::vector<int64_t>& local_tables) {
   Leg& leg = legs_.emplace_back(Leg{way});
-  std::vector<std::vector<VectorSource>> by_table(replicated_.config().tables.size());
+  std::vector<std::vector<VectorSource>> by_table(replicated_.config().lookups.size());
   uint32_t vectors = 0;
   const auto add_block = [&](const std::vector<int64_t>& block) {
     const auto width = static_cast<uint32_t>(block.size());

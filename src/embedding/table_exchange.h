@@ -30,9 +30,10 @@ class TableExchange {
   static int64_t gradient_floats(const EmbeddingTables& replicated);
 
   /// `capacity` is of one rank's slice. `gradients` has gradient_floats(), for the caller to sum.
+  /// The placements must outlive it.
   TableExchange(MemoryPool& pool, const EmbeddingTables& replicated, const Optimizer& optimizer,
-                NumberType type, const BatchCapacity& capacity, Placement placement,
-                float* gradients);
+                NumberType type, const BatchCapacity& capacity, const Placement& placement,
+                const GroupPlacement& rows, float* gradients);
   TableExchange(const TableExchange&) = delete;
 
   void initialize(Stream& stream, uint64_t seed);
@@ -87,7 +88,7 @@ class TableExchange {
   Optimizer optimizer_;
   NumberType type_;
   BatchCapacity capacity_;
-  Placement placement_;
+  const Placement& placement_;
   EmbeddingTables owned_;
   IdRoutes id_routes_;
   int64_t dim_;

@@ -4,49 +4,57 @@
 #include <utility>
 
 #include "base/number_arrays.h"
+#include "base/parallel_tasks.h"
 #include "embedding/reference_bags.h"
 
 namespace hotrow {
 
-std::vector<Shard> whole_tables(const EmbeddingConfig& config) {
-  std::vector<Shard> shards(config.tables.size());
-  for (int64_t table = 0; Shard & shard : shards) shard.table = table++;
-  return shards;
-}
-
-int64_t held_rows(const EmbeddingConfig& config, const std::vector<Shard>& shards) {
-  int64_t rows = 0;
-  for (const Shard& shard : shards) rows += shard.share.local_rows(config.tables[shard.table].rows);
-  return rows;
-}
-
-TableLayout make_layout(MemoryPool& pool, const EmbeddingConfig& config, int64_t table,
+TableLayout make_layout(MemoryPool& pool, const TableGroup& config, int64_t lookup,
                         bool sees_whole_bags) {
-  const TableConfig& given = config.tables[table];
-  TableLayout layout{.rows = static_cast<uint32_t>(given.rows),
-                     .table = static_cast<uint32_t>(table)};
+  const Lookup& given = config.lookups[lookup];
+  TableLayout layout{.rows = static_cast<uint32_t>(config.table_of(lookup).rows),
+                     .feature = static_cast<uint32_t>(given.feature)};
   if (!sees_whole_bags) return layout;
   layout.expansion = static_cast<uint32_t>(given.multi_hot_size);
   layout.pooling = given.pooling;
   if (config.exact_multi_hot && given.multi_hot_size > 1) {
     layout.stored_bags = pool.array<uint32_t>(&MemoryPlan::table_bookkeeping,
-                                              given.rows * (given.multi_hot_size - 1));
+                                              layout.rows * (given.multi_hot_size - 1));
   }
   return layout;
 }
 
-EmbeddingTables::EmbeddingTables(MemoryPool& pool, const EmbeddingConfig& config,
+EmbeddingTables::EmbeddingTables(MemoryPool& pool, const TableGroup& config,
                                  const Optimizer& optimizer, const SpillPlan& spill)
     : EmbeddingTables(pool, config, optimizer, whole_tables(config), spill) {}
 
-EmbeddingTables::EmbeddingTables(MemoryPool& pool, EmbeddingConfig config,
-                                 const Optimizer& optimizer, std::vector<Shard> shards,
-                                 const SpillPlan& spill)
+EmbeddingTables::EmbeddingTables(MemoryPool& pool, TableGroup config, const Optimizer& optimizer,
+                                 std::vector<Shard> shards, const SpillPlan& spill,
+                                 RowSource source)
     : config_(std::move(config)),
       shards_(std::move(shards)),
       slot_map_(held_rows(config_, shards_), spill.slots),
-      state_width_(optimizer.state_width(config_.dim)) {
-  const int64_t slots = slot_map_.slots();
+      state_width_(optimizer.state_width(config_.dim)),
+      device_layouts_(pool.array<TableLayout>(&MemoryPlan::table_bookkeeping, std::ssize(shards_))),
+      source_(std::move(source)) {
+  std::vector<int64_t> first_keys(config_.tables.size(), -1);
+  std::vector<char> has_mean(config_.tables.size());
+  for (const Lookup& lookup : config_.lookups)
+    has_mean[lookup.table] |= lookup.pooling == Pooling::kMean;
+  for (int64_t keys = 0; const auto& [lookup, share] : shards_) {
+    TableLayout& layout =
+        layouts_.emplace_back(make_layout(pool, config_, lookup, share.is_whole()));
+    const int64_t table = config_.lookups[lookup].table;
+    const bool is_first = first_keys[table] < 0;
+    if (is_first) first_keys[table] = std::exchange(keys, keys + share.local_rows(layout.rows));
+    layout.first_key = first_keys[table];
+    layout.share = share;
+    layout.shares_with_a_mean = share.is_whole() && has_mean[table] != 0;
+    if (!is_first) continue;
+    held_tables_.push_back(table);
+    held_layouts_.push_back(layout);
+  }
+  const int64_t slots = is_mapped() ? 0 : slot_map_.slots();
   const bool is_fp32 = config_.row_type == NumberType::kFloat32;
   store_ = {config_.dim,
             is_fp32 ? pool.array<float>(&MemoryPlan::table_rows, slots * config_.dim) : nullptr,
@@ -54,16 +62,8 @@ EmbeddingTables::EmbeddingTables(MemoryPool& pool, EmbeddingConfig config,
             pool.array<uint8_t>(&MemoryPlan::table_bookkeeping, slots),
             config_.row_type,
             is_fp32 ? nullptr : pool.array<uint16_t>(&MemoryPlan::table_rows, slots * config_.dim),
-            pool.array<TableLayout>(&MemoryPlan::table_bookkeeping, std::ssize(shards_)),
-            std::ssize(shards_)};
-  uint32_t first_key = 0;
-  for (const auto& [number, share] : shards_) {
-    TableLayout& layout =
-        layouts_.emplace_back(make_layout(pool, config_, number, share.is_whole()));
-    layout.first_key = first_key;
-    layout.share = share;
-    first_key += share.local_rows(layout.rows);
-  }
+            pool.array<TableLayout>(&MemoryPlan::table_bookkeeping, std::ssize(held_tables_)),
+            std::ssize(held_tables_)};
   if (spill.slots == 0) return;
   cache_ = std::make_unique<RowCache>(
       pool, spill, store_, state_width_, slot_map_.keys(),
@@ -72,16 +72,19 @@ EmbeddingTables::EmbeddingTables(MemoryPool& pool, EmbeddingConfig config,
 
 void EmbeddingTables::initialize(Stream& stream, uint64_t seed) {
   seed_ = seed;
-  for (TableLayout& layout : layouts_)
-    layout.rounding = RandomKey{seed}.at(kRowRounding).at(layout.table);
-  stream.upload(const_cast<TableLayout*>(store_.tables), layouts_);
-  store_reference_bags(stream, config_, layouts_);
+  for (size_t held = 0; const int64_t table : held_tables_)
+    held_layouts_[held++].rounding =
+        RandomKey{seed}.at(kRowRounding).at(config_.tables[table].number);
+  stream.upload(const_cast<TableLayout*>(store_.tables), held_layouts_);
+  stream.upload(device_layouts_, layouts_);
+  store_reference_bags(stream, config_, shards_, layouts_);
+  if (is_mapped()) return;
   if (cache_) {
     stream.wait();
     return cache_->reset();
   }
-  for (const TableLayout& layout : layouts_) {
-    InitRows rows = first_weights(layout);
+  for (size_t held = 0; const TableLayout& layout : held_layouts_) {
+    InitRows rows = first_weights(held++);
     rows.weights = part_of(RowPart::kWeights).array + layout.first_key * store_.row_bytes();
     stream.run(rows);
   }
@@ -89,19 +92,18 @@ void EmbeddingTables::initialize(Stream& stream, uint64_t seed) {
   stream.zero(store_.touched, slot_map_.slots());
 }
 
-InitRows EmbeddingTables::first_weights(const TableLayout& layout) const {
-  return {store_.data(),
-          layout.share.local_rows(layout.rows),
-          store_.dim,
-          RandomKey{seed_}.at(kTableRows).at(layout.table),
-          config_.tables[layout.table].bound(),
-          layout.share,
+InitRows EmbeddingTables::first_weights(size_t held) const {
+  const TableLayout& layout = held_layouts_[held];
+  const Table& table = config_.tables[held_tables_[held]];
+  return {store_.data(), layout.share.local_rows(layout.rows),
+          store_.dim,    RandomKey{seed_}.at(kTableRows).at(table.number),
+          table.bound,   layout.share,
           store_.type};
 }
 
 void EmbeddingTables::make_rows(Stream& stream, std::span<RowInSlot> rows) const {
-  for (const TableLayout& layout : layouts_) {
-    InitRows own = first_weights(layout);
+  for (size_t held = 0; const TableLayout& layout : held_layouts_) {
+    InitRows own = first_weights(held++);
     own.listed = rows.data();
     own.rows =
         std::ranges::lower_bound(rows, layout.first_key + own.rows, {}, &RowInSlot::local_row) -
@@ -113,8 +115,28 @@ void EmbeddingTables::make_rows(Stream& stream, std::span<RowInSlot> rows) const
 }
 
 const TableLayout* EmbeddingTables::layout_of(int64_t table) const {
-  const auto found = std::ranges::find(layouts_, table, &TableLayout::table);
-  return found == layouts_.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(held_tables_, table);
+  return found == held_tables_.end() ? nullptr : &held_layouts_[found - held_tables_.begin()];
+}
+
+const RowShare* EmbeddingTables::share_of(int64_t table) const {
+  const TableLayout* layout = layout_of(table);
+  return layout == nullptr ? nullptr : &layout->share;
+}
+
+void EmbeddingTables::fetch_mapped(std::span<const uint32_t> keys, std::byte* rows) const {
+  constexpr int64_t kTaskRows = 4096;
+  const auto fetch = [&](int64_t task) {
+    for (int64_t i = task * kTaskRows; i < std::min(std::ssize(keys), (task + 1) * kTaskRows);
+         ++i) {
+      const auto held =
+          std::ranges::upper_bound(held_layouts_, keys[i], {}, &TableLayout::first_key) - 1;
+      source_(held_tables_[held - held_layouts_.begin()], keys[i] - held->first_key,
+              rows + i * store_.row_bytes());
+    }
+  };
+  const int64_t tasks = ceil_div(std::ssize(keys), kTaskRows);
+  tasks == 1 ? fetch(0) : run_parallel_tasks(tasks, fetch);
 }
 
 std::vector<int64_t> EmbeddingTables::touched_rows(Stream& stream, int64_t table) const {

@@ -7,36 +7,47 @@
 #include <vector>
 
 #include "backend/memory_pool.h"
+#include "embedding/placement.h"
 #include "embedding/row_cache.h"
 #include "embedding/slot_map.h"
-#include "embedding/table_config.h"
+#include "embedding/table_group.h"
 
 namespace hotrow {
 
 enum class RowPart { kWeights, kMoments };
 
-/// Rows of a model's tables that one launch pools together, with their optimiser state. Methods
-/// name tables and rows by their numbers in the whole model.
+/// Some rows of a group's tables, with their optimiser state. Methods name tables and rows by their
+/// numbers in the whole group.
 class EmbeddingTables {
  public:
   /// All of every table.
-  EmbeddingTables(MemoryPool& pool, const EmbeddingConfig& config, const Optimizer& optimizer,
+  EmbeddingTables(MemoryPool& pool, const TableGroup& config, const Optimizer& optimizer,
                   const SpillPlan& spill = {});
-  /// At most one shard of each table, ascending.
-  EmbeddingTables(MemoryPool& pool, EmbeddingConfig config, const Optimizer& optimizer,
-                  std::vector<Shard> shards, const SpillPlan& spill = {});
+  /// At most one shard for each lookup, ascending. Those of one table have the same share.
+  EmbeddingTables(MemoryPool& pool, TableGroup config, const Optimizer& optimizer,
+                  std::vector<Shard> shards, const SpillPlan& spill = {}, RowSource source = {});
   EmbeddingTables(const EmbeddingTables&) = delete;
 
   /// Rows start uniform within their table's bound, as a function of (seed, table, row, column).
   void initialize(Stream& stream, uint64_t seed);
 
-  const EmbeddingConfig& config() const { return config_; }
+  const TableGroup& config() const { return config_; }
   const std::vector<Shard>& shards() const { return shards_; }
   const RowStore& store() const { return store_; }
   const SlotMap& slot_map() const { return slot_map_; }
   /// Null where all rows are on the device.
   RowCache* cache() const { return cache_.get(); }
-  const TableLayout* device_layouts() const { return store_.tables; }
+  /// One for each shard.
+  const TableLayout* device_layouts() const { return device_layouts_; }
+  /// The tables that it has rows of.
+  const std::vector<int64_t>& held_tables() const { return held_tables_; }
+  bool shares_tables() const { return held_tables_.size() < shards_.size(); }
+  /// Null for a table that has no rows here.
+  const RowShare* share_of(int64_t table) const;
+  /// Whether its rows are with a RowSource, and the store has none.
+  bool is_mapped() const { return source_ != nullptr; }
+  /// Copies the rows of these keys from the source, end to end.
+  void fetch_mapped(std::span<const uint32_t> keys, std::byte* rows) const;
   /// The ids that each one given for a shard becomes.
   int64_t expansion_of(int64_t shard) const { return layouts_[shard].expansion; }
   int64_t width_of(RowPart part) const {
@@ -74,7 +85,7 @@ class EmbeddingTables {
     int64_t bytes() const { return width * size_of(type); }
   };
 
-  InitRows first_weights(const TableLayout& layout) const;
+  InitRows first_weights(size_t held) const;
   void make_rows(Stream& stream, std::span<RowInSlot> rows) const;
   /// Null for a table that has no rows here.
   const TableLayout* layout_of(int64_t table) const;
@@ -84,12 +95,16 @@ class EmbeddingTables {
   Block first_block(const TableLayout& layout, std::span<const int64_t> rows) const;
   Part part_of(RowPart part) const;
 
-  EmbeddingConfig config_;
+  TableGroup config_;
   std::vector<Shard> shards_;
   SlotMap slot_map_;
   int64_t state_width_;
   RowStore store_;
   std::vector<TableLayout> layouts_;
+  TableLayout* device_layouts_;
+  std::vector<int64_t> held_tables_;
+  std::vector<TableLayout> held_layouts_;  ///< For each of those.
+  RowSource source_;
   std::unique_ptr<RowCache> cache_;
   uint64_t seed_ = 0;
 };
@@ -97,11 +112,7 @@ class EmbeddingTables {
 /// Of all of a table's rows, from key 0 on. Whoever `sees_whole_bags` expands them and takes their
 /// mean: a whole table's holder, or for a split table the rank that has the sample. Others take ids
 /// as they are, and sum.
-TableLayout make_layout(MemoryPool& pool, const EmbeddingConfig& config, int64_t table,
+TableLayout make_layout(MemoryPool& pool, const TableGroup& config, int64_t lookup,
                         bool sees_whole_bags);
-
-std::vector<Shard> whole_tables(const EmbeddingConfig& config);
-/// The rows that these shards have keys for.
-int64_t held_rows(const EmbeddingConfig& config, const std::vector<Shard>& shards);
 
 }  // namespace hotrow

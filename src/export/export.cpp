@@ -160,13 +160,12 @@ void export_model(const ExportOptions& options, Console& console) {
   }
   const StartingPoint saved = StartingPoint::of_model(options.model);
   if (!saved.edits().empty()) console.say("Note: {}", saved.edits());
-  ExportedModel model{*saved.manifest(), saved.vocabularies(),
-                      SavedWeights(saved.files(), *saved.manifest())};
+  ExportedModel model(saved);
   const Staging staging(options.output, options.overwrite);
 
   int64_t rows = 0;
   int64_t bag_ids = 0;
-  for (const TableConfig& table : model.tables()) {
+  for (const FeatureConfig& table : model.tables()) {
     const bool has_bags = !is_onnx && table.multi_hot_size > 1;
     rows += table.rows * (has_bags ? 2 : 1);
     bag_ids += has_bags ? table.rows * table.multi_hot_size : 0;
@@ -176,7 +175,7 @@ void export_model(const ExportOptions& options, Console& console) {
   std::vector<std::string> notes;
   {
     ProgressBar bar(console, "Exporting", "row");
-    model.weights.on_rows_written = [&bar, rows, done = int64_t{0}](int64_t count) mutable {
+    model.on_rows_written = [&bar, rows, done = int64_t{0}](int64_t count) mutable {
       done += count;
       if (bar.is_due()) bar.show(done, rows);
     };

@@ -130,7 +130,7 @@ OnnxGraph::Value add_counts(OnnxGraph& graph, const Manifest& manifest) {
 OnnxFeatures add_criteo_columns(OnnxGraph& graph, const ExportedModel& model) {
   OnnxFeatures features;
   if (model.config().dense_features > 0) features.dense = add_counts(graph, model.manifest);
-  for (const TableConfig& config : model.tables()) {
+  for (const FeatureConfig& config : model.tables()) {
     const OnnxTable table(graph, model, std::ssize(features.pooled));
     // Older models do not record whether its data had one id in a bag or several.
     const auto ids = graph.input(config.feature, OnnxType::kInt64, bag_shape(config.feature),
@@ -159,7 +159,7 @@ OnnxFeatures add_row_inputs(OnnxGraph& graph, const ExportedModel& model) {
     features.dense = graph.input("dense", OnnxType::kFloat, {OnnxGraph::kBatch, width},
                                  "The dense features, transformed.");
   }
-  for (const TableConfig& config : model.tables()) {
+  for (const FeatureConfig& config : model.tables()) {
     const auto rows = graph.input("rows." + config.feature, OnnxType::kInt64,
                                   bag_shape(config.feature), "Table rows, padded with -1.");
     features.pooled.push_back(

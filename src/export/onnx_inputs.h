@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "base/onnx_graph.h"
 #include "export/exported_model.h"
-#include "export/onnx_graph.h"
 
 // The part of an ONNX model from its inputs to what the dense layers take. docs/export.md has each
 // input's type.

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/onnx_graph.h"
 #include "export/exported_model.h"
-#include "export/onnx_graph.h"
 #include "export/onnx_inputs.h"
 
 namespace hotrow {

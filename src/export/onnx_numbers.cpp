@@ -151,8 +151,8 @@ class NumberWriter {
   }
 
   void add_id(const OnnxNumber& number, int64_t id, std::span<float> vectors, int64_t slot) const {
-    model_.weights.add_row(number.table, model_.row_of(number.table, id),
-                           vectors.subspan(slot * model_.dim(), model_.dim()));
+    model_.add_row(number.table, model_.row_of(number.table, id),
+                   vectors.subspan(slot * model_.dim(), model_.dim()));
   }
 
   OnnxGraph& graph_;

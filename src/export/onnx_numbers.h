@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "base/onnx_graph.h"
 #include "export/exported_model.h"
-#include "export/onnx_graph.h"
 #include "export/onnx_inputs.h"
 
 namespace hotrow {

@@ -126,10 +126,9 @@ OnnxTable::Value OnnxTable::with_empty_as_missing(const Value& rows) const {
 }
 
 OnnxTable::Value OnnxTable::vectors(const Value& rows) const {
-  const Value weights = graph_.weights(config_.tensor_name(), {config_.rows, model_.dim()},
-                                       [&model = model_, table = table_](ByteSink sink) {
-                                         model.weights.write_pooled_bags(table, sink);
-                                       });
+  const Value weights = graph_.weights(
+      config_.tensor_name(), {config_.rows, model_.dim()},
+      [&model = model_, table = table_](ByteSink sink) { model.write_pooled_bags(table, sink); });
   return graph_.op("Gather", {weights, rows});
 }
 

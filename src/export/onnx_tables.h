@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/onnx_graph.h"
 #include "export/exported_model.h"
-#include "export/onnx_graph.h"
 
 namespace hotrow {
 
@@ -31,7 +31,7 @@ class OnnxTable {
   OnnxGraph& graph_;
   const ExportedModel& model_;
   int64_t table_;
-  const TableConfig& config_;
+  const FeatureConfig& config_;
 };
 
 }  // namespace hotrow

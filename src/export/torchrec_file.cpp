@@ -19,13 +19,13 @@ const char* torchrec_class(const ModelConfig& config) {
 }
 
 /// The tables under names that a PyTorch module can have, which is with no dot.
-std::vector<TableConfig> renamed_tables(const ExportedModel& model) {
-  std::vector<TableConfig> tables = model.tables();
-  for (TableConfig& table : tables) {
+std::vector<FeatureConfig> renamed_tables(const ExportedModel& model) {
+  std::vector<FeatureConfig> tables = model.tables();
+  for (FeatureConfig& table : tables) {
     std::string name = table.feature;
     std::ranges::replace(name, '.', '_');
     if (name == table.feature) continue;
-    while (std::ranges::count(tables, name, &TableConfig::feature) > 0) name += '_';
+    while (std::ranges::count(tables, name, &FeatureConfig::feature) > 0) name += '_';
     table.feature = name;
   }
   return tables;
@@ -45,11 +45,11 @@ nlohmann::ordered_json torchrec_description(const ExportedModel& model) {
     arguments["interaction_branch2_layer_sizes"] = config.branch2_layers;
   }
   auto tables = nlohmann::ordered_json::array();
-  for (const TableConfig& table : renamed_tables(model)) {
+  for (const FeatureConfig& table : renamed_tables(model)) {
     tables.push_back({{"name", "t_" + table.feature},
                       {"feature", model.tables()[tables.size()].feature},
                       {"num_embeddings", table.rows},
-                      {"embedding_dim", model.dim()},
+                      {"embedding_dim", model.config().embedding.dim},
                       {"pooling", name_of(table.pooling)}});
   }
   return {{"class", torchrec_class(config)},
@@ -66,12 +66,14 @@ nlohmann::ordered_json torchrec_description(const ExportedModel& model) {
 }  // namespace
 
 void write_torchrec_file(const Path& path, const ExportedModel& model) {
+  if (model.config().interaction == InteractionType::kDeepFm)
+    throw OptionError("TorchRec has no model of this network. End --output in .onnx.");
   std::vector<TensorInfo> tensors;
   for (const auto& [name, tensor] : model.weights.dense_tensors()) {
     tensors.push_back({name, tensor->dtype, tensor->shape});
   }
-  for (const TableConfig& table : renamed_tables(model)) {
-    tensors.push_back({table.tensor_name(), "F32", {table.rows, model.dim()}});
+  for (const FeatureConfig& table : renamed_tables(model)) {
+    tensors.push_back({table.tensor_name(), "F32", {table.rows, model.config().embedding.dim}});
   }
   std::map<std::string, std::string> metadata = {{"format", "pt"},
                                                  {"torchrec", torchrec_description(model).dump()}};
@@ -81,14 +83,14 @@ void write_torchrec_file(const Path& path, const ExportedModel& model) {
   const auto append = [&](std::span<const std::byte> bytes) { writer.append(bytes); };
   for (const auto& [name, tensor] : model.weights.dense_tensors()) append(tensor->bytes);
   for (int64_t table = 0; table < std::ssize(model.tables()); ++table) {
-    model.weights.write_table(table, append);
+    model.write_table(table, append);
   }
   writer.commit();
 }
 
 void write_bag_file(const Path& path, const ExportedModel& model) {
   std::vector<TensorInfo> tensors;
-  for (const TableConfig& table : model.tables()) {
+  for (const FeatureConfig& table : model.tables()) {
     if (table.multi_hot_size == 1) continue;
     const char* type = table.rows <= std::numeric_limits<int32_t>::max() ? "I32" : "U32";
     tensors.push_back({table.feature, type, {table.rows, table.multi_hot_size}});
@@ -96,8 +98,7 @@ void write_bag_file(const Path& path, const ExportedModel& model) {
   SafetensorsWriter writer(path, tensors);
   for (int64_t table = 0; table < std::ssize(model.tables()); ++table) {
     if (model.tables()[table].multi_hot_size == 1) continue;
-    model.weights.write_bags(table,
-                             [&](std::span<const std::byte> bytes) { writer.append(bytes); });
+    model.write_bags(table, [&](std::span<const std::byte> bytes) { writer.append(bytes); });
   }
   writer.commit();
 }
@@ -125,7 +126,7 @@ std::vector<std::string> torchrec_notes(const ExportedModel& model) {
                         "examples/load_torchrec.py replaces those parts, and loads it.",
                         torchrec_class(config), fmt::join(lacks, " and no "))};
   if (config.dense_features == 0) notes.emplace_back("Give it one dense feature that is always 0.");
-  for (size_t i = 0; const TableConfig& table : renamed_tables(model)) {
+  for (size_t i = 0; const FeatureConfig& table : renamed_tables(model)) {
     const std::string& feature = model.tables()[i++].feature;
     if (feature == table.feature) continue;
     notes.push_back(fmt::format("The table of {} is called {}, since PyTorch forbids the dot.",

@@ -19,7 +19,7 @@ class VocabularyWriter {
   VocabularyWriter(const Path& path, const ExportedModel& model) : model_(model), output_(path) {}
 
   void write() {
-    for (const TableConfig& table : model_.tables()) {
+    for (const FeatureConfig& table : model_.tables()) {
       feature_ = csv_field(table.feature);
       line("missing", "", "", IdMap::kMissingRow);
       line("other", "", "", IdMap::kRareRow);

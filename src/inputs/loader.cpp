@@ -13,9 +13,9 @@ int pending_signal() {
 }  // namespace
 
 LoaderBuffers::LoaderBuffers(MemoryPool& pool, const Model& model)
-    : slots{{{pool, model}, {pool, model}}}, spills(model.row_cache() != nullptr) {
-  for (int i = 0; i < kParcels && model.exchange() != nullptr; ++i)
-    parcels.emplace_back(pool, model.exchange()->id_routes());
+    : slots{{{pool, model}, {pool, model}}}, spills(model.placement().cached_rows() > 0) {
+  for (int i = 0; i < kParcels && model.placement().is_shared; ++i)
+    parcels.emplace_back(pool, model);
 }
 
 Loader::Loader(Job& job, LoaderBuffers& buffers, Stream& compute, const IdMap& ids,
@@ -45,7 +45,7 @@ Loader::Loader(Job& job, LoaderBuffers& buffers, Stream& compute, const IdMap& i
 
 Loader::~Loader() {
   stop();
-  job_.guard([&] { std::ranges::for_each(buffers_.parcels, &IdParcel::abandon); });
+  job_.guard([&] { std::ranges::for_each(buffers_.parcels, &BatchParcel::abandon); });
 }
 
 void Loader::stop() {

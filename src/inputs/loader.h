@@ -26,7 +26,7 @@ struct Pass {
 };
 
 struct LoadedBatch {
-  LoadedBatch(MemoryPool& pool, const Model& model) : device(pool, model) {}
+  LoadedBatch(MemoryPool& pool, const Model& model) : device(pool, model, model.capacity()) {}
 
   Batch host;  ///< This rank's slice. Its ids are table rows.
   DeviceBatch device;
@@ -45,7 +45,7 @@ struct LoaderBuffers {
   std::unique_ptr<Stream> stream;  ///< Of role kLoader.
   /// Threads that each read a whole batch. One cannot keep a GPU fed, least of all with a shuffle.
   int readers = 1;
-  std::deque<IdParcel> parcels;  ///< For a shared model.
+  std::deque<BatchParcel> parcels;  ///< For a shared model.
   bool spills;
 };
 
@@ -76,7 +76,7 @@ class Loader {
   /// Queues the ids of the batches before `end`, and announces one more.
   void send_ids(int64_t end);
   bool is_shared() const { return !buffers_.parcels.empty(); }
-  IdParcel& parcel_of(int64_t number) const {
+  BatchParcel& parcel_of(int64_t number) const {
     return buffers_.parcels[number % LoaderBuffers::kParcels];
   }
   void load(int64_t number, Batch& batch, bool for_training);

@@ -10,6 +10,10 @@
 
 namespace hotrow {
 
+bool names_reference_model(const ModelOptions& options) {
+  return options.interaction && options.interaction != InteractionType::kDeepFm;
+}
+
 bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_table) {
   if (options.preset) return false;
   if (is_table) return true;
@@ -17,6 +21,7 @@ bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_
   // TorchRec's scripts lack these.
   ModelOptions model = options.model;
   OptimizerOptions optimizer = options.optimizer;
+  if (!names_reference_model(model)) model.interaction.reset();
   model.dcn_structure.reset();
   model.normalization.reset();
   model.embedding_dtype.reset();
@@ -33,7 +38,7 @@ std::optional<std::string> note_on_recipe(const TrainOptions& options, const Man
   if (options.preset)
     return "--preset turns the recipe off: options that are not given have that script's defaults.";
   if (follows_recipe(options, saved, is_table)) {
-    if (!options.model.interaction) return std::nullopt;
+    if (!names_reference_model(options.model)) return std::nullopt;
     return fmt::format(
         "--interaction_type turns the recipe off for the model and its optimiser, which get "
         "TorchRec's defaults: far larger layers, and no dropout or regulariser. {}",

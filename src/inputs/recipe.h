@@ -33,6 +33,9 @@ struct Recipe {
   int64_t unvalidated_epochs;  ///< Where there is nothing to choose by.
 };
 
+/// Whether --interaction_type names a network that TorchRec has defaults for.
+bool names_reference_model(const ModelOptions& options);
+
 /// Whether options that are not given follow the recipe. A command line for Criteo data that shapes
 /// the model or its optimiser is one of TorchRec's, and keeps those defaults.
 bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_table);

@@ -30,10 +30,10 @@ std::string option_text(const T& value) {
 }
 
 template <class T>
-std::vector<T> column_of(const EmbeddingConfig& embedding, T TableConfig::* field) {
+std::vector<T> column_of(const EmbeddingConfig& embedding, T FeatureConfig::* field) {
   std::vector<T> values;
-  values.reserve(embedding.tables.size());
-  for (const TableConfig& table : embedding.tables) values.push_back(table.*field);
+  values.reserve(embedding.features.size());
+  for (const FeatureConfig& table : embedding.features) values.push_back(table.*field);
   return values;
 }
 
@@ -49,7 +49,7 @@ ModelConfig default_model(const ModelOptions& options, const Schema& schema) {
                     .dcn_rank = 512,
                     .branch1_layers = {2048, 2048},
                     .branch2_layers = {2048, 2048}};
-  for (const std::string& feature : schema.sparse) model.embedding.tables.push_back({feature, 1});
+  for (const std::string& feature : schema.sparse) model.embedding.features.push_back({feature, 1});
   return model;
 }
 
@@ -64,7 +64,7 @@ ModelConfig recipe_model(const ModelOptions& options, const Schema& schema, cons
   model.dcn_layers = recipe.dcn_layers;
   model.dcn_rank = recipe.dcn_rank;
   model.dcn_structure = DcnStructure::kParallel;
-  for (TableConfig& table : model.embedding.tables) table.initial_bound = recipe.initial_bound;
+  for (FeatureConfig& table : model.embedding.features) table.initial_bound = recipe.initial_bound;
   return model;
 }
 
@@ -87,10 +87,10 @@ class ModelOverlay {
 
   /// With `one_for_all`, a single value goes for every table.
   template <class T>
-  void set_per_table(const char* flag, std::optional<std::vector<T>> given, T TableConfig::* field,
-                     bool one_for_all) const {
+  void set_per_table(const char* flag, std::optional<std::vector<T>> given,
+                     T FeatureConfig::* field, bool one_for_all) const {
     if (!given) return;
-    auto& tables = model_.embedding.tables;
+    auto& tables = model_.embedding.features;
     if (one_for_all && given->size() == 1) given = std::vector(tables.size(), given->front());
     if (given->size() != tables.size()) {
       throw OptionError("--{} has {} values, but the data has {} sparse features. Give one each.",
@@ -111,13 +111,13 @@ void apply_model_options(const ModelOptions& given, ModelConfig& model, bool is_
   EmbeddingConfig& embedding = model.embedding;
   if (given.num_embeddings_per_feature) {
     overlay.set_per_table("num_embeddings_per_feature", given.num_embeddings_per_feature,
-                          &TableConfig::rows, false);
+                          &FeatureConfig::rows, false);
   } else if (given.num_embeddings) {
     overlay.set_per_table<int64_t>("num_embeddings", LayerSizes{*given.num_embeddings},
-                                   &TableConfig::rows, true);
+                                   &FeatureConfig::rows, true);
   }
-  overlay.set_per_table("pooling", given.pooling, &TableConfig::pooling, true);
-  overlay.set_per_table("multi_hot_sizes", given.multi_hot_sizes, &TableConfig::multi_hot_size,
+  overlay.set_per_table("pooling", given.pooling, &FeatureConfig::pooling, true);
+  overlay.set_per_table("multi_hot_sizes", given.multi_hot_sizes, &FeatureConfig::multi_hot_size,
                         false);
   // A saved model's rows are converted.
   embedding.row_type = given.embedding_dtype.value_or(embedding.row_type);
@@ -158,13 +158,13 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
   if (saved == nullptr && recipe != nullptr)
     settings.model = recipe_model(options.model, schema, *recipe);
   for (size_t table = 0; saved == nullptr && table < facts.lists.size(); ++table) {
-    if (facts.lists[table]) settings.model.embedding.tables[table].pooling = Pooling::kMean;
+    if (facts.lists[table]) settings.model.embedding.features[table].pooling = Pooling::kMean;
   }
   if (given.multi_hot_sizes && has_expanded_bags(options)) given.multi_hot_sizes.reset();
   apply_model_options(given, settings.model, saved != nullptr);
   if (saved == nullptr && !sized) {
     settings.fits_vocabularies = !options.data.is_random();
-    for (TableConfig& table : settings.model.embedding.tables) {
+    for (FeatureConfig& table : settings.model.embedding.features) {
       table.rows = settings.fits_vocabularies ? 1 : kRandomDataTableRows;
     }
   }
@@ -267,11 +267,11 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
 }  // namespace
 
 std::vector<int64_t> Settings::table_rows() const {
-  return column_of(model.embedding, &TableConfig::rows);
+  return column_of(model.embedding, &FeatureConfig::rows);
 }
 
 void Settings::set_table_rows(const std::vector<int64_t>& rows) {
-  for (size_t i = 0; TableConfig & table : model.embedding.tables) table.rows = rows[i++];
+  for (size_t i = 0; FeatureConfig & table : model.embedding.features) table.rows = rows[i++];
 }
 
 Settings resolve_settings(const TrainOptions& options, const Schema& schema, const Manifest* saved,
@@ -287,8 +287,8 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
     suited.global_batch = wanted;
   }
   const Recipe* recipe = follows_recipe(options, saved, facts.is_table) ? &suited : nullptr;
-  // With --interaction_type, the model and its optimiser are the reference's.
-  const Recipe* model_recipe = options.model.interaction ? nullptr : recipe;
+  // With one of TorchRec's networks, the model and its optimiser are the reference's.
+  const Recipe* model_recipe = names_reference_model(options.model) ? nullptr : recipe;
   Settings settings;
   resolve_model(options, schema, saved, facts, model_recipe, settings);
   resolve_optimizer(options.optimizer, model_recipe, settings);

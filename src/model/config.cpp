@@ -37,7 +37,7 @@ void check_branch(const char* flag, const LayerSizes& sizes, int64_t dim) {
 
 void check_tables(const EmbeddingConfig& embedding) {
   check_range("embedding_dim", embedding.dim, kWidestRow);
-  for (const TableConfig& table : embedding.tables) {
+  for (const FeatureConfig& table : embedding.features) {
     check_range("num_embeddings or --num_embeddings_per_feature", table.rows, kMostRows);
     check_range("multi_hot_sizes", table.multi_hot_size, kWidestLayer);
   }
@@ -55,7 +55,7 @@ void check_tables(const EmbeddingConfig& embedding) {
 
 void check_model_config(const ModelConfig& config) {
   const int64_t dim = config.embedding.dim;
-  if (config.dense_features == 0 && config.embedding.tables.empty()) {
+  if (config.dense_features == 0 && config.embedding.features.empty()) {
     throw OptionError(
         "The model has no dense features and no tables, so nothing to learn from. Name some "
         "columns with --dense or --sparse.");

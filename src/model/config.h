@@ -1,14 +1,16 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
 #include "backend/backend.h"
-#include "embedding/table_config.h"
+#include "embedding/table_group.h"
 
 namespace hotrow {
 
-enum class InteractionType { kOriginal, kDcn, kProjection };
+enum class InteractionType { kOriginal, kDcn, kProjection, kDeepFm };
 
 /// Whether the top MLP takes the cross layers' output, or runs beside them on their input.
 enum class DcnStructure { kStacked, kParallel };
@@ -16,6 +18,44 @@ enum class DcnStructure { kStacked, kParallel };
 enum class Normalization { kNone, kBatch, kLayer };
 
 using LayerSizes = std::vector<int64_t>;
+
+/// A sparse feature, with the size of its tables. The network says which tables those are.
+struct FeatureConfig {
+  std::string feature;
+  int64_t rows = 0;
+  Pooling pooling = Pooling::kSum;
+  int64_t multi_hot_size = 1;  ///< Ids that each input id becomes, itself included.
+  /// Rows start uniform within this of 0. If it is 0, within 1/sqrt(rows), as in TorchRec.
+  float initial_bound = 0;
+
+  float bound() const {
+    if (initial_bound > 0) return initial_bound;
+    return static_cast<float>(1 / std::sqrt(static_cast<double>(rows)));
+  }
+  /// Of its table's weights: TorchRec's, unless the table is for another `part` of the network.
+  std::string tensor_name(const std::string& part = "") const {
+    return "sparse_arch." + (part.empty() ? "embedding_bag_collection" : part) +
+           ".embedding_bags.t_" + feature + ".weight";
+  }
+};
+
+struct EmbeddingConfig {
+  std::vector<FeatureConfig> features;
+  int64_t dim = 0;
+  MultiHotDistribution multi_hot_distribution = MultiHotDistribution::kUniform;
+  bool exact_multi_hot = false;  ///< As in TableGroup.
+  NumberType row_type = NumberType::kFloat32;
+
+  int64_t total_rows() const {
+    int64_t rows = 0;
+    for (const FeatureConfig& feature : features) rows += feature.rows;
+    return rows;
+  }
+  bool expands_ids() const {
+    return std::ranges::any_of(features,
+                               [](const auto& feature) { return feature.multi_hot_size > 1; });
+  }
+};
 
 /// The function that a model computes, but for its weights.
 struct ModelConfig {
@@ -32,8 +72,8 @@ struct ModelConfig {
   DcnStructure dcn_structure = DcnStructure::kStacked;
   Normalization normalization = Normalization::kNone;
 
-  /// Vectors that the interaction gets: the dense features' one, then one for each table.
-  int64_t vectors() const { return 1 + std::ssize(embedding.tables); }
+  /// Vectors that the interaction gets: the dense features' one, then one for each sparse feature.
+  int64_t vectors() const { return 1 + std::ssize(embedding.features); }
   /// Only cross layers can have the top MLP beside them.
   bool is_parallel() const {
     return interaction == InteractionType::kDcn && dcn_structure == DcnStructure::kParallel;

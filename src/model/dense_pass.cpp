@@ -9,7 +9,9 @@ void DensePass::begin(bool trains, int64_t global_samples, bool defers) {
   // A sharded weight's gradient has its buffer only in its turn.
   defers_ = defers && !parameters_.is_sharded();
   global_samples_ = global_samples;
-  operations_.clear();
+  for (Operations* list : {&before_, &operations_, &after_update_}) list->clear();
+  gradient_sums_.clear();
+  gradients_taken_.assign(trains ? parameters_.tensors().size() : 0, 0);
   reads_.clear();
   gradients_.clear();
   totals_.clear();
@@ -18,17 +20,26 @@ void DensePass::begin(bool trains, int64_t global_samples, bool defers) {
 void DensePass::add_reading(const Parameter& weight, Product product) {
   product.b = parameters_.weights_for_use(weight, reads_.size());
   if (product.transpose_b) product.b.cols = product.a.cols;
-  reads_.push_back({operations_.size(), &weight});
+  if (parameters_.is_sharded(weight)) reads_.push_back({operations_.size(), &weight});
   add(product);
 }
 
 void DensePass::add_gradient(const Parameter& weight, Product product) {
   if (defers_ && weight.group == parameters_.last_group())
     return deferred_.push_back({&weight, product});
-  product.c = parameters_.gradient_for_use(weight, gradients_.size());
+  product.c = parameters_.is_sharded(weight)
+                  ? parameters_.gradient_for_use(weight, gradients_.size())
+                  : next_gradient(weight);
   product.c.cols = product.b.cols;
-  gradients_.push_back({operations_.size(), &weight});
+  if (weight.uses < 2) gradients_.push_back({operations_.size(), &weight});
   add(product);
+}
+
+Matrix DensePass::next_gradient(const Parameter& tensor) {
+  const int use = gradients_taken_[tensor.number]++;
+  if (use == 0) return tensor.gradient;
+  gradient_sums_.push_back({tensor.more_gradients[use - 1], tensor.gradient, true});
+  return gradient_sums_.back().from;
 }
 
 void DensePass::mark_vector_gradients_made() {
@@ -40,7 +51,19 @@ void DensePass::mark_vector_gradients_made() {
 
 void DensePass::run(Stream& stream, int64_t samples, std::span<const Matrix> kept,
                     const TableWork& tables) {
-  if (samples == 0 && !gradients_.empty()) parameters_.zero_gradients(stream);
+  if (samples == 0 && trains_) parameters_.zero_gradients(stream);
+  for (const Operation& operation : before_) stream.run(operation);
+  run_operations(stream, samples, kept, tables);
+  if (samples == 0) return;
+  for (const CopyMatrix& sum : gradient_sums_) stream.run(sum);
+}
+
+void DensePass::run_after_update(Stream& stream) const {
+  for (const Operation& operation : after_update_) stream.run(operation);
+}
+
+void DensePass::run_operations(Stream& stream, int64_t samples, std::span<const Matrix> kept,
+                               const TableWork& tables) {
   if (parameters_.is_sharded()) return run_sharded(stream, samples > 0, tables);
   const SamplePass whole{samples, operations_, kept};
   // A tile cannot wait for a total over the whole batch.
@@ -55,7 +78,6 @@ void DensePass::run(Stream& stream, int64_t samples, std::span<const Matrix> kep
 void DensePass::run_operation(Stream& stream, size_t operation, bool computes,
                               const TableWork& tables) {
   if (operation == first_with_vectors_) tables.before_vectors();
-  if (trains_ && operation == first_after_vector_gradients_) tables.after_vector_gradients();
   const auto add_up = [&](const auto& sum) {
     if (!computes) stream.zero(sum.values, sum.count * sizeof *sum.values);
     parameters_.collectives().run(stream, sum);
@@ -70,11 +92,14 @@ void DensePass::run_replicated(Stream& stream, bool computes, const TableWork& t
   auto gradient = gradients_.begin();
   for (size_t i = 0; i < operations_.size(); ++i) {
     run_operation(stream, i, computes, tables);
-    if (gradient == gradients_.end() || gradient->operation != i) continue;
-    const size_t group = gradient++->weight->group;
-    const auto is_of_group = [&](const Use& later) { return later.weight->group == group; };
-    if (group != parameters_.last_group() && std::none_of(gradient, gradients_.end(), is_of_group))
-      parameters_.sum_group(stream, group);
+    if (gradient != gradients_.end() && gradient->operation == i) {
+      const size_t group = gradient++->weight->group;
+      const auto is_of_group = [&](const Use& later) { return later.weight->group == group; };
+      if (group != parameters_.last_group() &&
+          std::none_of(gradient, gradients_.end(), is_of_group))
+        parameters_.sum_group(stream, group);
+    }
+    if (trains_ && i + 1 == first_after_vector_gradients_) tables.after_vector_gradients();
   }
 }
 
@@ -99,9 +124,12 @@ void DensePass::run_sharded(Stream& stream, bool has_samples, const TableWork& t
       parameters_.clear_gradient_buffer(stream, *gradients_[made].weight, made, !has_samples);
     }
     run_operation(stream, i, has_samples, tables);
-    if (!makes_gradient) continue;
-    gradients_[made].ticket = parameters_.scatter_gradient(stream, *gradients_[made].weight, made);
-    ++made;
+    if (makes_gradient) {
+      gradients_[made].ticket =
+          parameters_.scatter_gradient(stream, *gradients_[made].weight, made);
+      ++made;
+    }
+    if (trains_ && i + 1 == first_after_vector_gradients_) tables.after_vector_gradients();
   }
 }
 

@@ -41,6 +41,11 @@ class DensePass {
   /// Adds a product whose c is the gradient of `weight`. It may be deferred, so nothing later in
   /// the pass may change its operands.
   void add_gradient(const Parameter& weight, Product product);
+  /// Where this use of a tensor that is not sharded puts its gradient.
+  Matrix next_gradient(const Parameter& tensor);
+  /// For operations that are not on samples.
+  void add_before(const Operation& operation) { before_.push_back(operation); }
+  void add_after_update(const Operation& operation) { after_update_.push_back(operation); }
   /// Has ranks add up sums over their samples that the next operation needs for the global batch.
   void add_batch_total(const Total& total) { totals_.push_back({operations_.size(), total}); }
   /// The next operation is the first that reads the pooled vectors.
@@ -50,6 +55,7 @@ class DensePass {
 
   /// `kept` is as in SamplePass. A rank with no samples only takes part in the exchanges.
   void run(Stream& stream, int64_t samples, std::span<const Matrix> kept, const TableWork& tables);
+  void run_after_update(Stream& stream) const;
 
  private:
   struct Use {
@@ -60,6 +66,8 @@ class DensePass {
 
   /// With the tables' work and the batch totals before it, which every rank takes part in.
   void run_operation(Stream& stream, size_t operation, bool computes, const TableWork& tables);
+  void run_operations(Stream& stream, int64_t samples, std::span<const Matrix> kept,
+                      const TableWork& tables);
   void run_sharded(Stream& stream, bool has_samples, const TableWork& tables);
   void run_replicated(Stream& stream, bool computes, const TableWork& tables);
 
@@ -67,7 +75,9 @@ class DensePass {
   bool trains_ = false;
   bool defers_ = false;
   int64_t global_samples_ = 0;
-  Operations operations_;
+  Operations before_, operations_, after_update_;
+  std::vector<CopyMatrix> gradient_sums_;  ///< Of the tensors that are used twice.
+  std::vector<int> gradients_taken_;       ///< For each tensor.
   size_t first_with_vectors_ = 0;
   size_t first_after_vector_gradients_ = 0;
   std::vector<Use> reads_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/normal.h"
+#include "base/number_arrays.h"
 
 namespace hotrow {
 namespace {
@@ -39,16 +40,20 @@ std::vector<float> initial_values(const Parameter& tensor, RandomKey key) {
 
 }  // namespace
 
-const Parameter& DenseParameters::declare(std::string name, std::vector<int64_t> shape,
-                                          Initializer initializer,
-                                          std::optional<Parameter::Role> role) {
-  if (!role) role = shape.size() == 2 ? Parameter::kMatrix : Parameter::kVector;
-  return tensors_.emplace_back(Parameter{std::move(name), std::move(shape), initializer, *role});
+DenseParameters::DenseParameters(const Graph& graph, NumberType type,
+                                 const std::optional<Optimizer>& optimizer,
+                                 const Placement& placement)
+    : graph_(graph),
+      type_(type),
+      trains_(optimizer.has_value()),
+      optimizer_(optimizer.value_or(Optimizer{}).for_dense_weights()),
+      placement_(placement) {
+  for (const TensorSpec& spec : graph.tensors()) tensors_.push_back({spec, tensors_.size()});
 }
 
 bool DenseParameters::is_large(const Parameter& tensor) const {
-  return is_sharded(tensor) ||
-         (tensor.role == Parameter::kMatrix && tensor.floats >= kFloatsOfALargeTensor);
+  return is_sharded(tensor) || (tensor.role == Parameter::kMatrix && tensor.uses < 2 &&
+                                tensor.floats >= kFloatsOfALargeTensor);
 }
 
 void DenseParameters::arrange(int64_t table_floats) {
@@ -93,7 +98,7 @@ void DenseParameters::allocate(MemoryPool& pool, int64_t table_floats) {
   }
   arrange(table_floats);
   weights_ = pool.array<float>(&MemoryPlan::dense_weights, floats_);
-  gradients_ = pool.array<float>(&MemoryPlan::gradients, floats_ + table_floats);
+  gradients_ = pool.array<float>(&MemoryPlan::gradients, trains_ ? floats_ + table_floats : 0);
   pool.recount(&MemoryPlan::gradients, &MemoryPlan::table_bookkeeping, table_floats * kFloatBytes);
   moments_ = pool.array<float>(&MemoryPlan::dense_moments, optimizer_.state_width(floats_));
   rounded_ = type_ == NumberType::kFloat32 ? static_cast<void*>(weights_)
@@ -108,13 +113,29 @@ void DenseParameters::allocate(MemoryPool& pool, int64_t table_floats) {
     if (is_sharded(tensor)) continue;
     const Matrix shape = tensor.master;
     tensor.master = view_in(weights_, NumberType::kFloat32, shape).shifted(tensor.offset);
-    tensor.gradient = view_in(gradients_, NumberType::kFloat32, shape).shifted(tensor.offset);
     tensor.rounded = view_in(rounded_, type_, shape).shifted(tensor.offset);
+    if (!trains_) continue;
+    tensor.gradient = view_in(gradients_, NumberType::kFloat32, shape).shifted(tensor.offset);
+    for (int use = 1; use < tensor.uses; ++use)
+      tensor.more_gradients.push_back(
+          pool.matrix(&MemoryPlan::gradients, shape.type, shape.rows, shape.cols));
   }
+  for (const Graph::Constant& constant : graph_.constants())
+    constants_.push_back(
+        pool.matrix(&MemoryPlan::activations, type_, constant.rows, constant.cols));
 }
 
 void DenseParameters::initialize(Stream& stream, uint64_t seed) {
-  zero_gradients(stream);
+  for (size_t i = 0; const Graph::Constant& constant : graph_.constants()) {
+    const Matrix& matrix = constants_[i++];
+    std::vector<std::byte> bytes(matrix.bytes());
+    for (int64_t row = 0; row < matrix.rows; ++row) {
+      narrow_numbers(type_, std::span(constant.values).subspan(row * matrix.cols, matrix.cols),
+                     &bytes[row * matrix.stride * size_of(type_)]);
+    }
+    stream.upload(static_cast<std::byte*>(matrix.data), bytes);
+  }
+  if (trains_) zero_gradients(stream);
   stream.zero(moments_, optimizer_.state_width(floats_) * kFloatBytes);
   const RandomKey key = RandomKey{seed}.at(kDenseWeights);
   for (size_t i = 0; i < tensors_.size(); ++i) {
@@ -171,7 +192,6 @@ Matrix DenseParameters::weights_for_use(const Parameter& tensor, size_t use) con
 }
 
 Matrix DenseParameters::gradient_for_use(const Parameter& tensor, size_t use) const {
-  if (!is_sharded(tensor)) return tensor.gradient;
   return view_in(gradient_buffers_[use % kBuffers], NumberType::kFloat32, tensor.master);
 }
 

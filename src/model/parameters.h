@@ -2,64 +2,57 @@
 
 #include <array>
 #include <cstdint>
-#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "backend/memory_pool.h"
 #include "embedding/placement.h"
+#include "model/graph.h"
 
 namespace hotrow {
 
-struct Initializer {
-  enum Kind { kUniform, kNormal, kConstant } kind = kUniform;
-  double scale = 0;  ///< The bound, the standard deviation, or the value.
-};
-
-/// A dense tensor. A vector is one row. The views of a sharded one give only its shape.
-struct Parameter {
-  enum Role {
-    kMatrix,
-    kVector,     ///< Whatever shape files give it.
-    kStatistic,  ///< A vector whose gradient stays 0, so that no optimiser moves it.
-  };
-
-  std::string name;  ///< TorchRec's.
-  std::vector<int64_t> shape;
-  Initializer initializer;
-  Role role;
-  Matrix master;   ///< fp32.
-  Matrix rounded;  ///< What products read: `master` itself, or a 16-bit copy.
+/// A graph's tensor on a device. A vector is one row. The views of a sharded one give only its
+/// shape.
+struct Parameter : TensorSpec {
+  size_t number = 0;  ///< In the graph.
+  Matrix master;      ///< fp32.
+  Matrix rounded;     ///< What products read: `master` itself, or a 16-bit copy.
   Matrix gradient;
+  /// For each use after the first. A pass adds them to `gradient` at its end.
+  std::vector<Matrix> more_gradients;
   int64_t offset = 0;  ///< In this rank's arrays.
   int64_t floats = 0;  ///< That this rank holds, with the padding.
   /// Ranks sum neighbouring gradients together, in a few groups. They are numbered in the order in
-  /// which the backward pass makes them, except that all small tensors are in the last.
+  /// which the backward pass makes them, except that the last has all tensors that are small or are
+  /// used twice.
   size_t group = 0;
 };
 
 enum class TensorPart { kWeights, kGradient, kFirstMoment, kSecondMoment };
 
 /// All dense tensors in one array, so that one operation updates a whole group. With --fsdp a rank
-/// has only its slice of each matrix there; vectors are small, and stay whole.
+/// has only its slice of each matrix there; vectors are small, and stay whole, as does a
+/// matrix that is used twice.
 class DenseParameters {
  public:
   using Ticket = Collectives::Ticket;
   static constexpr size_t kBuffers = 2;
 
-  DenseParameters(NumberType type, const Optimizer& optimizer, Placement placement = {})
-      : type_(type), optimizer_(optimizer.for_dense_weights()), placement_(std::move(placement)) {}
+  /// The graph and the placement must outlive it. The tensors' views are empty until allocate().
+  /// Without an optimiser there are no gradients.
+  DenseParameters(const Graph& graph, NumberType type, const std::optional<Optimizer>& optimizer,
+                  const Placement& placement);
 
-  /// The tensor's views are empty until allocate(). By default its role follows from its shape.
-  const Parameter& declare(std::string name, std::vector<int64_t> shape, Initializer initializer,
-                           std::optional<Parameter::Role> role = {});
   /// `table_floats` are more gradients to sum over ranks, which join the last group.
   void allocate(MemoryPool& pool, int64_t table_floats = 0);
   float* table_gradients() const { return gradients_ + floats_; }
   void initialize(Stream& stream, uint64_t seed);
 
-  const std::deque<Parameter>& tensors() const { return tensors_; }
+  NumberType type() const { return type_; }
+  const std::vector<Parameter>& tensors() const { return tensors_; }
+  /// The graph's, in type().
+  const std::vector<Matrix>& constants() const { return constants_; }
   std::vector<TensorPart> moments() const;
   /// Values are the whole tensor's, with no gaps. If is_sharded(), all ranks must read together.
   std::vector<float> read(Stream& stream, const Parameter& tensor,
@@ -72,6 +65,7 @@ class DenseParameters {
   bool is_sharded() const { return placement_.shards_dense; }
   Collectives& collectives() const { return *placement_.collectives; }
   Matrix weights_for_use(const Parameter& tensor, size_t use) const;
+  /// Of a sharded tensor.
   Matrix gradient_for_use(const Parameter& tensor, size_t use) const;
   Ticket gather(Stream& stream, const Parameter& tensor, size_t use);
   /// Zeroes what a product will not write, or all of it.
@@ -91,10 +85,11 @@ class DenseParameters {
   /// Each group as soon as its sum over ranks is there.
   void update(Stream& stream, StepState* state);
 
- private:
   bool is_sharded(const Parameter& tensor) const {
-    return is_sharded() && tensor.role == Parameter::kMatrix;
+    return is_sharded() && tensor.role == Parameter::kMatrix && tensor.uses < 2;
   }
+
+ private:
   bool is_large(const Parameter& tensor) const;
   /// Gives each tensor its offset and its group.
   void arrange(int64_t table_floats);
@@ -102,10 +97,13 @@ class DenseParameters {
   Slice range_of(size_t group) const;
   float* array_of(const Parameter& tensor, TensorPart part) const;
 
+  const Graph& graph_;
   NumberType type_;
+  bool trains_;
   Optimizer optimizer_;
-  Placement placement_;
-  std::deque<Parameter> tensors_;
+  const Placement& placement_;
+  std::vector<Parameter> tensors_;
+  std::vector<Matrix> constants_;
   int64_t floats_ = 0;
   /// And where the last group ends. Sharded tensors come before the first.
   std::vector<int64_t> group_starts_;

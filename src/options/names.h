@@ -28,7 +28,7 @@ constexpr auto names_of(OptimizerKind /*any*/) {
   return std::array{"sgd", "adagrad", "rowwise_adagrad", "adam"};
 }
 constexpr auto names_of(InteractionType /*any*/) {
-  return std::array{"original", "dcn", "projection"};
+  return std::array{"original", "dcn", "projection", "deepfm"};
 }
 constexpr auto names_of(DcnStructure /*any*/) {
   return std::array{"stacked", "parallel"};

@@ -7,6 +7,7 @@
 #include "base/safetensors.h"
 #include "base/text.h"
 #include "embedding/reference_bags.h"
+#include "model/networks/networks.h"
 
 namespace hotrow {
 namespace {
@@ -88,7 +89,7 @@ void log_parameters(const Model& model, Stream& stream, float gradient_scale,
 }
 
 RowCounts::RowCounts(const EmbeddingConfig& embedding) {
-  for (const TableConfig& table : embedding.tables) counts_.emplace_back(table.rows);
+  for (const FeatureConfig& table : embedding.features) counts_.emplace_back(table.rows);
 }
 
 void RowCounts::add(const Batch& batch) {
@@ -99,13 +100,15 @@ void RowCounts::add(const Batch& batch) {
   }
 }
 
-void RowCounts::save(const EmbeddingConfig& embedding, int rank, const RunOutput& output) const {
+void RowCounts::save(const ModelConfig& model, int rank, const RunOutput& output) const {
+  const EmbeddingConfig& embedding = model.embedding;
+  const TableGroup tables = tables_of(model).front();
   save_array_dict(output.path_of(counts_file("pre", embedding, rank)), std::ssize(counts_),
                   [&](int64_t table) { return counts_[table]; });
   ReferenceBagDraws draws(embedding.multi_hot_distribution);
   save_array_dict(
       output.path_of(counts_file("post", embedding, rank)), std::ssize(counts_),
-      [&](int64_t table) { return expand_counts(embedding, table, counts_[table], draws); });
+      [&](int64_t table) { return expand_counts(tables, table, counts_[table], draws); });
 }
 
 }  // namespace hotrow

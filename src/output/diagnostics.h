@@ -27,7 +27,7 @@ class RowCounts {
 
   void add(const Batch& batch);
   /// Writes the counts from before the multi-hot expansion, and from after it.
-  void save(const EmbeddingConfig& embedding, int rank, const RunOutput& output) const;
+  void save(const ModelConfig& model, int rank, const RunOutput& output) const;
 
  private:
   std::vector<std::vector<double>> counts_;

@@ -16,12 +16,18 @@ bool is_in_memory(const Path& directory) {
   return statfs(directory.c_str(), &system) == 0 && system.f_type == TMPFS_MAGIC;
 }
 
-}  // namespace
+/// All groups that spill do so to one kind of place.
+const SpillPlan& first_spill(const Placement& placement) {
+  return std::ranges::find_if(placement.groups,
+                              [](const auto& group) { return group.spill.slots > 0; })
+      ->spill;
+}
 
-std::string describe_holders(const Placement& placement, int64_t table, const std::string& device) {
-  if (!placement.is_shared)
-    return (placement.spill.slots > 0 ? "hot rows on the " : "whole on the ") + device;
-  const auto& holders = placement.plan.holders[table];
+std::string describe_holders(const GroupPlacement& group, int64_t lookup,
+                             const std::string& device) {
+  if (group.plan.holders.empty())
+    return (group.spill.slots > 0 ? "hot rows on the " : "whole on the ") + device;
+  const auto& holders = group.plan.holders[lookup];
   if (holders.empty()) return "replicated";
   if (holders.size() == 1) return fmt::format("whole on rank {}", holders.front().rank);
   std::vector<std::string> parts;
@@ -40,14 +46,44 @@ std::string describe_holders(const Placement& placement, int64_t table, const st
   return fmt::format("split by row: {}", fmt::join(parts, ", "));
 }
 
-std::string describe_spill(const EmbeddingConfig& tables, const Optimizer& optimizer,
+}  // namespace
+
+std::vector<PlacedTable> list_tables(const ModelConfig& model, const Optimizer& optimizer,
+                                     const Placement& placement, const std::string& device) {
+  std::vector<PlacedTable> listed;
+  for (size_t group = 0; const TableGroup& tables : tables_of(model)) {
+    for (const auto& [lookup, share] : one_for_each_table(tables, whole_tables(tables))) {
+      const Table& table = tables.table_of(lookup);
+      listed.push_back({table, tables.dim, tables.lookups[lookup],
+                        table.rows * bytes_per_row(tables, optimizer),
+                        describe_holders(placement.of(group), lookup, device)});
+    }
+    ++group;
+  }
+  return listed;
+}
+
+int64_t spill_bytes(const ModelConfig& model, const Optimizer& optimizer,
+                    const Placement& placement) {
+  int64_t bytes = 0;
+  for (size_t group = 0; const TableGroup& tables : tables_of(model))
+    bytes += placement.of(group++).spill.most_bytes(bytes_per_row(tables, optimizer));
+  return bytes;
+}
+
+std::string describe_spill(const ModelConfig& model, const Optimizer& optimizer,
                            const Placement& placement, const std::string& device) {
-  const SpillPlan& spill = placement.spill;
-  const int64_t row_bytes = bytes_per_row(tables, optimizer);
-  const int64_t most_bytes = spill.most_bytes(row_bytes);
+  int64_t rows = 0;
+  int64_t cached_bytes = 0;
+  for (size_t group = 0; const TableGroup& tables : tables_of(model)) {
+    rows += own_rows(tables, placement, group);
+    cached_bytes += placement.of(group++).spill.slots * bytes_per_row(tables, optimizer);
+  }
+  const SpillPlan& spill = first_spill(placement);
+  const int64_t most_bytes = spill_bytes(model, optimizer, placement);
   return fmt::format("{} of {} rows stay on the {} in {}, and other changed ones go to {}",
-                     format_count(spill.slots), format_count(own_rows(tables, placement)),
-                     device == "cpu" ? "CPU" : "GPU", format_bytes(spill.slots * row_bytes),
+                     format_count(placement.cached_rows()), format_count(rows),
+                     device == "cpu" ? "CPU" : "GPU", format_bytes(cached_bytes),
                      spill.to_host_memory
                          ? fmt::format("up to {} of host memory", format_bytes(most_bytes))
                          : fmt::format("a file of up to {} in {}", format_bytes(most_bytes),
@@ -56,18 +92,20 @@ std::string describe_spill(const EmbeddingConfig& tables, const Optimizer& optim
 
 void announce_fit(Job& job, const Workspace& work, const Optimizer& optimizer,
                   const RankOptions& options, const std::string& device, Console& console) {
-  const EmbeddingConfig& tables = work.model.config().embedding;
-  const SpillPlan& spill = work.model.placement().spill;
-  std::string own =
-      spill.slots == 0 ? "" : describe_spill(tables, optimizer, work.model.placement(), device);
-  if (spill.slots > 0 && !spill.to_host_memory && is_in_memory(spill.directory))
-    own += ", which is itself in memory: give --spill_dir a disk";
+  const ModelConfig& model = work.model.config();
+  std::string own;
+  if (const Placement& placement = work.model.placement(); placement.cached_rows() > 0) {
+    own = describe_spill(model, optimizer, placement, device);
+    if (const SpillPlan& spill = first_spill(placement);
+        !spill.to_host_memory && is_in_memory(spill.directory))
+      own += ", which is itself in memory: give --spill_dir a disk";
+  }
   const std::vector<std::string> all = job.all_gather(own, "which ranks spill");
   const auto spills = [](const std::string& line) { return !line.empty(); };
   const auto first = std::ranges::find_if(all, spills);
   const std::string size =
-      fmt::format("Tables: {} of {} rows{}", format_bytes(table_bytes(tables, optimizer)),
-                  name_of(tables.row_type),
+      fmt::format("Tables: {} of {} rows{}", format_bytes(table_bytes(model, optimizer)),
+                  name_of(model.embedding.row_type),
                   optimizer.kind == OptimizerKind::kSgd ? "" : " and optimiser state");
   if (first == all.end()) {
     console.say("{}, all resident (--fit {})", size, name_of(options.fit));
@@ -85,10 +123,15 @@ void announce_fit(Job& job, const Workspace& work, const Optimizer& optimizer,
 
 std::optional<SpillFigures> report_spill(Job& job, const Workspace& work, int64_t steps,
                                          Console& console) {
-  RowCache* cache = work.model.row_cache();
+  std::vector<SpillFigures> parts;
+  for (const GroupTables& group : work.model.groups()) {
+    RowCache* cache = group.own().cache();
+    std::ranges::copy(job.value_of_each(cache != nullptr ? cache->figures() : SpillFigures{},
+                                        "the ranks' figures"),
+                      std::back_inserter(parts));
+  }
   SpillFigures total;
-  for (const SpillFigures& rank :
-       job.value_of_each(cache != nullptr ? cache->figures() : total, "the ranks' figures")) {
+  for (const SpillFigures& rank : parts) {
     total.resident_rows += rank.resident_rows;
     total.touched_rows += rank.touched_rows;
     total.used_rows += rank.used_rows;
@@ -136,18 +179,16 @@ void note_grown_buffers(Job& job, const Workspace& work, Console& console) {
 
 void print_plan(Job& job, const Workspace& work, const Optimizer& optimizer,
                 const std::string& device, Console& console) {
-  const EmbeddingConfig& embedding = work.model.config().embedding;
   const Placement& placement = work.model.placement();
   console.say("model.sparse_arch.embedding_bag_collection");
-  for (int64_t number = 0; const TableConfig& table : embedding.tables) {
-    console.say("t_{}: {} x {}, {} with its state, {} of {}, {}", printable(table.feature),
-                format_count(table.rows), embedding.dim,
-                format_bytes(table.rows * bytes_per_row(embedding, optimizer)),
-                name_of(table.pooling), table.multi_hot_size,
-                describe_holders(placement, number++, device));
+  for (const auto& [table, dim, lookup, bytes, place] :
+       list_tables(work.model.config(), optimizer, placement, device)) {
+    console.say("t_{}: {} x {}, {} with its state, {} of {}, {}", printable(table.name),
+                format_count(table.rows), dim, format_bytes(bytes), name_of(lookup.pooling),
+                lookup.multi_hot_size, place);
   }
   if (!placement.is_shared) return;
-  const double lookups = lookups_of(embedding, work.model.capacity(), placement.plan, job.rank());
+  const double lookups = lookups_of(work.model, job.rank());
   const std::string own =
       fmt::format("rank {}: {:.1f} lookups for each sample of the global batch; {}", job.rank(),
                   lookups, describe(work.pool.plan()));

@@ -8,10 +8,21 @@
 
 namespace hotrow {
 
-/// "whole on rank 2".
-std::string describe_holders(const Placement& placement, int64_t table, const std::string& device);
+struct PlacedTable {
+  Table table;
+  int64_t dim = 0;
+  Lookup first_lookup;
+  int64_t bytes = 0;  ///< With its optimiser state.
+  std::string place;  ///< "whole on rank 2".
+};
+
+std::vector<PlacedTable> list_tables(const ModelConfig& model, const Optimizer& optimizer,
+                                     const Placement& placement, const std::string& device);
+/// The most that a rank's file or its host's memory gets.
+int64_t spill_bytes(const ModelConfig& model, const Optimizer& optimizer,
+                    const Placement& placement);
 /// Of a rank that spills: "1,000 of 9,000 rows stay on the cpu, and ...".
-std::string describe_spill(const EmbeddingConfig& tables, const Optimizer& optimizer,
+std::string describe_spill(const ModelConfig& model, const Optimizer& optimizer,
                            const Placement& placement, const std::string& device);
 
 /// Says whether the tables are resident or spill. All ranks call it.

@@ -6,6 +6,7 @@
 #include "options/option_table.h"
 #include "options/presets.h"
 #include "placement/imagined_devices.h"
+#include "placement/placement_report.h"
 #include "placement/run_setup.h"
 #include "placement/shrink.h"
 
@@ -100,7 +101,7 @@ class RunPlanner {
     WorkspaceShape shape = shape_of(options_, settings, precision);
     shape.config = settings.model;
     // Files of bags that are not there yet will have those of --multi_hot_sizes, ready made.
-    auto& tables = shape.config.embedding.tables;
+    auto& tables = shape.config.embedding.features;
     for (size_t i = 0; options_.data.npz_directory && i < tables.size(); ++i)
       shape.capacity.bags[i] = std::exchange(tables[i].multi_hot_size, 1);
     shape.capacity.samples =
@@ -120,10 +121,10 @@ class RunPlanner {
     return {std::move(rooms), hosts, shape.capacity, options};
   }
 
-  Layout lay_out(const WorkspaceShape& shape, const RankOptions& options,
-                 const std::vector<RankMemory>& memory) const {
+  DeviceLayout lay_out(const WorkspaceShape& shape, const RankOptions& options,
+                       const std::vector<RankMemory>& memory) const {
     const TableRoom tables = room(shape, options, memory);
-    Layout layout{.table_room = tables.bytes()};
+    DeviceLayout layout{.table_room = tables.bytes()};
     std::vector<Placement> placements;
     try {
       for (Placement& placement : tables.place_all(backend_, shape))
@@ -141,19 +142,24 @@ class RunPlanner {
       counted.host += vocabulary_bytes_;
       if (options_.output.collect_multi_hot_stats)
         counted.host += shape.config.embedding.total_rows() * int64_t{sizeof(double)};
-      layout.ranks.push_back({counted, Workspace::working_bytes(backend_, shape, placement),
-                              memory[rank++].device, backend_.kind() == "cpu", placement,
-                              most_ids_per_batch(shape, placement),
-                              placement.spill.most_bytes(bytes_per_row(shape.config.embedding,
-                                                                       shape.training.optimizer))});
+      RankPlan& plan = layout.ranks.emplace_back(
+          RankPlan{counted, Workspace::working_bytes(backend_, shape, placement),
+                   memory[rank++].device, backend_.kind() == "cpu", placement});
+      plan.spill_bytes = spill_bytes(shape.config, shape.training.optimizer, placement);
+      for (size_t group = 0; const TableGroup& rows : tables_of(shape.config)) {
+        const int64_t slots = placement.of(group).spill.slots;
+        const int64_t ids = most_ids_per_batch(rows, shape.capacity, placement, group++);
+        plan.batch_ids += ids;
+        plan.holds_any_batch &= slots == 0 || slots >= ids;
+      }
     }
     return layout;
   }
 
-  void check_disk(const Layout& layout) const {
+  void check_disk(const DeviceLayout& layout) const {
     int64_t bytes = 0;
     for (const RankPlan& rank : layout.ranks)
-      bytes += rank.placement.spill.to_host_memory ? 0 : rank.spill_bytes;
+      bytes += rank.placement.of(0).spill.to_host_memory ? 0 : rank.spill_bytes;
     if (bytes == 0) return;
     const Path directory = options_.ranks.spill_dir.value_or(cache_directory(options_.data));
     std::error_code error;
@@ -170,7 +176,7 @@ class RunPlanner {
   void add_ways_to_run(RunPlan& plan) const {
     const auto add = [&](const std::string& flags, const WorkspaceShape& shape,
                          const RankOptions& options, const char* cost) {
-      const Layout layout = lay_out(shape, options, devices_.memory);
+      const DeviceLayout layout = lay_out(shape, options, devices_.memory);
       if (layout.refusal.empty())
         plan.remedies.push_back({flags, layout.table_bytes(), true, cost});
       return layout.refusal.empty();
@@ -196,10 +202,10 @@ class RunPlanner {
     const TableRoom tables = room(plan.shape, options_.ranks, devices_.memory);
     const auto add = [&](const std::string& flags, const Settings& settings,
                          const std::string& cost) {
-      plan.remedies.push_back({flags, table_bytes(settings.model.embedding, settings.optimizer),
-                               tables.holds(settings.model.embedding, settings.optimizer), cost});
+      plan.remedies.push_back({flags, table_bytes(settings.model, settings.optimizer),
+                               tables.holds(settings.model, settings.optimizer), cost});
     };
-    if (tables.holds(settings_.model.embedding, settings_.optimizer))
+    if (tables.holds(settings_.model, settings_.optimizer))
       return add("--fit auto", settings_,
                  "tables are shared out in another way, which changes sums by rounding");
     if (plan.layout.refusal.empty()) {
@@ -242,14 +248,14 @@ class RunPlanner {
     constexpr int64_t kMostTried = 256;
     // This machine's CPU ranks would only divide its memory further.
     if (devices_.share_memory && !options_.ranks.memory_budget) return;
-    const int64_t needed = table_bytes(settings_.model.embedding, settings_.optimizer);
+    const int64_t needed = table_bytes(settings_.model, settings_.optimizer);
     const int64_t each = room(plan.shape, options_.ranks, devices_.like_the_largest(1)).bytes();
     const int64_t fewest = std::max<int64_t>(std::ssize(devices_.memory), 2);
     for (int64_t count = std::max(ceil_div(needed, std::max<int64_t>(each, 1)), fewest);
          count <= kMostTried; count += 1 + count / 16) {
       const TableRoom more =
           room(plan.shape, options_.ranks, devices_.like_the_largest(static_cast<int>(count)));
-      if (!more.holds(settings_.model.embedding, settings_.optimizer)) continue;
+      if (!more.holds(settings_.model, settings_.optimizer)) continue;
       return plan.remedies.push_back(
           {fmt::format("{} ranks like the largest", count), needed, true,
            "more hardware, and a larger global batch unless --batch_size falls"});
@@ -286,13 +292,13 @@ void add_plan_options(OptionTable& table, PlanOptions& options) {
   add_train_options(table, options.train);
 }
 
-bool Layout::is_resident() const {
+bool DeviceLayout::is_resident() const {
   return refusal.empty() && std::ranges::all_of(ranks, [](const RankPlan& rank) {
-           return rank.placement.spill.slots == 0;
+           return rank.placement.cached_rows() == 0;
          });
 }
 
-int64_t Layout::table_bytes() const {
+int64_t DeviceLayout::table_bytes() const {
   int64_t bytes = 0;
   for (const RankPlan& rank : ranks) bytes += rank.memory.tables();
   return bytes;

@@ -29,10 +29,8 @@ struct RankPlan {
   Placement placement;
   int64_t batch_ids = 0;    ///< The most that a batch looks up here.
   int64_t spill_bytes = 0;  ///< The most that its file or its host's memory gets.
+  bool holds_any_batch = true;
 
-  bool holds_any_batch() const {
-    return placement.spill.slots == 0 || placement.spill.slots >= batch_ids;
-  }
   /// The most that it takes of its device.
   int64_t total() const {
     return memory.total() + working + (shares_host_memory ? memory.host : 0);
@@ -40,7 +38,7 @@ struct RankPlan {
 };
 
 /// A model on some devices.
-struct Layout {
+struct DeviceLayout {
   std::vector<RankPlan> ranks;  ///< If it is refused, as they would be with enough memory.
   int64_t table_room = 0;
   std::string refusal;  ///< Why it cannot run, if it cannot.
@@ -62,7 +60,7 @@ struct RunPlan {
   std::string device_kind;
   WorkspaceShape shape;
   int64_t global_batch = 0;
-  Layout layout;
+  DeviceLayout layout;
   Traffic traffic;
   std::vector<Remedy> remedies;  ///< None if it is resident.
 };

@@ -28,28 +28,26 @@ std::string align_columns(const std::vector<Cells>& rows) {
   return text + "\n";
 }
 
-int64_t bytes_of_table(const RunPlan& plan, const TableConfig& table) {
-  return table.rows * bytes_per_row(plan.shape.config.embedding, plan.shape.training.optimizer);
+std::vector<PlacedTable> tables_in(const RunPlan& plan) {
+  return list_tables(plan.shape.config, plan.shape.training.optimizer,
+                     plan.layout.ranks.front().placement, plan.device_kind);
 }
 
-std::string place_of_table(const RunPlan& plan, int64_t table) {
-  return describe_holders(plan.layout.ranks.front().placement, table, plan.device_kind);
-}
-
-const char* outcome_of(const Layout& layout) {
+const char* outcome_of(const DeviceLayout& layout) {
   if (!layout.refusal.empty()) return "refused";
   return layout.is_resident() ? "resident" : "spill";
 }
 
-std::string list_tables(const RunPlan& plan) {
-  const EmbeddingConfig& embedding = plan.shape.config.embedding;
+std::string describe_tables(const RunPlan& plan) {
   std::vector<Cells> rows = {{"Table", "Rows", "Memory", "Place"}};
-  for (int64_t number = 0; const TableConfig& table : embedding.tables) {
-    rows.push_back({printable(table.feature), format_count(table.rows),
-                    format_bytes(bytes_of_table(plan, table)), place_of_table(plan, number++)});
+  int64_t all_rows = 0;
+  for (const PlacedTable& placed : tables_in(plan)) {
+    rows.push_back({printable(placed.table.name), format_count(placed.table.rows),
+                    format_bytes(placed.bytes), placed.place});
+    all_rows += placed.table.rows;
   }
-  rows.push_back({"all", format_count(embedding.total_rows()),
-                  format_bytes(table_bytes(embedding, plan.shape.training.optimizer)), ""});
+  rows.push_back({"all", format_count(all_rows),
+                  format_bytes(table_bytes(plan.shape.config, plan.shape.training.optimizer)), ""});
   return align_columns(rows);
 }
 
@@ -69,7 +67,7 @@ std::string list_ranks(const RunPlan& plan) {
 std::string describe_traffic(const RunPlan& plan) {
   const Placement& placement = plan.layout.ranks.front().placement;
   if (!placement.is_shared) return "";
-  const int hosts = count_hosts(placement.plan.hosts);
+  const int hosts = count_hosts(placement.of(0).plan.hosts);
   const auto row = [](const std::string& name, const Traffic::Amount& amount) -> Cells {
     return {name, fmt::format("{:.1f}", amount.ids), fmt::format("{:.1f}", amount.vectors),
             format_bytes(std::llround(amount.bytes)), ""};
@@ -83,17 +81,17 @@ std::string describe_traffic(const RunPlan& plan) {
 }
 
 std::string verdict_of(const RunPlan& plan) {
-  const Layout& layout = plan.layout;
+  const DeviceLayout& layout = plan.layout;
   if (!layout.refusal.empty())
     return "It does not fit, and a run would be refused: " + layout.refusal;
-  const EmbeddingConfig& tables = plan.shape.config.embedding;
+  const ModelConfig& tables = plan.shape.config;
   const Optimizer& optimizer = plan.shape.training.optimizer;
   const std::string sizes =
       fmt::format("the tables need {}, and there is room for {}",
                   format_bytes(table_bytes(tables, optimizer)), format_bytes(layout.table_room));
   if (layout.is_resident()) return fmt::format("It fits, with all rows resident: {}.", sizes);
   const Placement& first = std::ranges::find_if(layout.ranks, [](const RankPlan& rank) {
-                             return rank.placement.spill.slots > 0;
+                             return rank.placement.cached_rows() > 0;
                            })->placement;
   std::string text =
       fmt::format("It fits only by spilling, which a run would do: {}.\nOn rank {}, {}.", sizes,
@@ -108,7 +106,7 @@ std::string verdict_of(const RunPlan& plan) {
                     "\nThat may not be enough: a batch has up to {} ids on rank {}, and the run "
                     "stops if more than {} of them differ.",
                     format_count(tight->batch_ids), tight->placement.rank,
-                    format_count(tight->placement.spill.slots));
+                    format_count(tight->placement.cached_rows()));
 }
 
 }  // namespace
@@ -119,7 +117,8 @@ std::string plan_to_text(const RunPlan& plan) {
       "Plan for {}: {} products, {} rows, {}, batches of {} over all ranks\n", plan.devices,
       name_of(training.precision), name_of(plan.shape.config.embedding.row_type),
       name_of(training.optimizer.kind), format_count(plan.global_batch));
-  text += list_tables(plan) + list_ranks(plan) + describe_traffic(plan) + "\n" + verdict_of(plan);
+  text +=
+      describe_tables(plan) + list_ranks(plan) + describe_traffic(plan) + "\n" + verdict_of(plan);
   if (plan.remedies.empty()) return text;
   std::vector<Cells> rows = {{"With", "Tables", "Fits", "Cost"}};
   for (const Remedy& remedy : plan.remedies)
@@ -145,11 +144,11 @@ std::string plan_to_json(const RunPlan& plan) {
                                 {"vectors_between_hosts", between_hosts.vectors},
                                 {"bytes_between_hosts", between_hosts.bytes}};
   json["summed_bytes_per_step"] = summed_bytes;
-  for (int64_t number = 0; const TableConfig& table : plan.shape.config.embedding.tables) {
-    json["tables"].push_back({{"feature", table.feature},
-                              {"rows", table.rows},
-                              {"bytes", bytes_of_table(plan, table)},
-                              {"place", place_of_table(plan, number++)}});
+  for (const PlacedTable& placed : tables_in(plan)) {
+    json["tables"].push_back({{"feature", placed.table.name},
+                              {"rows", placed.table.rows},
+                              {"bytes", placed.bytes},
+                              {"place", placed.place}});
   }
   for (const RankPlan& rank : plan.layout.ranks) {
     const Traffic::OfRank& own = by_rank[rank.placement.rank];
@@ -158,9 +157,9 @@ std::string plan_to_json(const RunPlan& plan) {
                              {"host_bytes", rank.memory.host},
                              {"total_bytes", rank.total()},
                              {"free_bytes", rank.available},
-                             {"spills", rank.placement.spill.slots > 0},
+                             {"spills", rank.placement.cached_rows() > 0},
                              {"spill_bytes", rank.spill_bytes},
-                             {"holds_any_batch", rank.holds_any_batch()},
+                             {"holds_any_batch", rank.holds_any_batch},
                              {"host", own.host},
                              {"lookups_per_sample", own.lookups},
                              {"vectors_inside_host", own.vectors_inside_host},

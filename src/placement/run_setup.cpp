@@ -75,10 +75,10 @@ WorkspaceShape shape_of(const TrainOptions& options, const Settings& settings, P
       {precision, settings.optimizer, static_cast<float>(options.optimizer.clip_grad_norm),
        settings.dropout, settings.embedding_regularizer,
        static_cast<float>(std::log(1 / options.data.undersampling_rate))},
-      {1, std::vector<BagLengths>(settings.model.embedding.tables.size(), 1)},
+      {1, std::vector<BagLengths>(settings.model.embedding.features.size(), 1)},
       1};
   if (inputs == nullptr) {
-    for (TableConfig& table : shape.config.embedding.tables)
+    for (FeatureConfig& table : shape.config.embedding.features)
       if (options.ranks.fit == Fit::kShrink) table.rows = 1;
     return shape;
   }
@@ -103,8 +103,10 @@ IdMap choose_tables(const TrainOptions& options, const Start& start, const Datas
 }
 
 Placement with_spill_directory(Placement placement, const DataOptions& options) {
-  SpillPlan& spill = placement.spill;
-  if (spill.slots > 0 && spill.directory.empty()) spill.directory = cache_directory(options);
+  for (GroupPlacement& group : placement.groups) {
+    if (group.spill.slots > 0 && group.spill.directory.empty())
+      group.spill.directory = cache_directory(options);
+  }
   return placement;
 }
 

@@ -25,11 +25,13 @@ Placement place_model(Job& job, Backend& backend, const WorkspaceShape& shape,
 
 int64_t batch_that_surely_fits(Job& job, const Workspace& work) {
   const Model& model = work.model;
-  const int64_t slots = model.placement().spill.slots;
-  const EmbeddingConfig& tables = model.config().embedding;
-  const std::vector<Shard> shards = own_shards(tables, model.placement());
   const auto fits = [&](int64_t samples) {
-    return slots == 0 || most_ids(tables, {samples, model.capacity().bags}, shards) <= slots;
+    return std::ranges::all_of(model.groups(), [&](const GroupTables& group) {
+      const EmbeddingTables& own = group.own();
+      const BatchCapacity batch = own.config().capacity_for({samples, model.capacity().bags});
+      return own.cache() == nullptr ||
+             most_ids(own.config(), batch, own.shards()) <= own.slot_map().slots();
+    });
   };
   const auto sizes = std::views::iota(int64_t{1}, model.capacity().samples * job.ranks() + 1);
   const auto samples =

@@ -23,8 +23,8 @@ int64_t largest_passing(int64_t least, int64_t most, absl::FunctionRef<bool(int6
 
 Shrinker::Shrinker(const TrainOptions& options, const Settings& settings, const TableRoom& room,
                    bool shares_memory)
-    : tables_(settings.model.embedding), room_(room.with_margin()), shares_memory_(shares_memory) {
-  RowFormat format{tables_.row_type, settings.optimizer.kind};
+    : model_(settings.model), room_(room.with_margin()), shares_memory_(shares_memory) {
+  RowFormat format{model_.embedding.row_type, settings.optimizer.kind};
   formats_ = {format};
   // Row-wise Adagrad saves more than bf16, and costs no more AUC. SGD has no state, and Adam's rate
   // would not carry over.
@@ -39,10 +39,10 @@ Shrinker::Shrinker(const TrainOptions& options, const Settings& settings, const 
 }
 
 bool Shrinker::holds(const std::vector<int64_t>& rows, const RowFormat& format) const {
-  EmbeddingConfig tables = tables_;
-  tables.row_type = format.type;
-  for (size_t i = 0; i < rows.size(); ++i) tables.tables[i].rows = rows[i];
-  return room_.holds(tables, {format.optimizer});
+  ModelConfig model = model_;
+  model.embedding.row_type = format.type;
+  for (size_t i = 0; i < rows.size(); ++i) model.embedding.features[i].rows = rows[i];
+  return room_.holds(model, {format.optimizer});
 }
 
 bool Shrinker::can_keep(const std::vector<int64_t>& rows) const {
@@ -50,9 +50,10 @@ bool Shrinker::can_keep(const std::vector<int64_t>& rows) const {
 }
 
 int64_t Shrinker::most_rows() const {
-  EmbeddingConfig tables = tables_;
-  tables.row_type = formats_.back().type;
-  const int64_t row_bytes = bytes_per_row(tables, {formats_.back().optimizer});
+  ModelConfig one_id = model_;
+  one_id.embedding.row_type = formats_.back().type;
+  one_id.embedding.features = {{"", 1}};
+  const int64_t row_bytes = table_bytes(one_id, {formats_.back().optimizer});
   // Every rank has all vocabularies, and twice while they are built.
   const int64_t id_bytes = shares_memory_ ? 2 * IdMap::kBytesPerId * std::ssize(room_.ranks()) : 0;
   int64_t free = 0;

@@ -39,7 +39,7 @@ class Shrinker {
  private:
   bool holds(const std::vector<int64_t>& rows, const RowFormat& format) const;
 
-  EmbeddingConfig tables_;
+  ModelConfig model_;
   TableRoom room_;
   bool shares_memory_;
   std::vector<RowFormat> formats_;  ///< From the one that was asked for to the smallest.

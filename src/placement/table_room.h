@@ -43,19 +43,20 @@ class TableRoom {
   /// With a tenth less free memory, for choices that must still fit when it is measured again.
   TableRoom with_margin() const;
   /// Whether all rows can be resident.
-  bool holds(const EmbeddingConfig& tables, const Optimizer& optimizer) const;
+  bool holds(const ModelConfig& model, const Optimizer& optimizer) const;
   /// Throws, with the figures, if the model cannot run even by spilling.
   Placement place(Backend& backend, const WorkspaceShape& shape, int rank) const;
   /// The same for each rank.
   std::vector<Placement> place_all(Backend& backend, const WorkspaceShape& shape) const;
 
  private:
-  std::optional<ShardingPlan> resident_plan(const EmbeddingConfig& tables,
-                                            const Optimizer& optimizer) const;
+  using Plans = std::vector<GroupPlacement>;
+
+  std::optional<Plans> resident_plans(const ModelConfig& model, const Optimizer& optimizer) const;
   Placement place(Backend& backend, const WorkspaceShape& shape, Placement roomy,
-                  const std::optional<ShardingPlan>& resident) const;
-  SpillPlan spill(const Backend& backend, const WorkspaceShape& shape,
-                  const Placement& placement) const;
+                  const std::optional<Plans>& resident) const;
+  /// Gives each group the same share of its rows on the device.
+  void plan_spills(const Backend& backend, const WorkspaceShape& shape, Placement& placement) const;
 
   std::vector<RankRoom> ranks_;
   Hosts hosts_;
@@ -67,8 +68,8 @@ class TableRoom {
 Placement roomy_placement(const WorkspaceShape& shape, const RankOptions& options, int rank,
                           const Hosts& hosts);
 /// All rows with their optimiser state.
-int64_t table_bytes(const EmbeddingConfig& tables, const Optimizer& optimizer);
-/// The rows that only this rank holds.
-int64_t own_rows(const EmbeddingConfig& tables, const Placement& placement);
+int64_t table_bytes(const ModelConfig& model, const Optimizer& optimizer);
+/// The rows of a group that only this rank holds.
+int64_t own_rows(const TableGroup& tables, const Placement& placement, size_t group);
 
 }  // namespace hotrow

@@ -87,7 +87,7 @@ Vocabularies fit_vocabularies(const TrainOptions& options, const TableSources& s
   job.now_doing("counting ids");
   Vocabularies fitted = count_on_leader(options, sources, settings, job, console);
   int64_t added = 0;
-  for (size_t i = 0; TableConfig & table : settings.model.embedding.tables) {
+  for (size_t i = 0; FeatureConfig & table : settings.model.embedding.features) {
     const int64_t rows = fitted.ids.table_rows()[i++];
     // Rows that were never stored must keep their values.
     if (sources.saved_ids && rows > table.rows && table.initial_bound == 0)

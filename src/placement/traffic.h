@@ -34,7 +34,6 @@ struct Traffic {
 };
 
 /// That a rank makes in its shards, for each sample of the global batch.
-double lookups_of(const EmbeddingConfig& tables, const BatchCapacity& capacity,
-                  const ShardingPlan& plan, int rank);
+double lookups_of(const Model& model, int rank);
 
 }  // namespace hotrow

@@ -12,9 +12,10 @@ constexpr int kMostReaders = 8;
 std::string remedy(const MemoryPlan& plan, const Placement& placement, int64_t rows) {
   // Rows that are not yet spilling would, if the rest left room for them.
   const bool only_replicates =
-      placement.is_shared && placement.plan.owned_by(placement.rank).empty();
-  const int64_t fixed =
-      placement.spill.slots > 0 || only_replicates ? plan.tables() : plan.table_bookkeeping - rows;
+      placement.is_shared && placement.of(0).plan.owned_by(placement.rank).empty();
+  const int64_t fixed = placement.cached_rows() > 0 || only_replicates
+                            ? plan.tables()
+                            : plan.table_bookkeeping - rows;
   if (plan.activations + plan.batches > std::max(fixed, plan.dense())) {
     return "Use a smaller --batch_size and --test_batch_size";
   }
@@ -27,13 +28,15 @@ std::string remedy(const MemoryPlan& plan, const Placement& placement, int64_t r
 
 }  // namespace
 
-std::vector<Shard> own_shards(const EmbeddingConfig& tables, const Placement& placement) {
-  return placement.is_shared ? placement.plan.owned_by(placement.rank) : whole_tables(tables);
+std::vector<Shard> own_shards(const TableGroup& tables, const Placement& placement, size_t group) {
+  return placement.is_shared ? placement.of(group).plan.owned_by(placement.rank)
+                             : whole_tables(tables);
 }
 
-int64_t most_ids_per_batch(const WorkspaceShape& shape, const Placement& placement) {
-  return most_ids(shape.config.embedding, shape.capacity.over_ranks(placement.ranks),
-                  own_shards(shape.config.embedding, placement));
+int64_t most_ids_per_batch(const TableGroup& tables, const BatchCapacity& capacity,
+                           const Placement& placement, size_t group) {
+  return most_ids(tables, tables.capacity_for(capacity).over_ranks(placement.ranks),
+                  own_shards(tables, placement, group));
 }
 
 Workspace::Workspace(Backend& backend, MemoryPool::Mode mode, const WorkspaceShape& shape,
@@ -51,13 +54,17 @@ MemoryPlan Workspace::count(Backend& backend, const WorkspaceShape& shape,
 int64_t Workspace::working_bytes(const Backend& backend, const WorkspaceShape& shape,
                                  const Placement& placement) {
   constexpr int64_t kMiB = 1 << 20;
-  const int64_t ids =
-      planned_ids(shape.config.embedding, shape.capacity.over_ranks(placement.ranks),
-                  own_shards(shape.config.embedding, placement));
-  // The program, oneDNN's code and scratch memory, the data's samples, and each loader's sort.
-  if (backend.kind() == "cpu") return 56 * kMiB + 4 * kMiB * omp_get_max_threads() + 16 * ids;
-  // cuBLASLt's workspace, each loader's sort, and the sums of spans of ids.
-  return 32 * kMiB + ids * (int64_t{2} * 12 + shape.config.embedding.dim / 7);
+  const bool is_cpu = backend.kind() == "cpu";
+  // The program, oneDNN's code and scratch memory, and the data's samples; or cuBLASLt's workspace.
+  int64_t bytes = is_cpu ? 56 * kMiB + 4 * kMiB * omp_get_max_threads() : 32 * kMiB;
+  for (size_t group = 0; const TableGroup& tables : tables_of(shape.config)) {
+    const int64_t ids =
+        planned_ids(tables, tables.capacity_for(shape.capacity).over_ranks(placement.ranks),
+                    own_shards(tables, placement, group++));
+    // Each loader's sort, and on a GPU the sums of spans of ids.
+    bytes += ids * (is_cpu ? 16 : int64_t{2} * 12 + tables.dim / 7);
+  }
+  return bytes;
 }
 
 int64_t Workspace::largest_collective(Backend& backend, const WorkspaceShape& shape) {

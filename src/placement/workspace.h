@@ -4,6 +4,7 @@
 #include <string>
 
 #include "inputs/loader.h"
+#include "model/networks/networks.h"
 
 namespace hotrow {
 
@@ -15,10 +16,11 @@ struct WorkspaceShape {
   int64_t most_steps = 0;  ///< Of the whole run, from untouched tables. 0 where that is not known.
 };
 
-/// Those that only this rank holds.
-std::vector<Shard> own_shards(const EmbeddingConfig& tables, const Placement& placement);
-/// That a rank can look up in them, after the multi-hot expansion.
-int64_t most_ids_per_batch(const WorkspaceShape& shape, const Placement& placement);
+/// Those of a group that only this rank holds.
+std::vector<Shard> own_shards(const TableGroup& tables, const Placement& placement, size_t group);
+/// That a rank can look up in them, after the multi-hot expansion. `capacity` is of a rank's batch.
+int64_t most_ids_per_batch(const TableGroup& tables, const BatchCapacity& capacity,
+                           const Placement& placement, size_t group);
 
 /// All that a rank keeps on its device.
 struct Workspace {

@@ -128,6 +128,21 @@ void ColumnWatch::add_numbers(std::span<const int64_t> words, int64_t width) {
   }
 }
 
+void ColumnWatch::absorb(const ColumnWatch& other) {
+  for (size_t feature = 0; const ColumnTally& more : other.tallies_) {
+    ColumnTally& tally = tallies_[feature++];
+    for (const auto count :
+         {&ColumnTally::rows, &ColumnTally::missing, &ColumnTally::ids, &ColumnTally::unknown,
+          &ColumnTally::numbers, &ColumnTally::too_low, &ColumnTally::too_high, &ColumnTally::logs})
+      tally.*count += more.*count;
+    tally.log_sum += more.log_sum;
+    tally.log_squares += more.log_squares;
+    tally.least = std::min(tally.least, more.least);
+    tally.most = std::max(tally.most, more.most);
+    for (const auto& value : more.unknown_sample) keep_unknown(tally.unknown_sample, value);
+  }
+}
+
 std::string criteo_id_text(int64_t id, std::string_view id_form) {
   return id_form == "text" ? fmt::format("{:08x}", id) : fmt::to_string(id);
 }

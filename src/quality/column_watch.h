@@ -49,7 +49,8 @@ class ColumnWatch {
   /// at every `width` words.
   void add_numbers(std::span<const int64_t> words, int64_t width);
 
-  /// Not while rows are being added.
+  /// Counts the rows of another watch too. Like tallies(), not while rows are being added.
+  void absorb(const ColumnWatch& other);
   const std::vector<ColumnTally>& tallies() const { return tallies_; }
   /// Null for Criteo's rows.
   const Column* column(int64_t feature) const {

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 
+#include "base/forks.h"
 #include "data/id_map.h"
 
 namespace hotrow {
@@ -39,7 +40,7 @@ class KnownValues {
 
   const IdMap& ids_;
   std::vector<int64_t> known_rows_;
-  mutable std::mutex lock_;
+  mutable ForkSafeMutex lock_;
   mutable std::vector<std::optional<Index>> indexes_;
 };
 

@@ -97,7 +97,7 @@ std::optional<Checkpoint> Checkpoints::find_latest(Console& console) const {
       directory_.native());
 }
 
-Path Checkpoints::save(const Model& model, Stream& stream, const IdMap& ids, Manifest manifest,
+Path Checkpoints::save(const Weights& model, Stream& stream, const IdMap& ids, Manifest manifest,
                        TrainingState state, const Path& best) const {
   std::optional<StartingPoint> best_model;
   if (!best.empty())

@@ -25,7 +25,7 @@ T choice_at(const Json& object, const char* key) {
 
 Json model_json(const ModelConfig& model) {
   Json tables = Json::array();
-  for (const TableConfig& table : model.embedding.tables) {
+  for (const FeatureConfig& table : model.embedding.features) {
     tables.push_back({{"feature", table.feature},
                       {"rows", table.rows},
                       {"pooling", name_of(table.pooling)},
@@ -73,7 +73,7 @@ ModelConfig parse_model(const Json& json, const Schema& schema) {
     features.push_back(table.at("feature"));
     const double bound = table.value("initial_bound", 0.0);
     if (bound < 0 || bound > 1e30) throw Error("an initial_bound is {}", bound);
-    model.embedding.tables.push_back(
+    model.embedding.features.push_back(
         {features.back(), whole_number(table.at("rows")), choice_at<Pooling>(table, "pooling"),
          whole_number(table.at("multi_hot_size")), static_cast<float>(bound)});
   }
@@ -259,6 +259,7 @@ Manifest Manifest::parse(std::string_view text, const Path& path) {
 
 int64_t Manifest::version() const {
   const auto is_spelt = [](const Column& column) { return column.spelling != ColumnSpelling{}; };
+  if (model.interaction == InteractionType::kDeepFm) return 4;
   if (columns &&
       (columns->rules != ValueRules::kFirst || std::ranges::any_of(columns->used, is_spelt)))
     return 4;
@@ -267,8 +268,9 @@ int64_t Manifest::version() const {
 }
 
 bool Manifest::has_own_design() const {
-  const bool has_bounds = std::ranges::any_of(
-      model.embedding.tables, [](const TableConfig& table) { return table.initial_bound != 0; });
+  const bool has_bounds =
+      std::ranges::any_of(model.embedding.features,
+                          [](const FeatureConfig& table) { return table.initial_bound != 0; });
   const bool has_new_layers = model.dcn_rank == 0 ||
                               model.dcn_structure != DcnStructure::kStacked ||
                               model.normalization != Normalization::kNone;

@@ -31,8 +31,8 @@ std::vector<std::string> tensor_file_names(Contents contents, int ranks) {
 }
 
 /// Returns the names of the files that this rank wrote.
-std::vector<std::string> write_own_files(const Path& directory, const Model& model, Stream& stream,
-                                         const Job& job, Contents contents) {
+std::vector<std::string> write_own_files(const Path& directory, const Weights& model,
+                                         Stream& stream, const Job& job, Contents contents) {
   const std::vector<std::string> names = tensor_file_names(contents, job.ranks());
   const std::string& rows = names[1 + job.rank()];
   write_dense_file(directory / names.front(), model, stream, contents);
@@ -102,7 +102,7 @@ bool is_place_for_a_model(const Path& directory) {
   }
 }
 
-void save_model(const Path& directory, const Model& model, Stream& stream, const IdMap& ids,
+void save_model(const Path& directory, const Weights& model, Stream& stream, const IdMap& ids,
                 Manifest manifest, Job& job, const std::string& training_state,
                 const std::function<void(const Path&)>& add_more) {
   const bool is_checkpoint = !training_state.empty();
@@ -147,13 +147,13 @@ StartingPoint::StartingPoint(const Path& path, int part, int parts) : path_(path
   }
 }
 
-StartingPoint StartingPoint::of_model(const Path& path) {
+StartingPoint StartingPoint::of_model(const Path& path, bool reads_rows) {
   StartingPoint model;
-  model.open_model(path, 0, 1);
+  model.open_model(path, 0, 1, reads_rows);
   return model;
 }
 
-void StartingPoint::open_model(const Path& path, int part, int parts) {
+void StartingPoint::open_model(const Path& path, int part, int parts, bool reads_rows) {
   read_one_version([&] { return find_model(path); },
                    [&](const Path& directory) {
                      path_ = directory;
@@ -167,7 +167,9 @@ void StartingPoint::open_model(const Path& path, int part, int parts) {
                        files_.emplace(kEstimatorFile, directory / kEstimatorFile);
                    });
   for (int number = 0; const auto& [name, entry] : manifest_->files)
-    files_.at(name).expect(entry.bytes, entry.xxh3, number++ % parts == part);
+    files_.at(name).expect(
+        entry.bytes, entry.xxh3,
+        number++ % parts == part && (reads_rows || !name.starts_with("tables-")));
 
   for (auto& [name, file] : files_) {
     if (!manifest_->files.contains(name))
@@ -193,7 +195,7 @@ std::optional<IdMap> StartingPoint::vocabularies() const {
   return read_vocabularies(files_, *manifest_);
 }
 
-std::vector<std::string> StartingPoint::load_into(Model& model, Stream& stream) const {
+std::vector<std::string> StartingPoint::load_into(Weights& model, Stream& stream) const {
   std::set<std::string> loaded;
   if (!manifest_) {
     load_tensor_file(files_.begin()->second.tensors(), model, stream, Contents::kWeights, loaded);
@@ -205,8 +207,8 @@ std::vector<std::string> StartingPoint::load_into(Model& model, Stream& stream) 
   require_unchanged(files_);
   std::vector<std::string> missing;
   for (const Parameter& tensor : model.dense().tensors()) missing.push_back(tensor.name);
-  for (const TableConfig& table : model.config().embedding.tables) {
-    missing.push_back(table.tensor_name());
+  for (const TableGroup& group : model.graph().groups()) {
+    for (const Table& table : group.tables) missing.push_back(table.tensor_name);
   }
   std::erase_if(missing, [&](const std::string& name) { return loaded.contains(name); });
   if (manifest_ && !missing.empty()) {
@@ -215,7 +217,7 @@ std::vector<std::string> StartingPoint::load_into(Model& model, Stream& stream) 
   return missing;
 }
 
-void StartingPoint::load_optimizer_into(Model& model, Stream& stream) const {
+void StartingPoint::load_optimizer_into(Weights& model, Stream& stream) const {
   std::set<std::string> loaded;
   for (const std::string& name : manifest_->optimizer_files)
     load_tensor_file(files_.at(name).tensors(), model, stream, Contents::kOptimizer, loaded);

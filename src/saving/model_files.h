@@ -7,7 +7,7 @@
 
 #include "data/id_map.h"
 #include "dist/job.h"
-#include "model/model.h"
+#include "model/weights.h"
 #include "saving/held_file.h"
 #include "saving/manifest.h"
 
@@ -26,7 +26,7 @@ bool is_place_for_a_model(const Path& directory);
 /// there. `manifest` brings what the model does not know: its data and `training`.
 /// With a `training_state` it is a checkpoint, and has the optimiser's state too. All ranks call
 /// it. Each calls `add_more` with the unfinished directory.
-void save_model(const Path& directory, const Model& model, Stream& stream, const IdMap& ids,
+void save_model(const Path& directory, const Weights& model, Stream& stream, const IdMap& ids,
                 Manifest manifest, Job& job, const std::string& training_state = "",
                 const std::function<void(const Path&)>& add_more = {});
 
@@ -37,7 +37,8 @@ class StartingPoint {
   /// Checks this part of its files against their checksums.
   explicit StartingPoint(const Path& path, int part = 0, int parts = 1);
   /// What --model names, which is never a lone file.
-  static StartingPoint of_model(const Path& path);
+  /// Without `reads_rows`, only the sizes of the tables' files are checked.
+  static StartingPoint of_model(const Path& path, bool reads_rows = true);
 
   const Path& path() const { return path_; }
   /// Empty for a lone file.
@@ -45,6 +46,8 @@ class StartingPoint {
   std::string checksum() const;
   /// With the manifest's own, and any kEstimatorFile.
   const HeldFiles& files() const { return files_; }
+  /// Lets its directory be replaced or removed. See detached().
+  void detach() { files_ = detached(std::move(files_)); }
   /// After this it can only be asked for its path, its manifest and its edits.
   HeldFiles take_files() { return std::exchange(files_, {}); }
   /// Names what was edited in the manifest. Empty if nothing was, or if that cannot be told.
@@ -56,13 +59,13 @@ class StartingPoint {
 
   /// Writes its tensors over those of a model that was initialised with the manifest's seed.
   /// Returns the names of the model's tensors that it does not have.
-  std::vector<std::string> load_into(Model& model, Stream& stream) const;
+  std::vector<std::string> load_into(Weights& model, Stream& stream) const;
   /// Of a checkpoint.
-  void load_optimizer_into(Model& model, Stream& stream) const;
+  void load_optimizer_into(Weights& model, Stream& stream) const;
 
  private:
   StartingPoint() = default;
-  void open_model(const Path& path, int part, int parts);
+  void open_model(const Path& path, int part, int parts, bool reads_rows = true);
 
   Path path_;
   std::optional<Manifest> manifest_;

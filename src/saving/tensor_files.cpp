@@ -25,7 +25,7 @@ RowPart row_part(Contents contents) {
   return contents == Contents::kWeights ? RowPart::kWeights : RowPart::kMoments;
 }
 
-NumberType stored_type(const Model& model, Contents contents) {
+NumberType stored_type(const Weights& model, Contents contents) {
   return contents == Contents::kWeights ? model.config().embedding.row_type : NumberType::kFloat32;
 }
 
@@ -64,7 +64,7 @@ void append_finite(SafetensorsWriter& writer, const std::string& name,
 
 class TensorLoader {
  public:
-  TensorLoader(const SafetensorsReader& file, Model& model, Stream& stream, Contents contents)
+  TensorLoader(const SafetensorsReader& file, Weights& model, Stream& stream, Contents contents)
       : file_(file), model_(model), stream_(stream), contents_(contents) {
     // TorchRec's training wrapper and PyTorch's DDP put these before every name.
     for (const auto& [stored_name, tensor] : file_.tensors()) {
@@ -90,9 +90,11 @@ class TensorLoader {
       model_.dense().write(stream_, parameter, values, part);
       loaded.insert(name);
     }
-    const auto& tables = model_.config().embedding.tables;
-    for (size_t table = 0; table < tables.size(); ++table) {
-      if (load_table(table)) loaded.insert(tables[table].tensor_name());
+    for (GroupTables& group : model_.groups()) {
+      for (int64_t number = 0; const Table& table : group.group().tables) {
+        if (load_table(group.holder_of(number), number)) loaded.insert(table.tensor_name);
+        ++number;
+      }
     }
     if (!unused_.empty()) {
       throw DataError(
@@ -141,18 +143,19 @@ class TensorLoader {
                     file_.path().native(), quote(tensor.name));
   }
 
-  bool load_table(int64_t table) {
-    const TableConfig& config = model_.config().embedding.tables[table];
-    if (const StoredTensor* whole = take_rows(config.tensor_name())) {
+  bool load_table(EmbeddingTables& tables, int64_t table) {
+    const Table& config = tables.config().tables[table];
+    if (const StoredTensor* whole = take_rows(config.tensor_name)) {
       std::vector<int64_t> ids(config.rows);
       std::iota(ids.begin(), ids.end(), 0);
-      load_rows(table, ids, *whole);
+      load_rows(tables, table, ids, *whole);
       return true;
     }
-    const StoredTensor* stored_ids = take(config.tensor_name() + kRowIdsSuffix, "I64");
+    const StoredTensor* stored_ids = take(config.tensor_name + kRowIdsSuffix, "I64");
     if (stored_ids == nullptr) return false;
+    const StoredTensor* rows = take_rows(config.tensor_name + rows_suffix(contents_));
+    if (tables.is_mapped()) return true;
     const std::vector<int64_t> ids = file_.integers(stored_ids->name);
-    const StoredTensor* rows = take_rows(config.tensor_name() + rows_suffix(contents_));
     const bool in_range = ids.empty() || (ids.front() >= 0 && ids.back() < config.rows);
     if (rows == nullptr || !in_range ||
         std::ranges::adjacent_find(ids, std::greater_equal()) != ids.end()) {
@@ -161,26 +164,23 @@ class TensorLoader {
           "Give the table sizes that the file was trained with.",
           file_.path().native(), quote(stored_ids->name), config.rows);
     }
-    load_rows(table, ids, *rows);
+    load_rows(tables, table, ids, *rows);
     return true;
   }
 
   /// In blocks, so that a table never needs a second copy in memory.
-  void load_rows(int64_t table, std::span<const int64_t> ids, const StoredTensor& rows) {
+  void load_rows(EmbeddingTables& tables, int64_t table, std::span<const int64_t> ids,
+                 const StoredTensor& rows) {
     const RowPart part = row_part(contents_);
-    const int64_t width = model_.tables().width_of(part);
+    const int64_t width = tables.width_of(part);
     check_shape(rows, {std::ssize(ids), width});
-    const bool is_owned =
-        model_.exchange() != nullptr && !model_.placement().plan.holders[table].empty();
-    EmbeddingTables& tables = is_owned ? model_.exchange()->owned() : model_.tables();
-    const auto shard = std::ranges::find(tables.shards(), table, &Shard::table);
-    if (shard == tables.shards().end()) return;
+    const RowShare* share = tables.share_of(table);
+    if (share == nullptr) return;
     const size_t row_bytes = width * size_of(type_of(rows));
     const size_t block = (size_t{8} << 20) / row_bytes;
     for (size_t first = 0; first < ids.size(); first += block) {
       const auto some = ids.subspan(first, std::min(block, ids.size() - first));
-      if (std::ranges::none_of(some, [&](int64_t row) { return shard->share.holds(row); }))
-        continue;
+      if (std::ranges::none_of(some, [&](int64_t row) { return share->holds(row); })) continue;
       const std::vector<float> values =
           finite_floats(rows, rows.bytes.subspan(first * row_bytes, some.size() * row_bytes));
       const auto fits_fp16 = [](float value) {
@@ -198,7 +198,7 @@ class TensorLoader {
   }
 
   const SafetensorsReader& file_;
-  Model& model_;
+  Weights& model_;
   Stream& stream_;
   Contents contents_;
   std::map<std::string, std::string> unused_;  ///< From the model's name to the file's.
@@ -206,7 +206,7 @@ class TensorLoader {
 
 }  // namespace
 
-void write_dense_file(const Path& path, const Model& model, Stream& stream, Contents contents) {
+void write_dense_file(const Path& path, const Weights& model, Stream& stream, Contents contents) {
   const std::vector<DenseEntry> entries = dense_entries(model.dense(), contents);
   std::vector<TensorInfo> tensors;
   tensors.reserve(entries.size());
@@ -222,30 +222,29 @@ void write_dense_file(const Path& path, const Model& model, Stream& stream, Cont
   if (writer) writer->commit();
 }
 
-void write_table_file(const Path& path, const Model& model, Stream& stream, Contents contents) {
+void write_table_file(const Path& path, const Weights& model, Stream& stream, Contents contents) {
   std::vector<std::pair<const EmbeddingTables*, int64_t>> held;
-  for (const EmbeddingTables* tables :
-       {model.placement().rank == 0 ? &model.tables() : nullptr,
-        model.exchange() != nullptr ? &model.exchange()->owned() : nullptr}) {
-    if (tables == nullptr) continue;
-    for (const Shard& shard : tables->shards()) held.emplace_back(tables, shard.table);
+  for (const GroupTables& group : model.groups()) {
+    for (const EmbeddingTables* tables : {model.placement().rank == 0 ? &group.local() : nullptr,
+                                          model.placement().is_shared ? &group.own() : nullptr}) {
+      if (tables == nullptr) continue;
+      for (const int64_t table : tables->held_tables()) held.emplace_back(tables, table);
+    }
   }
-  const auto name_of = [&](int64_t table) {
-    return model.config().embedding.tables[table].tensor_name();
-  };
   // All ids come first, which keeps every tensor aligned to its type.
   std::vector<TensorInfo> tensors(2 * held.size());
   for (size_t i = 0; const auto& [tables, table] : held) {
     const int64_t count = std::ssize(tables->touched_rows(stream, table));
-    tensors[i] = {name_of(table) + kRowIdsSuffix, "I64", {count}};
-    tensors[held.size() + i++] = {name_of(table) + rows_suffix(contents),
-                                  dtype_of(stored_type(model, contents)),
-                                  {count, tables->width_of(row_part(contents))}};
+    tensors[i] = {tables->config().tables[table].tensor_name + kRowIdsSuffix, "I64", {count}};
+    tensors[held.size() + i++] = {
+        tables->config().tables[table].tensor_name + rows_suffix(contents),
+        dtype_of(stored_type(model, contents)),
+        {count, tables->width_of(row_part(contents))}};
   }
   SafetensorsWriter writer(path, tensors);
   for (const auto& [tables, table] : held) writer.append(tables->touched_rows(stream, table));
   for (const auto& [tables, table] : held) {
-    const std::string name = name_of(table);
+    const std::string name = tables->config().tables[table].tensor_name;
     tables->read_rows(
         stream, table, tables->touched_rows(stream, table),
         [&](const std::vector<float>& rows) {
@@ -256,7 +255,7 @@ void write_table_file(const Path& path, const Model& model, Stream& stream, Cont
   writer.commit();
 }
 
-void load_tensor_file(const SafetensorsReader& file, Model& model, Stream& stream,
+void load_tensor_file(const SafetensorsReader& file, Weights& model, Stream& stream,
                       Contents contents, std::set<std::string>& loaded) {
   TensorLoader(file, model, stream, contents).load(loaded);
 }

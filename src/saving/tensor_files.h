@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/safetensors.h"
-#include "model/model.h"
+#include "model/weights.h"
 
 // A model's tensors in safetensors files. docs/model-format.md names them.
 
@@ -13,13 +13,13 @@ namespace hotrow {
 enum class Contents { kWeights, kOptimizer };
 
 /// All ranks call it, since sharded tensors must be gathered. Only rank 0 writes.
-void write_dense_file(const Path& path, const Model& model, Stream& stream, Contents contents);
+void write_dense_file(const Path& path, const Weights& model, Stream& stream, Contents contents);
 /// The changed rows that this rank owns, and on rank 0 the replicated ones too.
-void write_table_file(const Path& path, const Model& model, Stream& stream, Contents contents);
+void write_table_file(const Path& path, const Weights& model, Stream& stream, Contents contents);
 
 /// Copies into a model what it holds of a file's tensors, checking each. Adds their names to
 /// `loaded`.
-void load_tensor_file(const SafetensorsReader& file, Model& model, Stream& stream,
+void load_tensor_file(const SafetensorsReader& file, Weights& model, Stream& stream,
                       Contents contents, std::set<std::string>& loaded);
 
 }  // namespace hotrow

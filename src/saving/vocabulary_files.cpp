@@ -26,7 +26,7 @@ void write_texts(const Path& path, const Schema& schema, const IdMap::Texts& tex
   writer.commit();
 }
 
-std::vector<std::string> read_texts(const SafetensorsReader& file, const TableConfig& table) {
+std::vector<std::string> read_texts(const SafetensorsReader& file, const FeatureConfig& table) {
   const auto bytes = file.tensor(table.feature + ".bytes", "U8").bytes;
   std::vector<std::string> texts;
   for (int64_t start = 0; const int64_t end : file.integers(table.feature + ".ends")) {
@@ -60,7 +60,7 @@ std::vector<std::string> write_vocabularies(const Path& directory, const IdMap& 
 IdMap read_vocabularies(const HeldFiles& files, const Manifest& manifest) {
   const SafetensorsReader file = files.at(manifest.vocabulary_file).tensors();
   std::vector<std::vector<int64_t>> ids;
-  for (const TableConfig& table : manifest.model.embedding.tables) {
+  for (const FeatureConfig& table : manifest.model.embedding.features) {
     ids.push_back(file.integers(table.feature));
     if (std::ssize(ids.back()) + IdMap::kFirstIdRow != table.rows) {
       throw DataError("{}: the {} ids of {} do not fit a table of {} rows. Copy the model again.",
@@ -70,7 +70,7 @@ IdMap read_vocabularies(const HeldFiles& files, const Manifest& manifest) {
   IdMap map = IdMap::from_vocabularies(std::move(ids));
   if (manifest.text_file.empty()) return map;
   const SafetensorsReader texts = files.at(manifest.text_file).tensors();
-  for (const TableConfig& table : manifest.model.embedding.tables)
+  for (const FeatureConfig& table : manifest.model.embedding.features)
     map.texts().push_back(read_texts(texts, table));
   return map;
 }

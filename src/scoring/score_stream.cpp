@@ -62,7 +62,7 @@ void stream_table(const TableSource& source, ScoreStream& stream, ScoringWatch& 
 }
 
 std::string evaluation_by_train(const Scorer& scorer, const std::string& data_options) {
-  return fmt::format("`hotrow train --init_from {} --epochs 0 {}`", scorer.path().native(),
+  return fmt::format("`hotrow train --init_from {} --epochs 0 {}`", scorer.saved().path().native(),
                      data_options);
 }
 
@@ -151,7 +151,7 @@ void stream_criteo_binary(const TableSource& source, ScoreStream& stream, Scorin
 std::vector<Batch> batches_of(const RawRows& raw, const RowBlock& cells, const Features& features,
                               ScoringWatch& watch) {
   const std::vector<Column>& used = features.columns.used;
-  const std::vector<TableConfig>& tables = watch.model().model.embedding.tables;
+  const std::vector<FeatureConfig>& tables = watch.model().model.embedding.features;
   std::vector<size_t> lists;
   for (size_t slot = 0; slot < used.size(); ++slot) {
     if (used[slot].role == Role::kList) lists.push_back(slot);

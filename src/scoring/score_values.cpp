@@ -47,15 +47,19 @@ std::optional<int64_t> criteo_id(const CellValue& value) {
 
 }  // namespace
 
-ValueScorer::ValueScorer(Scorer& scorer)
-    : scorer_(scorer), watch_(std::make_unique<ScoringWatch>(scorer)) {
-  const Manifest& manifest = scorer.manifest();
-  if (manifest.columns) {
-    features_.emplace(*manifest.columns);
-  } else {
-    columns_ = manifest.schema.dense;
-  }
-  columns_.insert(columns_.end(), manifest.schema.sparse.begin(), manifest.schema.sparse.end());
+ValueScorer::ValueScorer(ScoringSession& session)
+    : session_(session),
+      scorer_(session.scorer()),
+      watch_(std::make_unique<ScoringWatch>(scorer_)),
+      columns_(columns_of(scorer_.manifest())) {
+  if (const auto& columns = scorer_.manifest().columns) features_.emplace(*columns);
+}
+
+std::vector<std::string> ValueScorer::columns_of(const Manifest& manifest) {
+  std::vector<std::string> columns =
+      manifest.columns ? std::vector<std::string>() : manifest.schema.dense;
+  columns.insert(columns.end(), manifest.schema.sparse.begin(), manifest.schema.sparse.end());
+  return columns;
 }
 
 std::vector<Batch> ValueScorer::table_batches(std::span<const CellValue> values,
@@ -139,16 +143,12 @@ std::vector<double> ValueScorer::predict(std::span<const CellValue> values) {
     blocks.size() == 1 ? convert(0) : run_parallel_tasks(std::ssize(blocks), convert);
     for (const std::vector<Batch>& block : blocks) {
       for (const Batch& batch : block) {
-        for (const float logit : scorer_.logits(batch, scored))
+        for (const float logit : session_.logits(batch, scored))
           probabilities.push_back(probability_of(logit));
       }
     }
   }
   return probabilities;
-}
-
-std::vector<std::string> ValueScorer::take_warnings() {
-  return std::exchange(watch_, std::make_unique<ScoringWatch>(scorer_))->warnings();
 }
 
 }  // namespace hotrow

@@ -13,20 +13,23 @@ using CellValue = std::variant<std::monostate, int64_t, double, std::string_view
 /// Scores rows that are in memory, with no file format between.
 class ValueScorer {
  public:
-  explicit ValueScorer(Scorer& scorer);
+  explicit ValueScorer(ScoringSession& session);
 
   /// A row has a value for each, in this order.
-  const std::vector<std::string>& columns() const { return columns_; }
+  static std::vector<std::string> columns_of(const Manifest& manifest);
   /// [rows, labels] probabilities of `values`, which is [rows, columns].
   std::vector<double> predict(std::span<const CellValue> values);
-  /// How the rows since the last call of this are unlike the training data.
-  std::vector<std::string> take_warnings();
+  /// Of the rows since the last call of this.
+  std::unique_ptr<ScoringWatch> take_watch() {
+    return std::exchange(watch_, std::make_unique<ScoringWatch>(scorer_));
+  }
 
  private:
   std::vector<Batch> table_batches(std::span<const CellValue> values, int64_t first_row);
   std::vector<Batch> criteo_batches(std::span<const CellValue> values, int64_t first_row);
 
-  Scorer& scorer_;
+  ScoringSession& session_;
+  const Scorer& scorer_;
   std::unique_ptr<ScoringWatch> watch_;
   std::optional<Features> features_;
   std::vector<std::string> columns_;

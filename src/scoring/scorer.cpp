@@ -1,9 +1,9 @@
 #include "scoring/scorer.h"
 
+#include "base/text.h"
 #include "columns/features.h"
-#include "placement/placement_report.h"
-#include "placement/run_setup.h"
-#include "placement/sharding.h"
+#include "model/networks/networks.h"
+#include "options/option_table.h"
 #include "quality/batch_scores.h"
 
 namespace hotrow {
@@ -23,30 +23,21 @@ DeviceOptions with_precision_of(const Manifest& manifest, DeviceOptions options)
 IdMap ids_of(const StartingPoint& saved) {
   if (auto vocabularies = saved.vocabularies()) return std::move(*vocabularies);
   std::vector<int64_t> rows;
-  for (const TableConfig& table : saved.manifest()->model.embedding.tables)
+  for (const FeatureConfig& table : saved.manifest()->model.embedding.features)
     rows.push_back(table.rows);
   return IdMap::modulo(std::move(rows));
 }
 
-WorkspaceShape scoring_shape(const Manifest& manifest, const Device& device, int64_t available) {
-  // SGD has no state to allocate. Lists start with room for one id each, which grows with the data.
-  WorkspaceShape shape{
-      manifest.model,
-      {device.precision, {OptimizerKind::kSgd}},
-      {Scorer::kBatchRows, std::vector<BagLengths>(manifest.schema.sparse.size(), 1)}};
-  for (size_t feature = 0; BagLengths & bags : shape.capacity.bags) {
+/// Lists start with room for one id each, which grows with the data.
+BatchCapacity full_capacity(const Manifest& manifest) {
+  BatchCapacity capacity{Scorer::kBatchRows,
+                         std::vector<BagLengths>(manifest.schema.sparse.size(), 1)};
+  for (size_t feature = 0; BagLengths & bags : capacity.bags) {
     if (manifest.columns) bags = bag_length(manifest.columns->used[feature]);
     if (!manifest.bag_sizes.empty()) bags = manifest.bag_sizes[feature];
     ++feature;
   }
-  // A wide model may have been trained in small batches because no others fit.
-  constexpr int64_t kMostBatchBytes = int64_t{512} << 20;
-  for (; shape.capacity.samples > 1; shape.capacity.samples /= 2) {
-    const MemoryPlan plan = Workspace::count(*device.backend, shape, {});
-    const int64_t room = std::min(kMostBatchBytes, (available - plan.dense()) / 4);
-    if (plan.activations + plan.batches <= room) break;
-  }
-  return shape;
+  return capacity;
 }
 
 /// The features of the rows [first, end), without their labels.
@@ -67,53 +58,117 @@ Batch features_of_rows(const Batch& batch, int64_t first, int64_t end) {
 
 }  // namespace
 
-Scorer::Scorer(const Path& model, DeviceOptions options, const RankOptions& memory)
-    : saved_(StartingPoint::of_model(model)),
-      device_(open_device(with_precision_of(manifest(), options), job_)),
-      ids_(ids_of(saved_)) {
-  Backend& backend = *device_.backend;
-  const int64_t available = memory_of_rank(backend, job_);
-  const WorkspaceShape shape = scoring_shape(manifest(), device_, available);
-  const Placement placement = place_model(job_, backend, shape, memory, available);
-  work_ = Workspace::make(backend, shape, with_spill_directory(placement, {}));
-  work_->model.initialize(*work_->stream, manifest().seed);
-  saved_.load_into(work_->model, *work_->stream);
+void add_scorer_options(OptionTable& table, ScorerOptions& options) {
+  add_device_options(table, options.device);
+  add_memory_options(table, options.memory);
+  table.flag("map_rows", options.map_rows,
+             "Leave the tables in their files, and open the model at once");
 }
 
-std::string Scorer::describe_spill() const {
-  const Placement& placement = work_->model.placement();
-  if (placement.spill.slots == 0) return "";
-  return hotrow::describe_spill(manifest().model.embedding, {OptimizerKind::kSgd}, placement,
-                                device_.backend->kind());
+Scorer::Scorer(const Path& model, const ScorerOptions& options, bool outlives_files)
+    : saved_(StartingPoint::of_model(model, !options.map_rows)),
+      device_(open_device(with_precision_of(manifest(), options.device), job_)),
+      ids_(ids_of(saved_)),
+      maps_rows_(options.map_rows),
+      capacity_(full_capacity(manifest())),
+      notes_(device_.notes),
+      pool_(*device_.backend, MemoryPool::kAllocate) {
+  if (!saved_.edits().empty()) notes_.push_back(saved_.edits());
+  if (outlives_files) saved_.detach();
+  plan_memory(options);
+  saved_weights_.emplace(saved_.files(), manifest(), maps_rows_ && !options.map_rows);
+  weights_ = make_weights(pool_);
+  const auto stream = device_.backend->make_stream(StreamRole::kCompute, device_.precision);
+  weights_->initialize(*stream, manifest().seed);
+  saved_.load_into(*weights_, *stream);
+  stream->wait();
 }
 
-void Scorer::add_logits(const Batch& batch, std::vector<float>& scores) {
-  if (batch.rows <= work_->model.capacity().samples) {
-    LoaderBuffers& buffers = work_->evaluation_batches;
-    DeviceBatch& loaded = buffers.slots[0].device;
-    loaded.load(*buffers.stream, batch, false);
-    buffers.stream->wait();
-    try {
-      work_->model.predict(*work_->stream, loaded);
-      const std::vector<float> own = work_->model.logits(*work_->stream, batch.rows);
-      scores.insert(scores.end(), own.begin(), own.end());
-      return;
-    } catch (const BatchDoesNotFit&) {
-      if (batch.rows == 1) throw;
-    }
+Placement Scorer::placement() const {
+  Placement placement;
+  const size_t groups = maps_rows_ ? tables_of(manifest().model).size() : 0;
+  for (size_t group = 0; group < groups; ++group) {
+    placement.groups.push_back({.source = [this, group](int64_t table, int64_t row, std::byte* to) {
+      saved_weights_->copy_row(group, table, row, to);
+    }});
   }
-  add_logits(features_of_rows(batch, 0, batch.rows / 2), scores);
-  add_logits(features_of_rows(batch, batch.rows / 2, batch.rows), scores);
+  return placement;
 }
 
-std::vector<float> Scorer::logits(const Batch& batch, int64_t& rows_scored) {
-  std::vector<float> scores;
-  add_logits(batch, scores);
+std::unique_ptr<Weights> Scorer::make_weights(MemoryPool& pool) const {
+  const ModelConfig& model = manifest().model;
+  return std::make_unique<Weights>(pool, model, describe_network(model),
+                                   storage_type(device_.precision), std::nullopt, placement());
+}
+
+MemoryPlan Scorer::count_memory() const {
+  MemoryPool pool(*device_.backend, MemoryPool::kCountOnly);
+  const auto weights = make_weights(pool);
+  const Network network(pool, *weights, capacity_.samples, false);
+  const DeviceBatch batch(pool, *weights, capacity_);
+  return pool.plan();
+}
+
+void Scorer::plan_memory(const ScorerOptions& options) {
+  const int64_t available = device_.backend->free_bytes();
+  const auto fit_batch = [&] {
+    // A wide model may have been trained in small batches because no others fit.
+    constexpr int64_t kMostBatchBytes = int64_t{512} << 20;
+    for (;; capacity_.samples /= 2) {
+      const MemoryPlan plan = count_memory();
+      const int64_t room = std::min(kMostBatchBytes, (available - plan.dense()) / 4);
+      if (plan.activations + plan.batches <= room || capacity_.samples == 1) return plan;
+    }
+  };
+  MemoryPlan plan = fit_batch();
+  // A tenth is left for the libraries, and for reading the data.
+  const int64_t room = std::min(available / 10 * 9 - (plan.total() - plan.tables()),
+                                options.memory.memory_budget.value_or(available));
+  if (!maps_rows_ && plan.tables() > room) {
+    notes_.push_back(
+        fmt::format("the tables need {}, and there is room for {}, so each batch reads its rows "
+                    "from the model's files. That changes no score.",
+                    format_bytes(plan.tables()), format_bytes(std::max<int64_t>(room, 0))));
+    maps_rows_ = true;
+    plan = fit_batch();
+  }
+  if (options.memory.spill_dir)
+    notes_.emplace_back("--spill_dir changes nothing: scoring writes no rows.");
+  if (plan.total() <= available) return;
+  throw Error(
+      "The model needs {} even without its rows, and the device has {} free. Score it on a larger "
+      "one.",
+      format_bytes(plan.total()), format_bytes(available));
+}
+
+ScoringSession::ScoringSession(const Scorer& scorer)
+    : scorer_(scorer),
+      pool_(*scorer.device_.backend, MemoryPool::kAllocate),
+      network_(pool_, *scorer.weights_, scorer.capacity_.samples, false),
+      batch_(pool_, *scorer.weights_, scorer.capacity_),
+      loading_(pool_.backend().make_stream(StreamRole::kLoader, scorer.device_.precision)),
+      stream_(pool_.backend().make_stream(StreamRole::kCompute, scorer.device_.precision)) {}
+
+std::vector<float> ScoringSession::score(const Batch& batch) {
+  batch_.load(*loading_, batch, false);
+  loading_->wait();
+  network_.predict(*stream_, batch_);
+  return network_.logits(*stream_, batch.rows);
+}
+
+std::vector<float> ScoringSession::logits(const Batch& batch, int64_t& rows_scored) {
+  const int64_t most = scorer_.capacity_.samples;
+  std::vector<float> scores = batch.rows <= most ? score(batch) : std::vector<float>();
+  for (int64_t first = 0; batch.rows > most && first < batch.rows; first += most) {
+    std::ranges::copy(score(features_of_rows(batch, first, std::min(first + most, batch.rows))),
+                      std::back_inserter(scores));
+  }
+  if (scorer_.maps_rows_) require_unchanged(scorer_.saved_.files());
   if (const auto bad = first_not_finite(scores); bad != scores.end()) {
     throw Error(
         "The model scores row {} of the data as {}. Its weights are too large: train with a lower "
         "--learning_rate.",
-        rows_scored + (bad - scores.begin()) / manifest().model.labels + 1, *bad);
+        rows_scored + (bad - scores.begin()) / scorer_.manifest().model.labels + 1, *bad);
   }
   rows_scored += batch.rows;
   return scores;

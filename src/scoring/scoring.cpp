@@ -61,11 +61,7 @@ void announce_scorer(const Scorer& scorer, const ScoringOptions& options, Consol
   const Device& device = scorer.device();
   console.say("hotrow {}, {} on {}: {}", HOTROW_VERSION, name_of(device.precision),
               device.backend->kind(), device.backend->describe());
-  for (const std::string& note : device.notes) console.say("Note: {}", note);
-  if (const std::string& edits = scorer.saved().edits(); !edits.empty())
-    console.say("Note: {}", edits);
-  if (const std::string spill = scorer.describe_spill(); !spill.empty())
-    console.say("Spilling: {}", spill);
+  for (const std::string& note : scorer.notes()) console.say("Note: {}", note);
 }
 
 }  // namespace
@@ -75,20 +71,19 @@ void add_predict_options(OptionTable& table, ScoringOptions& options) {
   table.words("keys", options.keys, "Columns to carry into the output");
   table.flag("escape_formulas", options.escape_formulas,
              "Put ' before text that a spreadsheet would run [on]");
-  add_device_options(table, options.device);
-  add_memory_options(table, options.memory);
+  add_scorer_options(table, options.scorer);
 }
 
 void add_eval_options(OptionTable& table, ScoringOptions& options) {
   add_scoring_options(table, options, "Gets the metrics, as JSON");
   table.word("weight_column", options.weight_column, "For the weighted metrics [the training's]");
   table.word("group_column", options.group_column, "For the grouped AUC [the training's]");
-  add_device_options(table, options.device);
-  add_memory_options(table, options.memory);
+  add_scorer_options(table, options.scorer);
 }
 
-int64_t predict_rows(Scorer& scorer, const std::vector<TableSource>& files,
+int64_t predict_rows(ScoringSession& session, const std::vector<TableSource>& files,
                      const ScoringOptions& options, Console& console, ScoreSink sink) {
+  const Scorer& scorer = session.scorer();
   const std::vector<std::string>& labels = scorer.manifest().schema.labels;
   ScoreStream stream{scorer,       columns_to_read(scorer, options), false,
                      options.keys, {options.skip_bad_rows},          console};
@@ -101,7 +96,7 @@ int64_t predict_rows(Scorer& scorer, const std::vector<TableSource>& files,
     };
     pass_skipped();
     for (const Batch& batch : block.batches) {
-      for (const float logit : scorer.logits(batch, rows)) {
+      for (const float logit : session.logits(batch, rows)) {
         probabilities.push_back(probability_of(logit));
         pass_skipped();
       }
@@ -115,13 +110,14 @@ int64_t predict_rows(Scorer& scorer, const std::vector<TableSource>& files,
 void predict_files(const ScoringOptions& options, Console& console) {
   const std::vector<TableSource> files = files_to_score(options);
   if (!options.output) throw OptionError("There is no --output. Give a name such as scores.csv.");
-  Scorer scorer(*options.model, options.device, options.memory);
+  const Scorer scorer(*options.model, options.scorer);
+  ScoringSession session(scorer);
   announce_scorer(scorer, options, console);
   const std::vector<std::string>& labels = scorer.manifest().schema.labels;
   const auto output =
       ScoreFile::create(*options.output, options.keys, labels, options.escape_formulas);
   const int64_t rows = predict_rows(
-      scorer, files, options, console,
+      session, files, options, console,
       [&](const auto& keys, auto probabilities) { output->append(keys, probabilities); });
   output->commit();
   if (output->escaped() > 0) {
@@ -134,8 +130,9 @@ void predict_files(const ScoringOptions& options, Console& console) {
   console.say("Wrote the scores of {} rows to {}", format_count(rows), options.output->native());
 }
 
-Metrics evaluate_rows(Scorer& scorer, const std::vector<TableSource>& files,
+Metrics evaluate_rows(ScoringSession& session, const std::vector<TableSource>& files,
                       const ScoringOptions& options, Console& console) {
+  const Scorer& scorer = session.scorer();
   ScoreStream stream{scorer, columns_to_read(scorer, options), true,
                      {},     {options.skip_bad_rows},          console};
   for (const auto& [given, name] : {std::pair{options.weight_column, &Columns::weight},
@@ -151,7 +148,7 @@ Metrics evaluate_rows(Scorer& scorer, const std::vector<TableSource>& files,
   BatchScores scores(scorer.manifest().schema.labels);
   int64_t rows = 0;
   stream.read(files, [&](const ScoringBlock& block) {
-    for (const Batch& batch : block.batches) scores.add(scorer.logits(batch, rows), batch);
+    for (const Batch& batch : block.batches) scores.add(session.logits(batch, rows), batch);
   });
   report_skipped(stream.bad_rows, "the data", console);
   if (rows == 0)
@@ -163,9 +160,10 @@ Metrics evaluate_rows(Scorer& scorer, const std::vector<TableSource>& files,
 
 void evaluate_files(const ScoringOptions& options, Console& console) {
   const std::vector<TableSource> files = files_to_score(options);
-  Scorer scorer(*options.model, options.device, options.memory);
+  const Scorer scorer(*options.model, options.scorer);
+  ScoringSession session(scorer);
   announce_scorer(scorer, options, console);
-  const Metrics metrics = evaluate_rows(scorer, files, options, console);
+  const Metrics metrics = evaluate_rows(session, files, options, console);
   print_metrics(metrics, "val", console);
   if (options.output) write_file_atomically(*options.output, metrics_to_text(metrics));
 }

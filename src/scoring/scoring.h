@@ -7,12 +7,11 @@
 #include "options/console.h"
 #include "options/options.h"
 #include "quality/metrics.h"
+#include "scoring/scorer.h"
 
 // `hotrow predict` and `hotrow eval`. docs/scoring.md describes their options.
 
 namespace hotrow {
-
-class Scorer;
 
 struct ScoringOptions {
   std::optional<Path> model;
@@ -21,11 +20,10 @@ struct ScoringOptions {
   bool overwrite = false;
   bool skip_bad_rows = false;
   bool print_progress = true;
-  DeviceOptions device;
+  ScorerOptions scorer;
   std::vector<std::string> keys;
   bool escape_formulas = true;
   std::string weight_column, group_column;
-  RankOptions memory;  ///< Its budget and its directory to spill to.
   SpellingOptions spellings;
 };
 
@@ -41,9 +39,9 @@ using ScoreSink = absl::FunctionRef<void(const ScoreFile::Keys&, std::span<const
 
 // The same for a model that is already loaded.
 /// Returns the number of rows that it scored.
-int64_t predict_rows(Scorer& scorer, const std::vector<TableSource>& files,
+int64_t predict_rows(ScoringSession& session, const std::vector<TableSource>& files,
                      const ScoringOptions& options, Console& console, ScoreSink sink);
-Metrics evaluate_rows(Scorer& scorer, const std::vector<TableSource>& files,
+Metrics evaluate_rows(ScoringSession& session, const std::vector<TableSource>& files,
                       const ScoringOptions& options, Console& console);
 
 }  // namespace hotrow

@@ -19,6 +19,9 @@ class ScoringWatch {
   /// Comes between files or calls, whose rows have the same numbers.
   void next_source() { ++source_; }
 
+  /// Counts the rows of another watch too.
+  void absorb(const ScoringWatch& other) { columns_.absorb(other.columns_); }
+
   const Manifest& model() const { return scorer_.manifest(); }
   /// Of all rows so far.
   std::vector<std::string> warnings() const;

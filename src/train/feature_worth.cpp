@@ -34,7 +34,7 @@ double operations_to_score_a_row(const Run& run) {
   constexpr double kPerTable = 5000;
   constexpr double kPerBatch = 5e6;
   return run.work.model.flops_per_sample() / 3.0 +
-         kPerTable * run.settings.model.embedding.tables.size() +
+         kPerTable * run.settings.model.embedding.features.size() +
          kPerBatch / run.settings.global_batch;
 }
 

@@ -18,7 +18,7 @@ void announce_model(const Run& run) {
   }
   run.console.say("Model: {}{} interaction, {} dense weights, {} tables with {} rows of width {}",
                   model.is_parallel() ? "parallel " : "", name_of(model.interaction),
-                  format_count(dense), model.embedding.tables.size(),
+                  format_count(dense), model.embedding.features.size(),
                   format_count(model.embedding.total_rows()), model.embedding.dim);
   run.console.say("Memory{}: {}", run.job.is_alone() ? "" : " on rank 0", describe(plan));
   if (run.settings.epochs == 0) {

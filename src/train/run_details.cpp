@@ -23,14 +23,14 @@ nlohmann::json bands_of(const std::optional<Metrics>& metrics) {
   return labels;
 }
 
-nlohmann::json tables_of(const Run& run, const std::string& device) {
-  const EmbeddingConfig& embedding = run.settings.model.embedding;
+nlohmann::json tables_json(const Run& run, const std::string& device) {
   nlohmann::json tables = nlohmann::json::array();
-  for (int64_t number = 0; const TableConfig& table : embedding.tables) {
-    tables.push_back({{"feature", table.feature},
-                      {"rows", table.rows},
-                      {"bytes", table.rows * bytes_per_row(embedding, run.settings.optimizer)},
-                      {"place", describe_holders(run.work.model.placement(), number++, device)}});
+  for (const PlacedTable& placed : list_tables(run.settings.model, run.settings.optimizer,
+                                               run.work.model.placement(), device)) {
+    tables.push_back({{"feature", placed.table.name},
+                      {"rows", placed.table.rows},
+                      {"bytes", placed.bytes},
+                      {"place", placed.place}});
   }
   return tables;
 }
@@ -39,7 +39,8 @@ nlohmann::json tables_of(const Run& run, const std::string& device) {
 
 void RunDetails::gather(const Run& run) {
   memory_ = run.job.value_of_each(run.work.pool.plan(), "the ranks' memory");
-  cached_rows_ = run.job.value_of_each(run.work.model.placement().spill.slots, "the ranks' memory");
+  cached_rows_ =
+      run.job.value_of_each(run.work.model.placement().cached_rows(), "the ranks' memory");
 }
 
 void RunDetails::note_validation(const Metrics& metrics, const Worth& worth) {
@@ -84,7 +85,7 @@ void RunDetails::write(const Run& run, const TrainSummary& summary) {
       {"precision", summary.precision},
       {"options", options_in_effect(run.options, run.settings, run.job.ranks())},
       {"ranks", ranks},
-      {"tables", tables_of(run, summary.device)},
+      {"tables", tables_json(run, summary.device)},
       {"step_seconds", run.profile.seconds_per_step()},
       {"val_bands", bands_of(summary.val ? summary.val : val_)},
       {"test_bands", bands_of(summary.test)},

@@ -285,7 +285,9 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   const auto work = job.guard([&] {
     Placement placement =
         with_spill_directory(room().place(backend, shape(), job.rank()), options.data);
-    if (placement.plan != roomy_placement(shape(), options.ranks, job.rank(), job.hosts()).plan) {
+    const Placement roomy = roomy_placement(shape(), options.ranks, job.rank(), job.hosts());
+    if (!std::ranges::equal(placement.groups, roomy.groups, {}, &GroupPlacement::plan,
+                            &GroupPlacement::plan)) {
       console.say(
           "Note: to stay resident, the tables are shared out in another way than with ample "
           "memory. That changes sums by rounding, which --fit spill does not.");

@@ -83,7 +83,7 @@ class TrainingLoop : private Run {
     if (summary_.stop_signal != 0 || options.output.checkpoint_every > 0 || resumed != nullptr) {
       save_checkpoint();
     }
-    if (row_counts_) row_counts_->save(settings.model.embedding, job.rank(), output);
+    if (row_counts_) row_counts_->save(settings.model, job.rank(), output);
     summarize();
     if (best_ != nullptr && !is_stopping()) best_->restore(epoch_ + 1, summary_);
     if (summary_.stop_signal == 0) check_final_weights();

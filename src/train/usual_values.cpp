@@ -87,7 +87,8 @@ void compare_with_saved(const Manifest& saved, const Splits& splits, const Table
   // A warm start adds rows after the saved ones.
   std::vector<int64_t> known_rows;
   known_rows.reserve(saved.schema.sparse.size());
-  for (const TableConfig& config : saved.model.embedding.tables) known_rows.push_back(config.rows);
+  for (const FeatureConfig& config : saved.model.embedding.features)
+    known_rows.push_back(config.rows);
   ColumnWatch watch(table == nullptr ? nullptr : &table->columns(), ids, known_rows);
   const auto text_of = [&](int64_t feature, int64_t /*row*/, int64_t id) {
     return table == nullptr ? criteo_id_text(id, saved.id_form)

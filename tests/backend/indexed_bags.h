@@ -24,7 +24,7 @@ struct IndexedBags {
     for (int64_t feature = 0; feature < std::ssize(tables); ++feature) {
       TableLayout& table = tables[feature];
       table.first_key = key_count;
-      table.table = feature;
+      table.feature = feature;
       key_count += table.rows;
       for (int64_t sample = 0; sample < samples; ++sample) {
         Words& bag = bags.emplace_back();

@@ -275,7 +275,7 @@ void expect_share(MultiHotDistribution distribution, uint32_t rows, double share
   double hits = 0;
   for (uint32_t i = 0; i < kBagDraws; ++i) {
     hits += counts(
-        bag_member({.rows = rows, .table = i % 1000 / 5}, distribution, i % 5, 1 + i / 1000));
+        bag_member({.rows = rows, .feature = i % 1000 / 5}, distribution, i % 5, 1 + i / 1000));
   }
   // Five standard deviations of the binomial.
   EXPECT_NEAR(hits / kBagDraws, share, 5 * std::sqrt(share * (1 - share) / kBagDraws));

@@ -15,12 +15,12 @@ TEST(CudaSpillPlan, GetsTheRanksThreadsWhichOnACpuAreTheSteps) {
   const ParityCase parity("dcn_adagrad", Precision::kFp32);
   const WorkspaceShape shape{parity.config, parity.training, parity.capacity};
   constexpr int64_t kAmple = int64_t{1} << 30;
-  const int64_t budget = table_bytes(parity.config.embedding, parity.training.optimizer) / 2;
+  const int64_t budget = table_bytes(parity.config, parity.training.optimizer) / 2;
   const TableRoom room({{{kAmple, kAmple}, kAmple, budget}}, {0}, parity.capacity, {});
   const int before = omp_get_max_threads();
   omp_set_num_threads(5);
-  EXPECT_EQ(room.place(*make_cuda_backend({}), shape, 0).spill.threads, 5);
-  EXPECT_EQ(room.place(*make_cpu_backend({}), shape, 0).spill.threads, 1);
+  EXPECT_EQ(room.place(*make_cuda_backend({}), shape, 0).of(0).spill.threads, 5);
+  EXPECT_EQ(room.place(*make_cpu_backend({}), shape, 0).of(0).spill.threads, 1);
   omp_set_num_threads(before);
 }
 

@@ -17,7 +17,7 @@ TEST(CudaStream, AStepIsOneGraphWithNoWaitAndNoAllocation) {
     const ParityCase parity(name, precision);
     MemoryPool pool(*backend, MemoryPool::kAllocate);
     Model model(pool, parity.config, parity.training, parity.capacity);
-    DeviceBatch batch(pool, model);
+    DeviceBatch batch(pool, model, model.capacity());
     const auto stream = backend->make_stream(StreamRole::kCompute, precision);
     model.initialize(*stream, 1);
     batch.load(*stream, parity.batches[0], true);

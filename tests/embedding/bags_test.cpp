@@ -11,7 +11,7 @@ namespace hotrow {
 namespace {
 
 struct NumPyMaps {
-  EmbeddingConfig config;
+  TableGroup config;
   std::vector<std::vector<int64_t>> maps;
 };
 
@@ -20,13 +20,13 @@ std::vector<NumPyMaps> numpy_maps() {
       nlohmann::json::parse(std::ifstream(fixtures_directory() / "reference.json"));
   std::vector<NumPyMaps> cases;
   for (const auto& json : reference["multi_hot"]) {
-    EmbeddingConfig config{.dim = 1, .exact_multi_hot = true};
+    TableGroup config{.dim = 1, .exact_multi_hot = true};
     if (json["distribution"] == "pareto")
       config.multi_hot_distribution = MultiHotDistribution::kPareto;
-    for (size_t i = 0; i < json["sizes"].size(); ++i) {
-      config.tables.push_back({.rows = json["table_rows"][i], .multi_hot_size = json["sizes"][i]});
-    }
-    cases.push_back({config, json["maps"]});
+    std::vector<OwnTable> tables(json["sizes"].size());
+    for (size_t i = 0; i < tables.size(); ++i)
+      tables[i] = {json["table_rows"][i], json["sizes"][i]};
+    cases.push_back({own_tables(tables, config), json["maps"]});
   }
   EXPECT_EQ(cases.size(), 3U);
   return cases;
@@ -36,11 +36,12 @@ TEST(ReferenceBagDraws, AreNumPys) {
   for (const auto& [config, maps] : numpy_maps()) {
     ReferenceBagDraws draws(config.multi_hot_distribution);
     for (size_t i = 0; i < maps.size(); ++i) {
-      const TableConfig& table = config.tables[i];
+      const Table& table = config.tables[i];
       std::vector<int64_t> got;
       for (int64_t row = 0; row < table.rows; ++row) {
         got.push_back(row);
-        for (int64_t k = 1; k < table.multi_hot_size; ++k) got.push_back(draws.next(table.rows));
+        for (int64_t k = 1; k < config.lookups[i].multi_hot_size; ++k)
+          got.push_back(draws.next(table.rows));
       }
       EXPECT_EQ(got, maps[i]) << "table " << i;
     }
@@ -60,9 +61,8 @@ TEST_P(EveryBackend, ExactBagsAreTheReferencesMaps) {
 
 TEST_P(EveryBackend, ExpandedCountsAreThoseOfTheLookups) {
   for (const bool exact : {false, true}) {
-    EmbeddingTables tables(
-        pool(),
-        {.tables = {{"a", 3}, {"b", 5, Pooling::kSum, 4}}, .dim = 1, .exact_multi_hot = exact}, {});
+    EmbeddingTables tables(pool(), own_tables({{3}, {5, 4}}, {.dim = 1, .exact_multi_hot = exact}),
+                           {});
     tables.initialize(stream(), 0);
     std::vector<double> want(5);
     for (const int64_t row : looked_up(pool(), stream(), tables, 1, {4, 1, 4})) ++want.at(row);
@@ -72,7 +72,7 @@ TEST_P(EveryBackend, ExpandedCountsAreThoseOfTheLookups) {
 }
 
 TEST_P(EveryBackend, BatchesBeyondThePlanGrowUpToTheLimit) {
-  EmbeddingTables tables(pool(), {.tables = {{"a", 3, Pooling::kSum, 1024}}, .dim = 1}, {});
+  EmbeddingTables tables(pool(), own_tables({{3, 1024}}, {.dim = 1}), {});
   tables.initialize(stream(), 0);
   MemoryPool counting(backend(), MemoryPool::kCountOnly);
   EXPECT_THAT([&] { DeviceBags(counting, tables, {1 << 20, {2}}); },

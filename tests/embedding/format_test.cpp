@@ -17,16 +17,14 @@ TEST(ModelFormat, RandomKeysAreFixed) {
 }
 
 TEST_P(EveryBackend, InitialRowsAreFixed) {
-  EmbeddingTables tables(pool(), {.tables = {{"a", 7}, {"b", 16}}, .dim = 3}, {});
+  EmbeddingTables tables(pool(), own_tables({{7}, {16}}, {.dim = 3}), {});
   tables.initialize(stream(), 42);
   EXPECT_THAT(weights_of(stream(), tables, 1, {5}),
               testing::ElementsAre(-0x1.ab636p-3F, -0x1.852a2p-5F, 0x1.01fba8p-4F));
 }
 
 TEST_P(EveryBackend, InitialRowsWithABoundDoNotDependOnTableSizes) {
-  EmbeddingTables tables(
-      pool(),
-      {.tables = {{"a", 9}, {.feature = "b", .rows = 1000, .initial_bound = 0.5F}}, .dim = 3}, {});
+  EmbeddingTables tables(pool(), own_tables({{9}, {1000, 1, 0.5F}}, {.dim = 3}), {});
   tables.initialize(stream(), 42);
   // Twice those above, whose bound is 1 / sqrt(16).
   EXPECT_THAT(weights_of(stream(), tables, 1, {5}),

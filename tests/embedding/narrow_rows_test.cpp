@@ -11,8 +11,8 @@ namespace {
 
 constexpr NumberType kNarrowTypes[] = {NumberType::kBFloat16, NumberType::kFloat16};
 
-EmbeddingConfig one_table(int64_t rows, int64_t dim, NumberType type) {
-  EmbeddingConfig config{.tables = {{"a", rows}}, .dim = dim};
+TableGroup one_table(int64_t rows, int64_t dim, NumberType type) {
+  TableGroup config = own_tables({{rows}}, {.dim = dim});
   config.row_type = type;
   return config;
 }
@@ -31,8 +31,8 @@ TEST_P(EveryBackend, NarrowRowsTakeANeighbourOfTheFp32Update) {
                                     {OptimizerKind::kRowwiseAdagrad, 128},
                                     {OptimizerKind::kAdam, 16}}) {
       SCOPED_TRACE(dim);
-      EmbeddingConfig config = one_table(40, dim, type);
-      config.tables[0].multi_hot_size = 3;
+      TableGroup config = one_table(40, dim, type);
+      config.lookups[0].multi_hot_size = 3;
       TrainedTables narrow(pool(), stream(), config, kind);
       config.row_type = NumberType::kFloat32;
       TrainedTables wide(pool(), stream(), config, kind);

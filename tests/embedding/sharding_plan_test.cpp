@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "embedding/own_tables.h"
 #include "support/scratch.h"
 
 namespace hotrow {
@@ -10,26 +11,26 @@ namespace {
 constexpr int64_t kGiB = int64_t{1} << 30;
 constexpr Optimizer kAdagrad{OptimizerKind::kAdagrad};
 
-EmbeddingConfig mlperf_tables(int64_t most_rows) {
+TableGroup mlperf_tables(int64_t most_rows) {
   const std::vector<int64_t> rows = {
       40000000, 39060,    17295,    7424,     20265,  3,     7122, 1543, 63,
       40000000, 3067956,  405282,   10,       2209,   11938, 155,  4,    976,
       14,       40000000, 40000000, 40000000, 590152, 12973, 108,  36};
   const std::vector<int64_t> bags = {3, 2, 1, 2, 6, 1, 1,  1,   1,  7,  3, 8, 1,
                                      6, 9, 5, 1, 1, 1, 12, 100, 27, 10, 3, 1, 1};
-  EmbeddingConfig config{.dim = 128};
+  std::vector<OwnTable> tables;
   for (size_t i = 0; i < rows.size(); ++i)
-    config.tables.push_back({"t", std::min(rows[i], most_rows), Pooling::kSum, bags[i]});
-  return config;
+    tables.push_back({std::min(rows[i], most_rows), bags[i]});
+  return own_tables(tables, {.dim = 128});
 }
 
-ShardingPlan plan_for(const EmbeddingConfig& config, const std::vector<int64_t>& budgets,
+ShardingPlan plan_for(const TableGroup& config, const std::vector<int64_t>& budgets,
                       Sharding sharding = Sharding::kAuto) {
   return plan_sharding(config, kAdagrad, {2048, std::vector<BagLengths>(config.tables.size(), 1)},
                        budgets, sharding);
 }
 
-int64_t bytes_on(const ShardingPlan& plan, const EmbeddingConfig& config, int rank) {
+int64_t bytes_on(const ShardingPlan& plan, const TableGroup& config, int rank) {
   int64_t rows = 0;
   for (const auto& shards : {plan.replicated(), plan.owned_by(rank)}) {
     for (const auto& [table, share] : shards) rows += share.local_rows(config.tables[table].rows);
@@ -53,7 +54,7 @@ TEST(RowShare, NumbersItsRowsWithoutGapsAndSpreadsTheFirstOnes) {
 }
 
 TEST(ShardingPlan, AmpleMemoryDoesNotDecideWhoHoldsWhat) {
-  const EmbeddingConfig config = mlperf_tables(100'000);
+  const TableGroup config = mlperf_tables(100'000);
   const ShardingPlan one = plan_for(config, {8 * kGiB + 1, 8 * kGiB, 8 * kGiB});
   const ShardingPlan other = plan_for(config, {8 * kGiB, 8 * kGiB, 9 * kGiB});
   for (int rank = 0; rank < 3; ++rank)
@@ -61,13 +62,13 @@ TEST(ShardingPlan, AmpleMemoryDoesNotDecideWhoHoldsWhat) {
 }
 
 TEST(ShardingPlan, BalancesTheMlperfModelsLookups) {
-  const EmbeddingConfig config = mlperf_tables(40'000'000);
+  const TableGroup config = mlperf_tables(40'000'000);
   for (const int ranks : {2, 3, 4, 8}) {
     const ShardingPlan plan = plan_for(config, std::vector(ranks, 240 * kGiB / ranks));
     std::vector<double> loads(ranks);
     for (int rank = 0; rank < ranks; ++rank) {
       for (const auto& [table, share] : plan.owned_by(rank))
-        loads[rank] += config.tables[table].multi_hot_size * share.width / 256.0;
+        loads[rank] += config.lookups[table].multi_hot_size * share.width / 256.0;
     }
     EXPECT_LT(std::ranges::max(loads), 1.25 * std::reduce(loads.begin(), loads.end()) / ranks)
         << ranks;
@@ -76,7 +77,7 @@ TEST(ShardingPlan, BalancesTheMlperfModelsLookups) {
 }
 
 TEST(ShardingPlan, SplitsATableInsideAsFewHostsAsItsLoadNeeds) {
-  const EmbeddingConfig config = mlperf_tables(40'000'000);
+  const TableGroup config = mlperf_tables(40'000'000);
   const ShardingPlan plan =
       plan_sharding(config, kAdagrad, {2112, std::vector<BagLengths>(26, 1)},
                     std::vector(64, 70 * kGiB), Sharding::kAuto, hosts_in_order(64, 8));
@@ -91,18 +92,18 @@ TEST(ShardingPlan, SplitsATableInsideAsFewHostsAsItsLoadNeeds) {
   for (int rank = 0; rank < 64; ++rank) {
     double lookups = 0;
     for (const auto& [table, share] : plan.owned_by(rank))
-      lookups += config.tables[table].multi_hot_size * share.width / 256.0;
+      lookups += config.lookups[table].multi_hot_size * share.width / 256.0;
     EXPECT_LT(lookups, 1.35 * 200 / 64) << rank;
   }
 }
 
 TEST(ShardingPlan, SplitsNoTableOfOneIdForItsLoad) {
-  const EmbeddingConfig config{std::vector<TableConfig>(3, {"t", 1'000'000}), 16};
+  const TableGroup config = own_tables(std::vector<OwnTable>(3, {1'000'000}), {.dim = 16});
   EXPECT_EQ(plan_for(config, std::vector(16, kGiB)).vectors_of_ranks(), 3);
 }
 
 TEST(ShardingPlan, FillsCardsOfDifferentSizes) {
-  const EmbeddingConfig config = mlperf_tables(7'300'000);
+  const TableGroup config = mlperf_tables(7'300'000);
   const ShardingPlan plan = plan_for(config, {24 * kGiB, 16 * kGiB});
   EXPECT_GT(bytes_on(plan, config, 0) + bytes_on(plan, config, 1), 38 * kGiB);
   EXPECT_LE(bytes_on(plan, config, 0), 24 * kGiB);
@@ -112,10 +113,9 @@ TEST(ShardingPlan, FillsCardsOfDifferentSizes) {
 TEST(ShardingPlan, GivesEveryRowOneHolderWithinTheBudgets) {
   auto engine = [source = std::mt19937(1)]() mutable { return static_cast<int64_t>(source()); };
   for (int trial = 0; trial < 200; ++trial) {
-    EmbeddingConfig config{.dim = 4};
-    for (int64_t n = 1 + engine() % 9; n > 0; --n)
-      config.tables.push_back(
-          {"t", 1 + engine() % (3 << engine() % 20), Pooling::kSum, 1 + engine() % 50});
+    std::vector<OwnTable> tables(1 + engine() % 9);
+    for (OwnTable& table : tables) table = {1 + engine() % (3 << engine() % 20), 1 + engine() % 50};
+    const TableGroup config = own_tables(tables, {.dim = 4});
     std::vector<int64_t> budgets(2 + engine() % 5);
     // Uneven shares of 5% more than the tables, and room for a split table's last places.
     for (int64_t& budget : budgets) budget = 1 + engine() % 9;
@@ -142,7 +142,7 @@ TEST(ShardingPlan, GivesEveryRowOneHolderWithinTheBudgets) {
 }
 
 TEST(ShardingPlan, FitsWhereverSplittingEveryTableDoes) {
-  const EmbeddingConfig config = mlperf_tables(40'000'000);
+  const TableGroup config = mlperf_tables(40'000'000);
   int fitting = 0;
   for (const int ranks : {8, 64, 124, 128}) {
     for (const int64_t total : {196, 200, 206, 213}) {
@@ -162,7 +162,7 @@ TEST(ShardingPlan, FitsWhereverSplittingEveryTableDoes) {
 }
 
 TEST(ShardingPlan, RefusesWithTheFigures) {
-  const EmbeddingConfig config = mlperf_tables(40'000'000);
+  const TableGroup config = mlperf_tables(40'000'000);
   EXPECT_THAT([&] { plan_for(config, {24 * kGiB, 16 * kGiB}); },
               throws_with<Error>("need 194.9 GiB", "have 40.0 GiB", "more ranks"));
   EXPECT_THAT([&] { plan_for(config, std::vector(8, 30 * kGiB), Sharding::kTable); },

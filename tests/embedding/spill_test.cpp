@@ -9,9 +9,9 @@ constexpr int64_t kSpillKeys = 1503;
 /// A batch has up to 24 + 3 + 72 different rows.
 constexpr int64_t kOneBatchOfSlots = 99;
 
-EmbeddingConfig spilling_tables(NumberType type, int64_t dim) {
-  EmbeddingConfig config{.tables = {{"a", 600}, {"b", 3}, {"c", 900}}, .dim = dim};
-  config.tables[2].multi_hot_size = 3;
+TableGroup spilling_tables(NumberType type, int64_t dim) {
+  TableGroup config = own_tables({{600}, {3}, {900}}, {.dim = dim});
+  config.lookups[2].multi_hot_size = 3;
   config.row_type = type;
   return config;
 }
@@ -52,7 +52,7 @@ TEST_P(EveryBackend, SpillingChangesNoBit) {
         Case{NumberType::kBFloat16, OptimizerKind::kRowwiseAdagrad, 5, kOneBatchOfSlots, false},
         Case{NumberType::kFloat16, OptimizerKind::kAdam, 4, 250, true}}) {
     SCOPED_TRACE(one.dim);
-    const EmbeddingConfig config = spilling_tables(one.type, one.dim);
+    const TableGroup config = spilling_tables(one.type, one.dim);
     TrainedTables resident(pool(), stream(), config, one.kind);
     // Two plan for empty bags, so that their claims on the cache must grow.
     TrainedTables spilling(pool(), stream(), config, one.kind,
@@ -70,17 +70,17 @@ TEST_P(EveryBackend, SpillingChangesNoBit) {
 
 constexpr int64_t kManyKeys = 100'603;
 /// A batch has about 21,000 different rows, which is several chunks and many pieces for threads.
-EmbeddingConfig busy_tables(NumberType type, int64_t dim) {
-  EmbeddingConfig config = spilling_tables(type, dim);
+TableGroup busy_tables(NumberType type, int64_t dim) {
+  TableGroup config = spilling_tables(type, dim);
   config.tables[2].rows = 100'000;
-  config.tables[2].multi_hot_size = 1000;
+  config.lookups[2].multi_hot_size = 1000;
   return config;
 }
 
 TEST_P(EveryBackend, SpillingOnSeveralThreadsChangesNoBitAndNoChoice) {
   const ScratchDir scratch;
   // Ten bytes of weights move in many small units, so a GPU's threads take several turns.
-  const EmbeddingConfig config = busy_tables(NumberType::kBFloat16, 5);
+  const TableGroup config = busy_tables(NumberType::kBFloat16, 5);
   TrainedTables resident(pool(), stream(), config, OptimizerKind::kAdagrad);
   const std::vector<float> want = train_a_batch_ahead(resident, 9);
   for (const auto& [slots, to_host_memory] : {std::pair{50'000, true}, {23'000, false}}) {
@@ -142,7 +142,7 @@ TEST_P(EveryBackend, RowsThatAreOnlyScoredNeverSpill) {
 
 TEST_P(EveryBackend, MoreRowsCanBeLoadedThanTheCacheHolds) {
   const ScratchDir scratch;
-  const EmbeddingConfig config = spilling_tables(NumberType::kFloat32, 2);
+  const TableGroup config = spilling_tables(NumberType::kFloat32, 2);
   TrainedTables resident(pool(), stream(), config, OptimizerKind::kAdagrad);
   TrainedTables spilling(pool(), stream(), config, OptimizerKind::kAdagrad,
                          {200, false, scratch.path(), kSpillKeys});

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "embedding/device_bags.h"
+#include "embedding/own_tables.h"
 #include "support/backends.h"
 
 namespace hotrow {

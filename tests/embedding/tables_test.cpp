@@ -13,7 +13,7 @@ TEST_P(EveryBackend, WrittenRowsReadBackAndLeaveTheRest) {
   constexpr int64_t kDim = 4001;
   const std::vector<int64_t> rows = {0, 1, 5, 261, 262, 263, 599};
   const std::vector<int64_t> others = {2, 260, 264, 598};
-  EmbeddingTables tables(pool(), {.tables = {{"a", 2}, {"b", 600}, {"c", 1}}, .dim = kDim}, {});
+  EmbeddingTables tables(pool(), own_tables({{2}, {600}, {1}}, {.dim = kDim}), {});
   tables.initialize(stream(), 1);
   const auto untouched = [&] {
     return std::array{weights_of(stream(), tables, 0, {0, 1}),
@@ -34,7 +34,7 @@ TEST_P(EveryBackend, WrittenRowsReadBackAndLeaveTheRest) {
 }
 
 TEST_P(EveryBackend, TouchedRowsAccumulateUntilTheNextStart) {
-  EmbeddingTables tables(pool(), {.tables = {{"a", 9}}, .dim = 1}, {});
+  EmbeddingTables tables(pool(), own_tables({{9}}, {.dim = 1}), {});
   tables.initialize(stream(), 1);
   tables.write_rows(stream(), 0, std::vector<int64_t>{4}, std::vector<float>{1});
   tables.write_rows(stream(), 0, std::vector<int64_t>{2, 8}, std::vector<float>{2, 3});
@@ -51,7 +51,7 @@ TEST_P(EveryBackend, InitialRowsAreUniformAndIndependent) {
   constexpr int64_t kRows = 1024;
   constexpr int64_t kDim = 33;
   constexpr int64_t kCount = kRows * kDim;
-  EmbeddingTables tables(pool(), {.tables = {{"a", kRows}, {"b", kRows}}, .dim = kDim}, {});
+  EmbeddingTables tables(pool(), own_tables({{kRows}, {kRows}}, {.dim = kDim}), {});
   const auto initial = [&](uint64_t seed, int64_t table) {
     tables.initialize(stream(), seed);
     auto values = weights_of(stream(), tables, table, first_rows(kRows));

@@ -11,7 +11,7 @@ class TrainedTables {
  public:
   static constexpr int64_t kSamples = 24;
 
-  TrainedTables(MemoryPool& pool, Stream& stream, const EmbeddingConfig& config, OptimizerKind kind,
+  TrainedTables(MemoryPool& pool, Stream& stream, const TableGroup& config, OptimizerKind kind,
                 const SpillPlan& spill = {}, BagLengths planned = 1)
       : stream_(stream),
         optimizer_{kind},
@@ -30,7 +30,7 @@ class TrainedTables {
   Batch batch(int64_t number) const {
     std::mt19937 engine(number);
     Batch batch{.rows = kSamples, .offsets = {0}};
-    for (const TableConfig& table : tables_.config().tables) {
+    for (const Table& table : tables_.config().tables) {
       for (int64_t sample = 0; sample < kSamples; ++sample) {
         const int64_t range = 1 + engine() % table.rows;
         batch.ids.push_back(engine() % range);
@@ -74,7 +74,7 @@ class TrainedTables {
   /// Of every row of every table.
   std::vector<float> all(RowPart part) const {
     std::vector<float> values;
-    for (int64_t table = 0; const TableConfig& config : tables_.config().tables) {
+    for (int64_t table = 0; const Table& config : tables_.config().tables) {
       tables_.read_rows(
           stream_, table++, first_rows(config.rows),
           [&](const std::vector<float>& block) {

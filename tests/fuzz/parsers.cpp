@@ -146,7 +146,7 @@ Seeds manifest_seeds(const Path& scratch) {
       .used = {{"n", Role::kNumber, transform}, {"c", Role::kList}, {"y", Role::kLabel}}};
   const Manifest manifest{.schema = columns.schema(),
                           .model = {.dense_features = 1,
-                                    .embedding = {.tables = {{"n", 5}, {"c", 7}}, .dim = 4},
+                                    .embedding = {.features = {{"n", 5}, {"c", 7}}, .dim = 4},
                                     .dense_layers = {4},
                                     .over_layers = {8, 1},
                                     .interaction = InteractionType::kDcn,
@@ -161,7 +161,7 @@ Seeds manifest_seeds(const Path& scratch) {
 void try_manifest(const Path& scratch, std::string_view bytes) {
   const Path file = saved(scratch / Manifest::kFileName, bytes);
   const Manifest manifest = Manifest::parse(bytes, file);
-  for (const TableConfig& table : manifest.model.embedding.tables) {
+  for (const FeatureConfig& table : manifest.model.embedding.features) {
     require(table.rows > 0 && table.initial_bound >= 0 && std::isfinite(table.initial_bound),
             "a table has rows, which start finite");
   }

@@ -8,7 +8,7 @@ namespace {
 /// A check of a valid model after `change`.
 auto check_after(void (*change)(ModelConfig&)) {
   ModelConfig config{.dense_features = 13,
-                     .embedding = {.tables = {{"a", 10}, {"b", 20}}, .dim = 8},
+                     .embedding = {.features = {{"a", 10}, {"b", 20}}, .dim = 8},
                      .dense_layers = {16, 8},
                      .over_layers = {16, 1},
                      .dcn_layers = 2,
@@ -35,8 +35,8 @@ TEST(ModelConfig, IgnoresTheSizesOfOtherInteractions) {
 TEST(ModelConfig, NamesTheFlagThatIsOutOfRange) {
   expect_refusal([](auto& c) { c.embedding.dim = 0; }, "--embedding_dim has 0");
   expect_refusal([](auto& c) { c.embedding.dim = kWidestRow + 1; }, "--embedding_dim", "4,096");
-  expect_refusal([](auto& c) { c.embedding.tables[1].rows = -3; }, "--num_embeddings", "-3");
-  expect_refusal([](auto& c) { c.embedding.tables[0].multi_hot_size = 0; }, "--multi_hot_sizes");
+  expect_refusal([](auto& c) { c.embedding.features[1].rows = -3; }, "--num_embeddings", "-3");
+  expect_refusal([](auto& c) { c.embedding.features[0].multi_hot_size = 0; }, "--multi_hot_sizes");
   expect_refusal([](auto& c) { c.dense_layers = {}; }, "--dense_arch_layer_sizes has 0 layers");
   expect_refusal([](auto& c) { c.over_layers = {0, 1}; }, "--over_arch_layer_sizes has 0");
   expect_refusal([](auto& c) { c.interaction = InteractionType::kDcn, c.dcn_layers = 0; },
@@ -58,12 +58,13 @@ TEST(TrainingConfig, NamesTheFlagThatIsOutOfRange) {
 }
 
 TEST(ModelConfig, NamesSizesThatDoNotFitTogether) {
-  expect_refusal([](auto& c) { c.dense_features = 0, c.embedding.tables = {}; },
+  expect_refusal([](auto& c) { c.dense_features = 0, c.embedding.features = {}; },
                  "no dense features and no tables");
   expect_refusal([](auto& c) { c.dense_layers = {9}; }, "ends in 9", "--embedding_dim is 8");
   expect_refusal([](auto& c) { c.over_layers = {1}; }, "needs a hidden layer");
   expect_refusal([](auto& c) { c.labels = 2; }, "ends in 1", "512,256,2");
-  expect_refusal([](auto& c) { c.embedding.tables[0].rows = 4'294'967'290; }, "4,294,967,310 rows");
+  expect_refusal([](auto& c) { c.embedding.features[0].rows = 4'294'967'290; },
+                 "4,294,967,310 rows");
   expect_refusal(
       [](auto& c) { c.interaction = InteractionType::kProjection, c.branch2_layers = {20}; },
       "--interaction_branch2_layer_sizes ends in 20", "End it in 24");

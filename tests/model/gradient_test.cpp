@@ -19,17 +19,17 @@ struct OddShape {
 };
 
 ModelConfig odd_config(const OddShape& shape, InteractionType interaction) {
-  return {
-      .dense_features = shape.dense_features,
-      .labels = shape.labels,
-      .embedding = {std::vector<TableConfig>(shape.tables, {"t", 3, Pooling::kMean, 2}), shape.dim},
-      .dense_layers = {shape.dim},
-      .over_layers = {9, shape.labels},
-      .interaction = interaction,
-      .dcn_layers = 1,
-      .dcn_rank = 1,
-      .branch1_layers = {shape.dim},
-      .branch2_layers = {3 * shape.dim}};
+  return {.dense_features = shape.dense_features,
+          .labels = shape.labels,
+          .embedding = {std::vector<FeatureConfig>(shape.tables, {"t", 3, Pooling::kMean, 2}),
+                        shape.dim},
+          .dense_layers = {shape.dim},
+          .over_layers = {9, shape.labels},
+          .interaction = interaction,
+          .dcn_layers = 1,
+          .dcn_rank = 1,
+          .branch1_layers = {shape.dim},
+          .branch2_layers = {3 * shape.dim}};
 }
 
 Batch odd_batch(const OddShape& shape) {
@@ -45,8 +45,12 @@ Batch odd_batch(const OddShape& shape) {
 }
 
 std::vector<float> every_weight(Stream& stream, const Model& model) {
-  const RowStore& store = model.tables().store();
-  auto weights = stream.download(store.weights, model.tables().slot_map().slots() * store.dim);
+  std::vector<float> weights;
+  for (const GroupTables& group : model.groups()) {
+    const RowStore& store = group.own().store();
+    std::ranges::copy(stream.download(store.weights, group.own().slot_map().slots() * store.dim),
+                      std::back_inserter(weights));
+  }
   for (const Parameter& tensor : model.dense().tensors()) {
     for (const float value : download_matrix(stream, tensor.master)) weights.push_back(value);
   }
@@ -60,14 +64,14 @@ TEST_P(EveryBackend, SmallSgdStepLowersTheLossByRateTimesSquaredGradient) {
                                 {5, 2, 2, 3, 1, 0},
                                 {5, 2, 0, 3, 1, 1},
                                 {5, 0, 2, 3, 1, 1}}) {
-    for (const auto interaction :
-         {InteractionType::kOriginal, InteractionType::kDcn, InteractionType::kProjection}) {
+    for (const auto interaction : {InteractionType::kOriginal, InteractionType::kDcn,
+                                   InteractionType::kProjection, InteractionType::kDeepFm}) {
       SCOPED_TRACE(fmt::format("{} dense, {} tables, dim {}, {} labels, bags of {}, interaction {}",
                                shape.dense_features, shape.tables, shape.dim, shape.labels,
                                shape.bag_size, static_cast<int>(interaction)));
       Model model(pool(), odd_config(shape, interaction), {},
                   {shape.samples, std::vector<BagLengths>(shape.tables, shape.bag_size)});
-      DeviceBatch batch(pool(), model);
+      DeviceBatch batch(pool(), model, model.capacity());
       model.initialize(stream(), 1);
       batch.load(stream(), odd_batch(shape), true);
       const auto before = every_weight(stream(), model);

@@ -27,6 +27,33 @@ inline double relative_error(const std::vector<float>& got, const std::vector<fl
   return error / largest;
 }
 
+inline std::vector<int64_t> all_rows(const Table& table) {
+  std::vector<int64_t> rows(table.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
+/// Writes the rows that this rank holds over those in `tensors`, whose names start with `prefix`.
+inline Tensors with_held_rows(Stream& stream, Weights& model, const std::string& prefix,
+                              Tensors tensors) {
+  for (GroupTables& group : model.groups()) {
+    const int64_t dim = group.group().dim;
+    for (int64_t number = 0; number < std::ssize(group.group().tables); ++number) {
+      const Table& table = group.group().tables[number];
+      const EmbeddingTables& holder = group.holder_of(number);
+      std::vector<float>& values = tensors[prefix + table.tensor_name];
+      values.resize(table.rows * dim);
+      if (holder.share_of(number) == nullptr) continue;
+      holder.read_rows(stream, number, all_rows(table), [&](const std::vector<float>& all) {
+        for (int64_t i = 0; i < std::ssize(all); ++i) {
+          if (holder.share_of(number)->holds(i / dim)) values[i] = all[i];
+        }
+      });
+    }
+  }
+  return tensors;
+}
+
 inline Path parity_directory() {
   return fixtures_directory() / "parity";
 }
@@ -48,7 +75,8 @@ struct ParityCase {
     const std::map<std::string, InteractionType> interactions = {
         {"original", InteractionType::kOriginal},
         {"dcn", InteractionType::kDcn},
-        {"projection", InteractionType::kProjection}};
+        {"projection", InteractionType::kProjection},
+        {"deepfm", InteractionType::kDeepFm}};
     const std::map<std::string, OptimizerKind> optimizers = {
         {"sgd", OptimizerKind::kSgd},
         {"adagrad", OptimizerKind::kAdagrad},
@@ -71,7 +99,7 @@ struct ParityCase {
                   json.value("parallel", false) ? DcnStructure::kParallel : DcnStructure::kStacked,
               .normalization = normalizations.at(json.value("normalization", ""))};
     for (size_t i = 0; i < json["table_rows"].size(); ++i) {
-      config.embedding.tables.push_back(
+      config.embedding.features.push_back(
           {fmt::format("cat_{}", i), json["table_rows"][i],
            json["pooling"][i] == "mean" ? Pooling::kMean : Pooling::kSum});
     }
@@ -96,7 +124,7 @@ struct ParityCase {
     }
     constexpr int64_t kLargestBag = 4;
     capacity = {batches.front().rows,
-                std::vector<BagLengths>(config.embedding.tables.size(), kLargestBag)};
+                std::vector<BagLengths>(config.embedding.features.size(), kLargestBag)};
   }
 
   /// Makes each batch `times` copies of itself.
@@ -109,13 +137,25 @@ struct ParityCase {
         longer.labels.insert(longer.labels.end(), batch.labels.begin(), batch.labels.end());
         longer.weights.insert(longer.weights.end(), batch.weights.begin(), batch.weights.end());
       }
-      for (int64_t i = 0; i < longer.rows * std::ssize(config.embedding.tables); ++i) {
+      for (int64_t i = 0; i < longer.rows * std::ssize(config.embedding.features); ++i) {
         const int64_t bag = i / longer.rows * batch.rows + i % batch.rows;
         longer.ids.insert(longer.ids.end(), batch.ids.begin() + batch.offsets[bag],
                           batch.ids.begin() + batch.offsets[bag + 1]);
         longer.offsets.push_back(longer.ids.size());
       }
       batch = longer;
+    }
+  }
+
+  void write_initial_weights(Stream& stream, Weights& model) const {
+    for (const Parameter& tensor : model.dense().tensors())
+      model.dense().write(stream, tensor, file.floats("initial/" + tensor.name));
+    for (GroupTables& group : model.groups()) {
+      for (int64_t number = 0; const Table& table : group.group().tables) {
+        group.holder_of(number).write_rows(stream, number, all_rows(table),
+                                           file.floats("initial/" + table.tensor_name));
+        ++number;
+      }
     }
   }
 
@@ -142,15 +182,9 @@ class CaseRun {
         pool_(backend, MemoryPool::kAllocate),
         stream_(backend.make_stream(StreamRole::kCompute, source.training.precision)),
         model_(pool_, source.config, source.training, source.capacity),
-        batch_(pool_, model_) {
+        batch_(pool_, model_, source.capacity) {
     model_.initialize(*stream_, ParityCase::kSeed);
-    for (const Parameter& tensor : model_.dense().tensors()) {
-      model_.dense().write(*stream_, tensor, source.file.floats("initial/" + tensor.name));
-    }
-    for (size_t i = 0; i < tables().size(); ++i) {
-      model_.tables().write_rows(*stream_, i, all_rows(i),
-                                 source.file.floats("initial/" + tables()[i].tensor_name()));
-    }
+    source.write_initial_weights(*stream_, model_);
   }
 
   void train(const Batch& batch, float rate) {
@@ -172,13 +206,7 @@ class CaseRun {
     for (const Parameter& tensor : model_.dense().tensors()) {
       weights["final/" + tensor.name] = download_matrix(*stream_, tensor.master);
     }
-    for (size_t i = 0; i < tables().size(); ++i) {
-      auto& values = weights["final/" + tables()[i].tensor_name()];
-      model_.tables().read_rows(*stream_, i, all_rows(i), [&](const std::vector<float>& block) {
-        values.insert(values.end(), block.begin(), block.end());
-      });
-    }
-    return weights;
+    return with_held_rows(*stream_, model_, "final/", std::move(weights));
   }
 
   /// Takes all of the case's steps. Returns their logits and losses, and the final weights.
@@ -196,13 +224,6 @@ class CaseRun {
   }
 
  private:
-  const std::vector<TableConfig>& tables() const { return case_.config.embedding.tables; }
-  std::vector<int64_t> all_rows(size_t table) const {
-    std::vector<int64_t> rows(tables()[table].rows);
-    std::iota(rows.begin(), rows.end(), 0);
-    return rows;
-  }
-
   const ParityCase& case_;
   MemoryPool pool_;
   std::unique_ptr<Stream> stream_;

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "model/networks/networks.h"
 #include "model/parity_case.h"
 #include "support/backends.h"
 #include "support/thread_ranks.h"
@@ -19,7 +20,7 @@ Batch slice_of(const Batch& batch, const ModelConfig& config, const Slice& slice
              .labels = rows(batch.labels, config.labels),
              .offsets = {0},
              .weights = rows(batch.weights, batch.weights.empty() ? 0 : 1)};
-  for (int64_t i = 0; i < slice.count * std::ssize(config.embedding.tables); ++i) {
+  for (int64_t i = 0; i < slice.count * std::ssize(config.embedding.features); ++i) {
     const int64_t bag = i / slice.count * batch.rows + slice.first + i % slice.count;
     part.ids.insert(part.ids.end(), batch.ids.begin() + batch.offsets[bag],
                     batch.ids.begin() + batch.offsets[bag + 1]);
@@ -32,37 +33,21 @@ Batch slice_of(const Batch& batch, const ModelConfig& config, const Slice& slice
 void expect_torchrecs_result(const ParityCase& parity, Job& job, Backend& backend,
                              Collectives& collectives, Sharding sharding, const Hosts& hosts,
                              bool fsdp) {
-  const EmbeddingConfig& embedding = parity.config.embedding;
   const BatchCapacity capacity{ceil_div(parity.capacity.samples, job.ranks()),
                                parity.capacity.bags};
-  const Placement placement{
-      true,
-      job.rank(),
-      job.ranks(),
-      plan_sharding(embedding, parity.training.optimizer, capacity,
-                    std::vector<int64_t>(job.ranks(), 1 << 30), sharding, hosts),
-      fsdp,
-      &collectives};
+  Placement placement{true, job.rank(), job.ranks(), {}, fsdp, &collectives};
+  for (const TableGroup& group : tables_of(parity.config)) {
+    placement.groups.push_back(
+        {plan_sharding(group, parity.training.optimizer, capacity,
+                       std::vector<int64_t>(job.ranks(), 1 << 30), sharding, hosts)});
+  }
   MemoryPool pool(backend, MemoryPool::kAllocate);
   Model model(pool, parity.config, parity.training, capacity, placement);
-  DeviceBatch device_batch(pool, model);
-  IdParcel parcel(pool, model.exchange()->id_routes());
+  DeviceBatch device_batch(pool, model, capacity);
+  BatchParcel parcel(pool, model);
   const auto stream = backend.make_stream(StreamRole::kCompute, Precision::kFp32);
-  const std::array groups = {&model.tables(), &model.exchange()->owned()};
-  const auto all_rows = [&](int64_t table) {
-    std::vector<int64_t> rows(embedding.tables[table].rows);
-    std::iota(rows.begin(), rows.end(), 0);
-    return rows;
-  };
   model.initialize(*stream, ParityCase::kSeed);
-  for (const Parameter& tensor : model.dense().tensors())
-    model.dense().write(*stream, tensor, parity.file.floats("initial/" + tensor.name));
-  for (int64_t table = 0; table < std::ssize(embedding.tables); ++table) {
-    for (EmbeddingTables* group : groups) {
-      group->write_rows(*stream, table, all_rows(table),
-                        parity.file.floats("initial/" + embedding.tables[table].tensor_name()));
-    }
-  }
+  parity.write_initial_weights(*stream, model);
 
   stream->wait();
   const auto load = [&](const Batch& whole, bool for_training) {
@@ -98,19 +83,12 @@ void expect_torchrecs_result(const ParityCase& parity, Job& job, Backend& backen
               1e-5)
         << tensor.name;
   }
-  for (const EmbeddingTables* group : groups) {
-    for (const Shard& shard : group->shards()) {
-      const auto want = parity.file.floats("final/" + embedding.tables[shard.table].tensor_name());
-      auto got = want;
-      for (const int64_t row : all_rows(shard.table)) {
-        if (!shard.share.holds(row)) continue;
-        group->read_rows(*stream, shard.table, {&row, 1}, [&](const std::vector<float>& values) {
-          std::ranges::copy(values, got.begin() + row * embedding.dim);
-        });
-      }
-      EXPECT_LE(relative_error(got, want), 1e-5) << "table " << shard.table;
-    }
+  Tensors want;
+  for (const auto& [name, tensor] : parity.file.tensors()) {
+    if (name.starts_with("final/sparse_arch.")) want[name] = parity.file.floats(name);
   }
+  for (const auto& [name, got] : with_held_rows(*stream, model, "final/", want))
+    EXPECT_LE(relative_error(got, want.at(name)), 1e-5) << name;
 }
 
 TEST_P(EveryBackend, SharedModelMatchesTorchRec) {

@@ -7,6 +7,7 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "model/model.h"
+#include "model/networks/networks.h"
 
 namespace hotrow {
 namespace {
@@ -75,7 +76,7 @@ class ListingCollectives final : public Collectives {
 
 Events events_of_a_step(bool is_shared) {
   const ModelConfig config{.dense_features = 3,
-                           .embedding = {.tables = {{"id", 9}}, .dim = 8},
+                           .embedding = {.features = {{"id", 9}}, .dim = 8},
                            .dense_layers = {8},
                            .over_layers = {600, 601, 602, 603, 1}};
   const BatchCapacity capacity{2, {1}};
@@ -86,17 +87,18 @@ Events events_of_a_step(bool is_shared) {
   MemoryPool pool(*backend, MemoryPool::kAllocate);
   Placement placement{.is_shared = is_shared, .collectives = &collectives};
   if (is_shared)
-    placement.plan = plan_sharding(config.embedding, {}, capacity, {1 << 20}, Sharding::kTable);
+    placement.groups = {
+        {plan_sharding(tables_of(config)[0], {}, capacity, {1 << 20}, Sharding::kTable)}};
   Model model(pool, config, {}, capacity, placement);
   const auto loading = backend->make_stream(StreamRole::kLoader, Precision::kFp32);
   model.initialize(*loading, 0);
-  std::optional<IdParcel> parcel;
+  std::optional<BatchParcel> parcel;
   if (is_shared) {
-    parcel.emplace(pool, model.exchange()->id_routes()).pack(batch, batch.rows);
+    parcel.emplace(pool, model).pack(batch, batch.rows);
     parcel->announce(0);
     parcel->send();
   }
-  DeviceBatch loaded(pool, model);
+  DeviceBatch loaded(pool, model, model.capacity());
   loaded.load(*loading, batch, true, parcel ? &*parcel : nullptr);
 
   events.clear();

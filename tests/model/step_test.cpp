@@ -199,7 +199,7 @@ TEST_P(EveryBackend, CountingGivesThePlanOfARealRun) {
     const auto plan_of = [&](MemoryPool::Mode mode) {
       MemoryPool memory(backend(), mode);
       const Model model(memory, parity.config, parity.training, parity.capacity);
-      const DeviceBatch batch(memory, model);
+      const DeviceBatch batch(memory, model, model.capacity());
       return memory.plan();
     };
     const int64_t before = backend().allocated_bytes();

@@ -103,7 +103,7 @@ TEST_P(EveryBackend, TimedProductsOfAStepAreExact) {
                      .dcn_layers = workload.at("dcn_layers"),
                      .dcn_rank = workload.at("dcn_rank")};
   // The sizes of tables and bags change no product.
-  for (int64_t i = 0; i < tables; ++i) config.embedding.tables.push_back({std::to_string(i), 1});
+  for (int64_t i = 0; i < tables; ++i) config.embedding.features.push_back({std::to_string(i), 1});
   Batch batch{.rows = samples,
               .dense = std::vector<float>(samples * config.dense_features),
               .labels = std::vector<float>(samples),
@@ -115,7 +115,7 @@ TEST_P(EveryBackend, TimedProductsOfAStepAreExact) {
   ProductCheckingBackend checking(GetParam());
   MemoryPool memory(checking, MemoryPool::kAllocate);
   Model model(memory, config, training, {samples, std::vector<BagLengths>(tables, 1)});
-  DeviceBatch device_batch(memory, model);
+  DeviceBatch device_batch(memory, model, model.capacity());
   const auto loader = checking.make_stream(StreamRole::kLoader, training.precision);
   model.initialize(*loader, 1);
   device_batch.load(*loader, batch, true);

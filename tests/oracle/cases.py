@@ -52,6 +52,7 @@ class Case(Extras):
         """Whether one of TorchRec's model classes is this model."""
         full_rank = self.interaction == "dcn" and self.dcn_rank == 0
         extended = full_rank or self.parallel or self.normalization or self.dropout
+        extended = extended or self.interaction == "deepfm"
         return bool(self.table_rows and self.dense_features and not extended)
 
 
@@ -164,6 +165,23 @@ CASES = {
     "dense_only": small_dcn(table_rows=(), pooling=(), dropout=0.5, **GENTLE_SGD),
     # Its last batch leaves some ranks with no rows.
     "batch_norm_ragged": small_dcn(normalization="batch", last_batch_size=2, eps=1e-3, **ADAGRAD),
+    "deepfm": Case(
+        interaction="deepfm",
+        embedding_dim=6,
+        pooling=("sum", "mean", "sum", "mean", "sum"),
+        dense_layers=(16, 6),
+        over_layers=(20, 9, 1),
+        **GENTLE_SGD,
+    ),
+    "deepfm_labels": Case(
+        interaction="deepfm",
+        embedding_dim=4,
+        dense_layers=(4,),
+        over_layers=(12, 3),
+        dropout=0.25,
+        eps=1e-3,
+        **ADAGRAD,
+    ),
 }
 
 

@@ -4,6 +4,7 @@ import copy
 
 import torch
 from cases import Batch, Case
+from deepfm import DeepFm
 from extended import ExtendedDcn
 from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, KeyedJaggedTensor, PoolingType
 from torchrec.models.dlrm import DLRM, DLRM_DCN, DLRM_Projection, SparseArch
@@ -32,8 +33,10 @@ def sparse_features(case: Case, batch: Batch) -> KeyedJaggedTensor:
     return KeyedJaggedTensor(keys=feature_names(case), values=batch.ids, offsets=batch.offsets)
 
 
-def build_model(case: Case, seed: int) -> DLRM | ExtendedDcn:
+def build_model(case: Case, seed: int) -> DLRM | ExtendedDcn | DeepFm:
     torch.manual_seed(seed)
+    if case.interaction == "deepfm":
+        return DeepFm(case)
     if not case.table_rows:
         return ExtendedDcn(case, torch.nn.Module())
     tables = EmbeddingBagCollection(table_configs(case))

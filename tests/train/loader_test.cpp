@@ -35,7 +35,7 @@ class NumberedRows final : public Dataset {
 struct LoaderSetup {
   explicit LoaderSetup(Backend& backend)
       : work(Workspace::make(backend, {{.dense_features = 1,
-                                        .embedding = {.tables = {{"id", 7}}, .dim = 4},
+                                        .embedding = {.features = {{"id", 7}}, .dim = 4},
                                         .dense_layers = {4},
                                         .over_layers = {4, 1}},
                                        {},

@@ -74,25 +74,35 @@ void run(const IndexBatch& op, Context& context) {
   auto* items = context.scratch.array<Occurrence>(2 * index.capacity);
   uint32_t ids = 0;
   uint32_t distinct = 0;
-  for (int64_t feature = 0; feature < index.features; ++feature) {
-    const TableLayout table = index.tables[feature];
-    const uint32_t first = ids;
-    ids += table.expansion == 1 ? list_ids<true>(op, feature, first, items)
-                                : list_ids<false>(op, feature, first, items);
-    if (!op.by_row) continue;
-
+  // Of the ids from `first` on, whose rows count from `first_key`.
+  const auto sort = [&](uint32_t first, uint32_t first_key, uint32_t rows) {
     const uint32_t count = ids - first;
-    const auto rows = static_cast<uint32_t>(table.share.local_rows(table.rows));
     const Occurrence* sorted = sort_by_row(items, items + count, count, rows);
     uint32_t previous = rows;
+    uint32_t found = distinct;
     for (uint32_t i = 0; i < count; ++i) {
       // Whether a row repeats is unpredictable, so write always and advance without a branch.
       const auto [row, bag] = sorted[i];
       index.sorted_bags[first + i] = bag;
-      index.distinct[distinct] = table.first_key + row;
-      index.starts[distinct] = first + i;
-      distinct += static_cast<uint32_t>(row != std::exchange(previous, row));
+      index.distinct[found] = first_key + row;
+      index.starts[found] = first + i;
+      found += static_cast<uint32_t>(row != std::exchange(previous, row));
     }
+    distinct = found;
+  };
+  for (int64_t feature = 0; feature < index.features; ++feature) {
+    const TableLayout table = index.tables[feature];
+    const uint32_t first = ids;
+    Occurrence* own = op.shares_tables ? items + first : items;
+    ids += table.expansion == 1 ? list_ids<true>(op, feature, first, own)
+                                : list_ids<false>(op, feature, first, own);
+    // One feature's ids fit a core's cache, and need fewer passes than all keys would.
+    if (op.by_row && !op.shares_tables)
+      sort(first, table.first_key, static_cast<uint32_t>(table.share.local_rows(table.rows)));
+  }
+  if (op.by_row && op.shares_tables) {
+    for (uint32_t i = 0; i < ids; ++i) items[i].row = index.keys[i];
+    sort(0, 0, static_cast<uint32_t>(op.key_count));
   }
   index.offsets[index.features * index.samples] = ids;
   index.starts[distinct] = ids;

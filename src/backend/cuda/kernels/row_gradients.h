@@ -45,7 +45,8 @@ struct RowGradients {
                      col);
     };
     // A run is all of one table. A branch for each term would keep its loads from overlapping.
-    if (index.tables[index.feature_of(index.sorted_bags[begin])].pooling == Pooling::kSum) {
+    const TableLayout& first = index.tables[index.feature_of(index.sorted_bags[begin])];
+    if (first.pooling == Pooling::kSum && !first.shares_with_a_mean) {
       return add_terms(sum, begin, end, gradient);
     }
     HOTROW_KEEP_LOOP

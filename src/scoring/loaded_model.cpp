@@ -1,4 +1,4 @@
-#include "export/loaded_model.h"
+#include "scoring/loaded_model.h"
 
 #include <omp.h>
 
@@ -10,48 +10,60 @@ namespace hotrow {
 
 LoadedModel::LoadedModel(ScoringOptions options)
     : options_(std::move(options)),
-      scorer_(options_.model.value(), options_.device, options_.memory),
-      threads_(omp_get_max_threads()),
-      files_(detached(scorer_.take_files())),
-      weights_(files_, manifest()) {}
-
-const HeldFiles& LoadedModel::files() const {
-  require_unchanged(files_);
-  return files_;
+      scorer_(options_.model.value(), options_.scorer, true),
+      columns_(ValueScorer::columns_of(manifest())),
+      threads_(omp_get_max_threads()) {
+  free_seats_.push_back(std::make_unique<Seat>(scorer_));
 }
 
-std::unique_lock<std::mutex> LoadedModel::take_turn() {
+const HeldFiles& LoadedModel::files() const {
+  require_unchanged(scorer_.saved().files());
+  return scorer_.saved().files();
+}
+
+LoadedModel::TakenSeat LoadedModel::take_seat() {
   omp_set_num_threads(threads_);
-  return std::unique_lock(scoring_);
+  const auto give_back = [this](Seat* seat) {
+    const std::lock_guard lock(seating_);
+    free_seats_.emplace_back(seat);
+  };
+  if (const std::lock_guard lock(seating_); !free_seats_.empty()) {
+    Seat* seat = free_seats_.back().release();
+    free_seats_.pop_back();
+    return {seat, give_back};
+  }
+  return {new Seat(scorer_), give_back};
 }
 
 std::vector<double> LoadedModel::predict(const std::vector<TableSource>& data, Console& console) {
-  const auto turn = take_turn();
   console.shows_progress = options_.print_progress;
   std::vector<double> all;
-  predict_rows(scorer_, data, options_, console, [&](const auto& /*keys*/, auto probabilities) {
-    all.insert(all.end(), probabilities.begin(), probabilities.end());
-  });
+  predict_rows(take_seat()->session, data, options_, console,
+               [&](const auto& /*keys*/, auto probabilities) {
+                 all.insert(all.end(), probabilities.begin(), probabilities.end());
+               });
   return all;
 }
 
 std::vector<double> LoadedModel::predict(std::span<const CellValue> values) {
-  const auto turn = take_turn();
-  return values_.predict(values);
+  return take_seat()->values.predict(values);
 }
 
 std::vector<std::string> LoadedModel::take_warnings() {
-  const auto turn = take_turn();
-  return values_.take_warnings();
+  ScoringWatch all(scorer_);
+  {
+    const std::lock_guard lock(seating_);
+    for (const auto& seat : free_seats_) all.absorb(*seat->values.take_watch());
+  }
+  return all.warnings();
 }
 
 Metrics LoadedModel::evaluate(const std::vector<TableSource>& data,
                               const std::string& weight_column, Console& console) {
-  const auto turn = take_turn();
   console.shows_progress = options_.print_progress;
   ScoringOptions options = options_;
   if (!weight_column.empty()) options.weight_column = weight_column;
-  return evaluate_rows(scorer_, data, options, console);
+  return evaluate_rows(take_seat()->session, data, options, console);
 }
 
 void LoadedModel::save(const Path& path, bool overwrite, std::string_view estimator) const {
@@ -77,10 +89,11 @@ void LoadedModel::save(const Path& path, bool overwrite, std::string_view estima
 
 std::vector<float> LoadedModel::table(int64_t number) const {
   const EmbeddingConfig& config = manifest().model.embedding;
-  std::vector<float> rows(config.tables.at(number).rows * config.dim);
-  auto* next = reinterpret_cast<std::byte*>(rows.data());
-  require_unchanged(files_);
-  weights_.write_table(number, [&](auto block) { next = std::ranges::copy(block, next).out; });
+  std::vector<float> rows(config.features.at(number).rows * config.dim);
+  for (int64_t row = 0; row < config.features[number].rows; ++row)
+    scorer_.saved_weights().read_row(0, number, row,
+                                     std::span(rows).subspan(row * config.dim, config.dim));
+  require_unchanged(scorer_.saved().files());
   return rows;
 }
 

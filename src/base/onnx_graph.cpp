@@ -1,9 +1,10 @@
-#include "export/onnx_graph.h"
+#include "base/onnx_graph.h"
 
 #include <limits>
 #include <optional>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "base/text.h"
 
 namespace hotrow {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -10,9 +12,10 @@
 
 #include "base/file.h"
 #include "base/protobuf.h"
-#include "export/saved_weights.h"
 
 namespace hotrow {
+
+using ByteSink = absl::FunctionRef<void(std::span<const std::byte>)>;
 
 /// ONNX's numbers for them.
 enum class OnnxType { kFloat = 1, kInt64 = 7, kString = 8, kDouble = 11 };

@@ -1,11 +1,11 @@
-#include "cli/arguments.h"
+#include "options/arguments.h"
 
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "cli/config_file.h"
+#include "options/config_file.h"
 
 namespace hotrow {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/config_file.h"
+#include "options/config_file.h"
 
 #include <fmt/format.h>
 #include <toml++/toml.h>

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <mutex>
 #include <variant>
 
-#include "export/saved_weights.h"
+#include "base/forks.h"
 #include "scoring/score_values.h"
 #include "scoring/scoring.h"
 
 namespace hotrow {
 
 /// A saved model for a front end to keep. It keeps its files' contents, so that the directory may
-/// be replaced or removed. Any thread may call it; scoring calls take turns.
+/// be replaced or removed. Any number of threads may score at once, with one copy of the weights.
 class LoadedModel {
  public:
   using Value = std::variant<int64_t, std::string>;
@@ -19,18 +18,16 @@ class LoadedModel {
   explicit LoadedModel(ScoringOptions options);
 
   const Manifest& manifest() const { return scorer_.manifest(); }
-  const Device& device() const { return scorer_.device(); }
-  /// Names what was edited in its manifest, if anything was.
-  const std::string& edits() const { return scorer_.saved().edits(); }
+  const std::vector<std::string>& notes() const { return scorer_.notes(); }
   const HeldFiles& files() const;
 
   /// [rows, labels]
   std::vector<double> predict(const std::vector<TableSource>& data, Console& console);
   /// The same for [rows, columns()] values.
   std::vector<double> predict(std::span<const CellValue> values);
-  /// Of the rows that were given as values.
+  /// Of the rows that were given as values, by calls that have returned since the last of this.
   std::vector<std::string> take_warnings();
-  const std::vector<std::string>& columns() const { return values_.columns(); }
+  const std::vector<std::string>& columns() const { return columns_; }
   /// With the training's column of weights, unless `weight_column` names one.
   Metrics evaluate(const std::vector<TableSource>& data, const std::string& weight_column,
                    Console& console);
@@ -43,16 +40,25 @@ class LoadedModel {
   std::map<Value, int64_t> vocabulary(int64_t number) const;
 
  private:
-  /// Also gives this thread the model's number of threads.
-  std::unique_lock<std::mutex> take_turn();
+  /// What one call at a time scores with.
+  struct Seat {
+    explicit Seat(const Scorer& scorer) : session(scorer) {}
+
+    ScoringSession session;
+    ValueScorer values{session};
+  };
+  using TakenSeat = std::unique_ptr<Seat, std::function<void(Seat*)>>;
+
+  /// A free one, or else a new one. It also gives this thread the model's number of threads.
+  TakenSeat take_seat();
 
   ScoringOptions options_;
   Scorer scorer_;
-  ValueScorer values_{scorer_};
+  std::vector<std::string> columns_;
   int threads_;
-  HeldFiles files_;
-  SavedWeights weights_;
-  std::mutex scoring_;
+  /// A child of a fork lacks the seats that were taken, and makes its own.
+  ForkSafeMutex seating_;
+  std::vector<std::unique_ptr<Seat>> free_seats_;
 };
 
 }  // namespace hotrow

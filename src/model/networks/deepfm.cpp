@@ -1,0 +1,18 @@
+// DeepFM: an MLP and a factorisation machine on the same vectors, and a weight for each id.
+
+#include "model/networks/networks.h"
+
+namespace hotrow {
+
+Value deepfm(Graph& graph, const ModelConfig& config, const Bottom& bottom) {
+  // With one vector there are no pairs, and no ids.
+  if (config.vectors() == 1) return head(graph, config, hidden_layers(graph, config, bottom.x0));
+  const Value pairs =
+      sum_vectors(graph, pair_dots(graph, bottom.x0, config.vectors()), 1, config.labels);
+  const Value deep = head(graph, config, hidden_layers(graph, config, bottom.x0));
+  const Value weights = look_up_features(graph, config.embedding, config.labels, "wide");
+  const Value wide = sum_vectors(graph, weights, config.labels);
+  return add(graph, deep, add(graph, pairs, wide));
+}
+
+}  // namespace hotrow

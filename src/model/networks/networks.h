@@ -1,0 +1,41 @@
+#pragma once
+
+#include "model/config.h"
+#include "model/primitives/primitives.h"
+
+// The networks that --interaction_type names. docs/models.md has their formulas, and
+// docs/extending.md says how to add one. Tensors have TorchRec's names where it has them.
+
+namespace hotrow {
+
+/// The whole network of a model. Throws an OptionError if its sizes do not fit together.
+Graph describe_network(const ModelConfig& config);
+
+/// Its tables alone.
+inline std::vector<TableGroup> tables_of(const ModelConfig& config) {
+  return describe_network(config).groups();
+}
+
+/// What every network starts from.
+struct Bottom {
+  Value dense;  ///< The dense features after the bottom MLP.
+  Value x0;     ///< That, then each feature's vector.
+};
+
+// Each of these returns the logits.
+Value dlrm(Graph& graph, const ModelConfig& config, const Bottom& bottom);
+Value dcn(Graph& graph, const ModelConfig& config, const Bottom& bottom);
+Value projection(Graph& graph, const ModelConfig& config, const Bottom& bottom);
+Value deepfm(Graph& graph, const ModelConfig& config, const Bottom& bottom);
+
+/// Gives each feature a table of this width, and returns their pooled vectors side by side.
+/// A feature's tables after its first are named for a `part` of the network.
+Value look_up_features(Graph& graph, const EmbeddingConfig& embedding, int64_t dim,
+                       const std::string& part = "");
+/// Linear layers with a ReLU after each.
+Value mlp(Graph& graph, const std::string& name, Value x, const LayerSizes& sizes);
+/// The top MLP without its head. Each layer is dropout(relu(norm(linear(x)))).
+Value hidden_layers(Graph& graph, const ModelConfig& config, Value x);
+Value head(Graph& graph, const ModelConfig& config, Value x);
+
+}  // namespace hotrow

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "model/graph.h"
+
+// What networks are made of. Each function appends a primitive to a graph and returns its output.
+// A fused form, such as a linear layer with its ReLU and dropout, is one primitive.
+
+namespace hotrow {
+
+/// What follows a layer's sums.
+struct Activation {
+  bool relu = false;
+  /// If set, --dropout follows the ReLU, with the masks of this layer number.
+  std::optional<int64_t> dropout_layer;
+};
+
+/// x W^T + b. The bias may be none, but not before a ReLU.
+struct Affine {
+  Weight weight, bias;
+
+  /// With PyTorch's initial values.
+  static Affine declare(Graph& graph, const std::string& name, int64_t inputs, int64_t outputs,
+                        bool has_bias = true);
+};
+
+Value linear(Graph& graph, Value x, const Affine& affine, Activation activation = {});
+
+/// DCNv2's x0 * up(down x) + x. At full rank there is no `down`.
+Value cross(Graph& graph, Value x0, Value x, Weight down, const Affine& up);
+
+/// weight * standardised x + bias, then a ReLU. With running statistics it standardises each column
+/// over the batch, and without them each sample.
+struct Norm {
+  Weight weight, bias, running_mean, running_variance;
+
+  static Norm declare(Graph& graph, const std::string& name, int64_t width, bool is_by_batch);
+};
+
+Value normalize(Graph& graph, Value x, const Norm& norm, std::optional<int64_t> dropout_layer = {});
+
+/// Side by side. Where it can, each part is made in its place, and nothing is copied.
+Value join(Graph& graph, const std::vector<Value>& parts);
+
+Value add(Graph& graph, Value a, Value b);
+
+/// Adds up x's vectors of `width` values, and repeats that sum `copies` times.
+Value sum_vectors(Graph& graph, Value x, int64_t width, int64_t copies = 1);
+
+/// The dot product of each pair of x's vectors: (0,1), (0,2), ..., (1,2), ...
+Value pair_dots(Graph& graph, Value x, int64_t vectors);
+
+/// Each sample's a [rows, depth] times its b [depth, columns].
+Value multiply_samples(Graph& graph, Value a, Value b, int64_t depth);
+
+}  // namespace hotrow
