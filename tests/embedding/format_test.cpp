@@ -33,8 +33,9 @@ TEST_P(EveryBackend, InitialRowsWithABoundDoNotDependOnTableSizes) {
 
 TEST_P(EveryBackend, HashedBagsAreFixedWhateverTheSeed) {
   const auto bag = [&](MultiHotDistribution distribution, uint64_t seed) {
-    EmbeddingTables tables(pool(),
-                           {{{"a", 7}, {"b", 1'000'003, Pooling::kSum, 5}}, 1, distribution}, {});
+    EmbeddingTables tables(
+        pool(),
+        own_tables({{7}, {1'000'003, 5}}, {.dim = 1, .multi_hot_distribution = distribution}), {});
     tables.initialize(stream(), seed);
     return looked_up(pool(), stream(), tables, 1, {77});
   };

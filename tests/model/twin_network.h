@@ -78,9 +78,12 @@ class TwinNetwork {
   }
   Norm norm(int64_t width, bool is_by_batch) {
     const Initializer spread{Initializer::kUniform, 1};
-    Norm made = Norm::declare(graph, next_name(), width, is_by_batch);
-    made.weight = graph.declare(next_name(), {width}, spread);
-    made.bias = graph.declare(next_name(), {width}, spread);
+    Norm made{graph.declare(next_name(), {width}, spread),
+              graph.declare(next_name(), {width}, spread)};
+    if (!is_by_batch) return made;
+    for (Weight* running : {&made.running_mean, &made.running_variance})
+      *running =
+          graph.declare(next_name(), {width}, {Initializer::kConstant, 1}, TensorSpec::kStatistic);
     return made;
   }
 
