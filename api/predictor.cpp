@@ -8,7 +8,7 @@
 #include "base/forks.h"
 #include "inputs/table_inputs.h"
 #include "options/arguments.h"
-#include "scoring/loaded_model.h"
+#include "serve/loaded_model.h"
 
 namespace hotrow {
 namespace {

@@ -8,7 +8,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import process
+from harness import process
 
 CONFIG = Path(__file__).parents[1] / "examples" / "mlperf.toml"
 RANKS_PER_HOST = 8

@@ -17,11 +17,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import process
-from gpu_plan import GpuPlan
-from spilling import Spilling
-from trainers import BENCH_DIR, Hotrow, flags
-from workloads import WARMUP_STEPS, Workload
+from cpu_training.spilling import Spilling
+from gpu_training.plan import GpuPlan
+from harness import process
+from harness.trainers import Hotrow, flags
+from harness.workloads import WARMUP_STEPS, Workload
 
 PEER_STEPS = 20
 PROFILED_STEPS = 10
@@ -101,10 +101,11 @@ class Benchmark:
             batch_size=workload.batch_size,
             steps=min(PEER_STEPS, workload.steps),
         )
-        command = [sys.executable, str(BENCH_DIR / "gpu_peer.py"), *options]
+        command = [*process.python("gpu_training.peer"), *options]
         command += ["--modes", *self.plan.peer_modes]
         # At the larger batch the peer all but fills 80 GB.
         environment = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True", **os.environ}
+        environment = process.environment_with(environment)
         rates = []
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as peer:
             for result in map(json.loads, peer.stdout or []):

@@ -14,13 +14,12 @@ import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from predicting import compare_predicting
-from preparation import LAYOUTS, Preparation
-from process import CommandError
-from results import Comparison, RanksRepeat, Rate, Repeat
-from spilling import Spilling
-from trainers import Hotrow, TorchRec, measure_ceiling
-from workloads import (
+from cpu_training.spilling import Spilling
+from harness import report
+from harness.process import CommandError
+from harness.results import Comparison, RanksRepeat, Rate, Repeat
+from harness.trainers import Hotrow, TorchRec, measure_ceiling
+from harness.workloads import (
     PRECISIONS,
     RANKS,
     RANKS_PRECISION,
@@ -30,9 +29,9 @@ from workloads import (
     WORKLOADS,
     Workload,
 )
-from wrapping import compare_wrapped
-
-import report
+from predicting.compare import compare_predicting
+from preparing.compare import LAYOUTS, Preparation
+from wrapping.compare import compare_wrapped
 
 MIN_DATA_ROWS = 2_000_000
 CORES = len(os.sched_getaffinity(0))

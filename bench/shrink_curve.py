@@ -13,11 +13,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-import process
-from trainers import Hotrow, flags, model_flags
-from workloads import SMALL
-
-from report import aligned
+from harness import process
+from harness.report import aligned
+from harness.trainers import Hotrow, flags, model_flags
+from harness.workloads import SMALL
 
 DIVISORS = (3, 10, 30, 100, 300, 1000)
 TARGET_DIVISOR = 100

@@ -1,7 +1,7 @@
-hotrow_layer(cli
-  SOURCES bench_command.cpp bench_results.cpp call.cpp commands.cpp
-    export_command.cpp local_ranks.cpp prepare_command.cpp process.cpp thread_binding.cpp
-  USES hotrow_export hotrow_prepare hotrow_report hotrow_scoring hotrow_train absl::cleanup absl::time)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX /main.cpp$)
+hotrow_layer(cli SOURCES ${sources} USES hotrow_prepare hotrow_serve hotrow_train absl::cleanup)
+set_target_properties(hotrow_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(hotrow_cli PUBLIC ${PROJECT_SOURCE_DIR})
 hotrow_optimise_lightly(cli)
 

@@ -11,7 +11,7 @@
 #include "backend/ceiling.h"
 #include "backend/cuda/cuda_backend.h"
 #include "cli/bench_results.h"
-#include "data/criteo.h"
+#include "data/criteo/criteo.h"
 #include "train/train.h"
 
 namespace hotrow {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/console.h"
 #include "base/file.h"
-#include "options/console.h"
 
 namespace hotrow {
 

@@ -4,7 +4,7 @@
 
 #include "dist/job.h"
 #include "options/arguments.h"
-#include "output/summary.h"
+#include "report/summary.h"
 
 namespace hotrow {
 

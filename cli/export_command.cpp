@@ -1,6 +1,6 @@
 #include "cli/export_command.h"
 
-#include "export/export.h"
+#include "saved/export/export.h"
 
 namespace hotrow {
 

@@ -19,16 +19,36 @@ if(HOTROW_SANITIZE)
 endif()
 target_compile_options(hotrow_flags INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
 
-# hotrow_layer(NAME SOURCES ... USES ...) makes the static library hotrow_NAME.
+# hotrow_layer(NAME [SOURCES ...] USES ...) makes the static library hotrow_NAME, by default from
+# every .cpp file in and below its folder.
 function(hotrow_layer name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
+  set(mode BATCH)
+  if(NOT ARG_SOURCES)
+    file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS *.cpp)
+    hotrow_group_sources(${ARG_SOURCES})
+    set(CMAKE_UNITY_BUILD ON)
+    set(mode GROUP)
+  endif()
   add_library(hotrow_${name} STATIC ${ARG_SOURCES})
   target_link_libraries(hotrow_${name} PUBLIC hotrow_flags ${ARG_USES})
-  # A layer's files share heavy headers, and compile several times faster together. The back end's
-  # kernels gain nothing from that.
-  if(NOT CMAKE_UNITY_BUILD AND NOT name STREQUAL backend)
-    set_target_properties(hotrow_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
-  endif()
+  set_target_properties(hotrow_${name} PROPERTIES UNITY_BUILD_MODE ${mode})
+endfunction()
+
+# A folder's files share heavy headers, and compile several times faster together. They go in groups
+# that are small enough to rebuild quickly, or all in one where CMAKE_UNITY_BUILD is set.
+function(hotrow_group_sources)
+  foreach(source ${ARGN})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    list(APPEND earlier_${folder} ${source})
+    list(LENGTH earlier_${folder} place)
+    math(EXPR group "(${place} - 1) / 6")
+    if(CMAKE_UNITY_BUILD)
+      set(group all)
+    endif()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${group})
+  endforeach()
 endfunction()
 
 # For a layer that only directs the work of others. Its JSON and option templates compile in about

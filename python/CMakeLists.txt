@@ -13,7 +13,7 @@ if(NOT SKBUILD)
 endif()
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${abi}
   native/engine_call.cpp native/errors.cpp native/estimator.cpp native/module.cpp native/tables.cpp)
-target_link_libraries(_native PRIVATE hotrow_export hotrow_scoring hotrow_train hotrow_gpu absl::cleanup)
+target_link_libraries(_native PRIVATE hotrow_serve hotrow_train hotrow_gpu absl::cleanup)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR})
 # Nothing of the engine's may meet a symbol of the same name in PyTorch or pyarrow.
 target_link_options(_native PRIVATE "LINKER:--exclude-libs,ALL")

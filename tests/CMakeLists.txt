@@ -1,11 +1,13 @@
 find_package(GTest REQUIRED)
 
-# hotrow_test(NAME SOURCES ... USES ... [ON_GPU PROGRAM]) makes the test program NAME_test, whose GPU
-# is the simulated one. ON_GPU runs its EveryBackend tests, and also links them into PROGRAM_gpu_test
-# for a real GPU; ctest does not run that. Layers share one, since each carries all the kernels.
+# hotrow_test(NAME USES ... [ON_GPU PROGRAM]) makes the test program NAME_test from the .cpp files in
+# and below tests/NAME. Its GPU is the simulated one. ON_GPU runs its EveryBackend tests, and also
+# links them into PROGRAM_gpu_test for a real GPU; ctest does not run that. Layers share one, since
+# each carries all the kernels.
 function(hotrow_test name)
-  cmake_parse_arguments(ARG "" "ON_GPU" "SOURCES;USES" ${ARGN})
-  add_library(${name}_cases OBJECT ${ARG_SOURCES})
+  cmake_parse_arguments(ARG "" "ON_GPU" "USES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/${name}/*.cpp)
+  add_library(${name}_cases OBJECT ${sources})
   target_link_libraries(${name}_cases PUBLIC ${ARG_USES} hotrow_test_flags GTest::gtest_main)
   set_target_properties(${name}_cases PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   # Tests compile several times faster unoptimised; the code under test keeps its level.
@@ -59,16 +61,18 @@ else()
   target_link_libraries(hotrow_test_gpu INTERFACE hotrow_backend hotrow_gpu)
 endif()
 
-add_subdirectory(base)
-add_subdirectory(backend)
-add_subdirectory(dist)
-add_subdirectory(data)
-add_subdirectory(columns)
-add_subdirectory(embedding)
-add_subdirectory(prepare)
-add_subdirectory(model)
-add_subdirectory(train)
-add_subdirectory(cli)
+hotrow_test(base USES hotrow_base)
+hotrow_test(backend USES hotrow_backend ON_GPU backend)
+hotrow_test(dist USES hotrow_dist)
+hotrow_test(data USES hotrow_data)
+hotrow_test(task USES hotrow_task)
+hotrow_test(features USES hotrow_features)
+hotrow_test(embedding USES hotrow_embedding ON_GPU model)
+hotrow_test(prepare USES hotrow_prepare)
+hotrow_test(model USES hotrow_model ${CMAKE_DL_LIBS} ON_GPU model)
+hotrow_test(spec USES hotrow_spec)
+hotrow_test(train USES hotrow_train ON_GPU model)
+hotrow_test(cli USES hotrow_cli)
 add_subdirectory(fuzz)
 if(HOTROW_ROCM)
   add_subdirectory(rocm EXCLUDE_FROM_ALL)

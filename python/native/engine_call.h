@@ -9,7 +9,7 @@
 #include <ostream>
 #include <sstream>
 
-#include "options/console.h"
+#include "base/console.h"
 #include "python/native/bindings.h"
 
 namespace hotrow::python {

@@ -14,11 +14,11 @@
 
 #include "base/partial_path.h"
 #include "data/arrow_status.h"
-#include "export/export.h"
 #include "inputs/table_inputs.h"
 #include "options/arguments.h"
 #include "python/native/engine_call.h"
-#include "scoring/loaded_model.h"
+#include "saved/export/export.h"
+#include "serve/loaded_model.h"
 #include "train/train.h"
 
 namespace hotrow::python {

@@ -79,7 +79,8 @@ def assemble(build: Path, bundle: Path) -> None:
     tests = SOURCE / "tests/torch"
     copy_into(bundle / "python", tests / "click_model.py", tests / "test_same_training.py")
     shutil.copytree(SOURCE / "tests/fixtures", bundle / "fixtures")
-    copy_into(bundle / "bench", *SOURCE.glob("bench/*.py"))
+    for script in SOURCE.glob("bench/**/*.py"):
+        copy_into(bundle / script.parent.relative_to(SOURCE), script)
     copy_into(bundle / "runner", *HERE.glob("runner/*.py"))
     copy_into(bundle, HERE / "run", HERE / "hotrow", HERE / "with_libraries", SOURCE / "LICENSE")
     (bundle / "build.json").write_text(json.dumps(describe(build)))

@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
-#include "data/criteo.h"
+#include "data/criteo/criteo.h"
 
 namespace hotrow {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/console.h"
 #include "data/dataset.h"
-#include "options/console.h"
-#include "saving/manifest.h"
+#include "saved/manifest.h"
 
 namespace hotrow {
 

@@ -7,10 +7,10 @@
 #include <numeric>
 
 #include "base/text.h"
-#include "data/criteo.h"
-#include "data/criteo_layouts.h"
-#include "data/criteo_text.h"
-#include "data/prepared_record.h"
+#include "data/criteo/criteo.h"
+#include "data/criteo/criteo_layouts.h"
+#include "data/criteo/criteo_text.h"
+#include "data/criteo/prepared_record.h"
 #include "inputs/criteo_form.h"
 #include "inputs/host_parsing.h"
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "base/console.h"
 #include "data/dataset.h"
-#include "data/paths.h"
+#include "data/folders/paths.h"
 #include "dist/job.h"
-#include "inputs/settings.h"
-#include "options/console.h"
+#include "spec/settings.h"
 
 namespace hotrow {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "base/console.h"
 #include "data/bad_rows.h"
 #include "dist/job.h"
-#include "options/console.h"
 #include "options/options.h"
 
 // One rank on each host parses, and the others map its files.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "data/random_data.h"
+#include "data/criteo/random_data.h"
 #include "inputs/criteo_inputs.h"
 #include "inputs/row_choice.h"
 #include "options/agreement.h"

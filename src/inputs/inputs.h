@@ -1,9 +1,9 @@
 #pragma once
 
+#include "base/console.h"
 #include "data/dataset.h"
 #include "inputs/loader.h"
 #include "inputs/table_inputs.h"
-#include "options/console.h"
 
 namespace hotrow {
 

@@ -8,9 +8,9 @@
 #include <thread>
 #include <vector>
 
-#include "data/id_map.h"
 #include "data/row_order.h"
 #include "dist/job.h"
+#include "features/id_map.h"
 #include "model/model.h"
 
 namespace hotrow {

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/console.h"
 #include "data/row_subset.h"
 #include "dist/job.h"
-#include "options/console.h"
 #include "options/options.h"
 
 // Which of the training data's rows are trained on.

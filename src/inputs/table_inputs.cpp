@@ -3,9 +3,9 @@
 #include <absl/strings/match.h>
 
 #include "base/text.h"
-#include "columns/roles.h"
-#include "data/criteo_text.h"
-#include "data/table_log.h"
+#include "data/criteo/criteo_text.h"
+#include "data/folders/table_log.h"
+#include "features/roles.h"
 #include "inputs/criteo_inputs.h"
 #include "inputs/host_parsing.h"
 #include "inputs/row_choice.h"

@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "columns/parsed_table.h"
+#include "base/console.h"
 #include "dist/job.h"
-#include "inputs/settings.h"
-#include "options/console.h"
+#include "features/parsed_table.h"
+#include "spec/settings.h"
 
 namespace hotrow {
 

@@ -1,7 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
-hotrow_layer(options
-  SOURCES arguments.cpp config_file.cpp agreement.cpp console.cpp device.cpp option_table.cpp options.cpp presets.cpp
-  USES CLI11::CLI11 tomlplusplus::tomlplusplus hotrow_columns hotrow_model)
-hotrow_optimise_lightly(options)
+hotrow_layer(options USES CLI11::CLI11 tomlplusplus::tomlplusplus hotrow_features hotrow_model)
+# It runs once, and optimising those two libraries' templates would take longer than any run saves.
+target_compile_options(hotrow_options PRIVATE -O0)

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "options/console.h"
+#include "base/console.h"
 #include "options/option_table.h"
 #include "options/options.h"
 

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string_view>
 
-#include "columns/columns.h"
-#include "data/criteo_npy.h"
+#include "data/criteo/criteo_npy.h"
 #include "embedding/sharding_plan.h"
+#include "features/columns.h"
 #include "model/config.h"
 
 // How options and saved models spell each choice. Names are in the order of the enumerators.

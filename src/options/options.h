@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/file.h"
-#include "columns/column_options.h"
-#include "columns/frame.h"
+#include "data/table/frame.h"
+#include "features/column_options.h"
 #include "options/names.h"
 
 // What the user asked for. An empty optional was not given; its default may depend on other

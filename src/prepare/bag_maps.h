@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/batch_index.h"
-#include "data/criteo.h"
+#include "data/criteo/criteo.h"
 #include "prepare/observer.h"
 #include "prepare/pages.h"
 #include "prepare/work_directory.h"

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/portable.h"
 #include "base/text.h"
-#include "data/criteo_text_reader.h"
+#include "data/criteo/criteo_text_reader.h"
 #include "prepare/blocks.h"
 #include "prepare/pages.h"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "data/criteo_records.h"
+#include "data/criteo/criteo_records.h"
 #include "prepare/raw_logs.h"
 #include "prepare/work_directory.h"
 

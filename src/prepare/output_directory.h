@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "data/prepared_record.h"
+#include "data/criteo/prepared_record.h"
 #include "prepare/options.h"
 #include "prepare/outputs.h"
 #include "prepare/work_directory.h"

@@ -10,8 +10,8 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "data/folders/paths.h"
 #include "data/input_stream.h"
-#include "data/paths.h"
 
 namespace hotrow {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "data/criteo_records.h"
+#include "data/criteo/criteo_records.h"
 
 namespace hotrow {
 

@@ -14,8 +14,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "data/npy.h"
-#include "data/zip_format.h"
+#include "data/criteo/npy.h"
+#include "data/criteo/zip_format.h"
 #include "prepare/bag_maps.h"
 #include "prepare/blocks.h"
 #include "prepare/row_writer.h"

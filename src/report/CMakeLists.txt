@@ -1,3 +1,2 @@
-hotrow_layer(report SOURCES chart.cpp curves.cpp html.cpp report.cpp saved_run.cpp tables.cpp
-  USES hotrow_output)
+hotrow_layer(report USES hotrow_plan)
 hotrow_optimise_lightly(report)

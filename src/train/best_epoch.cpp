@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "inputs/host_parsing.h"
-#include "saving/atomic_directory.h"
+#include "saved/atomic_directory.h"
 #include "train/evaluation.h"
 
 namespace hotrow {

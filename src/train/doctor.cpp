@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "options/agreement.h"
 #include "options/device.h"
-#include "placement/sharding.h"
+#include "plan/sharding.h"
 
 namespace hotrow {
 namespace {

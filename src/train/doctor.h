@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/console.h"
 #include "dist/job.h"
-#include "options/console.h"
 #include "options/options.h"
 
 namespace hotrow {

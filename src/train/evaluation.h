@@ -1,6 +1,6 @@
 #pragma once
 
-#include "quality/batch_scores.h"
+#include "task/binary/batch_scores.h"
 #include "train/run.h"
 
 namespace hotrow {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "data/criteo.h"
+#include "data/criteo/criteo.h"
 #include "inputs/criteo_form.h"
 
 namespace hotrow {

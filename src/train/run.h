@@ -1,11 +1,11 @@
 #pragma once
 
 #include "backend/profile.h"
+#include "base/console.h"
 #include "inputs/inputs.h"
-#include "options/console.h"
-#include "output/script_lines.h"
-#include "placement/workspace.h"
-#include "saving/checkpoints.h"
+#include "plan/workspace.h"
+#include "report/script_lines.h"
+#include "saved/checkpoints.h"
 #include "train/run_details.h"
 
 namespace hotrow {

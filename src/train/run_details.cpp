@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "output/options_in_effect.h"
-#include "placement/placement_report.h"
+#include "plan/placement_report.h"
+#include "spec/options_in_effect.h"
 #include "train/run.h"
 
 namespace hotrow {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/stopwatch.h"
-#include "output/run_output.h"
+#include "report/run_output.h"
 
 namespace hotrow {
 

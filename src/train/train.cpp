@@ -8,19 +8,19 @@
 
 #include "base/partial_path.h"
 #include "base/text.h"
-#include "data/criteo.h"
+#include "data/criteo/criteo.h"
 #include "inputs/host_parsing.h"
 #include "options/agreement.h"
 #include "options/presets.h"
-#include "output/diagnostics.h"
-#include "placement/placement_report.h"
-#include "placement/run_setup.h"
-#include "placement/sharding.h"
-#include "saving/model_files.h"
+#include "plan/placement_report.h"
+#include "plan/run_setup.h"
+#include "plan/sharding.h"
+#include "report/diagnostics.h"
+#include "saved/model_files.h"
 #include "train/evaluation.h"
+#include "train/health/usual_values.h"
 #include "train/resuming.h"
 #include "train/training_loop.h"
-#include "train/usual_values.h"
 
 namespace hotrow {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "options/console.h"
+#include "base/console.h"
 #include "options/device.h"
 #include "options/options.h"
-#include "output/summary.h"
+#include "report/summary.h"
 
 namespace hotrow {
 

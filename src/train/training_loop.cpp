@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "output/diagnostics.h"
-#include "placement/placement_report.h"
+#include "plan/placement_report.h"
+#include "report/diagnostics.h"
 #include "train/evaluation.h"
-#include "train/health.h"
+#include "train/health/health.h"
 #include "train/resuming.h"
 
 namespace hotrow {

@@ -5,12 +5,12 @@ import math
 
 import numpy as np
 import pytest
-from gpu_plan import GpuPlan
 from gpu_run import spill_store
-from process import CommandError
+from gpu_training.plan import GpuPlan
+from harness.process import CommandError
+from harness.trainers import model_flags
 from runner.saved_run import Difference, SavedRun
 from safetensors.numpy import save_file
-from trainers import model_flags
 
 
 def saved(folder, dense=(1, 1), rows=None, losses=(0.7, 0.6), shards=1):

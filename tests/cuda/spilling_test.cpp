@@ -4,7 +4,7 @@
 #include "backend/cuda/cuda_backend.h"
 #include "cli/command_fixture.h"
 #include "model/parity_case.h"
-#include "placement/table_room.h"
+#include "plan/table_room.h"
 #include "simulated_gpu/simulated_gpu.h"
 
 namespace hotrow {

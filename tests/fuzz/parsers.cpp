@@ -7,10 +7,10 @@
 
 #include "base/error.h"
 #include "base/safetensors.h"
-#include "data/criteo_text_reader.h"
-#include "data/npy.h"
-#include "data/npz.h"
-#include "saving/manifest.h"
+#include "data/criteo/criteo_text_reader.h"
+#include "data/criteo/npy.h"
+#include "data/criteo/npz.h"
+#include "saved/manifest.h"
 
 namespace hotrow {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "placement/workspace.h"
+#include "plan/workspace.h"
 #include "support/backends.h"
 #include "support/scratch.h"
 

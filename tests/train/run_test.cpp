@@ -1,6 +1,6 @@
 #include <sstream>
 
-#include "data/click_log.h"
+#include "data/criteo/click_log.h"
 #include "support/backends.h"
 #include "support/scratch.h"
 #include "train/train.h"

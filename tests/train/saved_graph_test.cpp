@@ -1,5 +1,5 @@
 #include "model/odd_networks.h"
-#include "saving/tensor_files.h"
+#include "saved/tensor_files.h"
 #include "support/backends.h"
 #include "support/scratch.h"
 

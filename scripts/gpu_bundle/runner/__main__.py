@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from gpu_plan import GpuPlan
+from gpu_training.plan import GpuPlan
 
 from runner.host import PLATFORMS, REHEARSAL, build_fact
 from runner.processes import Outcome, Processes

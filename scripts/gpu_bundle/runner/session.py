@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gpu_plan import GpuPlan
-from trainers import Hotrow
+from gpu_training.plan import GpuPlan
+from harness.trainers import Hotrow
 
 from runner.host import HOTROW, REHEARSAL, WITH_LIBRARIES, Platform
 from runner.processes import Command, Finished, Outcome, Processes

@@ -3,7 +3,7 @@
 import re
 import sys
 
-from trainers import flags
+from harness.trainers import flags
 
 from runner.host import BUNDLE
 from runner.processes import Command

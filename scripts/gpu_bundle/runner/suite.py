@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from workloads import DENSE_FEATURES
+from harness.workloads import DENSE_FEATURES
 
 from runner.host import BUNDLE
 from runner.processes import Command, Finished, Outcome

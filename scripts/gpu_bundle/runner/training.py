@@ -7,9 +7,9 @@ import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpu_plan import Variant
-from trainers import flags
-from workloads import WARMUP_STEPS, Workload
+from gpu_training.plan import Variant
+from harness.trainers import flags
+from harness.workloads import WARMUP_STEPS, Workload
 
 from runner.host import HOTROW, UnavailableError
 from runner.processes import Command, Finished, Outcome

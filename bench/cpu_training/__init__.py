@@ -1,0 +1,1 @@
+"""Training on CPUs, resident and spilling, beside TorchRec."""

@@ -1,0 +1,1 @@
+"""What all benchmarks share: workloads, command lines, results and targets."""

@@ -1,0 +1,1 @@
+"""`hotrow prepare` and the readers, beside TorchRec's preprocessing."""

@@ -1,0 +1,1 @@
+"""A PyTorch model under hotrow.torch.accelerate, beside the plain one."""

@@ -1,0 +1,74 @@
+#include "features/features.h"
+
+#include <algorithm>
+
+namespace hotrow {
+namespace {
+
+void add_number_ids(const Column& column, double value, std::vector<int64_t>& ids) {
+  if (std::isnan(value)) {
+    ids.insert(ids.end(), bag_length(column), kMissingId);
+    return;
+  }
+  const NumberTransform& transform = column.transform;
+  const int64_t bucket = transform.bucket(value);
+  for (size_t level = 0; level < transform.shifts.size(); ++level)
+    ids.push_back(transform.bucket_id(bucket, level));
+  if (column.role == Role::kNumberAndId) ids.push_back(own_id(value));
+  if (column.role != Role::kTime) return;
+  for (const int64_t id : calendar_ids(value)) ids.push_back(id);
+}
+
+}  // namespace
+
+int64_t bag_length(const Column& column) {
+  if (!column.is_dense()) return 1;
+  const int64_t buckets = std::ssize(column.transform.shifts);
+  if (column.role == Role::kTime) return buckets + std::ssize(calendar_ids(0));
+  return buckets + (column.role == Role::kNumberAndId ? 1 : 0);
+}
+
+void Features::fill(std::span<const int64_t* const> rows, const int64_t* list_ids,
+                    Batch& batch) const {
+  const int64_t dense_count = std::ranges::count_if(columns.used, &Column::is_dense);
+  const int64_t label_count = std::ranges::count(columns.used, Role::kLabel, &Column::role);
+  batch.rows = std::ssize(rows);
+  batch.dense.resize(batch.rows * dense_count);
+  batch.labels.resize(batch.rows * label_count);
+  batch.offsets.assign(1, 0);
+  batch.ids.clear();
+  for (int64_t slot = 0, dense = 0, label = 0; const Column& column : columns.used) {
+    for (int64_t row = 0; row < batch.rows; ++row) {
+      const int64_t word = rows[row][slot];
+      if (column.role == Role::kLabel) {
+        batch.labels[row * label_count + label] = static_cast<float>(word);
+        continue;
+      }
+      if (column.is_dense()) {
+        const auto value = std::bit_cast<double>(word);
+        batch.dense[row * dense_count + dense] =
+            std::isnan(value) ? 0 : column.transform.dense(value);
+        add_number_ids(column, value, batch.ids);
+      } else if (column.role == Role::kList) {
+        const int64_t* first = list_ids + ListWord::first(word);
+        batch.ids.insert(batch.ids.end(), first, first + ListWord::count(word));
+      } else {
+        batch.ids.push_back(word);
+      }
+      batch.offsets.push_back(batch.ids.size());
+    }
+    ++slot;
+    if (column.is_dense()) ++dense;
+    if (column.role == Role::kLabel) ++label;
+  }
+  batch.weights.clear();
+  batch.groups.clear();
+  for (const int64_t* row : rows) {
+    if (has_weights)
+      batch.weights.push_back(
+          static_cast<float>(weight_scale * std::bit_cast<double>(row[layout.weight])));
+    if (has_groups) batch.groups.push_back(row[layout.group]);
+  }
+}
+
+}  // namespace hotrow

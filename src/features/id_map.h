@@ -1,0 +1,62 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "data/batch.h"
+#include "data/dataset.h"
+#include "features/id_ranking.h"
+
+namespace hotrow {
+
+/// Turns the ids of each sparse feature into rows of its table, which has under 2^32 rows.
+class IdMap {
+ public:
+  /// The rows that every vocabulary starts with.
+  static constexpr int64_t kMissingRow = 0;
+  static constexpr int64_t kRareRow = 1;  ///< Ids that training saw too seldom, or never.
+  static constexpr int64_t kFirstIdRow = 2;
+  /// About how much host memory a vocabulary takes for each id.
+  static constexpr int64_t kBytesPerId = 36;
+
+  /// The id modulo the table's size, never negative. A missing id counts as 0, as in TorchRec.
+  static IdMap modulo(std::vector<int64_t> table_rows);
+  /// Gives these ids rows, in order, after this map's own, which keep their rows and texts.
+  IdMap extended(std::span<const CountedId> added) const;
+  /// Vocabularies with only the two shared rows.
+  static IdMap without_ids(int64_t features);
+  /// The map whose vocabularies() are `ids`.
+  static IdMap from_vocabularies(std::vector<std::vector<int64_t>> ids);
+
+  bool has_vocabularies() const { return !vocabularies_.empty(); }
+  /// Each feature's ids in row order, from kFirstIdRow on.
+  const std::vector<std::vector<int64_t>>& vocabularies() const { return vocabularies_; }
+  const std::vector<int64_t>& table_rows() const { return table_rows_; }
+
+  /// For each feature, the text that each of its vocabulary's ids is the hash of. It is empty for
+  /// an id that is a number or a bucket, and there are none at all for Criteo's ids.
+  using Texts = std::vector<std::vector<std::string>>;
+  const Texts& texts() const { return texts_; }
+  Texts& texts() { return texts_; }
+  /// Needs vocabularies.
+  int64_t row_of(int64_t feature, int64_t id) const {
+    const auto found = rows_by_id_[feature].find(id);
+    return found == rows_by_id_[feature].end() ? kRareRow : found->second;
+  }
+
+  /// Replaces the batch's ids with rows. Runs on the calling thread alone and does not allocate.
+  void apply(Batch& batch) const;
+
+ private:
+  IdMap() = default;
+
+  std::vector<int64_t> table_rows_;
+  std::vector<std::vector<int64_t>> vocabularies_;
+  std::vector<absl::flat_hash_map<int64_t, uint32_t>> rows_by_id_;
+  Texts texts_;
+};
+
+}  // namespace hotrow

@@ -1,0 +1,187 @@
+#include "features/parsed_table.h"
+
+#include <algorithm>
+#include <cstring>
+#include <sstream>
+
+#include "data/table/table_scan.h"
+
+namespace hotrow {
+namespace {
+
+enum CacheFile { kRowFile, kListFile, kTextFile, kCacheFiles };
+enum CacheFact { kDescription, kHasWeights, kHasGroups, kFirstList };
+
+/// Enough that a bucket's edge is within a fraction of a percent of its quantile.
+constexpr int64_t kRowsFitted = 1 << 18;
+
+class CacheWriter {
+ public:
+  CacheWriter(const Columns& columns, const Path& directory)
+      : columns_(columns), layout_(columns), lists_(columns.used.size()) {
+    for (int file = 0; file < kCacheFiles; ++file)
+      cache_.files.push_back(File::temporary(directory));
+  }
+
+  void note_columns(const Selection& selection) {
+    has_weights_ |= selection.has(layout_.weight);
+    has_groups_ |= selection.has(layout_.group);
+  }
+
+  void append(RawRows& raw) {
+    for (size_t slot = 0; slot < columns_.used.size(); ++slot) {
+      if (columns_.used[slot].role != Role::kList) continue;
+      for (int64_t row = 0; row < raw.rows; ++row) {
+        int64_t& word = raw.words[row * layout_.width + slot];
+        lists_[slot].add(ListWord::count(word));
+        word += ListWord::of(list_ids_, 0);
+      }
+    }
+    list_ids_ += std::ssize(raw.list_ids);
+    cache_.files[kRowFile].append(std::as_bytes(std::span(raw.words)));
+    cache_.files[kListFile].append(std::as_bytes(std::span(raw.list_ids)));
+    cache_.files[kTextFile].append(raw.texts);
+  }
+
+  TableCache finish(const std::string& description) {
+    cache_.facts = {description, has_weights_ ? "yes" : "", has_groups_ ? "yes" : ""};
+    for (const BagMeter& meter : lists_) {
+      const BagLengths list = meter.lengths();
+      cache_.facts.push_back(
+          fmt::format("{} {} {} {}", list.mean, list.densest_mean, list.longest, list.excess));
+    }
+    return std::move(cache_);
+  }
+
+ private:
+  const Columns& columns_;
+  RawLayout layout_;
+  TableCache cache_;
+  std::vector<BagMeter> lists_;
+  int64_t list_ids_ = 0;
+  bool has_weights_ = false;
+  bool has_groups_ = false;
+};
+
+}  // namespace
+
+std::string describe_files(const std::vector<TableSource>& files) {
+  if (files.size() == 1) return files[0].name;
+  return fmt::format("{} files, {} to {}", files.size(), files.front().name, files.back().name);
+}
+
+TableCache parse_table(const std::vector<TableSource>& files, const Columns& columns,
+                       const TableParsing& parsing) {
+  CacheWriter writer(columns, parsing.cache_dir);
+  int64_t total = 0;
+  for (const TableSource& source : files) total += source.stored_bytes();
+  int64_t done = 0;
+  for (const TableSource& source : files) {
+    const auto file = TableFile::open(source, used_names(columns));
+    if (!file->note().empty()) parsing.note(file->note());
+    const Selection selection = select_columns(*file, columns, parsing.purpose);
+    writer.note_columns(selection);
+    file->select(selection);
+    scan_blocks(
+        *file, [&](const RowBlock& block) { return encode_rows(block, columns, parsing.purpose); },
+        [&](RawRows& raw) {
+          for (const auto& [row, message] : raw.bad_rows) parsing.bad_rows.add(message);
+          writer.append(raw);
+          parsing.progress(done + file->stored_bytes_read(), total);
+          return true;
+        });
+    done += file->stored_bytes_read();
+  }
+  TableCache cache = writer.finish(describe_files(files));
+  if (cache.files[kRowFile].size() > 0) return cache;
+  throw DataError(
+      "{}: there is no row that can be read. {}", describe_files(files),
+      parsing.bad_rows.count > 0 ? parsing.bad_rows.first : "Check that it is the right file.");
+}
+
+ParsedTable::ParsedTable(const TableCache& cache, const Columns& columns)
+    : features_(columns),
+      schema_(columns.schema()),
+      rows_(MappedFile(cache.files[kRowFile]), features_.layout.width * int64_t{sizeof(int64_t)}),
+      list_ids_(cache.files[kListFile]),
+      texts_(cache.files[kTextFile]),
+      description_(cache.facts[kDescription]) {
+  features_.has_weights = !cache.facts[kHasWeights].empty();
+  features_.has_groups = !cache.facts[kHasGroups].empty();
+  for (size_t i = kFirstList; i < cache.facts.size(); ++i) {
+    std::istringstream fact(cache.facts[i]);
+    fact.imbue(std::locale::classic());
+    BagLengths& list = lists_.emplace_back();
+    fact >> list.mean >> list.densest_mean >> list.longest >> list.excess;
+  }
+}
+
+BagLengths ParsedTable::bag_lengths(int64_t feature) const {
+  const Column& column = columns().used[feature];
+  return column.role == Role::kList ? lists_[feature] : bag_length(column);
+}
+
+void ParsedTable::read(std::span<const int64_t> rows, Batch& batch) const {
+  thread_local std::vector<const int64_t*> starts;
+  starts.clear();
+  for (const int64_t row : rows) {
+    rows_.prefetch(row);
+    starts.push_back(words(row));
+  }
+  features_.fill(starts, reinterpret_cast<const int64_t*>(list_ids_.bytes().data()), batch);
+  // A scan may pass over the rows that are held out.
+  if (rows.size() > 16 && std::ranges::is_sorted(rows))
+    rows_.scanned(rows.front(), rows.back() + 1);
+}
+
+void ParsedTable::fit_transforms(const RowSubset& training, bool keeps_saved) {
+  const std::vector<int64_t> sample = training.sample(kRowsFitted);
+  run_parallel_tasks(std::ssize(columns().used), [&](int64_t slot) {
+    Column& column = features_.columns.used[slot];
+    if (!column.is_dense() || (keeps_saved && column.transform.varies())) return;
+    std::vector<double> values(sample.size());
+    std::ranges::transform(sample, values.begin(),
+                           [&](int64_t row) { return number(row, static_cast<int>(slot)); });
+    NumberTransform fitted = NumberTransform::fit(std::move(values));
+    if (!keeps_saved || fitted.varies()) column.transform = std::move(fitted);
+  });
+}
+
+void ParsedTable::scale_weights(const RowSubset& training) {
+  if (!features_.has_weights) return;
+  double sum = 0;
+  for (int64_t row = 0; row < rows(); ++row) {
+    if (training.contains(row)) sum += number(row, features_.layout.weight);
+    rows_.scanned(row, row + 1);
+  }
+  if (sum < 1e-200)
+    throw DataError("{}: every training row has the weight 0. Check --weight_column.",
+                    description_);
+  features_.weight_scale = static_cast<double>(training.size()) / sum;
+}
+
+std::vector<int64_t> ParsedTable::sample_words(const RowSubset& rows, int64_t most) const {
+  std::vector<int64_t> sample;
+  for (const int64_t row : rows.sample(most))
+    sample.insert(sample.end(), words(row), words(row) + features_.layout.width);
+  return sample;
+}
+
+void ParsedTable::name_ids(IdMap& ids) const {
+  IdMap::Texts& texts = ids.texts();
+  texts.resize(ids.vocabularies().size());
+  for (size_t feature = 0; feature < texts.size(); ++feature)
+    texts[feature].resize(ids.vocabularies()[feature].size());
+  int64_t entries = 0;
+  for (std::string_view rest = texts_.text(); !rest.empty();) {
+    TextHead head{};
+    std::memcpy(&head, rest.data(), sizeof head);
+    const int64_t place = ids.row_of(head.feature, head.id) - IdMap::kFirstIdRow;
+    if (place >= 0) texts[head.feature][place] = rest.substr(sizeof head, head.bytes);
+    rest.remove_prefix(sizeof head + head.bytes);
+    if (++entries % (1 << 20) == 0) texts_.drop_pages();
+  }
+  texts_.drop_pages();
+}
+
+}  // namespace hotrow

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+
+#include "data/bad_rows.h"
+#include "data/dataset.h"
+#include "data/mapped_rows.h"
+#include "data/row_subset.h"
+#include "features/features.h"
+#include "features/id_map.h"
+
+namespace hotrow {
+
+/// Raw rows in nameless files, which vanish with their last reader, and what else a ParsedTable
+/// needs to know. Other ranks can be given both.
+struct TableCache {
+  std::vector<File> files;
+  std::vector<std::string> facts;
+};
+
+struct TableParsing {
+  Purpose purpose = Purpose::kTraining;
+  Path cache_dir;
+  BadRows& bad_rows;
+  std::function<void(int64_t bytes_done, int64_t bytes_total)> progress;
+  std::function<void(const std::string&)> note;
+};
+
+/// Parses the files in order, on all threads and in bounded memory.
+TableCache parse_table(const std::vector<TableSource>& files, const Columns& columns,
+                       const TableParsing& parsing);
+
+class ParsedTable final : public Dataset {
+ public:
+  /// `columns` are those that it was parsed with.
+  ParsedTable(const TableCache& cache, const Columns& columns);
+
+  const Schema& schema() const override { return schema_; }
+  int64_t rows() const override { return rows_.rows(); }
+  BagLengths bag_lengths(int64_t feature) const override;
+  std::string describe() const override { return description_; }
+  std::string id_form() const override { return "table"; }
+  void read(std::span<const int64_t> rows, Batch& batch) const override;
+
+  const Columns& columns() const { return features_.columns; }
+  /// The row's value in the time column. NaN if it is missing.
+  double time_of(int64_t row) const { return number(row, features_.layout.time); }
+  /// These two look at no other rows than `training`, and come before any read(). `keeps_saved`
+  /// leaves every transform as it is, but for those of columns that vary here for the first time.
+  void fit_transforms(const RowSubset& training, bool keeps_saved);
+  /// To a mean of 1, so that their unit does not matter.
+  void scale_weights(const RowSubset& training);
+  /// The raw words of up to `most` of these rows, end to end.
+  std::vector<int64_t> sample_words(const RowSubset& rows, int64_t most) const;
+  /// Fills in the texts of the ids that it has.
+  void name_ids(IdMap& ids) const;
+
+ private:
+  const int64_t* words(int64_t row) const {
+    return reinterpret_cast<const int64_t*>(rows_.row(row));
+  }
+  double number(int64_t row, int slot) const { return std::bit_cast<double>(words(row)[slot]); }
+
+  Features features_;
+  Schema schema_;
+  MappedRows rows_;
+  MappedFile list_ids_;
+  MappedFile texts_;
+  std::string description_;
+  std::vector<BagLengths> lists_;  ///< For each used column.
+};
+
+/// "train.csv", or "3 files, a.csv to c.csv".
+std::string describe_files(const std::vector<TableSource>& files);
+
+}  // namespace hotrow

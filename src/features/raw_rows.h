@@ -1,0 +1,60 @@
+#pragma once
+
+#include <bit>
+
+#include "data/table/table_file.h"
+#include "features/columns.h"
+
+// Rows as they are cached: checked and binary, but not yet transformed, since transforms are fitted
+// on the training rows once those are known.
+
+namespace hotrow {
+
+/// A row is one 64-bit word for each used column, then one for each of these that has a column.
+/// A word is a double's bits, an id, or a ListWord.
+struct RawLayout {
+  static constexpr int kNone = -1;
+
+  explicit RawLayout(const Columns& columns);
+
+  int width;
+  int weight = kNone, group = kNone, time = kNone;
+};
+
+/// Where a list's ids are among all lists' ids.
+struct ListWord {
+  static constexpr int kCountBits = 16;
+
+  static int64_t of(int64_t first, int64_t count) { return first << kCountBits | count; }
+  static int64_t first(int64_t word) { return word >> kCountBits; }
+  static int64_t count(int64_t word) { return word & ((1 << kCountBits) - 1); }
+};
+
+struct RawRows {
+  int64_t rows = 0;  ///< Without the bad ones.
+  std::vector<int64_t> words;
+  std::vector<int64_t> list_ids;
+  /// The block's distinct hashed ids: for each, a TextHead and then its text.
+  std::string texts;
+  std::map<int64_t, std::string> bad_rows;  ///< Whole messages, by row of the block.
+};
+
+struct TextHead {
+  int64_t id;
+  int32_t feature;
+  int32_t bytes;
+};
+
+enum class Purpose {
+  kTraining,    ///< Needs every column, and keeps texts.
+  kEvaluation,  ///< Does without a weight or a group where a file has none.
+  kPrediction,  ///< Reads features alone.
+};
+
+/// The names by which to know a file's header.
+std::vector<std::string> used_names(const Columns& columns);
+/// Its `columns` are a RawLayout's words. Throws if the file lacks one that is needed.
+Selection select_columns(const TableFile& file, const Columns& columns, Purpose purpose);
+RawRows encode_rows(const RowBlock& block, const Columns& columns, Purpose purpose);
+
+}  // namespace hotrow

@@ -1,0 +1,2 @@
+hotrow_layer(plan USES hotrow_inputs)
+hotrow_optimise_lightly(plan)

@@ -1,0 +1,140 @@
+#include "plan/table_sizes.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "base/host_memory.h"
+#include "base/text.h"
+#include "inputs/host_parsing.h"
+
+namespace hotrow {
+namespace {
+
+struct Vocabularies {
+  IdMap ids;
+  std::string loss;  ///< On rank 0, what was left out for want of memory, if anything was.
+};
+
+Vocabularies count_vocabularies(const TrainOptions& options, const TableSources& sources,
+                                const Settings& settings, const Console& console) {
+  const int64_t min_count = settings.min_count;
+  const IdMap empty = IdMap::without_ids(std::ssize(sources.train->schema().sparse));
+  const IdMap& known = sources.saved_ids ? *sources.saved_ids : empty;
+  RankingOptions limits{.min_count = min_count, .directory = cache_directory(options.data)};
+  limits.pause = [&] { console.stop_if_interrupted(); };
+  limits.counting_bytes =
+      std::clamp(std::min(available_host_memory() / 4,
+                          options.ranks.memory_budget.value_or(limits.counting_bytes)),
+                 int64_t{64} << 20, limits.counting_bytes);
+  if (sources.shrinker != nullptr) limits.most_ids = sources.shrinker->most_rows();
+  IdRanking ranking = rank_ids(*sources.train, limits, known.vocabularies());
+  std::vector<CountedId>& ids = ranking.ids;
+  if (sources.shrinker != nullptr)
+    ids.resize(sources.shrinker->ids_that_fit(known.table_rows(), ids));
+  const bool replaces_modulo = !settings.fits_vocabularies && !sources.saved_ids;
+  if (sources.shrinker == nullptr || (std::ssize(ids) == ranking.eligible && !replaces_modulo))
+    return {known.extended(ids)};
+
+  if (ids.empty() && ranking.eligible > 0 && sources.saved_ids) {
+    return {known.extended(ids),
+            fmt::format("no row for any of {} new ids, since the saved ones fill the budget. To "
+                        "learn them, raise --memory_budget or use --fit spill",
+                        format_count(ranking.eligible))};
+  }
+  if (ids.empty() && ranking.eligible > 0) {
+    throw Error(
+        "--fit shrink has {} for the tables, which gives no id a row of its own. Raise "
+        "--memory_budget.",
+        format_bytes(sources.shrinker->bytes()));
+  }
+  const auto add_count = [](int64_t sum, const CountedId& id) { return sum + id.count; };
+  const double covered = std::accumulate(ids.begin(), ids.end(), int64_t{0}, add_count);
+  return {known.extended(ids),
+          fmt::format("rows for the {} commonest of {} {}ids, which were seen {} times or more and "
+                      "make {:.1f}% of their uses, and one in each table for the others",
+                      format_count(std::ssize(ids)), format_count(ranking.distinct),
+                      sources.saved_ids ? "new " : "", ids.empty() ? min_count : ids.back().count,
+                      100 * covered / std::max<int64_t>(ranking.occurrences, 1))};
+}
+
+Vocabularies count_on_leader(const TrainOptions& options, const TableSources& sources,
+                             const Settings& settings, Job& job, const Console& console) {
+  std::optional<Vocabularies> fitted;
+  if (job.is_leader()) {
+    const BorrowedThreads threads(job);
+    fitted = count_vocabularies(options, sources, settings, console);
+  }
+  std::vector<std::vector<int64_t>> vocabularies;
+  for (size_t table = 0; table < sources.train->schema().sparse.size() && !job.is_alone();
+       ++table) {
+    const auto own = fitted ? std::as_bytes(std::span(fitted->ids.vocabularies()[table]))
+                            : std::span<const std::byte>();
+    const std::string bytes =
+        job.broadcast({reinterpret_cast<const char*>(own.data()), own.size()}, "the vocabularies");
+    if (fitted) continue;
+    auto& ids = vocabularies.emplace_back(bytes.size() / sizeof(int64_t));
+    std::ranges::copy(bytes, reinterpret_cast<char*>(ids.data()));
+  }
+  return fitted ? std::move(*fitted)
+                : Vocabularies{IdMap::from_vocabularies(std::move(vocabularies))};
+}
+
+Vocabularies fit_vocabularies(const TrainOptions& options, const TableSources& sources,
+                              Settings& settings, Job& job, Console& console) {
+  console.say("Counting ids: those seen {} times or more get rows of their own (--min_count){}.",
+              settings.min_count, sources.shrinker != nullptr ? ", as far as they fit" : "");
+  job.now_doing("counting ids");
+  Vocabularies fitted = count_on_leader(options, sources, settings, job, console);
+  int64_t added = 0;
+  for (size_t i = 0; FeatureConfig & table : settings.model.embedding.features) {
+    const int64_t rows = fitted.ids.table_rows()[i++];
+    // Rows that were never stored must keep their values.
+    if (sources.saved_ids && rows > table.rows && table.initial_bound == 0)
+      table.initial_bound = table.bound();
+    added += rows - std::exchange(table.rows, rows);
+  }
+  if (sources.saved_ids)
+    console.say("The saved vocabularies keep their rows, and gain {} new ids.",
+                format_count(added));
+  return fitted;
+}
+
+Vocabularies choose_rows(const TrainOptions& options, TableSources& sources, Settings& settings,
+                         Job& job, Console& console) {
+  const bool must_cut = sources.shrinker != nullptr && !sources.has_weights &&
+                        !sources.shrinker->can_keep(settings.table_rows());
+  const bool can_count = sources.train != nullptr && !options.data.is_random();
+  if (settings.fits_vocabularies || (can_count && (settings.extends_vocabularies || must_cut)))
+    return fit_vocabularies(options, sources, settings, job, console);
+  if (sources.saved_ids) return {std::move(*sources.saved_ids)};
+  if (!must_cut) return {IdMap::modulo(settings.table_rows())};
+
+  const std::vector<int64_t> rows = sources.shrinker->capped(settings.table_rows());
+  settings.set_table_rows(rows);
+  return {
+      IdMap::modulo(rows),
+      sources.train != nullptr
+          ? fmt::format("at most {} rows in a table, since no random id is commoner than another",
+                        format_count(std::ranges::max(rows)))
+          : fmt::format("rows for up to {} of the commonest ids. The data will share them out "
+                        "among the tables, and if it has fewer, a run keeps wider rows",
+                        format_count(settings.model.embedding.total_rows()))};
+}
+
+}  // namespace
+
+IdMap size_tables(const TrainOptions& options, TableSources sources, Settings& settings, Job& job,
+                  Console& console) {
+  Vocabularies chosen = choose_rows(options, sources, settings, job, console);
+  if (sources.shrinker == nullptr) return std::move(chosen.ids);
+  std::string picked = sources.shrinker->choose_format(settings);
+  if (!chosen.loss.empty()) picked += (picked.empty() ? "" : "; ") + chosen.loss;
+  console.say("--fit shrink, for {}, picked {}.", format_bytes(sources.shrinker->bytes()),
+              picked.empty() ? "no change" : picked);
+  if (!sources.shrinker->can_keep(settings.table_rows()))
+    console.say("Note: that is not enough, and --fit shrink takes no rows from saved weights.");
+  return std::move(chosen.ids);
+}
+
+}  // namespace hotrow

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "base/console.h"
+#include "dist/job.h"
+#include "features/id_map.h"
+#include "plan/shrink.h"
+
+namespace hotrow {
+
+/// What a run has to decide its tables by.
+struct TableSources {
+  const Dataset* train = nullptr;  ///< Null if there is none, or a plan has not read it.
+  std::optional<IdMap> saved_ids;
+  bool has_weights = false;  ///< Of --init_from, which fix the rows that there are.
+  const Shrinker* shrinker = nullptr;
+};
+
+/// Decides which ids get which rows, counting them if need be, and sizes the tables in `settings`.
+/// With a shrinker it chooses their format too, and says what it chose. All ranks call it.
+IdMap size_tables(const TrainOptions& options, TableSources sources, Settings& settings, Job& job,
+                  Console& console);
+
+}  // namespace hotrow

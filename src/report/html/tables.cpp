@@ -1,0 +1,149 @@
+#include "report/html/tables.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/text.h"
+
+namespace hotrow {
+namespace {
+
+Html number_cells(std::initializer_list<std::string> texts) {
+  Html cells;
+  for (const std::string& text : texts) cells += Html(R"(<td class="number">{}</td>)", text);
+  return cells;
+}
+
+/// Headings after the first are those of numbers, but for the last `texts`.
+Html table_of(const std::vector<std::string>& headings, size_t texts, const Html& rows) {
+  if (rows.empty()) return {};
+  Html head;
+  for (size_t i = 0; i < headings.size(); ++i) {
+    const bool is_number = i > 0 && i + texts < headings.size();
+    head += Html(R"(<th class="{}">{}</th>)", is_number ? "number" : "", headings[i]);
+  }
+  return Html("<table><tr>{}</tr>\n{}</table>", head, rows);
+}
+
+/// A row for each name, largest first, with a bar for each run.
+Html bars_of(const std::vector<SavedRun>& runs, SavedRun::Figures SavedRun::* figures,
+             std::string (*text_of)(double)) {
+  std::map<std::string, std::map<size_t, double>> values;
+  std::map<std::string, double> largest;
+  double longest = 1e-100;
+  for (size_t run = 0; run < runs.size(); ++run) {
+    for (const auto& [name, value] : runs[run].*figures) {
+      values[name][run] = value;
+      double& own = largest.try_emplace(name, value).first->second;
+      own = std::max(own, value);
+      longest = std::max(longest, value);
+    }
+  }
+  SavedRun::Figures order(largest.begin(), largest.end());
+  std::ranges::stable_sort(order, std::greater(), &SavedRun::Figures::value_type::second);
+  Html rows;
+  for (const auto& [name, unused] : order) {
+    Html bars;
+    for (const auto& [run, value] : values[name]) {
+      bars += Html(
+          R"(<div class="bar" title="{}"><span style="width:{:.1f}%;background:{}"></span>{}</div>)",
+          runs[run].name, 1 + 65 * std::max(value, 0.0) / longest, colour_of(run), text_of(value));
+    }
+    rows += Html("<tr><td class=\"long\">{}</td><td class=\"bars\">{}</td></tr>\n", name, bars);
+  }
+  return rows.empty() ? rows : Html("<table>{}</table>", rows);
+}
+
+}  // namespace
+
+Html overview_table(const std::vector<SavedRun>& runs) {
+  Html rows;
+  for (size_t number = 0; const SavedRun& run : runs) {
+    const auto real = [&](const char* name) {
+      return run.figures.contains(name) ? fmt::format("{:.4f}", run.figures.at(name)) : "";
+    };
+    const auto whole = [&](const char* name) {
+      return run.figures.contains(name) ? format_count(std::llround(run.figures.at(name))) : "";
+    };
+    rows += Html("<tr><td class=\"long\">{}{}</td>{}<td>{}</td><td>{}</td><td>{}</td></tr>\n",
+                 swatch(number++), run.name,
+                 number_cells({real("val_auroc"), real("val_logloss"), real("val_calibration"),
+                               real("test_auroc"), whole("steps"), whole("samples_per_second")}),
+                 run.ending.empty() ? "still going, or ended early" : run.ending, run.precision,
+                 run.hardware);
+  }
+  return table_of({"Run", "Val AUC", "Log loss", "Calibration", "Test AUC", "Steps", "Samples/s",
+                   "State", "Precision", "Device"},
+                  3, rows);
+}
+
+Html warning_list(const std::vector<SavedRun>& runs) {
+  Html list;
+  for (size_t number = 0; number < runs.size(); ++number) {
+    for (const std::string& text : runs[number].warnings) {
+      list += Html("<p class=\"warning\">{}<b>Warning in {}:</b> {}</p>\n", swatch(number),
+                   runs[number].name, text);
+    }
+  }
+  return list;
+}
+
+Html step_time_bars(const std::vector<SavedRun>& runs) {
+  return bars_of(runs, &SavedRun::step_seconds,
+                 [](double seconds) { return fmt::format("{:.3f} ms", 1e3 * seconds); });
+}
+
+Html feature_worth_bars(const std::vector<SavedRun>& runs) {
+  return bars_of(runs, &SavedRun::feature_worth,
+                 [](double auc) { return fmt::format("{:.4f}", auc); });
+}
+
+Html memory_table(const std::vector<SavedRun>& runs) {
+  Html rows;
+  for (size_t number = 0; number < runs.size(); ++number) {
+    for (int rank = 0; const auto& [tables, dense, batches, cached] : runs[number].ranks) {
+      rows += Html("<tr><td>{}{}</td>{}</tr>\n", swatch(number), rank++,
+                   number_cells({format_bytes(tables), format_bytes(dense), format_bytes(batches),
+                                 cached > 0 ? format_count(cached) : "all"}));
+    }
+  }
+  return table_of({"Rank", "Tables", "Dense", "Batches", "Resident rows"}, 0, rows);
+}
+
+Html sharding_table(const std::vector<SavedRun>& runs) {
+  Html rows;
+  for (size_t number = 0; number < runs.size(); ++number) {
+    for (const SavedRun::Table& table : runs[number].tables) {
+      rows += Html(
+          "<tr><td class=\"long\">{}{}</td>{}<td>{}</td></tr>\n", swatch(number), table.feature,
+          number_cells({format_count(table.rows), format_bytes(table.bytes)}), table.place);
+    }
+  }
+  return table_of({"Feature", "Rows", "Size", "Place"}, 1, rows);
+}
+
+Html settings_table(const std::vector<SavedRun>& runs) {
+  std::set<std::string> names;
+  Html head("<th>Option</th>");
+  for (size_t number = 0; const SavedRun& run : runs) {
+    head += Html(R"(<th class="long">{}{}</th>)", swatch(number++), run.name);
+    for (const auto& [name, value] : run.options) names.insert(name);
+  }
+  Html differing, alike;
+  for (const std::string& name : names) {
+    std::set<std::string> values;
+    Html cells;
+    for (const SavedRun& run : runs) {
+      const std::string value = run.options.contains(name) ? run.options.at(name) : "";
+      values.insert(value);
+      cells += Html(R"(<td class="long">{}</td>)", value);
+    }
+    const bool differs = values.size() > 1;
+    (differs ? differing : alike) +=
+        Html("<tr><td class=\"{}\">{}</td>{}</tr>\n", differs ? "differs" : "", name, cells);
+  }
+  return names.empty() ? Html() : Html("<table><tr>{}</tr>\n{}{}</table>", head, differing, alike);
+}
+
+}  // namespace hotrow

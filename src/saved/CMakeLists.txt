@@ -1,0 +1,2 @@
+hotrow_layer(saved USES hotrow_options)
+hotrow_optimise_lightly(saved)

@@ -1,0 +1,171 @@
+#include "saved/export/onnx_inputs.h"
+
+#include <limits>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "data/dataset.h"
+#include "data/table/cell.h"
+#include "data/table/times.h"
+#include "saved/export/onnx_numbers.h"
+#include "saved/export/onnx_tables.h"
+
+namespace hotrow {
+namespace {
+
+OnnxGraph::OpenShape bag_shape(const std::string& feature) {
+  return {OnnxGraph::kBatch, feature + "_length"};
+}
+
+// --missing_values may name a number, such as -999, or a time.
+
+OnnxGraph::Value with_missing_ids(OnnxGraph& graph, const Columns& columns, OnnxGraph::Value ids) {
+  for (const std::string& word : columns.missing_values) {
+    const Cell cell = read_cell(word, {});
+    if (cell.kind != Cell::kInteger && cell.kind != Cell::kTime) continue;
+    const int64_t id = cell.kind == Cell::kTime ? own_id(cell.number) : cell.integer;
+    ids = graph.op("Where",
+                   {graph.op("Equal", {ids, graph.integer(id)}), graph.integer(kMissingId), ids});
+  }
+  return ids;
+}
+
+OnnxGraph::Value with_missing_numbers(OnnxGraph& graph, const Columns& columns, Role role,
+                                      OnnxGraph::Value x) {
+  for (const std::string& word : columns.missing_values) {
+    const Cell cell = read_cell(word, {});
+    if (!cell.is_number() && (cell.kind != Cell::kTime || role != Role::kTime)) continue;
+    x = graph.op("Where", {graph.op("Equal", {x, graph.float64(cell.number)}),
+                           graph.float64(std::numeric_limits<double>::quiet_NaN()), x});
+  }
+  return x;
+}
+
+/// As ColumnReader reads a time that is a number.
+OnnxGraph::Value as_seconds(OnnxGraph& graph, const ColumnSpelling& spelling, ValueRules rules,
+                            const OnnxGraph::Value& count) {
+  const auto with = [&](const char* type, const OnnxGraph::Value& value, double number) {
+    return graph.op(type, {value, graph.float64(number)});
+  };
+  if (const TimeUnit* unit = time_unit_named(spelling.time_format)) {
+    const auto time =
+        with("Div", with("Mul", with("Sub", count, unit->origin), unit->seconds), unit->ticks);
+    return unit->counts_days() ? with("Div", graph.op("Round", {with("Mul", time, 1000)}), 1000)
+                               : time;
+  }
+  OnnxGraph::Value seconds = count;
+  for (int step = 0; step < 3; ++step) {
+    const auto is_finer = with("Greater", graph.op("Abs", {seconds}), most_seconds(rules));
+    seconds = graph.op("Where", {is_finer, with("Div", seconds, 1000), seconds});
+  }
+  if (spelling.ticks_per_second == 1) return seconds;
+  const auto is_usual = graph.op("And", {with("GreaterOrEqual", seconds, kFirstUsualSecond),
+                                         with("LessOrEqual", seconds, kLastUsualSecond)});
+  return graph.op("Where", {is_usual, seconds, with("Div", count, spelling.ticks_per_second)});
+}
+
+OnnxGraph::Value add_number(OnnxGraph& graph, const Columns& columns, const Column& column) {
+  const auto input = [&](const std::string& what) {
+    return graph.input(column.name, OnnxType::kDouble, {OnnxGraph::kBatch},
+                       what + ", if missing NaN.");
+  };
+  if (column.role != Role::kTime)
+    return with_missing_numbers(graph, columns, column.role, input("A number"));
+  const auto count = input(describe_time_input(column));
+  return as_seconds(graph, column.spelling, columns.rules,
+                    with_missing_numbers(graph, columns, column.role, count));
+}
+
+OnnxGraph::Value add_category(OnnxGraph& graph, const OnnxTable& table, const Columns& columns,
+                              const Column& column) {
+  const bool is_list = column.role == Role::kList;
+  const bool has_words = table.has_words();
+  const auto input = graph.input(
+      column.name, has_words ? OnnxType::kString : OnnxType::kInt64,
+      is_list ? bag_shape(column.name) : OnnxGraph::OpenShape{OnnxGraph::kBatch},
+      fmt::format("{} {} {}.", is_list ? "A list of categories," : "A category,",
+                  is_list ? "padded with" : "if missing", has_words ? "\"\"" : "-2^63"));
+  const auto rows = has_words ? table.rows_of_words(input, column)
+                              : table.rows_of_ids(with_missing_ids(graph, columns, input), is_list);
+  return is_list ? table.pool(table.with_empty_as_missing(rows), true) : table.vectors(rows);
+}
+
+OnnxFeatures add_table_columns(OnnxGraph& graph, const ExportedModel& model) {
+  OnnxFeatures features;
+  std::vector<OnnxNumber> numbers;
+  const Columns& columns = *model.manifest.columns;
+  for (const Column& column : columns.used) {
+    if (!column.is_sparse()) continue;
+    const int64_t table = std::ssize(features.pooled);
+    OnnxGraph::Value& pooled = features.pooled.emplace_back();
+    if (!column.is_dense()) {
+      pooled = add_category(graph, OnnxTable(graph, model, table), columns, column);
+      continue;
+    }
+    numbers.push_back({column, table, add_number(graph, columns, column)});
+  }
+  add_number_features(graph, model, numbers, features);
+  return features;
+}
+
+OnnxGraph::Value add_counts(OnnxGraph& graph, const Manifest& manifest) {
+  std::vector<OnnxGraph::Value> inputs;
+  inputs.reserve(manifest.schema.dense.size());
+  for (const std::string& name : manifest.schema.dense) {
+    inputs.push_back(
+        graph.input(name, OnnxType::kDouble, {OnnxGraph::kBatch}, "A count, if missing NaN."));
+  }
+  auto x = stack_columns(graph, inputs);
+  x = graph.op("Where", {graph.op("IsNaN", {x}), graph.float64(0), x});
+  if (const auto added = logarithm_offset(manifest.dense_transform)) {
+    const auto offset = graph.float64(*added);
+    x = graph.op("Log", {graph.op("Max", {graph.op("Add", {x, offset}), graph.float64(1)})});
+  } else if (manifest.dense_transform != "none") {
+    throw Error("The dense transform {} cannot be put in an ONNX model. Add --onnx_inputs rows.",
+                quote(manifest.dense_transform));
+  }
+  return graph.cast(x, OnnxType::kFloat);
+}
+
+OnnxFeatures add_criteo_columns(OnnxGraph& graph, const ExportedModel& model) {
+  OnnxFeatures features;
+  if (model.config().dense_features > 0) features.dense = add_counts(graph, model.manifest);
+  for (const FeatureConfig& config : model.tables()) {
+    const OnnxTable table(graph, model, std::ssize(features.pooled));
+    // Older models do not record whether its data had one id in a bag or several.
+    const auto ids = graph.input(config.feature, OnnxType::kInt64, bag_shape(config.feature),
+                                 "A bag of ids, usually of one; if missing -2^63.");
+    features.pooled.push_back(table.pool(table.rows_of_ids(ids), false));
+  }
+  return features;
+}
+
+}  // namespace
+
+std::string describe_time_input(const Column& column) {
+  if (const TimeUnit* unit = time_unit_named(column.spelling.time_format))
+    return fmt::format("A time as a number, in the unit of --time_format {}", unit->name);
+  return "A time in UTC as seconds since 1970, or as milli-, micro- or nanoseconds";
+}
+
+OnnxFeatures add_column_inputs(OnnxGraph& graph, const ExportedModel& model) {
+  return model.manifest.columns ? add_table_columns(graph, model)
+                                : add_criteo_columns(graph, model);
+}
+
+OnnxFeatures add_row_inputs(OnnxGraph& graph, const ExportedModel& model) {
+  OnnxFeatures features;
+  if (const int64_t width = model.config().dense_features; width > 0) {
+    features.dense = graph.input("dense", OnnxType::kFloat, {OnnxGraph::kBatch, width},
+                                 "The dense features, transformed.");
+  }
+  for (const FeatureConfig& config : model.tables()) {
+    const auto rows = graph.input("rows." + config.feature, OnnxType::kInt64,
+                                  bag_shape(config.feature), "Table rows, padded with -1.");
+    features.pooled.push_back(
+        OnnxTable(graph, model, std::ssize(features.pooled)).pool(rows, true));
+  }
+  return features;
+}
+
+}  // namespace hotrow

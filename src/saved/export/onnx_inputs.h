@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/onnx_graph.h"
+#include "saved/export/exported_model.h"
+
+// The part of an ONNX model from its inputs to what the dense layers take. docs/export.md has each
+// input's type.
+
+namespace hotrow {
+
+struct OnnxFeatures {
+  OnnxGraph::Value dense;                ///< [batch, dense features], if there are any.
+  std::vector<OnnxGraph::Value> pooled;  ///< For each table, [batch, dim].
+};
+
+/// An input for each column, with the transforms and vocabularies in the graph.
+OnnxFeatures add_column_inputs(OnnxGraph& graph, const ExportedModel& model);
+
+/// What the input of a time column takes: "A time as ...".
+std::string describe_time_input(const Column& column);
+
+/// Inputs of transformed numbers and of table rows, as TorchRec takes them.
+OnnxFeatures add_row_inputs(OnnxGraph& graph, const ExportedModel& model);
+
+}  // namespace hotrow

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/onnx_graph.h"
+#include "saved/export/exported_model.h"
+#include "saved/export/onnx_inputs.h"
+
+namespace hotrow {
+
+/// Adds the forward pass of docs/models.md, and two outputs for each label.
+void add_onnx_layers(OnnxGraph& graph, const ExportedModel& model, const OnnxFeatures& features);
+
+}  // namespace hotrow

@@ -1,0 +1,315 @@
+#include "saved/manifest.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/json_numbers.h"
+#include "base/text.h"
+#include "options/names.h"
+#include "saved/manifest_checksums.h"
+
+namespace hotrow {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kFormatName = "hotrow-model";
+
+template <Named T>
+T choice_at(const Json& object, const char* key) {
+  const std::string name = object.at(key);
+  if (const auto value = from_name<T>(name)) return *value;
+  throw Error("{} is {}", key, quote(name));
+}
+
+Json model_json(const ModelConfig& model) {
+  Json tables = Json::array();
+  for (const FeatureConfig& table : model.embedding.features) {
+    tables.push_back({{"feature", table.feature},
+                      {"rows", table.rows},
+                      {"pooling", name_of(table.pooling)},
+                      {"multi_hot_size", table.multi_hot_size},
+                      {"initial_bound", table.initial_bound}});
+  }
+  return {{"embedding_dim", model.embedding.dim},
+          {"embedding_dtype", name_of(model.embedding.row_type)},
+          {"dense_arch_layer_sizes", model.dense_layers},
+          {"over_arch_layer_sizes", model.over_layers},
+          {"interaction_type", name_of(model.interaction)},
+          {"dcn_num_layers", model.dcn_layers},
+          {"dcn_low_rank_dim", model.dcn_rank},
+          {"dcn_structure", name_of(model.dcn_structure)},
+          {"normalization", name_of(model.normalization)},
+          {"interaction_branch1_layer_sizes", model.branch1_layers},
+          {"interaction_branch2_layer_sizes", model.branch2_layers},
+          {"multi_hot_distribution_type", name_of(model.embedding.multi_hot_distribution)},
+          {"exact_multi_hot", model.embedding.exact_multi_hot},
+          {"tables", tables}};
+}
+
+ModelConfig parse_model(const Json& json, const Schema& schema) {
+  ModelConfig model{.dense_features = std::ssize(schema.dense),
+                    .labels = std::ssize(schema.labels),
+                    .embedding = {.dim = whole_number(json.at("embedding_dim")),
+                                  .multi_hot_distribution = choice_at<MultiHotDistribution>(
+                                      json, "multi_hot_distribution_type"),
+                                  .exact_multi_hot = json.at("exact_multi_hot")},
+                    .dense_layers = whole_numbers(json.at("dense_arch_layer_sizes")),
+                    .over_layers = whole_numbers(json.at("over_arch_layer_sizes")),
+                    .interaction = choice_at<InteractionType>(json, "interaction_type"),
+                    .dcn_layers = whole_number(json.at("dcn_num_layers")),
+                    .dcn_rank = whole_number(json.at("dcn_low_rank_dim")),
+                    .branch1_layers = whole_numbers(json.at("interaction_branch1_layer_sizes")),
+                    .branch2_layers = whole_numbers(json.at("interaction_branch2_layer_sizes"))};
+  if (json.contains("dcn_structure"))
+    model.dcn_structure = choice_at<DcnStructure>(json, "dcn_structure");
+  if (json.contains("normalization"))
+    model.normalization = choice_at<Normalization>(json, "normalization");
+  if (json.contains("embedding_dtype"))
+    model.embedding.row_type = choice_at<NumberType>(json, "embedding_dtype");
+  std::vector<std::string> features;
+  for (const Json& table : json.at("tables")) {
+    features.push_back(table.at("feature"));
+    const double bound = table.value("initial_bound", 0.0);
+    if (bound < 0 || bound > 1e30) throw Error("an initial_bound is {}", bound);
+    model.embedding.features.push_back(
+        {features.back(), whole_number(table.at("rows")), choice_at<Pooling>(table, "pooling"),
+         whole_number(table.at("multi_hot_size")), static_cast<float>(bound)});
+  }
+  if (features != schema.sparse) throw Error("its tables are not its schema's sparse features");
+  check_model_config(model);
+  return model;
+}
+
+constexpr std::array kDateOrderNames = {std::pair{kDayFirst, "day_first"},
+                                        std::pair{kMonthFirst, "month_first"},
+                                        std::pair{kYearFirst, "year_first"}};
+
+/// Adds what is not the default.
+void add_spelling(const ColumnSpelling& spelling, Json& json) {
+  if (!spelling.time_format.empty()) json["time_format"] = spelling.time_format;
+  for (const auto& [order, name] : kDateOrderNames) {
+    if (spelling.date_order == order) json["date_order"] = name;
+  }
+  if (spelling.ticks_per_second != 1) json["ticks_per_second"] = spelling.ticks_per_second;
+  if (spelling.list_separator != "|") json["list_separator"] = spelling.list_separator;
+  if (spelling.has_typed_words) json["has_typed_words"] = true;
+  if (!spelling.kept_words.empty()) json["kept_words"] = spelling.kept_words;
+  if (spelling.is_boolean) json["is_boolean"] = true;
+}
+
+ColumnSpelling parse_spelling(const Json& json) {
+  ColumnSpelling spelling{.time_format = json.value("time_format", ""),
+                          .ticks_per_second = json.value("ticks_per_second", 1.0),
+                          .list_separator = json.value("list_separator", "|"),
+                          .has_typed_words = json.value("has_typed_words", false),
+                          .kept_words = json.value("kept_words", std::vector<std::string>()),
+                          .is_boolean = json.value("is_boolean", false)};
+  for (const auto& [order, name] : kDateOrderNames) {
+    if (json.value("date_order", "") == name) spelling.date_order = order;
+  }
+  if (spelling.list_separator.empty() || spelling.ticks_per_second < 1)
+    throw Error("a column's spelling is not one");
+  return spelling;
+}
+
+Json columns_json(const Columns& columns) {
+  Json used = Json::array();
+  for (const Column& column : columns.used) {
+    Json entry = {{"name", column.name}, {"role", name_of(column.role)}};
+    if (const NumberTransform& numbers = column.transform; column.is_dense()) {
+      entry.update({{"least", numbers.least},
+                    {"most", numbers.most},
+                    {"center", numbers.center},
+                    {"scale", numbers.scale},
+                    {"edges", numbers.edges},
+                    {"shifts", numbers.shifts}});
+    }
+    if (!column.positive.empty())
+      entry.update({{"positive", column.positive}, {"negative", column.negative}});
+    add_spelling(column.spelling, entry);
+    used.push_back(entry);
+  }
+  Json json = {{"used", used},
+               {"weight", columns.weight},
+               {"group", columns.group},
+               {"time", columns.time},
+               {"missing_values", columns.missing_values}};
+  if (columns.rules != ValueRules::kFirst) json["value_rules"] = static_cast<int>(columns.rules);
+  if (!columns.has_default_missing_values) json["default_missing_values"] = false;
+  if (columns.time_spelling != ColumnSpelling{})
+    add_spelling(columns.time_spelling, json["time_spelling"]);
+  return json;
+}
+
+Columns parse_columns(const Json& json) {
+  Columns columns{
+      {}, json.at("weight"), json.at("group"), json.at("time"), json.at("missing_values")};
+  columns.has_default_missing_values = json.value("default_missing_values", true);
+  columns.time_spelling = parse_spelling(json.value("time_spelling", Json::object()));
+  const int64_t rules = whole_number(json.value("value_rules", Json(1)));
+  if (rules != 1 && rules != 2) throw Error("its value_rules are {}", rules);
+  columns.rules = static_cast<ValueRules>(rules);
+  for (const Json& entry : json.at("used")) {
+    Column column{.name = entry.at("name"),
+                  .role = choice_at<Role>(entry, "role"),
+                  .positive = entry.value("positive", ""),
+                  .negative = entry.value("negative", ""),
+                  .spelling = parse_spelling(entry)};
+    if (column.is_dense()) {
+      column.transform = {entry.at("least"), entry.at("most"),  entry.at("center"),
+                          entry.at("scale"), entry.at("edges"), whole_numbers(entry.at("shifts"))};
+      if (!column.transform.is_valid())
+        throw Error("the transform of {} is not one", quote(column.name));
+    }
+    columns.used.push_back(std::move(column));
+  }
+  return columns;
+}
+
+Json usual_values_json(const UsualColumns& columns) {
+  Json json = Json::object();
+  for (const auto& [name, usual] : columns) {
+    json[name] = {{"rows", usual.rows},         {"missing", usual.missing},
+                  {"unknown", usual.unknown},   {"out_of_range", usual.out_of_range},
+                  {"log_mean", usual.log_mean}, {"log_spread", usual.log_spread}};
+  }
+  return json;
+}
+
+UsualColumns parse_usual_values(const Json& json) {
+  UsualColumns columns;
+  for (const auto& [name, entry] : json.items()) {
+    const UsualValues& usual = columns[name] = {
+        whole_number(entry.at("rows")), entry.at("missing"),  entry.at("unknown"),
+        entry.at("out_of_range"),       entry.at("log_mean"), entry.at("log_spread")};
+    const auto [least, most] = std::minmax({usual.missing, usual.unknown, usual.out_of_range});
+    if (usual.rows < 1 || least < 0 || most > 1)
+      throw Error("the usual_values of {} are not shares of some rows", quote(name));
+  }
+  return columns;
+}
+
+Manifest parse_manifest(const Json& json) {
+  const Json& schema = json.at("schema");
+  Manifest manifest{.schema = {schema.at("dense"), schema.at("sparse"), schema.at("labels")},
+                    .dense_transform = json.at("dense_transform"),
+                    .id_form = json.value("id_form", ""),
+                    .seed = static_cast<uint64_t>(whole_number(json.at("seed"))),
+                    .training = json.value("training", std::map<std::string, std::string>()),
+                    .weight_files = json.at("weight_files"),
+                    .vocabulary_file = json.value("vocabulary_file", ""),
+                    .optimizer_files = json.value("optimizer_files", std::vector<std::string>()),
+                    .checkpoint_file = json.value("checkpoint_file", ""),
+                    .text_file = json.value("text_file", ""),
+                    .id_numbering = json.value("id_numbering", "")};
+  if (json.contains("bag_sizes")) {
+    manifest.bag_sizes = whole_numbers(json.at("bag_sizes"));
+    const auto is_size = [](int64_t size) { return size > 0 && size < int64_t{1} << 32; };
+    if (manifest.bag_sizes.size() != manifest.schema.sparse.size() ||
+        !std::ranges::all_of(manifest.bag_sizes, is_size))
+      throw Error("its bag_sizes are not a size for each sparse feature");
+  }
+  if (json.contains("columns")) {
+    manifest.columns = parse_columns(json.at("columns"));
+    if (manifest.columns->schema() != manifest.schema)
+      throw Error("its columns are not its schema's");
+  }
+  if (json.contains("usual_values"))
+    manifest.usual_values = parse_usual_values(json.at("usual_values"));
+  manifest.model = parse_model(json.at("model"), manifest.schema);
+  std::vector<std::string> names = manifest.weight_files;
+  if (!manifest.vocabulary_file.empty()) names.push_back(manifest.vocabulary_file);
+  if (!manifest.text_file.empty()) names.push_back(manifest.text_file);
+  if (!manifest.checkpoint_file.empty()) names.push_back(manifest.checkpoint_file);
+  names.insert(names.end(), manifest.optimizer_files.begin(), manifest.optimizer_files.end());
+  for (const std::string& name : names) {
+    if (Path(name).has_parent_path()) throw Error("{} is outside the model", quote(name));
+    const Json& entry = json.at("files").at(name);
+    manifest.files[name] = {whole_number(entry.at("bytes")), entry.at("xxh3")};
+  }
+  return manifest;
+}
+
+}  // namespace
+
+Manifest Manifest::parse(std::string_view text, const Path& path) {
+  Manifest manifest;
+  int64_t version = 0;
+  try {
+    const Json json = Json::parse(text);
+    if (json.at("format") != kFormatName) throw Error("its format is not {}", kFormatName);
+    version = whole_number(json.at("version"));
+    if (version < 1) throw Error("its version is {}", version);
+    if (version <= kVersion) manifest = parse_manifest(json);
+  } catch (const std::exception& error) {
+    std::string_view cause = error.what();
+    if (cause.ends_with('.')) cause.remove_suffix(1);
+    throw DataError("{}: not a valid hotrow manifest: {}. Copy the model again.", path.native(),
+                    cause);
+  }
+  if (version > kVersion) {
+    throw DataError(
+        "{}: the model has format version {}, and this hotrow reads up to {}. Upgrade hotrow.",
+        path.native(), version, kVersion);
+  }
+  return manifest;
+}
+
+int64_t Manifest::version() const {
+  const auto is_spelt = [](const Column& column) { return column.spelling != ColumnSpelling{}; };
+  if (model.interaction == InteractionType::kDeepFm) return 4;
+  if (columns &&
+      (columns->rules != ValueRules::kFirst || std::ranges::any_of(columns->used, is_spelt)))
+    return 4;
+  if (model.embedding.row_type != NumberType::kFloat32) return 3;
+  return has_own_design() ? 2 : 1;
+}
+
+bool Manifest::has_own_design() const {
+  const bool has_bounds =
+      std::ranges::any_of(model.embedding.features,
+                          [](const FeatureConfig& table) { return table.initial_bound != 0; });
+  const bool has_new_layers = model.dcn_rank == 0 ||
+                              model.dcn_structure != DcnStructure::kStacked ||
+                              model.normalization != Normalization::kNone;
+  return columns || has_bounds || has_new_layers;
+}
+
+void Manifest::write(const Path& directory) const {
+  Json json = {
+      {"format", kFormatName},
+      {"version", version()},
+      {"written_by", "hotrow " HOTROW_VERSION},
+      {"schema", {{"dense", schema.dense}, {"sparse", schema.sparse}, {"labels", schema.labels}}},
+      {"dense_transform", dense_transform},
+      {"id_form", id_form},
+      {"seed", seed},
+      {"model", model_json(model)},
+      {"training", training},
+      {"weight_files", weight_files}};
+  if (!vocabulary_file.empty()) json["vocabulary_file"] = vocabulary_file;
+  if (!text_file.empty()) json["text_file"] = text_file;
+  if (!id_numbering.empty()) json["id_numbering"] = id_numbering;
+  if (!bag_sizes.empty()) json["bag_sizes"] = bag_sizes;
+  if (columns) json["columns"] = columns_json(*columns);
+  if (!usual_values.empty()) json["usual_values"] = usual_values_json(usual_values);
+  if (!checkpoint_file.empty())
+    json.update({{"optimizer_files", optimizer_files}, {"checkpoint_file", checkpoint_file}});
+  for (const auto& [name, entry] : files) {
+    json["files"][name] = {{"bytes", entry.bytes}, {"xxh3", entry.xxh3}};
+  }
+  add_own_checksums(json);
+  write_file_atomically(directory / kFileName, json.dump(2) + "\n");
+}
+
+std::string columns_to_text(const Columns& columns) {
+  return columns_json(columns).dump();
+}
+
+Columns columns_from_text(const std::string& text) {
+  return parse_columns(Json::parse(text));
+}
+
+}  // namespace hotrow

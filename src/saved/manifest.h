@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "data/schema.h"
+#include "features/columns.h"
+#include "features/usual_values.h"
+#include "model/config.h"
+
+namespace hotrow {
+
+/// manifest.json of a saved model. docs/model-format.md is its specification.
+struct Manifest {
+  static constexpr const char* kFileName = "manifest.json";
+  static constexpr int64_t kVersion = 4;
+
+  struct FileEntry {
+    int64_t bytes = 0;
+    std::string xxh3;
+  };
+
+  Schema schema;
+  std::string dense_transform;
+  std::string id_form;  ///< Dataset::id_form() of its data; may be empty.
+  uint64_t seed = 0;    ///< Of the rows that no shard holds.
+  ModelConfig model;
+  /// How it was trained. Scoring reads `precision`, and a resumed run those of its best epoch.
+  std::map<std::string, std::string> training;
+  std::vector<std::string> weight_files;
+  std::string vocabulary_file;  ///< Empty where ids are taken modulo the table's size.
+  /// These two are a checkpoint's.
+  std::vector<std::string> optimizer_files;
+  std::string checkpoint_file;
+  std::map<std::string, FileEntry> files;
+  std::optional<Columns> columns;  ///< Of a model of the user's own table.
+  std::string text_file;           ///< What the vocabularies' hashed ids stand for.
+  std::string id_numbering;        ///< Dataset::id_numbering() of its data; may be empty.
+  /// Of each sparse feature, if Criteo's bags were expanded in the data. Otherwise empty.
+  std::vector<int64_t> bag_sizes;
+  UsualColumns usual_values;
+
+  /// The earliest format version that can hold it, which is the one that it is written in.
+  int64_t version() const;
+  /// Whether it has columns, bounds or layers that TorchRec's scripts lack.
+  bool has_own_design() const;
+
+  /// Throws a DataError, which names `path`, unless it is valid.
+  static Manifest parse(std::string_view text, const Path& path);
+  void write(const Path& directory) const;
+};
+
+/// As a manifest has them, for other ranks.
+std::string columns_to_text(const Columns& columns);
+Columns columns_from_text(const std::string& text);
+
+}  // namespace hotrow

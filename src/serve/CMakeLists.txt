@@ -1,0 +1,2 @@
+hotrow_layer(serve USES hotrow_inputs)
+hotrow_optimise_lightly(serve)

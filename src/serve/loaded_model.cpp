@@ -1,0 +1,118 @@
+#include "serve/loaded_model.h"
+
+#include <omp.h>
+
+#include <algorithm>
+
+#include "saved/atomic_directory.h"
+
+namespace hotrow {
+
+LoadedModel::LoadedModel(ScoringOptions options)
+    : options_(std::move(options)),
+      scorer_(options_.model.value(), options_.scorer, true),
+      columns_(ValueScorer::columns_of(manifest())),
+      threads_(omp_get_max_threads()) {
+  free_seats_.push_back(std::make_unique<Seat>(scorer_));
+}
+
+const HeldFiles& LoadedModel::files() const {
+  require_unchanged(scorer_.saved().files());
+  return scorer_.saved().files();
+}
+
+LoadedModel::TakenSeat LoadedModel::take_seat() {
+  omp_set_num_threads(threads_);
+  const auto give_back = [this](Seat* seat) {
+    const std::lock_guard lock(seating_);
+    free_seats_.emplace_back(seat);
+  };
+  if (const std::lock_guard lock(seating_); !free_seats_.empty()) {
+    Seat* seat = free_seats_.back().release();
+    free_seats_.pop_back();
+    return {seat, give_back};
+  }
+  return {new Seat(scorer_), give_back};
+}
+
+std::vector<double> LoadedModel::predict(const std::vector<TableSource>& data, Console& console) {
+  console.shows_progress = options_.print_progress;
+  std::vector<double> all;
+  predict_rows(take_seat()->session, data, options_, console,
+               [&](const auto& /*keys*/, auto probabilities) {
+                 all.insert(all.end(), probabilities.begin(), probabilities.end());
+               });
+  return all;
+}
+
+std::vector<double> LoadedModel::predict(std::span<const CellValue> values) {
+  return take_seat()->values.predict(values);
+}
+
+std::vector<std::string> LoadedModel::take_warnings() {
+  ScoringWatch all(scorer_);
+  {
+    const std::lock_guard lock(seating_);
+    for (const auto& seat : free_seats_) all.absorb(*seat->values.take_watch());
+  }
+  return all.warnings();
+}
+
+Metrics LoadedModel::evaluate(const std::vector<TableSource>& data,
+                              const std::string& weight_column, Console& console) {
+  console.shows_progress = options_.print_progress;
+  ScoringOptions options = options_;
+  if (!weight_column.empty()) options.weight_column = weight_column;
+  return evaluate_rows(take_seat()->session, data, options, console);
+}
+
+void LoadedModel::save(const Path& path, bool overwrite, std::string_view estimator) const {
+  namespace fs = std::filesystem;
+  Path directory = fs::weakly_canonical(fs::absolute(path));
+  if (!directory.has_filename()) directory = directory.parent_path();
+  const auto exists = [&] {
+    return OptionError("{} already exists. Choose another path, or add --overwrite.",
+                       path.native());
+  };
+  if (!is_place_for_a_model(directory))
+    throw OptionError("{} is there, and is not a hotrow model alone. Choose another path.",
+                      path.native());
+  if (!overwrite && fs::exists(directory / Manifest::kFileName)) throw exists();
+  AtomicDirectory output(directory);
+  for (const auto& [name, file] : files()) {
+    if (name != kEstimatorFile) file.copy_to(output.partial() / name);
+  }
+  write_file_atomically(output.partial() / kEstimatorFile, estimator);
+  if (overwrite) return output.commit();
+  if (!output.commit_if_free()) throw exists();
+}
+
+std::vector<float> LoadedModel::table(int64_t number) const {
+  const EmbeddingConfig& config = manifest().model.embedding;
+  std::vector<float> rows(config.features.at(number).rows * config.dim);
+  for (int64_t row = 0; row < config.features[number].rows; ++row)
+    scorer_.saved_weights().read_row(0, number, row,
+                                     std::span(rows).subspan(row * config.dim, config.dim));
+  require_unchanged(scorer_.saved().files());
+  return rows;
+}
+
+std::map<LoadedModel::Value, int64_t> LoadedModel::vocabulary(int64_t number) const {
+  const IdMap& map = scorer_.ids();
+  if (!map.has_vocabularies()) {
+    throw OptionError("This model has no vocabularies. An id's row is the id modulo {}.",
+                      map.table_rows().at(number));
+  }
+  std::map<Value, int64_t> rows;
+  const std::vector<int64_t>& ids = map.vocabularies().at(number);
+  for (int64_t i = 0; i < std::ssize(ids); ++i) {
+    if (!map.texts().empty() && !map.texts()[number][i].empty()) {
+      rows[map.texts()[number][i]] = IdMap::kFirstIdRow + i;
+    } else if (!manifest().columns || ids[i] >= kFirstCellId) {
+      rows[ids[i]] = IdMap::kFirstIdRow + i;
+    }
+  }
+  return rows;
+}
+
+}  // namespace hotrow

@@ -1,0 +1,210 @@
+#include "serve/score_stream.h"
+
+#include <numeric>
+
+#include "base/text.h"
+#include "data/criteo/criteo_layouts.h"
+#include "data/criteo/criteo_text_reader.h"
+#include "data/criteo/prepared_record.h"
+#include "data/table/table_scan.h"
+#include "features/features.h"
+#include "inputs/criteo_form.h"
+#include "inputs/criteo_inputs.h"
+#include "inputs/table_inputs.h"
+
+namespace hotrow {
+namespace {
+
+/// Takes a block, and how far it reaches in its file.
+using BlockSink = absl::FunctionRef<void(const ScoringBlock&, int64_t)>;
+
+void stream_table(const TableSource& source, ScoreStream& stream, ScoringWatch& watch,
+                  BlockSink sink) {
+  const Purpose purpose = stream.needs_labels ? Purpose::kEvaluation : Purpose::kPrediction;
+  const auto file = TableFile::open(source, used_names(*stream.columns));
+  if (!file->note().empty()) stream.console.say("Note: {}", file->note());
+  Selection selection = select_columns(*file, *stream.columns, purpose);
+  for (const std::string& key : stream.keys)
+    selection.keys.push_back(file->require(key, "--keys names"));
+  for (const std::string& name : stream.required) file->require(name, "an option names");
+  file->select(selection);
+  Features features(*stream.columns);
+  features.has_weights = selection.has(features.layout.weight);
+  features.has_groups = selection.has(features.layout.group);
+
+  struct Converted {
+    ScoringBlock block;
+    std::map<int64_t, std::string> bad_rows;
+    int64_t empty_rows;
+  };
+  int64_t empty_rows = 0;
+  scan_blocks(
+      *file,
+      [&](const RowBlock& rows) {
+        RawRows raw = encode_rows(rows, features.columns, purpose);
+        ScoringBlock block{.batches = batches_of(raw, rows, features, watch), .keys = rows.keys};
+        return Converted{std::move(block), std::move(raw.bad_rows), rows.empty_rows};
+      },
+      [&](Converted& converted) {
+        for (const auto& [row, message] : converted.bad_rows) {
+          stream.bad_rows.add(message);
+          converted.block.skipped.insert(row);
+        }
+        empty_rows += converted.empty_rows;
+        sink(converted.block, file->stored_bytes_read());
+        return true;
+      });
+  if (empty_rows == 0) return;
+  stream.console.say(
+      "Note: {}: {} rows have nothing but separators, and were scored as all missing. Remove them "
+      "if they are blank.",
+      source.name, format_count(empty_rows));
+}
+
+std::string evaluation_by_train(const Scorer& scorer, const std::string& data_options) {
+  return fmt::format("`hotrow train --init_from {} --epochs 0 {}`", scorer.saved().path().native(),
+                     data_options);
+}
+
+/// The layouts that only `train` reads.
+void refuse_unscored_layout(const TableSource& source, const Scorer& scorer) {
+  const Path& path = source.path;
+  if (is_criteo_binary(path)) return;
+  const Path beside = path.has_parent_path() ? path.parent_path() : ".";
+  std::string option;
+  if (std::filesystem::is_directory(path)) {
+    option = train_option_for(path);
+  } else if (path.extension() == ".npy" || path.extension() == ".npz" ||
+             path.filename() == kPreparedRecordName) {
+    option = train_option_for(beside);
+    if (option.empty()) option = "--in_memory_binary_criteo_path " + beside.native();
+  } else if (path.extension() == ".parquet") {
+    option = "--binary_path " + (beside / "..").lexically_normal().native();
+  } else {
+    return;
+  }
+  throw DataError(
+      "{}: for this model, `eval` and `predict` read Criteo text, .bin files and the directory of "
+      "one binary split. Evaluate other prepared data with {}.",
+      source.name, evaluation_by_train(scorer, option));
+}
+
+void check_criteo_form(const TableSource& source, const CriteoForm& form, ScoreStream& stream) {
+  const Manifest& saved = stream.scorer.manifest();
+  std::string misfit = criteo_misfit(saved, form);
+  if (misfit.empty()) return note_other_criteo_form(saved, form, stream.console);
+  // Older models do not record their bags.
+  if (!form.bag_sizes.empty() && saved.bag_sizes.empty() && !saved.model.embedding.expands_ids()) {
+    misfit += fmt::format(" If it was trained on this data, evaluate it with {}.",
+                          evaluation_by_train(stream.scorer, "--val_data " + source.name));
+  }
+  throw DataError("{}: {}", source.name, misfit);
+}
+
+void stream_criteo_text(const TableSource& source, ScoreStream& stream, ScoringWatch& watch,
+                        BlockSink sink) {
+  check_criteo_form(source, {}, stream);
+  CriteoTextReader reader(source.path, {&stream.bad_rows, stream.needs_labels});
+  ScoringBlock block;
+  int64_t rows_before = 0;
+  for (CriteoBlock text; reader.read(text);) {
+    const int64_t rows = std::ssize(text.rows);
+    block.batches.resize(ceil_div(rows, Scorer::kBatchRows));
+    run_parallel_tasks(std::ssize(block.batches), [&](int64_t i) {
+      const int64_t first = i * Scorer::kBatchRows;
+      fill_batch(std::span(text.rows).subspan(first, std::min(Scorer::kBatchRows, rows - first)),
+                 block.batches[i]);
+      watch.map_ids(block.batches[i], rows_before + first);
+    });
+    rows_before += rows;
+    block.skipped.clear();
+    for (const auto& bad : text.skipped)
+      block.skipped.insert(bad.rows_before + std::ssize(block.skipped));
+    sink(block, reader.stored_bytes_read());
+  }
+  for (const std::string& remark : reader.remarks())
+    stream.console.say("Note: {}: {}.", source.name, remark);
+}
+
+void stream_criteo_binary(const TableSource& source, ScoreStream& stream, ScoringWatch& watch,
+                          BlockSink sink) {
+  const Manifest& saved = stream.scorer.manifest();
+  LayoutOptions layout{.multi_hot_sizes = saved.bag_sizes};
+  layout.sizes_remedy =
+      "If it has bags, evaluate it with " +
+      evaluation_by_train(stream.scorer, "--multi_hot_sizes SIZES --val_data " + source.name);
+  const auto data = open_criteo_binary({source.path}, layout);
+  check_criteo_form(source, CriteoForm::of(*data), stream);
+  note_untransformed(*data, stream.console);
+  ScoringBlock block{{Batch()}};
+  for (int64_t first = 0; first < data->rows(); first += Scorer::kBatchRows) {
+    std::vector<int64_t> rows(std::min(Scorer::kBatchRows, data->rows() - first));
+    std::iota(rows.begin(), rows.end(), first);
+    data->read(rows, block.batches[0]);
+    watch.map_ids(block.batches[0], first);
+    sink(block, first * int64_t{sizeof(CriteoRecord)});
+  }
+}
+
+}  // namespace
+
+std::vector<Batch> batches_of(const RawRows& raw, const RowBlock& cells, const Features& features,
+                              ScoringWatch& watch) {
+  const std::vector<Column>& used = features.columns.used;
+  const std::vector<FeatureConfig>& tables = watch.model().model.embedding.features;
+  std::vector<size_t> lists;
+  for (size_t slot = 0; slot < used.size(); ++slot) {
+    if (used[slot].role == Role::kList) lists.push_back(slot);
+  }
+  std::vector<Batch> batches;
+  std::vector<const int64_t*> rows;
+  int64_t list_ids = 0;
+  const auto end_batch = [&] {
+    features.fill(rows, raw.list_ids.data(), batches.emplace_back());
+    rows.clear();
+    list_ids = 0;
+  };
+  for (int64_t row = 0; row < raw.rows; ++row) {
+    const int64_t* words = raw.words.data() + row * features.layout.width;
+    rows.push_back(words);
+    for (const size_t slot : lists)
+      list_ids += ListWord::count(words[slot]) * tables[slot].multi_hot_size;
+    if (std::ssize(rows) == Scorer::kBatchRows || list_ids >= Scorer::kBatchListIds) end_batch();
+  }
+  if (!rows.empty()) end_batch();
+  watch.map_ids(batches, raw, cells);
+  return batches;
+}
+
+void ScoreStream::read(const std::vector<TableSource>& files,
+                       absl::FunctionRef<void(const ScoringBlock&)> consume) {
+  if (!columns && !keys.empty())
+    throw OptionError(
+        "--keys needs named columns, and this model reads Criteo's rows. Join the scores by "
+        "position.");
+  int64_t total = 0;
+  for (const TableSource& source : files) {
+    if (source.frame) require_named_columns(scorer.manifest(), source.name);
+    if (!columns) refuse_unscored_layout(source, scorer);
+    for (const std::string& note : source.notes) console.say("{}", note);
+    total += source.stored_bytes();
+  }
+  ProgressBar bar(console, "Scoring", "MiB");
+  ScoringWatch watch(scorer);
+  for (int64_t done = 0; const TableSource& source : files) {
+    const auto stream_criteo =
+        is_criteo_binary(source.path) ? stream_criteo_binary : stream_criteo_text;
+    (columns ? stream_table : stream_criteo)(source, *this, watch,
+                                             [&](const ScoringBlock& block, int64_t bytes) {
+                                               console.stop_if_interrupted();
+                                               consume(block);
+                                               if (bar.is_due())
+                                                 bar.show((done + bytes) >> 20, total >> 20);
+                                             });
+    done += source.stored_bytes();
+    watch.next_source();
+  }
+  for (const std::string& warning : watch.warnings()) console.warn(warning);
+}
+
+}  // namespace hotrow

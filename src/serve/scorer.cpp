@@ -1,0 +1,177 @@
+#include "serve/scorer.h"
+
+#include "base/text.h"
+#include "features/features.h"
+#include "model/networks/networks.h"
+#include "options/option_table.h"
+#include "task/binary/batch_scores.h"
+
+namespace hotrow {
+namespace {
+
+DeviceOptions with_precision_of(const Manifest& manifest, DeviceOptions options) {
+  const auto trained = manifest.training.find("precision");
+  if (options.precision || trained == manifest.training.end()) return options;
+  options.precision = from_name<Precision>(trained->second);
+  if (options.precision == Precision::kTf32) {
+    options.precision = Precision::kFp32;
+    options.allow_tf32 = true;
+  }
+  return options;
+}
+
+IdMap ids_of(const StartingPoint& saved) {
+  if (auto vocabularies = saved.vocabularies()) return std::move(*vocabularies);
+  std::vector<int64_t> rows;
+  for (const FeatureConfig& table : saved.manifest()->model.embedding.features)
+    rows.push_back(table.rows);
+  return IdMap::modulo(std::move(rows));
+}
+
+/// Lists start with room for one id each, which grows with the data.
+BatchCapacity full_capacity(const Manifest& manifest) {
+  BatchCapacity capacity{Scorer::kBatchRows,
+                         std::vector<BagLengths>(manifest.schema.sparse.size(), 1)};
+  for (size_t feature = 0; BagLengths & bags : capacity.bags) {
+    if (manifest.columns) bags = bag_length(manifest.columns->used[feature]);
+    if (!manifest.bag_sizes.empty()) bags = manifest.bag_sizes[feature];
+    ++feature;
+  }
+  return capacity;
+}
+
+/// The features of the rows [first, end), without their labels.
+Batch features_of_rows(const Batch& batch, int64_t first, int64_t end) {
+  const int64_t width = std::ssize(batch.dense) / batch.rows;
+  Batch part{.rows = end - first,
+             .dense = {batch.dense.begin() + first * width, batch.dense.begin() + end * width},
+             .offsets = {0}};
+  for (int64_t start = 0; start + 1 < std::ssize(batch.offsets); start += batch.rows) {
+    for (int64_t bag = start + first; bag < start + end; ++bag) {
+      part.ids.insert(part.ids.end(), batch.ids.begin() + batch.offsets[bag],
+                      batch.ids.begin() + batch.offsets[bag + 1]);
+      part.offsets.push_back(part.ids.size());
+    }
+  }
+  return part;
+}
+
+}  // namespace
+
+void add_scorer_options(OptionTable& table, ScorerOptions& options) {
+  add_device_options(table, options.device);
+  add_memory_options(table, options.memory);
+  table.flag("map_rows", options.map_rows,
+             "Leave the tables in their files, and open the model at once");
+}
+
+Scorer::Scorer(const Path& model, const ScorerOptions& options, bool outlives_files)
+    : saved_(StartingPoint::of_model(model, !options.map_rows)),
+      device_(open_device(with_precision_of(manifest(), options.device), job_)),
+      ids_(ids_of(saved_)),
+      maps_rows_(options.map_rows),
+      capacity_(full_capacity(manifest())),
+      notes_(device_.notes),
+      pool_(*device_.backend, MemoryPool::kAllocate) {
+  if (!saved_.edits().empty()) notes_.push_back(saved_.edits());
+  if (outlives_files) saved_.detach();
+  plan_memory(options);
+  saved_weights_.emplace(saved_.files(), manifest(), maps_rows_ && !options.map_rows);
+  weights_ = make_weights(pool_);
+  const auto stream = device_.backend->make_stream(StreamRole::kCompute, device_.precision);
+  weights_->initialize(*stream, manifest().seed);
+  saved_.load_into(*weights_, *stream);
+  stream->wait();
+}
+
+Placement Scorer::placement() const {
+  Placement placement;
+  const size_t groups = maps_rows_ ? tables_of(manifest().model).size() : 0;
+  for (size_t group = 0; group < groups; ++group) {
+    placement.groups.push_back({.source = [this, group](int64_t table, int64_t row, std::byte* to) {
+      saved_weights_->copy_row(group, table, row, to);
+    }});
+  }
+  return placement;
+}
+
+std::unique_ptr<Weights> Scorer::make_weights(MemoryPool& pool) const {
+  const ModelConfig& model = manifest().model;
+  return std::make_unique<Weights>(pool, model, describe_network(model),
+                                   storage_type(device_.precision), std::nullopt, placement());
+}
+
+MemoryPlan Scorer::count_memory() const {
+  MemoryPool pool(*device_.backend, MemoryPool::kCountOnly);
+  const auto weights = make_weights(pool);
+  const Network network(pool, *weights, capacity_.samples, false);
+  const DeviceBatch batch(pool, *weights, capacity_);
+  return pool.plan();
+}
+
+void Scorer::plan_memory(const ScorerOptions& options) {
+  const int64_t available = device_.backend->free_bytes();
+  const auto fit_batch = [&] {
+    // A wide model may have been trained in small batches because no others fit.
+    constexpr int64_t kMostBatchBytes = int64_t{512} << 20;
+    for (;; capacity_.samples /= 2) {
+      const MemoryPlan plan = count_memory();
+      const int64_t room = std::min(kMostBatchBytes, (available - plan.dense()) / 4);
+      if (plan.activations + plan.batches <= room || capacity_.samples == 1) return plan;
+    }
+  };
+  MemoryPlan plan = fit_batch();
+  // A tenth is left for the libraries, and for reading the data.
+  const int64_t room = std::min(available / 10 * 9 - (plan.total() - plan.tables()),
+                                options.memory.memory_budget.value_or(available));
+  if (!maps_rows_ && plan.tables() > room) {
+    notes_.push_back(
+        fmt::format("the tables need {}, and there is room for {}, so each batch reads its rows "
+                    "from the model's files. That changes no score.",
+                    format_bytes(plan.tables()), format_bytes(std::max<int64_t>(room, 0))));
+    maps_rows_ = true;
+    plan = fit_batch();
+  }
+  if (options.memory.spill_dir)
+    notes_.emplace_back("--spill_dir changes nothing: scoring writes no rows.");
+  if (plan.total() <= available) return;
+  throw Error(
+      "The model needs {} even without its rows, and the device has {} free. Score it on a larger "
+      "one.",
+      format_bytes(plan.total()), format_bytes(available));
+}
+
+ScoringSession::ScoringSession(const Scorer& scorer)
+    : scorer_(scorer),
+      pool_(*scorer.device_.backend, MemoryPool::kAllocate),
+      network_(pool_, *scorer.weights_, scorer.capacity_.samples, false),
+      batch_(pool_, *scorer.weights_, scorer.capacity_),
+      loading_(pool_.backend().make_stream(StreamRole::kLoader, scorer.device_.precision)),
+      stream_(pool_.backend().make_stream(StreamRole::kCompute, scorer.device_.precision)) {}
+
+std::vector<float> ScoringSession::score(const Batch& batch) {
+  batch_.load(*loading_, batch, false);
+  loading_->wait();
+  network_.predict(*stream_, batch_);
+  return network_.logits(*stream_, batch.rows);
+}
+
+std::vector<float> ScoringSession::logits(const Batch& batch, int64_t& rows_scored) {
+  const int64_t most = scorer_.capacity_.samples;
+  std::vector<float> scores = batch.rows <= most ? score(batch) : std::vector<float>();
+  for (int64_t first = 0; batch.rows > most && first < batch.rows; first += most) {
+    std::ranges::copy(score(features_of_rows(batch, first, std::min(first + most, batch.rows))),
+                      std::back_inserter(scores));
+  }
+  if (scorer_.maps_rows_) require_unchanged(scorer_.saved_.files());
+  if (const auto bad = first_not_finite(scores); bad != scores.end()) {
+    throw Error(
+        "The model scores row {} of the data as {}. Its weights are too large: train with a lower "
+        "--learning_rate.",
+        rows_scored + (bad - scores.begin()) / scorer_.manifest().model.labels + 1, *bad);
+  }
+  rows_scored += batch.rows;
+  return scores;
+}
+
+}  // namespace hotrow

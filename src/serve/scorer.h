@@ -1,0 +1,85 @@
+#pragma once
+
+#include "features/drift/known_values.h"
+#include "model/network.h"
+#include "options/device.h"
+#include "saved/model_files.h"
+#include "saved/saved_weights.h"
+
+namespace hotrow {
+
+/// How a saved model is opened.
+struct ScorerOptions {
+  DeviceOptions device;  ///< Without a precision it takes the training's, so that scores repeat.
+  RankOptions memory;    ///< Only its budget counts.
+  bool map_rows = false;
+};
+
+void add_scorer_options(OptionTable& table, ScorerOptions& options);
+
+/// A saved model's weights on one device. They never change, so any number of ScoringSessions can
+/// use them at once. Tables that do not fit stay in their files, which are mapped.
+class Scorer {
+ public:
+  static constexpr int64_t kBatchRows = 1024;
+  /// A batch ends early once its lists have this many ids, after the multi-hot expansion.
+  static constexpr int64_t kBatchListIds = int64_t{1} << 20;
+
+  /// With `outlives_files`, its directory may be replaced or removed afterwards.
+  Scorer(const Path& model, const ScorerOptions& options, bool outlives_files = false);
+  Scorer(const Scorer&) = delete;
+
+  const Manifest& manifest() const { return *saved_.manifest(); }
+  const StartingPoint& saved() const { return saved_; }
+  const SavedWeights& saved_weights() const { return *saved_weights_; }
+  const Device& device() const { return device_; }
+  const IdMap& ids() const { return ids_; }
+  const KnownValues& known_values() const { return known_values_; }
+  bool maps_rows() const { return maps_rows_; }
+  /// What its user should be told at the start.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+ private:
+  friend class ScoringSession;
+
+  Placement placement() const;
+  std::unique_ptr<Weights> make_weights(MemoryPool& pool) const;
+  /// Of the weights and one session.
+  MemoryPlan count_memory() const;
+  void plan_memory(const ScorerOptions& options);
+
+  Job job_;
+  StartingPoint saved_;
+  Device device_;
+  IdMap ids_;
+  KnownValues known_values_{ids_};
+  std::optional<SavedWeights> saved_weights_;
+  bool maps_rows_;
+  BatchCapacity capacity_;
+  std::vector<std::string> notes_;
+  MemoryPool pool_;
+  std::unique_ptr<Weights> weights_;
+};
+
+/// What one thread needs to score batches: its own activations and streams.
+class ScoringSession {
+ public:
+  explicit ScoringSession(const Scorer& scorer);
+
+  const Scorer& scorer() const { return scorer_; }
+  /// [rows, labels], of a batch whose ids are mapped. Throws for one that is not finite.
+  /// `rows_scored` names its row, and is advanced. A batch that is too large for the memory is
+  /// scored in parts.
+  std::vector<float> logits(const Batch& batch, int64_t& rows_scored);
+
+ private:
+  std::vector<float> score(const Batch& batch);
+
+  const Scorer& scorer_;
+  MemoryPool pool_;
+  Network network_;
+  DeviceBatch batch_;
+  std::unique_ptr<Stream> loading_, stream_;
+};
+
+}  // namespace hotrow

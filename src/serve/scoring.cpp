@@ -1,0 +1,171 @@
+#include "serve/scoring.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "features/given_spellings.h"
+#include "features/raw_rows.h"
+#include "inputs/host_parsing.h"
+#include "inputs/table_inputs.h"
+#include "options/option_table.h"
+#include "report/summary.h"
+#include "serve/score_stream.h"
+#include "task/binary/batch_scores.h"
+
+namespace hotrow {
+namespace {
+
+void add_scoring_options(OptionTable& table, ScoringOptions& options, const char* output_help) {
+  table.path("model", options.model, "A run's or a model's directory");
+  table.paths("data", options.data, "Files, directories or globs, like those it was trained on");
+  table.path("output", options.output, output_help);
+  table.flag("overwrite", options.overwrite, "Replace the output if it is there");
+  table.flag("skip_bad_rows", options.skip_bad_rows, "Count rows that cannot be read, and go on");
+  add_spelling_options(table, options.spellings);
+  table.flag("print_progress", options.print_progress, "Progress bars [on]");
+}
+
+/// Checks what can be checked before the model is loaded.
+std::vector<TableSource> files_to_score(const ScoringOptions& options) {
+  if (!options.model) throw OptionError("There is no --model. Give the --output_dir of a run.");
+  if (options.data.empty()) throw OptionError("There is no --data. Give the files to score.");
+  std::vector<TableSource> files = table_sources(options.data);
+  if (!options.output) return files;
+  const Path& output = *options.output;
+  if (!std::filesystem::exists(output)) {
+    File::temporary(std::filesystem::absolute(output).parent_path());
+    return files;
+  }
+  // A link such as /dev/stdout would be replaced, not written to.
+  if (!std::filesystem::is_regular_file(std::filesystem::symlink_status(output)))
+    throw OptionError("{} is not a plain file. Give --output the name of one.", output.native());
+  for (const TableSource& file : files) {
+    if (std::filesystem::is_regular_file(file.path) &&
+        std::filesystem::equivalent(file.path, output))
+      throw OptionError("{} is both --data and --output. Choose another --output.",
+                        output.native());
+  }
+  if (options.overwrite) return files;
+  throw OptionError("{} already exists. Choose another --output, or add --overwrite.",
+                    output.native());
+}
+
+std::optional<Columns> columns_to_read(const Scorer& scorer, const ScoringOptions& options) {
+  const std::optional<Columns>& saved = scorer.manifest().columns;
+  const Columns columns = with_spellings(saved.value_or(Columns{}), options.spellings);
+  return saved ? std::optional(columns) : std::nullopt;
+}
+
+void announce_scorer(const Scorer& scorer, const ScoringOptions& options, Console& console) {
+  console.shows_progress = options.print_progress;
+  const Device& device = scorer.device();
+  console.say("hotrow {}, {} on {}: {}", HOTROW_VERSION, name_of(device.precision),
+              device.backend->kind(), device.backend->describe());
+  for (const std::string& note : scorer.notes()) console.say("Note: {}", note);
+}
+
+}  // namespace
+
+void add_predict_options(OptionTable& table, ScoringOptions& options) {
+  add_scoring_options(table, options, "A .csv, .tsv or .parquet file");
+  table.words("keys", options.keys, "Columns to carry into the output");
+  table.flag("escape_formulas", options.escape_formulas,
+             "Put ' before text that a spreadsheet would run [on]");
+  add_scorer_options(table, options.scorer);
+}
+
+void add_eval_options(OptionTable& table, ScoringOptions& options) {
+  add_scoring_options(table, options, "Gets the metrics, as JSON");
+  table.word("weight_column", options.weight_column, "For the weighted metrics [the training's]");
+  table.word("group_column", options.group_column, "For the grouped AUC [the training's]");
+  add_scorer_options(table, options.scorer);
+}
+
+int64_t predict_rows(ScoringSession& session, const std::vector<TableSource>& files,
+                     const ScoringOptions& options, Console& console, ScoreSink sink) {
+  const Scorer& scorer = session.scorer();
+  const std::vector<std::string>& labels = scorer.manifest().schema.labels;
+  ScoreStream stream{scorer,       columns_to_read(scorer, options), false,
+                     options.keys, {options.skip_bad_rows},          console};
+  int64_t rows = 0;
+  stream.read(files, [&](const ScoringBlock& block) {
+    std::vector<double> probabilities;
+    const auto pass_skipped = [&] {
+      while (block.skipped.contains(std::ssize(probabilities) / std::ssize(labels)))
+        probabilities.insert(probabilities.end(), labels.size(), NAN);
+    };
+    pass_skipped();
+    for (const Batch& batch : block.batches) {
+      for (const float logit : session.logits(batch, rows)) {
+        probabilities.push_back(probability_of(logit));
+        pass_skipped();
+      }
+    }
+    sink(block.keys, probabilities);
+  });
+  report_skipped(stream.bad_rows, "the data, whose scores are left empty", console);
+  return rows;
+}
+
+void predict_files(const ScoringOptions& options, Console& console) {
+  const std::vector<TableSource> files = files_to_score(options);
+  if (!options.output) throw OptionError("There is no --output. Give a name such as scores.csv.");
+  const Scorer scorer(*options.model, options.scorer);
+  ScoringSession session(scorer);
+  announce_scorer(scorer, options, console);
+  const std::vector<std::string>& labels = scorer.manifest().schema.labels;
+  const auto output =
+      ScoreFile::create(*options.output, options.keys, labels, options.escape_formulas);
+  const int64_t rows = predict_rows(
+      session, files, options, console,
+      [&](const auto& keys, auto probabilities) { output->append(keys, probabilities); });
+  output->commit();
+  if (output->escaped() > 0) {
+    console.say(
+        "Note: a spreadsheet would run {} of the cells as formulas, so they start with an "
+        "apostrophe. "
+        "--escape_formulas=false keeps them as they are.",
+        format_count(output->escaped()));
+  }
+  console.say("Wrote the scores of {} rows to {}", format_count(rows), options.output->native());
+}
+
+Metrics evaluate_rows(ScoringSession& session, const std::vector<TableSource>& files,
+                      const ScoringOptions& options, Console& console) {
+  const Scorer& scorer = session.scorer();
+  ScoreStream stream{scorer, columns_to_read(scorer, options), true,
+                     {},     {options.skip_bad_rows},          console};
+  for (const auto& [given, name] : {std::pair{options.weight_column, &Columns::weight},
+                                    {options.group_column, &Columns::group}}) {
+    if (given.empty()) continue;
+    if (!stream.columns)
+      throw OptionError(
+          "There is no column {}: this model reads Criteo's rows. Leave the option out.",
+          quote(given));
+    (*stream.columns).*name = given;
+    stream.required.push_back(given);
+  }
+  BatchScores scores(scorer.manifest().schema.labels);
+  int64_t rows = 0;
+  stream.read(files, [&](const ScoringBlock& block) {
+    for (const Batch& batch : block.batches) scores.add(session.logits(batch, rows), batch);
+  });
+  report_skipped(stream.bad_rows, "the data", console);
+  if (rows == 0)
+    throw DataError("{}: there is no row to evaluate. Check that it is the right file.",
+                    describe_files(files));
+  Job alone;
+  return scores.metrics(alone);
+}
+
+void evaluate_files(const ScoringOptions& options, Console& console) {
+  const std::vector<TableSource> files = files_to_score(options);
+  const Scorer scorer(*options.model, options.scorer);
+  ScoringSession session(scorer);
+  announce_scorer(scorer, options, console);
+  const Metrics metrics = evaluate_rows(session, files, options, console);
+  print_metrics(metrics, "val", console);
+  if (options.output) write_file_atomically(*options.output, metrics_to_text(metrics));
+}
+
+}  // namespace hotrow

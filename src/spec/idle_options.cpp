@@ -1,0 +1,81 @@
+#include "spec/idle_options.h"
+
+#include "inputs/criteo_inputs.h"
+
+namespace hotrow {
+
+std::vector<std::string> options_without_effect(const TrainOptions& options,
+                                                const Settings& settings, bool is_table,
+                                                int ranks) {
+  std::vector<std::string> notes = options.without_effect;
+  const auto note = [&](bool given, const char* flag, bool applies, const char* reason) {
+    if (given && !applies) notes.push_back(fmt::format("--{} changes nothing: {}.", flag, reason));
+  };
+  const DataOptions& data = options.data;
+  const ModelOptions& model = options.model;
+  const OptimizerOptions& optimizer = options.optimizer;
+  const LoopOptions& loop = options.loop;
+  const bool dcn = settings.model.interaction == InteractionType::kDcn;
+  const bool projection = settings.model.interaction == InteractionType::kProjection;
+  const bool multi_hot = settings.model.embedding.expands_ids();
+  const bool has_val = settings.has_validation;
+  const bool has_test = !data.is_text() || !data.test.empty();
+  const char* const not_dcn = "--interaction_type is not dcn";
+  const char* const not_projection = "--interaction_type is not projection";
+  const bool expanded = (model.multi_hot_distribution || model.exact_multi_hot || model.pooling) &&
+                        has_expanded_bags(options);
+  const char* const one_hot =
+      expanded ? "the data's bags are expanded already" : "no --multi_hot_sizes is above 1";
+
+  note(model.dcn_layers.has_value(), "dcn_num_layers", dcn, not_dcn);
+  note(model.dcn_rank.has_value(), "dcn_low_rank_dim", dcn, not_dcn);
+  note(model.dcn_structure.has_value(), "dcn_structure", dcn, not_dcn);
+  note(model.branch1_layers.has_value(), "interaction_branch1_layer_sizes", projection,
+       not_projection);
+  note(model.branch2_layers.has_value(), "interaction_branch2_layer_sizes", projection,
+       not_projection);
+  note(model.multi_hot_distribution.has_value(), "multi_hot_distribution_type", multi_hot, one_hot);
+  note(model.exact_multi_hot.has_value(), "exact_multi_hot", multi_hot, one_hot);
+  note(model.pooling.has_value(), "pooling", multi_hot || expanded || is_table, one_hot);
+  note(optimizer.learning_rate.has_value(), "learning_rate", loop.epochs > 0, "--epochs is 0");
+  note(options.ranks.fsdp, "fsdp", ranks > 1, "there is one rank");
+  note(options.ranks.sharding != Sharding::kAuto, "sharding", ranks > 1, "there is one rank");
+  note(options.output.tensorboard, "tensorboard", options.output.is_kept(),
+       "there is no --output_dir");
+  note(options.output.log_params, "log_params", loop.epochs > 0, "--epochs is 0");
+  note(!data.train.empty(), "train_data", loop.epochs > 0 || settings.fits_vocabularies,
+       "--epochs is 0, and only --val_data and --test_data are scored");
+  note(model.num_embeddings.has_value(), "num_embeddings", !model.num_embeddings_per_feature,
+       "--num_embeddings_per_feature is given too");
+  note(data.min_count.has_value(), "min_count",
+       settings.fits_vocabularies || settings.extends_vocabularies ||
+           options.ranks.fit == Fit::kShrink,
+       "the tables' sizes are already fixed");
+  note(data.npy_layout.has_value(), "dataset_name", data.npy_directory || data.npz_directory,
+       "it is the layout of --in_memory_binary_criteo_path");
+  note(data.val_fraction > 0, "val_fraction", settings.holds_out,
+       "rows are held out only from --train_data, and only without --val_data");
+  note(data.skip_bad_rows, "skip_bad_rows", data.is_text(),
+       "it is for --train_data, --val_data and --test_data");
+  note(data.columns != ColumnOptions{}, "label or another column option", is_table,
+       "this data has no named columns");
+  note(data.cache_dir.has_value(), "cache_dir",
+       data.is_text() || data.binary_path || settings.fits_vocabularies ||
+           options.ranks.fit != Fit::kAuto || options.ranks.memory_budget,
+       "only text and Parquet are cached");
+  note(optimizer.epsilon.has_value(), "eps", settings.optimizer.kind != OptimizerKind::kSgd,
+       "the optimiser is SGD");
+  note(optimizer.decay_start > 0, "lr_decay_start", optimizer.decay_steps > 0,
+       "--lr_decay_steps is 0");
+  note(optimizer.change_point.has_value(), "lr_change_point", optimizer.change_lr,
+       "--change_lr is not given");
+  note(optimizer.rate_after_change.has_value(), "lr_after_change_point", optimizer.change_lr,
+       "--change_lr is not given");
+  note(loop.validation_frequency > 0, "validation_freq_within_epoch", has_val,
+       "there is no --val_data");
+  note(loop.limit_val_batches > 0, "limit_val_batches", has_val, "there is no --val_data");
+  note(loop.limit_test_batches > 0, "limit_test_batches", has_test, "there is no --test_data");
+  return notes;
+}
+
+}  // namespace hotrow

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "spec/settings.h"
+
+namespace hotrow {
+
+/// A sentence for each option that was given and changes nothing.
+std::vector<std::string> options_without_effect(const TrainOptions& options,
+                                                const Settings& settings, bool is_table, int ranks);
+
+}  // namespace hotrow

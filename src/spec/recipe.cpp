@@ -1,0 +1,92 @@
+#include "spec/recipe.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "options/option_table.h"
+
+namespace hotrow {
+
+bool names_reference_model(const ModelOptions& options) {
+  return options.interaction && options.interaction != InteractionType::kDeepFm;
+}
+
+bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_table) {
+  if (options.preset) return false;
+  if (is_table) return true;
+  if (options.init_from && saved == nullptr) return false;
+  // TorchRec's scripts lack these.
+  ModelOptions model = options.model;
+  OptimizerOptions optimizer = options.optimizer;
+  if (!names_reference_model(model)) model.interaction.reset();
+  model.dcn_structure.reset();
+  model.normalization.reset();
+  model.embedding_dtype.reset();
+  optimizer.dropout.reset();
+  optimizer.embedding_regularizer.reset();
+  return options.data.is_text() && model == ModelOptions{} && optimizer == OptimizerOptions{} &&
+         (saved == nullptr || saved->has_own_design());
+}
+
+std::optional<std::string> note_on_recipe(const TrainOptions& options, const Manifest* saved,
+                                          bool is_table) {
+  const TrainOptions bare{.data = options.data, .init_from = options.init_from};
+  if (options.loop.epochs == 0 || !follows_recipe(bare, saved, is_table)) return std::nullopt;
+  if (options.preset)
+    return "--preset turns the recipe off: options that are not given have that script's defaults.";
+  if (follows_recipe(options, saved, is_table)) {
+    if (!names_reference_model(options.model)) return std::nullopt;
+    return fmt::format(
+        "--interaction_type turns the recipe off for the model and its optimiser, which get "
+        "TorchRec's defaults: far larger layers, and no dropout or regulariser. {}",
+        options.model.interaction == InteractionType::kDcn
+            ? "The recipe's model is a dcn already, so leave the option out to keep it."
+            : "--help shows both, and any of them can be given.");
+  }
+  std::vector<std::string> flags;
+  for (const auto& [name, values] : options.given) {
+    TrainOptions alone = bare;
+    OptionTable table;
+    add_train_options(table, alone);
+    const auto option = std::ranges::find(table.options(), name, &Option::name);
+    if (option == table.options().end()) continue;
+    option->set(values);
+    if (!follows_recipe(alone, saved, is_table)) flags.push_back("--" + name);
+  }
+  if (flags.empty()) return std::nullopt;
+  return fmt::format(
+      "{} turn{} the recipe off for Criteo's data, so options that are not given have TorchRec's "
+      "defaults. --help shows both.",
+      fmt::join(flags, ", "), flags.size() == 1 ? "s" : "");
+}
+
+Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_batch) {
+  constexpr int64_t kDim = 16;
+  const int64_t rows = std::max<int64_t>(training_rows, 1);
+  const bool is_large = rows >= 200'000;
+  const auto root = static_cast<uint64_t>(std::sqrt(rows));
+  const int64_t batch =
+      global_batch > 0 ? global_batch
+                       : std::clamp<int64_t>(std::bit_floor(is_large ? 2 * root : root), 32, 8192);
+  const int64_t steps = ceil_div(rows, batch);
+  return {.embedding_dim = kDim,
+          .dense_width = 64,
+          .hidden_layers = is_large ? LayerSizes{256, 128} : LayerSizes{128, 64},
+          .dcn_layers = 2,
+          .dcn_rank = std::min<int64_t>(kDim * (1 + std::ssize(schema.sparse)), is_large ? 64 : 32),
+          .initial_bound = 0.01F,
+          .dropout = 0.1,
+          // A sample's share of the gradient falls with the batch size, and so must this.
+          .embedding_regularizer = 0.25 / batch,
+          .optimizer = OptimizerKind::kAdagrad,
+          .learning_rate = 0.02,
+          .global_batch = batch,
+          .most_epochs = std::clamp<int64_t>(20'000 / steps, 10, 200),
+          .patience = std::clamp<int64_t>(ceil_div(400, steps), steps > 2000 ? 1 : 2, 20),
+          .unvalidated_epochs = std::clamp<int64_t>(300 / steps, 1, 20)};
+}
+
+}  // namespace hotrow

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "model/config.h"
+#include "options/options.h"
+#include "saved/manifest.h"
+
+// hotrow's own defaults, which suit the size of the data. docs/options.md lists them.
+
+namespace hotrow {
+
+/// What defaults depend on.
+struct DataFacts {
+  bool is_table = false;      ///< The user's own columns, and not Criteo's.
+  int64_t training_rows = 0;  ///< 0 until the data is open.
+  int64_t resumed_batch = 0;  ///< The global batch of the checkpoint that the run goes on from.
+  std::vector<bool> lists;    ///< Which sparse features are lists, in a table.
+};
+
+struct Recipe {
+  int64_t embedding_dim;
+  int64_t dense_width;
+  LayerSizes hidden_layers;
+  int64_t dcn_layers;
+  int64_t dcn_rank;
+  float initial_bound;
+  double dropout;
+  double embedding_regularizer;
+  OptimizerKind optimizer;
+  double learning_rate;
+  int64_t global_batch;
+  int64_t most_epochs;
+  int64_t patience;            ///< Epochs without a better validation that end the run.
+  int64_t unvalidated_epochs;  ///< Where there is nothing to choose by.
+};
+
+/// Whether --interaction_type names a network that TorchRec has defaults for.
+bool names_reference_model(const ModelOptions& options);
+
+/// Whether options that are not given follow the recipe. A command line for Criteo data that shapes
+/// the model or its optimiser is one of TorchRec's, and keeps those defaults.
+bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_table);
+
+/// A sentence that names the flags that turned the recipe off, where the data would have had it.
+std::optional<std::string> note_on_recipe(const TrainOptions& options, const Manifest* saved,
+                                          bool is_table);
+
+/// A `global_batch` above 0 is the user's.
+Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_batch);
+
+}  // namespace hotrow

@@ -1,0 +1,307 @@
+#include "spec/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "inputs/criteo_inputs.h"
+#include "spec/idle_options.h"
+
+namespace hotrow {
+namespace {
+
+constexpr int64_t kRandomDataTableRows = 100'000;
+
+template <class T>
+std::string option_text(const T& value) {
+  if constexpr (Named<T>) {
+    return name_of(value);
+  } else if constexpr (std::ranges::range<T>) {
+    if (value.size() > 4 && std::ranges::count(value, value.front()) == std::ssize(value)) {
+      return fmt::format("{} for all {}", option_text(value.front()), value.size());
+    }
+    std::string text;
+    for (const auto& item : value) text += (text.empty() ? "" : ",") + option_text(item);
+    return text;
+  } else {
+    return fmt::format("{}", value);
+  }
+}
+
+template <class T>
+std::vector<T> column_of(const EmbeddingConfig& embedding, T FeatureConfig::* field) {
+  std::vector<T> values;
+  values.reserve(embedding.features.size());
+  for (const FeatureConfig& table : embedding.features) values.push_back(table.*field);
+  return values;
+}
+
+ModelConfig default_model(const ModelOptions& options, const Schema& schema) {
+  const int64_t dim =
+      options.embedding_dim.value_or(options.dense_layers ? options.dense_layers->back() : 64);
+  ModelConfig model{.dense_features = std::ssize(schema.dense),
+                    .labels = std::ssize(schema.labels),
+                    .embedding = {.dim = dim},
+                    .dense_layers = {512, 256, dim},
+                    .over_layers = {512, 512, 256, std::ssize(schema.labels)},
+                    .dcn_layers = 3,
+                    .dcn_rank = 512,
+                    .branch1_layers = {2048, 2048},
+                    .branch2_layers = {2048, 2048}};
+  for (const std::string& feature : schema.sparse) model.embedding.features.push_back({feature, 1});
+  return model;
+}
+
+ModelConfig recipe_model(const ModelOptions& options, const Schema& schema, const Recipe& recipe) {
+  ModelOptions sized = options;
+  if (!sized.embedding_dim && !sized.dense_layers) sized.embedding_dim = recipe.embedding_dim;
+  ModelConfig model = default_model(sized, schema);
+  model.dense_layers = {recipe.dense_width, model.embedding.dim};
+  model.over_layers = recipe.hidden_layers;
+  model.over_layers.push_back(model.labels);
+  model.interaction = InteractionType::kDcn;
+  model.dcn_layers = recipe.dcn_layers;
+  model.dcn_rank = recipe.dcn_rank;
+  model.dcn_structure = DcnStructure::kParallel;
+  for (FeatureConfig& table : model.embedding.features) table.initial_bound = recipe.initial_bound;
+  return model;
+}
+
+/// Lays the options that were given over a model's.
+class ModelOverlay {
+ public:
+  ModelOverlay(ModelConfig& model, bool is_saved) : model_(model), is_saved_(is_saved) {}
+
+  template <class T>
+  void set(const char* flag, const std::optional<T>& given, T& value) const {
+    if (!given) return;
+    if (is_saved_ && *given != value) {
+      throw OptionError(
+          "--{} is {}, but the saved model has {}. Leave the option out to keep the "
+          "model's.",
+          flag, option_text(*given), option_text(value));
+    }
+    value = *given;
+  }
+
+  /// With `one_for_all`, a single value goes for every table.
+  template <class T>
+  void set_per_table(const char* flag, std::optional<std::vector<T>> given,
+                     T FeatureConfig::* field, bool one_for_all) const {
+    if (!given) return;
+    auto& tables = model_.embedding.features;
+    if (one_for_all && given->size() == 1) given = std::vector(tables.size(), given->front());
+    if (given->size() != tables.size()) {
+      throw OptionError("--{} has {} values, but the data has {} sparse features. Give one each.",
+                        flag, given->size(), tables.size());
+    }
+    std::vector<T> values = column_of(model_.embedding, field);
+    set(flag, given, values);
+    for (size_t i = 0; i < tables.size(); ++i) tables[i].*field = values[i];
+  }
+
+ private:
+  ModelConfig& model_;
+  bool is_saved_;
+};
+
+void apply_model_options(const ModelOptions& given, ModelConfig& model, bool is_saved) {
+  const ModelOverlay overlay(model, is_saved);
+  EmbeddingConfig& embedding = model.embedding;
+  if (given.num_embeddings_per_feature) {
+    overlay.set_per_table("num_embeddings_per_feature", given.num_embeddings_per_feature,
+                          &FeatureConfig::rows, false);
+  } else if (given.num_embeddings) {
+    overlay.set_per_table<int64_t>("num_embeddings", LayerSizes{*given.num_embeddings},
+                                   &FeatureConfig::rows, true);
+  }
+  overlay.set_per_table("pooling", given.pooling, &FeatureConfig::pooling, true);
+  overlay.set_per_table("multi_hot_sizes", given.multi_hot_sizes, &FeatureConfig::multi_hot_size,
+                        false);
+  // A saved model's rows are converted.
+  embedding.row_type = given.embedding_dtype.value_or(embedding.row_type);
+  overlay.set("embedding_dim", given.embedding_dim, embedding.dim);
+  overlay.set("multi_hot_distribution_type", given.multi_hot_distribution,
+              embedding.multi_hot_distribution);
+  overlay.set("exact_multi_hot", given.exact_multi_hot, embedding.exact_multi_hot);
+  overlay.set("dense_arch_layer_sizes", given.dense_layers, model.dense_layers);
+  overlay.set("over_arch_layer_sizes", given.over_layers, model.over_layers);
+  overlay.set("interaction_type", given.interaction, model.interaction);
+  overlay.set("dcn_num_layers", given.dcn_layers, model.dcn_layers);
+  overlay.set("dcn_low_rank_dim", given.dcn_rank, model.dcn_rank);
+  overlay.set("dcn_structure", given.dcn_structure, model.dcn_structure);
+  overlay.set("normalization", given.normalization, model.normalization);
+  overlay.set("interaction_branch1_layer_sizes", given.branch1_layers, model.branch1_layers);
+  overlay.set("interaction_branch2_layer_sizes", given.branch2_layers, model.branch2_layers);
+}
+
+void resolve_model(const TrainOptions& options, const Schema& schema, const Manifest* saved,
+                   const DataFacts& facts, const Recipe* recipe, Settings& settings) {
+  ModelOptions given = options.model;
+  // The same command must be able to go on from a model that it shrank.
+  if (saved != nullptr && options.ranks.fit == Fit::kShrink &&
+      (!saved->vocabulary_file.empty() || options.data.is_random())) {
+    given.num_embeddings.reset();
+    given.num_embeddings_per_feature.reset();
+  }
+  const bool sized = given.num_embeddings || given.num_embeddings_per_feature;
+  if (saved != nullptr && saved->schema != schema) {
+    throw OptionError("The saved model has other columns than this data. Use its data.");
+  }
+  if (saved != nullptr && sized && !saved->vocabulary_file.empty()) {
+    throw OptionError(
+        "The saved model gives ids their rows by vocabularies, which fix its table sizes. "
+        "Leave out --num_embeddings and --num_embeddings_per_feature.");
+  }
+  settings.model = saved != nullptr ? saved->model : default_model(options.model, schema);
+  if (saved == nullptr && recipe != nullptr)
+    settings.model = recipe_model(options.model, schema, *recipe);
+  for (size_t table = 0; saved == nullptr && table < facts.lists.size(); ++table) {
+    if (facts.lists[table]) settings.model.embedding.features[table].pooling = Pooling::kMean;
+  }
+  if (given.multi_hot_sizes && has_expanded_bags(options)) given.multi_hot_sizes.reset();
+  apply_model_options(given, settings.model, saved != nullptr);
+  if (saved == nullptr && !sized) {
+    settings.fits_vocabularies = !options.data.is_random();
+    for (FeatureConfig& table : settings.model.embedding.features) {
+      table.rows = settings.fits_vocabularies ? 1 : kRandomDataTableRows;
+    }
+  }
+  check_model_config(settings.model);
+}
+
+OptimizerKind optimizer_kind(const OptimizerOptions& given) {
+  if (given.adagrad == true &&
+      (given.kind == OptimizerKind::kSgd || given.kind == OptimizerKind::kAdam)) {
+    throw OptionError("--adagrad contradicts --optimizer {}. Give one.", name_of(*given.kind));
+  }
+  // In TorchRec's command lines, a rate without --adagrad is meant for SGD.
+  const bool sgd = !given.adagrad.value_or(!given.learning_rate);
+  return given.kind.value_or(sgd ? OptimizerKind::kSgd : OptimizerKind::kAdagrad);
+}
+
+void resolve_optimizer(const OptimizerOptions& given, const Recipe* recipe, Settings& settings) {
+  const OptimizerKind kind = recipe != nullptr && !given.kind && !given.adagrad
+                                 ? recipe->optimizer
+                                 : optimizer_kind(given);
+  settings.dropout =
+      static_cast<float>(given.dropout.value_or(recipe != nullptr ? recipe->dropout : 0));
+  settings.embedding_regularizer = static_cast<float>(
+      given.embedding_regularizer.value_or(recipe != nullptr ? recipe->embedding_regularizer : 0));
+  settings.optimizer = {kind, static_cast<float>(given.epsilon.value_or(1e-8))};
+  double default_rate = kind == OptimizerKind::kSgd ? 1 : 0.01;
+  if (kind == OptimizerKind::kAdam) default_rate = 0.001;
+  if (recipe != nullptr && kind == recipe->optimizer) default_rate = recipe->learning_rate;
+  settings.schedule = {given.learning_rate.value_or(default_rate), given.warmup_steps,
+                       given.decay_start, given.decay_steps};
+  if (given.decay_steps > 0 && given.decay_start < given.warmup_steps) {
+    throw OptionError(
+        "Learning rate warmup must finish before the decay starts: --lr_warmup_steps is {} and "
+        "--lr_decay_start is {}. Raise --lr_decay_start to {} or more.",
+        given.warmup_steps, given.decay_start, given.warmup_steps);
+  }
+}
+
+void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Recipe* recipe,
+                  int ranks, Settings& settings) {
+  const LoopOptions& loop = options.loop;
+  const DataOptions& data = options.data;
+  const bool chooses_epochs = recipe != nullptr && !options.given.contains("epochs") &&
+                              loop.epochs == LoopOptions().epochs && !loop.limit_train_batches;
+  settings.holds_out = !data.train.empty() && data.val.empty() &&
+                       (data.val_fraction ? *data.val_fraction > 0
+                                          : (facts.is_table && loop.epochs > 0) || chooses_epochs);
+  settings.has_validation = !data.is_text() || !data.val.empty() || settings.holds_out;
+  settings.epochs = loop.epochs;
+  if (chooses_epochs) {
+    const bool can_choose =
+        settings.has_validation && loop.evaluate_on_epoch_end && loop.limit_val_batches != 0;
+    settings.epochs = can_choose ? recipe->most_epochs : recipe->unvalidated_epochs;
+    settings.patience = can_choose ? recipe->patience : 0;
+  }
+  settings.global_batch = recipe != nullptr ? recipe->global_batch : loop.batch_size * ranks;
+  settings.global_test_batch =
+      loop.test_batch_size ? *loop.test_batch_size * ranks : settings.global_batch;
+  settings.min_count = data.min_count.value_or(settings.min_count);
+}
+
+void check_sources(const TrainOptions& options, const Settings& settings) {
+  const DataOptions& data = options.data;
+  if (data.undersampling_rate < 1 && settings.model.labels > 1) {
+    throw OptionError("--undersampling_rate needs a single label, and there are {}. Leave it out.",
+                      settings.model.labels);
+  }
+  if (data.is_text() + !!data.npy_directory + !!data.npz_directory + !!data.binary_path > 1) {
+    throw OptionError(
+        "--in_memory_binary_criteo_path, --synthetic_multi_hot_criteo_path and --binary_path each "
+        "bring all three splits, so none goes with another, or with --train_data, --val_data or "
+        "--test_data. Give one or the other.");
+  }
+  if (data.train.empty() && data.is_text() && options.init_from && settings.fits_vocabularies) {
+    throw OptionError(
+        "A lone file in --init_from does not say how ids become rows. Give the --num_embeddings "
+        "or --num_embeddings_per_feature that it was trained with; dlrm_main.py's default is "
+        "100000.");
+  }
+  if (data.is_text() && data.train.empty() &&
+      (options.loop.epochs > 0 || settings.fits_vocabularies)) {
+    throw OptionError(
+        "There is data to evaluate but none to train on. Add --train_data, or score a saved model "
+        "with --init_from DIR --epochs 0.");
+  }
+  if ((options.output.resume || options.output.checkpoint_every > 0) && !options.output.is_kept()) {
+    throw OptionError(
+        "--checkpoint_every and --resume keep checkpoints in --output_dir. Give one.");
+  }
+  const LoopOptions& loop = options.loop;
+  const bool validates = settings.has_validation && loop.limit_val_batches != 0 &&
+                         (loop.evaluate_on_epoch_end || loop.validation_frequency > 0);
+  if (loop.validation_auroc && !validates) {
+    throw OptionError(
+        "--validation_auroc could never stop this run, which does not validate. Give --val_data, "
+        "and do not switch validation off.");
+  }
+}
+
+}  // namespace
+
+std::vector<int64_t> Settings::table_rows() const {
+  return column_of(model.embedding, &FeatureConfig::rows);
+}
+
+void Settings::set_table_rows(const std::vector<int64_t>& rows) {
+  for (size_t i = 0; FeatureConfig & table : model.embedding.features) table.rows = rows[i++];
+}
+
+Settings resolve_settings(const TrainOptions& options, const Schema& schema, const Manifest* saved,
+                          int ranks, const DataFacts& facts) {
+  const bool has_batch_size =
+      options.given.contains("batch_size") || options.loop.batch_size != LoopOptions().batch_size;
+  Recipe suited =
+      recipe_for(schema, facts.training_rows, has_batch_size ? options.loop.batch_size * ranks : 0);
+  if (facts.resumed_batch > 0) {
+    // The rest suits the batch that will stay. keep_resumed_settings() says that it does.
+    const int64_t wanted = suited.global_batch;
+    suited = recipe_for(schema, facts.training_rows, facts.resumed_batch);
+    suited.global_batch = wanted;
+  }
+  const Recipe* recipe = follows_recipe(options, saved, facts.is_table) ? &suited : nullptr;
+  // With one of TorchRec's networks, the model and its optimiser are the reference's.
+  const Recipe* model_recipe = names_reference_model(options.model) ? nullptr : recipe;
+  Settings settings;
+  resolve_model(options, schema, saved, facts, model_recipe, settings);
+  resolve_optimizer(options.optimizer, model_recipe, settings);
+  resolve_loop(options, facts, recipe, ranks, settings);
+  // Expanded bags depend on the tables' sizes.
+  settings.extends_vocabularies = saved != nullptr && !saved->vocabulary_file.empty() &&
+                                  settings.epochs > 0 && !settings.model.embedding.expands_ids();
+  check_sources(options, settings);
+  settings.shuffle = options.data.shuffle.value_or(options.data.is_text());
+  settings.notes = options_without_effect(options, settings, facts.is_table, ranks);
+  if (auto note = note_on_recipe(options, saved, facts.is_table))
+    settings.notes.push_back(std::move(*note));
+  return settings;
+}
+
+}  // namespace hotrow

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "options/options.h"
+#include "saved/manifest.h"
+#include "spec/recipe.h"
+#include "spec/schedule.h"
+
+// From what the user asked for to what will run: defaults, and checks between options.
+
+namespace hotrow {
+
+struct Settings {
+  /// With `fits_vocabularies`, tables have one row each until the data has been counted.
+  ModelConfig model;
+  bool fits_vocabularies = false;
+  Optimizer optimizer;
+  RateSchedule schedule;  ///< Without the change, whose step depends on the data.
+  bool shuffle = false;
+  int64_t global_batch = 0;  ///< Over all ranks.
+  int64_t global_test_batch = 0;
+  /// A sentence for each option that was given and changes nothing.
+  std::vector<std::string> notes;
+  int64_t epochs = 1;
+  /// Above 0, the best epoch is kept, and this many that are no better end the run.
+  int64_t patience = 0;
+  bool holds_out = false;  ///< Whether validation rows are taken from the training data.
+  bool has_validation = false;
+  bool extends_vocabularies = false;
+  int64_t min_count = 5;
+  float dropout = 0;
+  float embedding_regularizer = 0;
+
+  std::vector<int64_t> table_rows() const;
+  void set_table_rows(const std::vector<int64_t>& rows);
+};
+
+/// Needs no data, so that a bad option is refused before any is parsed. A saved model gives the
+/// model's options; giving others is an error.
+Settings resolve_settings(const TrainOptions& options, const Schema& schema, const Manifest* saved,
+                          int ranks, const DataFacts& facts = {});
+
+}  // namespace hotrow

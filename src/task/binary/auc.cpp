@@ -1,0 +1,78 @@
+#include "task/binary/auc.h"
+
+#include <hwy/contrib/sort/vqsort.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "dist/job.h"
+
+namespace hotrow {
+namespace {
+
+constexpr const char* kAwaited = "the ranks' scores";
+
+/// Billions of rows make more than 2^64 pairs.
+using PairCount = __uint128_t;
+
+/// Over all pairs: 2 where the positive scores higher, and 1 for a tie.
+PairCount half_wins(std::vector<float>& positives, std::vector<float>& negatives) {
+  const hwy::Sorter sort;
+  for (std::vector<float>* scores : {&positives, &negatives})
+    sort(scores->data(), scores->size(), hwy::SortAscending());
+  PairCount count = 0;
+  size_t below = 0;
+  size_t not_above = 0;
+  for (const float score : positives) {
+    while (below < negatives.size() && negatives[below] < score) ++below;
+    while (not_above < negatives.size() && negatives[not_above] <= score) ++not_above;
+    count += below + not_above;
+  }
+  return count;
+}
+
+}  // namespace
+
+double probability_of(double logit) {
+  return 1 / (1 + std::exp(-logit));
+}
+
+double loss_of(double logit, double label) {
+  return std::max(logit, 0.0) - logit * label + std::log1p(std::exp(-std::abs(logit)));
+}
+
+void ScoreCollector::add(std::span<const float> logits, std::span<const float> labels) {
+  for (size_t i = 0; i < logits.size(); ++i) {
+    const double logit = logits[i];
+    loss_sum_ += loss_of(logit, labels[i]);
+    probability_sum_ += probability_of(logit);
+    (labels[i] > 0 ? positives_ : negatives_).push_back(logits[i]);
+  }
+}
+
+Metrics ScoreCollector::metrics() {
+  Job alone;
+  return metrics(alone);
+}
+
+Metrics ScoreCollector::metrics(Job& job) {
+  const int64_t positives = job.sum(std::ssize(positives_), kAwaited);
+  const int64_t negatives = job.sum(std::ssize(negatives_), kAwaited);
+  Metrics result{positives + negatives, positives};
+  if (result.samples == 0) return result;
+  const double logloss = job.sum(loss_sum_, kAwaited) / result.samples;
+  result.logloss = logloss;
+  if (positives > 0) result.calibration = job.sum(probability_sum_, kAwaited) / positives;
+  if (positives == 0 || negatives == 0) return result;
+
+  // Only the rarer class travels. Each rank pairs all of it with its own rows of the other.
+  std::vector<float>& rarer = positives < negatives ? positives_ : negatives_;
+  rarer = job.concatenate(std::move(rarer), kAwaited);
+  result.auroc = static_cast<double>(job.sum(half_wins(positives_, negatives_), kAwaited)) /
+                 (2.0 * positives * negatives);
+  const double rate = static_cast<double>(positives) / result.samples;
+  result.normalized_entropy = logloss / -(rate * std::log(rate) + (1 - rate) * std::log1p(-rate));
+  return result;
+}
+
+}  // namespace hotrow
