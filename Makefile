@@ -7,7 +7,7 @@ CURVE_FLAGS ?= --output docs/shrink-curve.svg
 FUZZ_SECONDS ?= 60
 FUZZ_PARSERS ?= criteo_text npy npz safetensors manifest
 
-BUILD_PACKAGES := g++ cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
+BUILD_PACKAGES := g++ ccache cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
   libgloo-dev libhwy-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev \
   zlib1g-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev
@@ -21,8 +21,8 @@ CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --test-dir
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
 
 .PHONY: all python wheel demo test test-release test-sanitize test-launchers test-export test-torch \
-  test-oldest test-readers test-rocm test-wheel soak fuzz lint format bench speed-chart \
-  shrink-curve gpu-bundle clean
+  test-oldest test-readers test-rocm test-wheel soak fuzz lint lint-cpp lint-python format bench \
+  speed-chart shrink-curve gpu-bundle test-packages other-packages clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
@@ -39,7 +39,8 @@ python: .venv/requirements-dev.installed
 wheel: .venv/wheel.installed
 	$(call install,$(BUILD_PACKAGES) python3-dev)
 	rm -rf build/dist
-	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) .venv/bin/pip wheel --no-deps -w build/dist/bare .
+	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	  .venv/bin/pip wheel --no-deps -w build/dist/bare .
 	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --exclude libgomp.so.1 \
 	  --exclude 'libamdhip64.so.*' -w build/dist build/dist/bare/*.whl
 	rm -r build/dist/bare
@@ -50,6 +51,15 @@ demo: all
 	build/hotrow generate build/demo/val.tsv --rows 100000 --seed 2 --overwrite
 	build/hotrow train --config examples/small.toml --output_dir build/demo/run --overwrite \
 	  --train_data build/demo/train.tsv --val_data build/demo/val.tsv
+
+# All that `make test` and `make lint-cpp` install, so that the two can run at once.
+test-packages: .venv/requirements-dev.installed .venv/export.installed
+	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES))
+
+# Likewise for the other test targets.
+other-packages: $(ROCM_DEVICE_LIBS) build/oldest \
+  $(patsubst %,.venv/%.installed,launchers bench readers wheel)
+	$(call install,$(LAUNCHER_PACKAGES) $(ROCM_PACKAGES) chromium)
 
 test: test-release test-sanitize
 
@@ -112,15 +122,19 @@ fuzz: .venv/requirements.installed
 
 SOURCES = $(shell find api bench cli examples python src tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-# mypy needs PyTorch's types.
-lint: .venv/requirements-dev.installed .venv/launchers.installed
+lint: lint-cpp lint-python
+
+lint-cpp: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES))
 	@clang-format-19 --dry-run --Werror $(SOURCES)
+	cmake --preset lint --log-level=WARNING $(WITH_PYTHON)
+	run-clang-tidy-19 -p build/lint -j $(JOBS) -quiet -config-file .clang-tidy '^(?!.*/nanobind/)'
+
+# mypy needs PyTorch's types.
+lint-python: .venv/requirements-dev.installed .venv/launchers.installed
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
-	cmake --preset lint --log-level=WARNING $(WITH_PYTHON)
-	run-clang-tidy-19 -p build/lint -j $(JOBS) -quiet -config-file .clang-tidy '^(?!.*/nanobind/)'
 
 format: .venv/requirements-dev.installed
 	@clang-format-19 -i $(SOURCES)
@@ -141,7 +155,7 @@ BUNDLE_PYTHON ?= $(shell scripts/gpu_bundle/find_python $(CURDIR)/.venv/bin/pyth
 gpu-bundle: .venv/requirements-dev.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES))
 	cmake --preset release --log-level=WARNING -DHOTROW_TESTS=ON -DHOTROW_PYTHON=ON \
-	  -DPython_EXECUTABLE=$(BUNDLE_PYTHON) $(CMAKE_FLAGS)
+	  -DHOTROW_ALL_CARDS=ON -DPython_EXECUTABLE=$(BUNDLE_PYTHON) $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target hotrow gpu_tests _native
 	.venv/bin/python scripts/gpu_bundle/pack.py build build/hotrow-gpu.tar.xz
 

@@ -12,6 +12,7 @@
 #include "plan/plan_report.h"
 #include "report/html/report.h"
 #include "serve/scoring.h"
+#include "task/binary/auc.h"
 #include "train/doctor.h"
 #include "train/train.h"
 
@@ -106,7 +107,7 @@ int run_generate(const Call& call) {
       npy ? write_click_log_npy(*output, stem, options) : write_click_log_text(*output, options);
   ScoreCollector best;
   best.add(log.logits, log.labels);
-  const std::optional<double> auroc = best.metrics().auroc;
+  const std::optional<double> auroc = best.metrics()[kAuroc];
   call.console.say("Wrote {} synthetic rows to {}: click rate {:.3f}, best possible AUC {}.",
                    format_count(options.rows), output->native(), log.click_rate,
                    auroc ? fmt::format("{:.3f}", *auroc) : "undefined");

@@ -1,6 +1,7 @@
 # Finds the CUDA toolkit, which is optional.
 option(HOTROW_CUDA "Build the CUDA back end if a toolkit is found" ON)
 option(HOTROW_NVCC "Compile it for GPUs; if off, only the tests' simulated GPU runs it" ON)
+option(HOTROW_ALL_CARDS "Compile for every kind of card, not only this machine's" ${SKBUILD})
 
 if(HOTROW_CUDA)
   # 12.0 is the first with C++20.
@@ -18,12 +19,40 @@ if(HOTROW_CUDA)
   endif()
 endif()
 
+# Cuts a list of architectures down to those that this machine's cards run. Each costs a minute.
+function(hotrow_keep_present_cards list)
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+    OUTPUT_VARIABLE cards ERROR_QUIET)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" cards "${cards}")
+  if(NOT cards)
+    message(NOTICE "No NVIDIA card is here, so the kernels are built as PTX, which a card's driver "
+                   "compiles on first use. For another machine, add -DHOTROW_ALL_CARDS=ON.")
+    set(${list} 75-virtual PARENT_SCOPE)
+    return()
+  endif()
+  set(kept)
+  foreach(card ${cards})
+    string(REGEX REPLACE "\\..*" "" major ${card})
+    set(suitable ${${list}})
+    list(FILTER suitable INCLUDE REGEX "^${major}[0-9](-real)?$")
+    if(NOT suitable)
+      set(suitable 90)
+    endif()
+    list(APPEND kept ${suitable})
+  endforeach()
+  list(REMOVE_DUPLICATES kept)
+  set(${list} ${kept} PARENT_SCOPE)
+endfunction()
+
 if(HOTROW_NVCC)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     # Code for x.0 runs on all of x.*, and the driver compiles the last entry's PTX for newer cards.
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
     if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
       list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
+    endif()
+    if(NOT HOTROW_ALL_CARDS)
+      hotrow_keep_present_cards(CMAKE_CUDA_ARCHITECTURES)
     endif()
   endif()
   if(NOT DEFINED CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})

@@ -63,6 +63,9 @@ endif()
 
 hotrow_test(base USES hotrow_base)
 hotrow_test(backend USES hotrow_backend ON_GPU backend)
+# On a CPU with matrix units, single bf16 products otherwise never reach oneDNN.
+add_test(NAME backend_without_amx COMMAND backend_test --gtest_brief=1 --gtest_filter=*Product*)
+set_tests_properties(backend_without_amx PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=AVX512_CORE_BF16)
 hotrow_test(dist USES hotrow_dist)
 hotrow_test(data USES hotrow_data)
 hotrow_test(task USES hotrow_task)

@@ -79,7 +79,7 @@ class Preparation:
         """Fails if hotrow's ids differ from TorchRec's."""
         script = process.python("preparing.peer")
         options = flags(hotrow=self.hotrow.binary)
-        finished = process.run([sys.executable, script, self.scratch / "slice", *options])
+        finished = process.run([*script, self.scratch / "slice", *options])
         return sum(PEER_DAY_ROWS) / float(json.loads(finished.stdout)["seconds"])
 
     def compare(self, repeats: int) -> Comparison[PrepareRepeat]:

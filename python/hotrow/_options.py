@@ -25,6 +25,7 @@ FOR_SCORING = {name for name, *_ in _native.eval_options()} - {
     "model",
     "data",
     "output",
+    "split",
     "overwrite",
     "weight_column",
     "group_column",

@@ -129,7 +129,7 @@ std::string evaluate(LoadedModel& model, const Words& data, const Streams& strea
   call.run([&] {
     metrics = model.evaluate(table_sources(data, frames), weight_column, call.console());
   });
-  return metrics_to_text(metrics);
+  return metrics.to_text();
 }
 
 /// Each label's name, and its two words if it has words.
@@ -140,7 +140,7 @@ std::vector<Words> labels_of(const LoadedModel& model) {
     labels.push_back({name});
     if (!manifest.columns) continue;
     const Column& column = *std::ranges::find(manifest.columns->used, name, &Column::name);
-    if (!column.positive.empty()) labels.back() = {name, column.negative, column.positive};
+    std::ranges::copy(column.words, std::back_inserter(labels.back()));
   }
   return labels;
 }

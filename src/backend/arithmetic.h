@@ -10,13 +10,21 @@
 
 namespace hotrow {
 
-/// Binary cross-entropy of a logit, in a form that cannot overflow.
-HOTROW_PORTABLE float logistic_loss(float logit, float label) {
-  return fmaxf(logit, 0) - logit * label + log1pf(expf(-fabsf(logit)));
-}
+/// A task names its loss, which is worked out here so that both back ends can run it.
+enum class LossKind : int32_t { kLogistic };
 
-HOTROW_PORTABLE float logistic_loss_slope(float logit, float label) {
-  return 1 / (1 + expf(-logit)) - label;
+struct LossAndSlope {
+  float loss, slope;
+};
+
+HOTROW_PORTABLE LossAndSlope loss_and_slope(LossKind kind, float output, float label) {
+  switch (kind) {
+    case LossKind::kLogistic:
+      // In a form that cannot overflow.
+      return {fmaxf(output, 0) - output * label + log1pf(expf(-fabsf(output))),
+              1 / (1 + expf(-output)) - label};
+  }
+  return {};
 }
 
 enum class OptimizerKind : int32_t { kSgd, kAdagrad, kRowwiseAdagrad, kAdam };

@@ -124,7 +124,7 @@ struct PackPairs {
 /// The other way: fills `squares` symmetrically, with zeros on the diagonal.
 struct UnpackPairs : PackPairs {};
 
-/// Sets state->batch_loss, and gives the gradient of the mean logistic loss times the loss scale.
+/// Sets state->batch_loss, and gives the gradient of the mean loss times the loss scale.
 struct Loss {
   static constexpr const char* kName = "loss";
   Matrix logits;                  ///< fp32 [samples, labels].
@@ -134,6 +134,7 @@ struct Loss {
   int64_t global_samples = 0;      ///< That the mean is over.
   const float* weights = nullptr;  ///< [samples], or null where all are 1.
   float logit_shift = 0;
+  LossKind kind = LossKind::kLogistic;
 
   /// Writes a sample's gradient, and returns the weighted sum of its labels' losses.
   template <class T>
@@ -143,10 +144,10 @@ struct Loss {
         state->loss_scale / static_cast<float>(global_samples * logits.cols) * weight;
     double sum = 0;
     for (int64_t i = 0; i < logits.cols; ++i) {
-      const float logit = logits.row<float>(row)[i] + logit_shift;
-      const float label = labels[row * logits.cols + i];
-      sum += logistic_loss(logit, label);
-      gradient.row<T>(row)[i] = from_float<T>(logistic_loss_slope(logit, label) * scale);
+      const LossAndSlope one = loss_and_slope(kind, logits.row<float>(row)[i] + logit_shift,
+                                              labels[row * logits.cols + i]);
+      sum += one.loss;
+      gradient.row<T>(row)[i] = from_float<T>(one.slope * scale);
     }
     return sum * weight;
   }

@@ -10,11 +10,16 @@ namespace hotrow {
 /// An id that the input left empty.
 constexpr int64_t kMissingId = std::numeric_limits<int64_t>::min();
 
+/// Buckets and calendar parts have the ids from here on, which no cell's id can equal.
+constexpr int64_t kFirstDerivedId = kMissingId + 1;
+constexpr int64_t kDerivedIds = 1 << 16;
+constexpr int64_t kFirstCellId = kFirstDerivedId + kDerivedIds;
+
 /// Rows of a data set in host memory. Refilling one allocates only when it grows.
 struct Batch {
   int64_t rows = 0;
   std::vector<float> dense;   ///< [rows, dense features], finite and already transformed.
-  std::vector<float> labels;  ///< [rows, labels], each 0 or 1.
+  std::vector<float> labels;  ///< [rows, labels].
   /// Bags lie feature after feature: with k = feature * rows + row, a bag is
   /// ids[offsets[k], offsets[k + 1]). A bag may be empty.
   std::vector<uint32_t> offsets;

@@ -45,6 +45,8 @@ class Dataset {
   virtual void read(std::span<const int64_t> rows, Batch& batch) const = 0;
 };
 
+enum class Split { kTrain, kVal, kTest };
+
 struct Splits {
   std::unique_ptr<Dataset> train, val, test;
 

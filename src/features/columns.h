@@ -7,6 +7,7 @@
 #include "data/schema.h"
 #include "data/table/spelling.h"
 #include "features/number_transform.h"
+#include "task/task.h"
 
 namespace hotrow {
 
@@ -24,8 +25,7 @@ struct Column {
   std::string name;
   Role role = Role::kCategory;
   NumberTransform transform;  ///< Of numbers and times.
-  /// Of a label that is two words: the one for 1 and the one for 0, in lower case.
-  std::string positive, negative;
+  LabelWords words;
   ColumnSpelling spelling;
 
   bool is_dense() const {
@@ -45,6 +45,7 @@ struct Columns {
   bool has_default_missing_values = true;   ///< Whether the usual words count in categories.
   ColumnSpelling time_spelling;
   ValueRules rules = ValueRules::kSecond;
+  const Task* task = &binary_task();
 
   /// Features have their columns' names and order.
   Schema schema() const {

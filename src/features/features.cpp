@@ -41,7 +41,7 @@ void Features::fill(std::span<const int64_t* const> rows, const int64_t* list_id
     for (int64_t row = 0; row < batch.rows; ++row) {
       const int64_t word = rows[row][slot];
       if (column.role == Role::kLabel) {
-        batch.labels[row * label_count + label] = static_cast<float>(word);
+        batch.labels[row * label_count + label] = static_cast<float>(std::bit_cast<double>(word));
         continue;
       }
       if (column.is_dense()) {

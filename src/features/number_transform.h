@@ -7,16 +7,12 @@
 #include <vector>
 
 #include "data/batch.h"
+#include "data/table/cell.h"
 
 // How a number or a time becomes a dense value and a bag of ids. This is part of the model format.
 // A missing one is NaN: its dense value is 0, and each id of its bag is kMissingId.
 
 namespace hotrow {
-
-/// Buckets and calendar parts have the ids from here on, which no cell's id can equal.
-constexpr int64_t kFirstDerivedId = kMissingId + 1;
-constexpr int64_t kDerivedIds = 1 << 16;
-constexpr int64_t kFirstCellId = kFirstDerivedId + kDerivedIds;
 
 struct NumberTransform {
   static constexpr int64_t kMostBuckets = 256;
@@ -52,11 +48,6 @@ struct NumberTransform {
   }
   bool operator==(const NumberTransform&) const = default;
 };
-
-/// The last id in the bag of a kNumberAndId column: the nearest whole number, within +-2^53.
-inline int64_t own_id(double value) {
-  return static_cast<int64_t>(std::nearbyint(std::clamp(value, -0x1p53, 0x1p53)));
-}
 
 /// A time's bag has its buckets, then these: the hour of the day and the day of the week, in UTC.
 inline std::array<int64_t, 2> calendar_ids(double seconds) {

@@ -162,18 +162,13 @@ class RowEncoder {
   }
 
   int64_t label(const Cell& cell, const Column& column) {
-    const bool is_plain = column.positive.empty();
-    if (is_plain && cell.is_number() && (cell.number == 0 || cell.number == 1))
-      return static_cast<int64_t>(cell.number);
-    const std::string word = label_word(reader_->category(cell));
-    if (const auto truth = truth_of(word); is_plain && truth) return *truth;
-    if (!is_plain && (word == column.positive || word == column.negative))
-      return word == column.positive ? 1 : 0;
+    const auto word = [&] { return label_word(reader_->category(cell)); };
+    if (const auto value = columns_.task->read_label(cell, word, column.words))
+      return std::bit_cast<int64_t>(double{*value});
     return refuse(
         "{}. Use {}.",
         is_missing_label(cell) ? "the label is missing" : cell.quoted() + " is not a label",
-        is_plain ? "0, 1, true or false"
-                 : quote(column.positive) + " or " + quote(column.negative));
+        columns_.task->allowed_labels(column.words));
   }
 
   int64_t id(const Cell& cell) {

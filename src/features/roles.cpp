@@ -108,8 +108,7 @@ void require_positive_labels(const Columns& columns, const ColumnOptions& option
   for (const std::string& given : options.positive_labels) {
     const std::string word = label_word(read_cell(given, {}));
     const auto has_it = [&](const Column& column) {
-      return column.role == Role::kLabel &&
-             (column.positive.empty() ? truth_of(word) == 1 : column.positive == word);
+      return column.role == Role::kLabel && columns.task->is_named_by(column.words, word);
     };
     if (std::ranges::any_of(columns.used, has_it)) continue;
     throw OptionError(
@@ -163,7 +162,7 @@ class RoleChooser {
     }
     for (const std::string& name : options_.labels)
       columns.used.push_back(
-          label_of(*std::ranges::find(survey_.columns, name, &ColumnSurvey::name)));
+          label_of(*std::ranges::find(survey_.columns, name, &ColumnSurvey::name), *columns.task));
     require_positive_labels(columns, options_);
     return chosen_;
   }
@@ -360,33 +359,13 @@ class RoleChooser {
                                           column.first_word_place, remedy));
   }
 
-  Column label_of(const ColumnSurvey& column) const {
-    std::vector<std::string> words;
-    words.reserve(column.word_counts.size());
-    for (const auto& [word, count] : column.word_counts) words.push_back(word);
-    std::ranges::stable_sort(words, std::greater(),
-                             [&](const std::string& word) { return column.word_counts.at(word); });
-    const auto refuse = [&](const char* cause) {
-      return DataError("{}: the label {} has {}{}. {}", survey_.file, quote(column.name),
-                       words.empty() ? "no values" : "the values ", list_names(words, 5), cause);
-    };
-    if (words.size() < 2) throw refuse("Training needs rows of two kinds.");
-    // Any beyond the two commonest are bad rows, unless they are many.
-    const int64_t others =
-        column.values() - column.word_counts.at(words[0]) - column.word_counts.at(words[1]);
-    if (others > std::max<int64_t>(2, column.values() / 10))
-      throw refuse("A label has two: make it 0 or 1.");
-    for (const std::string& given : options_.positive_labels) {
-      const std::string word = label_word(read_cell(given, {}));
-      if (word == words[0] || word == words[1])
-        return {column.name, Role::kLabel, {}, word, words[word == words[0] ? 1 : 0]};
-    }
-    const bool is_mostly_plain =
-        truth_of(words[0]) && std::ranges::count_if(words, [](const std::string& word) {
-                                return truth_of(word).has_value();
-                              }) > 1;
-    if (is_mostly_plain) return {column.name, Role::kLabel};
-    throw refuse("Say which of them is the positive one with --positive_label.");
+  Column label_of(const ColumnSurvey& column, const Task& task) const {
+    LabelWords named;
+    for (const std::string& given : options_.positive_labels)
+      named.push_back(label_word(read_cell(given, {})));
+    const LabelSurvey survey{fmt::format("{}: the label {}", survey_.file, quote(column.name)),
+                             column.values(), column.word_counts};
+    return {.name = column.name, .role = Role::kLabel, .words = task.choose_words(survey, named)};
   }
 
   const Survey& survey_;
@@ -512,11 +491,7 @@ std::vector<std::string> describe_roles(const Columns& columns) {
   };
   for (const Column& column : columns.used) {
     if (column.role != Role::kLabel) continue;
-    add("label",
-        list_names({column.name}) +
-            (column.positive.empty() ? ""
-                                     : fmt::format(" (1 for {}, 0 for {})", quote(column.positive),
-                                                   quote(column.negative))));
+    add("label", list_names({column.name}) + columns.task->describe(column.words));
   }
   for (const auto& [role, title] : {std::pair{Role::kNumber, "numbers"},
                                     {Role::kNumberAndId, "numbers or ids"},

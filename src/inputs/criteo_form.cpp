@@ -41,11 +41,13 @@ std::string criteo_misfit(const Manifest& saved, const CriteoForm& form) {
   if (!trained.empty() && !given.empty() && trained != given) {
     return fmt::format(
         "the model was trained on {}, but this data has {}, so its ids would get the rows of other "
-        "values. Give {}; for a model that takes new logs, train on the text itself or prepare "
-        "with --contiguous_ids=false.",
+        "values. Give {}.",
         describe_numbering(trained), describe_numbering(given),
-        trained == kRawNumbering ? "data with raw ids"
-                                 : "a split of the data that it was trained on");
+        trained == kRawNumbering
+            ? "data with raw ids"
+            : "a split of the data that it was trained on. A model scores raw logs only if its "
+              "data "
+              "had id_values.safetensors, which `hotrow prepare --overwrite` adds");
   }
   if (saved.bag_sizes == form.bag_sizes) return "";
   return fmt::format(
@@ -76,6 +78,11 @@ std::vector<int64_t> bag_sizes_of(const Dataset& data) {
     sizes[feature] = data.bag_lengths(feature).longest;
   }
   return sizes;
+}
+
+CriteoForm CriteoForm::of_text_for(const Manifest& saved) {
+  return saved.id_values_file.empty() ? CriteoForm{}
+                                      : CriteoForm{saved.id_form, saved.id_numbering};
 }
 
 CriteoForm CriteoForm::of(const Dataset& data) {

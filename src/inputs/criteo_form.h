@@ -16,6 +16,8 @@ struct CriteoForm {
   std::vector<int64_t> bag_sizes;  ///< Empty for one id in every bag.
 
   static CriteoForm of(const Dataset& data);
+  /// Of raw text, once the model has given its ids their numbers, if it can.
+  static CriteoForm of_text_for(const Manifest& saved);
 };
 
 /// Why a model of Criteo's rows cannot score data of this form, with the remedy. Empty if it can.

@@ -10,6 +10,7 @@
 #include "data/criteo/criteo.h"
 #include "data/criteo/criteo_layouts.h"
 #include "data/criteo/criteo_text.h"
+#include "data/criteo/id_values.h"
 #include "data/criteo/prepared_record.h"
 #include "inputs/criteo_form.h"
 #include "inputs/host_parsing.h"
@@ -44,17 +45,13 @@ std::optional<Path> first_named_path(const DataOptions& data) {
   return std::nullopt;
 }
 
-LayoutOptions layout_options_of(const TrainOptions& options) {
-  return {.multi_hot_sizes = options.model.multi_hot_sizes.value_or(LayerSizes{})};
-}
-
-Splits open_prepared_splits(const TrainOptions& options, Job& job, Console& console) {
-  const DataOptions& data = options.data;
+Splits open_prepared_splits(const Settings& settings, Job& job, Console& console) {
+  const DataOptions& data = settings.data;
   const CriteoLayout days = data.npy_layout.value_or(CriteoLayout::kTerabyte);
   if (data.npy_directory) return open_criteo_npy(*data.npy_directory, days);
   if (data.npz_directory) return open_criteo_npz(*data.npz_directory, days);
 
-  LayoutOptions layout = layout_options_of(options);
+  LayoutOptions layout{.multi_hot_sizes = settings.given_bag_sizes.value_or(LayerSizes{})};
   layout.provide_cache = [&](const CacheMaker& make) {
     Parsed parsed = parse_once_on_host(job, [&] {
       ProgressBar bar(console, "Decoding Parquet", "rows");
@@ -75,8 +72,8 @@ Splits open_prepared_splits(const TrainOptions& options, Job& job, Console& cons
 }
 
 /// Every split must have the bags of `first`, and they must be expanded once at most.
-void check_bags(const Splits& splits, const Dataset& first, const TrainOptions& options,
-                const Settings& settings, Console& console) {
+void check_bags(const Splits& splits, const Dataset& first, const Settings& settings,
+                Console& console) {
   const LayerSizes sizes = bag_sizes_of(first);
   for (const Dataset* other : {splits.val.get(), splits.test.get()}) {
     if (other == nullptr || bag_sizes_of(*other) == sizes) continue;
@@ -84,8 +81,8 @@ void check_bags(const Splits& splits, const Dataset& first, const TrainOptions& 
                     other->describe(), fmt::join(bag_sizes_of(*other), ","), first.describe(),
                     fmt::join(sizes, ","));
   }
-  if (!has_expanded_bags(options)) return;
-  if (options.model.multi_hot_sizes.value_or(sizes) != sizes) {
+  if (!has_expanded_bags(settings.data, settings.given_bag_sizes)) return;
+  if (settings.given_bag_sizes.value_or(sizes) != sizes) {
     throw OptionError("--multi_hot_sizes differs from the bags of {}: {}. Leave it out.",
                       first.describe(), fmt::join(sizes, ","));
   }
@@ -206,26 +203,34 @@ bool is_prepared_criteo(const DataOptions& data) {
   return first && is_criteo_binary(*first);
 }
 
-bool has_expanded_bags(const TrainOptions& options) {
-  const DataOptions& data = options.data;
+std::optional<Path> find_id_values(const DataOptions& data) {
+  std::optional<Path> root = data.npy_directory ? data.npy_directory : data.npz_directory;
+  const auto split =
+      data.binary_path ? training_split_of(*data.binary_path) : first_named_path(data);
+  if (const auto prepared = split ? PreparedSplit::find(*split) : std::nullopt)
+    root = prepared->record_path.parent_path();
+  if (!root || !exists(*root / IdValues::kFileName)) return std::nullopt;
+  return *root / IdValues::kFileName;
+}
+
+bool has_expanded_bags(const DataOptions& data, const std::optional<LayerSizes>& bag_sizes) {
   if (data.npz_directory) return true;
   const auto split =
       data.binary_path ? training_split_of(*data.binary_path) : first_named_path(data);
-  return split && holds_expanded_bags(*split, layout_options_of(options));
+  return split &&
+         holds_expanded_bags(*split, {.multi_hot_sizes = bag_sizes.value_or(LayerSizes{})});
 }
 
-Splits open_criteo_splits(const TrainOptions& options, const Settings& settings, Job& job,
-                          Console& console) {
-  const DataOptions& data = options.data;
+Splits open_criteo_splits(const Settings& settings, Job& job, Console& console) {
+  const DataOptions& data = settings.data;
   if (is_prepared_criteo(data)) {
-    Splits splits = open_prepared_splits(options, job, console);
+    Splits splits = open_prepared_splits(settings, job, console);
     const Dataset& first = splits.first();
-    check_bags(splits, first, options, settings, console);
+    check_bags(splits, first, settings, console);
     check_splits_alike(splits, first, console);
     note_untransformed(first, console);
     // Shrinking may count ids in place of the modulo.
-    if ((options.model.num_embeddings || options.model.num_embeddings_per_feature) &&
-        options.ranks.fit != Fit::kShrink) {
+    if (settings.has_table_sizes && settings.ranks.fit != Fit::kShrink) {
       announce_modulo(first, settings.table_rows(), console);
     }
     if (data.binary_path && !splits.test) {

@@ -13,11 +13,10 @@ namespace {
 
 constexpr int64_t kRandomBatches = 10;
 
-Splits open_whole_splits(const TrainOptions& options, const Settings& settings, Job& job,
-                         Console& console) {
-  if (!options.data.is_random()) return open_criteo_splits(options, settings, job, console);
+Splits open_whole_splits(const Settings& settings, Job& job, Console& console) {
+  if (!settings.data.is_random()) return open_criteo_splits(settings, job, console);
   console.say("No data was given, so this run trains on RANDOM data. Its AUC means nothing.");
-  const LoopOptions& loop = options.loop;
+  const LoopSettings& loop = settings.loop;
   const auto random = [&](int split, std::optional<int64_t> batches, int64_t batch_size) {
     return make_random_data(settings.table_rows(), batches.value_or(kRandomBatches) * batch_size,
                             RandomKey{static_cast<uint64_t>(loop.seed)}.at(split).value);
@@ -61,11 +60,10 @@ std::string Inputs::id_form() const {
   return "";
 }
 
-Splits open_splits(const TrainOptions& options, const Settings& settings, TableInputs* table,
-                   Job& job, Console& console) {
+Splits open_splits(const Settings& settings, TableInputs* table, Job& job, Console& console) {
   job.now_doing("opening the data");
   Splits splits = table != nullptr ? table->open(settings, job, console)
-                                   : open_whole_splits(options, settings, job, console);
+                                   : open_whole_splits(settings, job, console);
   const auto rows = [](const auto& data) { return format_count(data ? data->rows() : 0); };
   require_agreement(job,
                     {{"the number of training rows", rows(splits.train)},
@@ -75,18 +73,18 @@ Splits open_splits(const TrainOptions& options, const Settings& settings, TableI
   if (settings.holds_out && table == nullptr) {
     const std::shared_ptr<const Dataset> all = std::move(splits.train);
     Splits parts = split_rows(
-        all, choose_held_out(*all, options.data, "", [](int64_t) { return 0.0; }, console));
+        all, choose_held_out(*all, settings.data, "", [](int64_t) { return 0.0; }, console));
     splits = {std::move(parts.train), std::move(parts.val), std::move(splits.test)};
   }
-  if (const double rate = options.data.undersampling_rate;
+  if (const double rate = settings.data.undersampling_rate;
       rate < 1 && splits.train && settings.epochs > 0)
-    splits.train = undersample(std::move(splits.train), rate, options.loop.seed, job, console);
+    splits.train = undersample(std::move(splits.train), *settings.model.task, rate,
+                               settings.loop.seed, job, console);
   return splits;
 }
 
-Inputs plan_passes(Splits splits, const TrainOptions& options, const Settings& settings,
-                   Console& console) {
-  const LoopOptions& loop = options.loop;
+Inputs plan_passes(Splits splits, const Settings& settings, Console& console) {
+  const LoopSettings& loop = settings.loop;
   Inputs inputs{std::move(splits)};
   inputs.train =
       limited_pass(inputs.splits.train.get(), settings.global_batch, loop.limit_train_batches);

@@ -4,6 +4,7 @@
 #include "data/dataset.h"
 #include "inputs/loader.h"
 #include "inputs/table_inputs.h"
+#include "saved/held_file.h"
 
 namespace hotrow {
 
@@ -11,7 +12,8 @@ namespace hotrow {
 struct Inputs {
   Splits splits;
   Pass train, val, test;
-  std::optional<Columns> columns;  ///< Of a table.
+  std::optional<Columns> columns;     ///< Of a table.
+  std::optional<HeldFile> id_values;  ///< Of prepared data, for its model to keep.
 
   /// Of one rank's slice.
   BatchCapacity capacity(int ranks) const;
@@ -20,11 +22,9 @@ struct Inputs {
 };
 
 /// Opens the data, parsing it if it is text, and chooses the rows to train on. `table` may be null.
-Splits open_splits(const TrainOptions& options, const Settings& settings, TableInputs* table,
-                   Job& job, Console& console);
+Splits open_splits(const Settings& settings, TableInputs* table, Job& job, Console& console);
 
 /// Cuts the splits into batches, and says what they are.
-Inputs plan_passes(Splits splits, const TrainOptions& options, const Settings& settings,
-                   Console& console);
+Inputs plan_passes(Splits splits, const Settings& settings, Console& console);
 
 }  // namespace hotrow

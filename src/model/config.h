@@ -7,6 +7,7 @@
 
 #include "backend/backend.h"
 #include "embedding/table_group.h"
+#include "task/task.h"
 
 namespace hotrow {
 
@@ -71,6 +72,7 @@ struct ModelConfig {
   LayerSizes branch2_layers;
   DcnStructure dcn_structure = DcnStructure::kStacked;
   Normalization normalization = Normalization::kNone;
+  const Task* task = &binary_task();
 
   /// Vectors that the interaction gets: the dense features' one, then one for each sparse feature.
   int64_t vectors() const { return 1 + std::ssize(embedding.features); }
@@ -91,8 +93,7 @@ struct TrainingConfig {
   float dropout = 0;         ///< The share of the top MLP's hidden outputs that a step zeroes.
   /// A step's loss gains this times half the squared norm of each row that its batch uses.
   float embedding_regularizer = 0;
-  /// Added to the logits in the loss alone. With -ln(r), a model that is trained on the share r of
-  /// the negatives predicts as if it had seen all.
+  /// Added to the outputs in the loss alone. See Task::output_shift().
   float logit_shift = 0;
 };
 

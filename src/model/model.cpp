@@ -57,7 +57,8 @@ void Model::train(Stream& stream, const DeviceBatch& batch, float learning_rate)
          .state = state_,
          .global_samples = samples,
          .weights = batch.weights(),
-         .logit_shift = training_.logit_shift},
+         .logit_shift = training_.logit_shift,
+         .kind = config().task->loss()},
         update_tables};
     network_.run_pass(stream, batch, &training);
     finish_update(stream, batch);

@@ -48,6 +48,9 @@ constexpr auto names_of(MultiHotDistribution /*any*/) {
 constexpr auto names_of(CriteoLayout /*any*/) {
   return std::array{"criteo_1t", "criteo_kaggle"};
 }
+constexpr auto names_of(Split /*any*/) {
+  return std::array{"train", "val", "test"};
+}
 constexpr auto names_of(Preset /*any*/) {
   return std::array{"mlperf", "nvt"};
 }

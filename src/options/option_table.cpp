@@ -96,15 +96,17 @@ void OptionTable::add(const std::string& name, const std::string& value_name,
                       [set](const std::vector<std::string>& values) { set(values.front()); }});
 }
 
+LayerSizes parse_sizes(const std::string& option, const std::string& text) {
+  LayerSizes sizes;
+  for (const std::string& item : split_list(text))
+    sizes.push_back(parse_number(option, item, kSizes));
+  return sizes;
+}
+
 void OptionTable::sizes(const std::string& name, std::optional<LayerSizes>& target,
                         const std::string& help) {
-  add(name, "N,N,...", help, [&target, name](const std::string& text) {
-    target.emplace();
-    for (const std::string& item : split_list(text)) {
-      target->push_back(
-          parse_number(name, item, Range<int64_t>{1, std::numeric_limits<uint32_t>::max()}));
-    }
-  });
+  add(name, kSizesValueName, help,
+      [&target, name](const std::string& text) { target = parse_sizes(name, text); });
 }
 
 void OptionTable::word(const std::string& name, std::string& target, const std::string& help) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,6 +37,8 @@ struct Range {
   T most;
 };
 
+constexpr Range<int64_t> kSizes{1, std::numeric_limits<uint32_t>::max()};
+
 // Each of these throws an OptionError that names `option`.
 bool parse_switch(const std::string& option, std::string_view text);
 int64_t parse_number(const std::string& option, std::string_view text, Range<int64_t> range);
@@ -49,6 +52,15 @@ T parse_choice(const std::string& option, std::string_view text) {
   throw OptionError("--{} has {}. Use one of: {}.", option, quote(text),
                     fmt::join(names_of(T{}), ", "));
 }
+
+template <Named T>
+std::string choices_of() {
+  return fmt::format("{}", fmt::join(names_of(T{}), "|"));
+}
+
+/// Positive whole numbers with commas between them.
+LayerSizes parse_sizes(const std::string& option, const std::string& text);
+constexpr const char* kSizesValueName = "N,N,...";
 
 std::vector<std::string> split_list(std::string_view text);
 
@@ -82,11 +94,10 @@ class OptionTable {
 
   template <Named T, class Target>
   void choice(const std::string& name, Target& target, const std::string& help) {
-    add(name, fmt::format("{}", fmt::join(names_of(T{}), "|")), help,
+    add(name, choices_of<T>(), help,
         [&target, name](const auto& text) { target = parse_choice<T>(name, text); });
   }
 
-  /// Positive whole numbers with commas between them.
   void sizes(const std::string& name, std::optional<LayerSizes>& target, const std::string& help);
   void word(const std::string& name, std::string& target, const std::string& help);
   /// Words with commas between them. Repeats of the option add up.

@@ -10,7 +10,6 @@ namespace {
 // Far beyond any real run, and low enough that no count of rows or bytes overflows.
 constexpr Range<int64_t> kBatchSizes{1, int64_t{1} << 24};
 constexpr Range<int64_t> kStepCounts{0, int64_t{1} << 36};
-constexpr Range<int64_t> kSizes{1, std::numeric_limits<uint32_t>::max()};
 constexpr Range<double> kRates{0, 1e30};
 constexpr Range<double> kShares{0, 1};
 
@@ -71,27 +70,6 @@ void add_table_options(OptionTable& table, ModelOptions& model) {
   table.choice<MultiHotDistribution>("multi_hot_distribution_type", model.multi_hot_distribution,
                                      "Of a bag's other ids [uniform]");
   table.flag("exact_multi_hot", model.exact_multi_hot, "Store dlrm_main.py's own bags");
-}
-
-void add_network_options(OptionTable& table, ModelOptions& model) {
-  table.group("Network");
-  table.sizes("dense_arch_layer_sizes", model.dense_layers,
-              "Bottom MLP [64,embedding_dim; no recipe: 512,256,embedding_dim]");
-  table.sizes("over_arch_layer_sizes", model.over_layers,
-              "Top MLP, ending in the number of labels [128,64,1; large data: 256,128,1; no "
-              "recipe: 512,512,256,1]");
-  table.choice<InteractionType>("interaction_type", model.interaction,
-                                "Giving any value turns the recipe off for the model and its "
-                                "optimiser [dcn; no recipe: original]");
-  table.integer("dcn_num_layers", model.dcn_layers, kSizes, "Cross layers [2; no recipe: 3]");
-  table.integer("dcn_low_rank_dim", model.dcn_rank, {0, kSizes.most},
-                "Their rank; 0 is full [32; large data: 64; no recipe: 512]");
-  table.choice<DcnStructure>(
-      "dcn_structure", model.dcn_structure,
-      "The top MLP follows them, or runs beside them [parallel; no recipe: stacked]");
-  table.choice<Normalization>("normalization", model.normalization, "In the top MLP [none]");
-  table.sizes("interaction_branch1_layer_sizes", model.branch1_layers, "Projection [2048,2048]");
-  table.sizes("interaction_branch2_layer_sizes", model.branch2_layers, "Projection [2048,2048]");
 }
 
 void add_optimizer_options(OptionTable& table, OptimizerOptions& optimizer) {
@@ -235,7 +213,7 @@ void add_train_options(OptionTable& table, TrainOptions& options) {
       });
   add_column_options(table, options.data.columns);
   add_table_options(table, options.model);
-  add_network_options(table, options.model);
+  add_network_options(table, options.model.network);
   add_optimizer_options(table, options.optimizer);
   add_loop_options(table, options.loop);
   add_device_options(table, options.device);

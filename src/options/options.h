@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "data/table/frame.h"
 #include "features/column_options.h"
-#include "options/names.h"
+#include "options/network_settings.h"
 
 // What the user asked for. An empty optional was not given; its default may depend on other
 // options, on the data or on a saved model. docs/options.md describes each one.
@@ -70,15 +70,7 @@ struct ModelOptions {
   std::optional<LayerSizes> multi_hot_sizes;
   std::optional<MultiHotDistribution> multi_hot_distribution;
   std::optional<bool> exact_multi_hot;
-  std::optional<LayerSizes> dense_layers;
-  std::optional<LayerSizes> over_layers;
-  std::optional<InteractionType> interaction;
-  std::optional<int64_t> dcn_layers;
-  std::optional<int64_t> dcn_rank;
-  std::optional<LayerSizes> branch1_layers;
-  std::optional<LayerSizes> branch2_layers;
-  std::optional<DcnStructure> dcn_structure;
-  std::optional<Normalization> normalization;
+  GivenNetwork network;
   std::optional<NumberType> embedding_dtype;
 
   bool operator==(const ModelOptions&) const = default;
@@ -102,17 +94,21 @@ struct OptimizerOptions {
   bool operator==(const OptimizerOptions&) const = default;
 };
 
-struct LoopOptions {
-  int64_t epochs = 1;
-  int64_t batch_size = 256;
-  std::optional<int64_t> test_batch_size;
+/// Those that are in effect as they are.
+struct LoopSettings {
   bool drop_last_training_batch = false;
   std::optional<int64_t> limit_train_batches, limit_val_batches, limit_test_batches;
   int64_t validation_frequency = 0;
-  std::optional<double> validation_auroc;
   bool evaluate_on_epoch_end = true;
   bool evaluate_on_training_end = true;
   int64_t seed = 0;
+};
+
+struct LoopOptions : LoopSettings {
+  int64_t epochs = 1;
+  int64_t batch_size = 256;
+  std::optional<int64_t> test_batch_size;
+  std::optional<double> validation_auroc;
 };
 
 struct OutputOptions {

@@ -11,8 +11,8 @@ void default_to(std::optional<T>& option, const std::type_identity_t<T>& value) 
 void apply_model_defaults(Preset preset, ModelOptions& model) {
   if (!model.num_embeddings_per_feature) default_to(model.num_embeddings, 100'000);
   if (preset != Preset::kNvt) return;
-  if (!model.dense_layers) default_to(model.embedding_dim, 128);
-  default_to(model.over_layers, {1024, 1024, 512, 256, 1});
+  if (!model.network[&ModelConfig::dense_layers]) default_to(model.embedding_dim, 128);
+  model.network.set_default(&ModelConfig::over_layers, {1024, 1024, 512, 256, 1});
 }
 
 }  // namespace

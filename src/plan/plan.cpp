@@ -1,6 +1,5 @@
 #include "plan/plan.h"
 
-#include "data/criteo/criteo.h"
 #include "inputs/criteo_inputs.h"
 #include "inputs/host_parsing.h"
 #include "options/option_table.h"
@@ -39,45 +38,34 @@ class RunPlanner {
   int ranks() const { return static_cast<int>(devices_.memory.size()); }
 
   void settle_model() {
-    const Start start = find_start(options_, job_, console_);
     // With sizes, and files that are not there yet, the data is taken to be Criteo's.
     const bool is_sized =
         options_.model.num_embeddings || options_.model.num_embeddings_per_feature;
     const bool has_data = !is_sized || has_files();
-    const DataOptions given = options_.data;
+    TrainOptions options = options_;
     if (!has_data) {
       console_.say(
           "Note: the data is not there, so this plan is for Criteo's columns, with "
           "--multi_hot_sizes as its bags.");
-      options_.data = {};
+      options.data = {};
     }
-    std::optional<TableInputs> table =
-        TableInputs::survey(options_.data, start.manifest(), job_, console_);
-    DataFacts facts = table ? table->facts() : DataFacts{};
-    const Schema schema = table ? table->columns().schema() : criteo_schema();
-    settings_ = resolve_settings(options_, schema, start.manifest(), ranks(), facts);
-
+    RunSetup& setup = setup_.emplace(std::move(options), ranks(), job_, console_);
+    Settings& settings = setup.settings;
     const bool counts_ids =
-        settings_.fits_vocabularies || (settings_.extends_vocabularies && !start.state);
-    const bool is_mapped =
-        !table && !options_.data.is_random() && is_prepared_criteo(options_.data);
-    if (counts_ids || table)
+        settings.fits_vocabularies || (settings.extends_vocabularies && !setup.start.state);
+    if (counts_ids || setup.table) {
       console_.say("The data decides this model's sizes, so the plan reads it.");
-    if (counts_ids || table || (has_data && is_mapped)) {
-      Splits splits = open_splits(options_, settings_, table ? &*table : nullptr, job_, console_);
-      if (splits.train) facts.training_rows = splits.train->rows();
-      settings_ = resolve_settings(options_, schema, start.manifest(), ranks(), facts);
-      keep_resumed_settings(options_, start, settings_, console_);
-      inputs_ = plan_passes(std::move(splits), options_, settings_, console_);
+      setup.open_data();
+    } else if (!settings.data.is_random() && is_prepared_criteo(settings.data)) {
+      setup.open_data();
     } else {
-      keep_resumed_settings(options_, start, settings_, console_);
+      setup.skip_data();
     }
-    for (const std::string& note : settings_.notes) console_.say("Note: {}", note);
-    options_.data = given;
-    const IdMap ids = choose_tables(
-        options_, start, counts_ids ? inputs_->splits.train.get() : nullptr, backend_,
-        [&] { return room(shape(settings_), options_.ranks, devices_.memory); }, settings_, job_,
-        console_);
+    settings.data = options_.data;
+    const IdMap ids =
+        setup.choose_tables(counts_ids ? setup.inputs->splits.train.get() : nullptr, backend_,
+                            [&] { return room(shape(settings), settings.ranks, devices_.memory); });
+    settings_ = settings;
     if (ids.has_vocabularies())
       vocabulary_bytes_ = settings_.model.embedding.total_rows() * IdMap::kBytesPerId;
   }
@@ -97,8 +85,8 @@ class RunPlanner {
 
   WorkspaceShape shape(const Settings& settings) const {
     const Precision precision = devices_.device.precision;
-    if (inputs_) return shape_of(options_, settings, precision, &*inputs_, ranks());
-    WorkspaceShape shape = shape_of(options_, settings, precision);
+    if (setup_->inputs) return shape_of(settings, precision, &*setup_->inputs, ranks());
+    WorkspaceShape shape = shape_of(settings, precision);
     shape.config = settings.model;
     // Files of bags that are not there yet will have those of --multi_hot_sizes, ready made.
     auto& tables = shape.config.embedding.features;
@@ -230,7 +218,7 @@ class RunPlanner {
       add("--embedding_dtype bf16 --optimizer rowwise_adagrad", narrow, "both of those");
     if (options_.ranks.fit == Fit::kShrink || options_.init_from) return;
 
-    const Shrinker shrinker(options_, settings_, tables, backend_.kind() == "cpu");
+    const Shrinker shrinker(settings_, tables, backend_.kind() == "cpu");
     Settings shrunk = settings_;
     const bool cuts = !shrinker.can_keep(shrunk.table_rows());
     if (cuts) shrunk.set_table_rows(shrinker.capped(shrunk.table_rows()));
@@ -269,7 +257,7 @@ class RunPlanner {
   Backend& backend_;
   bool devices_are_real_;
   Settings settings_;
-  std::optional<Inputs> inputs_;
+  std::optional<RunSetup> setup_;
   int64_t vocabulary_bytes_ = 0;
 };
 

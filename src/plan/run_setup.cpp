@@ -1,8 +1,9 @@
 #include "plan/run_setup.h"
 
-#include <cmath>
-
 #include "base/text.h"
+#include "data/criteo/criteo.h"
+#include "data/criteo/id_values.h"
+#include "inputs/criteo_inputs.h"
 #include "inputs/host_parsing.h"
 #include "options/agreement.h"
 #include "plan/table_sizes.h"
@@ -25,8 +26,7 @@ StartingPoint open_on_all_ranks(const Path& path, Job& job) {
   }
 }
 
-}  // namespace
-
+/// The latest checkpoint with --resume, or else --init_from.
 Start find_start(const TrainOptions& options, Job& job, Console& console) {
   const OutputOptions& output = options.output;
   if (output.resume && output.directory) {
@@ -43,14 +43,71 @@ Start find_start(const TrainOptions& options, Job& job, Console& console) {
   return {std::move(model)};
 }
 
-void keep_resumed_settings(const TrainOptions& options, const Start& start, Settings& settings,
-                           Console& console) {
+/// The data's own, or else those of a saved model of the same numbering.
+std::optional<HeldFile> id_values_of(const DataOptions& data, const Inputs& inputs,
+                                     const Start& start) {
+  const std::string numbering = inputs.splits.first().id_numbering();
+  if (numbering.empty() || numbering == kRawNumbering) return std::nullopt;
+  if (const std::optional<Path> path = find_id_values(data)) {
+    if (HeldFile file(*path); IdValues::numbering_of(file.tensors()) == numbering) return file;
+    throw DataError("{}: it is not of the data beside it. Remove it, or prepare the data again.",
+                    path->native());
+  }
+  const Manifest* saved = start.manifest();
+  if (saved == nullptr || saved->id_values_file.empty() || saved->id_numbering != numbering)
+    return std::nullopt;
+  return start.model->files().at(saved->id_values_file);
+}
+
+}  // namespace
+
+RunSetup::RunSetup(TrainOptions options, int ranks, Job& job, Console& console)
+    : options_(std::move(options)), ranks_(ranks), job_(job), console_(console) {
+  start = find_start(options_, job, console);
+  if (auto surveyed = TableInputs::survey(options_.data, start.manifest(), job, console)) {
+    table.emplace(std::move(*surveyed));
+    facts_ = table->facts();
+  }
+  schema_ = table ? table->columns().schema() : criteo_schema();
+  if (start.state) facts_.resumed_batch = start.state->global_batch;
+  const ModelOptions& model = options_.model;
+  if (model.multi_hot_sizes || model.multi_hot_distribution || model.exact_multi_hot ||
+      model.pooling)
+    facts_.has_expanded_bags = has_expanded_bags(options_.data, model.multi_hot_sizes);
+  resolve();
+  for (const std::string& note : settings.notes) console.say("Note: {}", note);
+}
+
+void RunSetup::resolve() {
+  settings = resolve_settings(options_, schema_, start.manifest(), ranks_, facts_);
+}
+
+void RunSetup::open_data() {
+  Splits splits = open_splits(settings, table ? &*table : nullptr, job_, console_);
+  if (splits.train) facts_.training_rows = splits.train->rows();
+  resolve();
+  keep_resumed_settings();
+  inputs = plan_passes(std::move(splits), settings, console_);
+  if (table) inputs->columns = table->columns();
+  if (!table && job_.is_leader()) inputs->id_values = id_values_of(settings.data, *inputs, start);
+  if (const auto share = settings.rate_change_point) {
+    // train_torchrec.py changes the rate after this step, counted from 0.
+    const double last_step = inputs->train.rows * *share / settings.global_batch;
+    settings.schedule.change_step = static_cast<int64_t>(last_step) + 2;
+  }
+}
+
+void RunSetup::skip_data() {
+  keep_resumed_settings();
+}
+
+void RunSetup::keep_resumed_settings() {
   if (!start.state) return;
   const TrainingState& resumed = *start.state;
   settings.extends_vocabularies = false;
   if (resumed.global_batch != settings.global_batch) {
-    console.say("Note: the checkpoint's batches of {} over all ranks stay, in place of {}.",
-                format_count(resumed.global_batch), format_count(settings.global_batch));
+    console_.say("Note: the checkpoint's batches of {} over all ranks stay, in place of {}.",
+                 format_count(resumed.global_batch), format_count(settings.global_batch));
     settings.global_batch = resumed.global_batch;
   }
   if (const NumberType saved = start.manifest()->model.embedding.row_type;
@@ -60,46 +117,45 @@ void keep_resumed_settings(const TrainOptions& options, const Start& start, Sett
         "new run from the checkpoint's weights with --init_from.",
         name_of(saved), name_of(settings.model.embedding.row_type));
   }
-  if (options.ranks.fit != Fit::kShrink) return;
-  console.say("--fit shrink keeps what it picked for the checkpoint.");
+  if (settings.ranks.fit != Fit::kShrink) return;
+  console_.say("--fit shrink keeps what it picked for the checkpoint.");
   const auto optimizer = resumed.fixed.find("the optimiser");
   if (settings.optimizer.kind == OptimizerKind::kAdagrad && optimizer != resumed.fixed.end() &&
       optimizer->second == name_of(OptimizerKind::kRowwiseAdagrad))
     settings.optimizer.kind = OptimizerKind::kRowwiseAdagrad;
 }
 
-WorkspaceShape shape_of(const TrainOptions& options, const Settings& settings, Precision precision,
-                        const Inputs* inputs, int ranks) {
+WorkspaceShape shape_of(const Settings& settings, Precision precision, const Inputs* inputs,
+                        int ranks) {
   WorkspaceShape shape{
       settings.model,
-      {precision, settings.optimizer, static_cast<float>(options.optimizer.clip_grad_norm),
-       settings.dropout, settings.embedding_regularizer,
-       static_cast<float>(std::log(1 / options.data.undersampling_rate))},
+      {precision, settings.optimizer, static_cast<float>(settings.clip_grad_norm), settings.dropout,
+       settings.embedding_regularizer,
+       static_cast<float>(settings.model.task->output_shift(settings.data.undersampling_rate))},
       {1, std::vector<BagLengths>(settings.model.embedding.features.size(), 1)},
       1};
   if (inputs == nullptr) {
     for (FeatureConfig& table : shape.config.embedding.features)
-      if (options.ranks.fit == Fit::kShrink) table.rows = 1;
+      if (settings.ranks.fit == Fit::kShrink) table.rows = 1;
     return shape;
   }
   shape.capacity = inputs->capacity(ranks);
   // Later epochs see the same ids, unless the first left some rows out.
   const Pass& train = inputs->train;
   const bool is_whole = train.data != nullptr && train.rows == train.data->rows();
-  shape.most_steps = options.init_from ? 0 : train.batches() * (is_whole ? 1 : settings.epochs);
+  shape.most_steps =
+      settings.has_first_weights ? 0 : train.batches() * (is_whole ? 1 : settings.epochs);
   return shape;
 }
 
-IdMap choose_tables(const TrainOptions& options, const Start& start, const Dataset* train,
-                    const Backend& backend, absl::FunctionRef<TableRoom()> room, Settings& settings,
-                    Job& job, Console& console) {
+IdMap RunSetup::choose_tables(const Dataset* train, const Backend& backend,
+                              absl::FunctionRef<TableRoom()> room) {
   std::optional<Shrinker> shrinker;
-  if (options.ranks.fit == Fit::kShrink && !start.state)
-    shrinker.emplace(options, settings, room(), backend.kind() == "cpu");
-  return size_tables(options,
-                     {train, start.model ? start.model->vocabularies() : std::nullopt,
+  if (settings.ranks.fit == Fit::kShrink && !start.state)
+    shrinker.emplace(settings, room(), backend.kind() == "cpu");
+  return size_tables({train, start.model ? start.model->vocabularies() : std::nullopt,
                       start.model.has_value(), shrinker ? &*shrinker : nullptr},
-                     settings, job, console);
+                     settings, job_, console_);
 }
 
 Placement with_spill_directory(Placement placement, const DataOptions& options) {

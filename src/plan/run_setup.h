@@ -4,8 +4,6 @@
 #include "plan/table_room.h"
 #include "saved/checkpoints.h"
 
-// The steps from options to a model's shape, which a run and its plan share.
-
 namespace hotrow {
 
 struct Start {
@@ -17,21 +15,43 @@ struct Start {
   }
 };
 
-/// The latest checkpoint with --resume, or else --init_from.
-Start find_start(const TrainOptions& options, Job& job, Console& console);
+/// The one way from options to what will run, which a run and its plan share. The steps come in
+/// this order, and all ranks take each together.
+class RunSetup {
+ public:
+  /// Finds the checkpoint or --init_from, looks at the head of the data and checks the options. No
+  /// data is parsed yet, so a bad option is refused at once. A plan has more `ranks` than its job.
+  RunSetup(TrainOptions options, int ranks, Job& job, Console& console);
+  RunSetup(const RunSetup&) = delete;
 
-/// What a checkpoint decides in place of the options.
-void keep_resumed_settings(const TrainOptions& options, const Start& start, Settings& settings,
-                           Console& console);
+  /// Parses the data, and fits the defaults to its size.
+  void open_data();
+  /// In place of that, for a plan that needs no data.
+  void skip_data();
+  /// As size_tables(). `room` is asked only under --fit shrink.
+  IdMap choose_tables(const Dataset* train, const Backend& backend,
+                      absl::FunctionRef<TableRoom()> room);
+
+  Start start;
+  std::optional<TableInputs> table;  ///< Empty for Criteo's schema.
+  Settings settings;
+  std::optional<Inputs> inputs;  ///< Once the data is open.
+
+ private:
+  void resolve();
+  void keep_resumed_settings();
+
+  const TrainOptions options_;
+  int ranks_;
+  Job& job_;
+  Console& console_;
+  Schema schema_;
+  DataFacts facts_;
+};
 
 /// Without `inputs`, it has the least capacity.
-WorkspaceShape shape_of(const TrainOptions& options, const Settings& settings, Precision precision,
+WorkspaceShape shape_of(const Settings& settings, Precision precision,
                         const Inputs* inputs = nullptr, int ranks = 1);
-
-/// As size_tables(), for a run. `room` is asked only under --fit shrink.
-IdMap choose_tables(const TrainOptions& options, const Start& start, const Dataset* train,
-                    const Backend& backend, absl::FunctionRef<TableRoom()> room, Settings& settings,
-                    Job& job, Console& console);
 
 /// Gives a placement that spills to a file the directory for it.
 Placement with_spill_directory(Placement placement, const DataOptions& options);

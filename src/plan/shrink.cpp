@@ -21,8 +21,7 @@ int64_t largest_passing(int64_t least, int64_t most, absl::FunctionRef<bool(int6
 
 }  // namespace
 
-Shrinker::Shrinker(const TrainOptions& options, const Settings& settings, const TableRoom& room,
-                   bool shares_memory)
+Shrinker::Shrinker(const Settings& settings, const TableRoom& room, bool shares_memory)
     : model_(settings.model), room_(room.with_margin()), shares_memory_(shares_memory) {
   RowFormat format{model_.embedding.row_type, settings.optimizer.kind};
   formats_ = {format};
@@ -32,7 +31,7 @@ Shrinker::Shrinker(const TrainOptions& options, const Settings& settings, const 
     format.optimizer = OptimizerKind::kRowwiseAdagrad;
     formats_.push_back(format);
   }
-  if (format.type == NumberType::kFloat32 && !options.model.embedding_dtype) {
+  if (format.type == NumberType::kFloat32 && !settings.has_row_type) {
     format.type = NumberType::kBFloat16;
     formats_.push_back(format);
   }

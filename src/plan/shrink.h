@@ -20,8 +20,7 @@ struct RowFormat {
 class Shrinker {
  public:
   /// With `shares_memory`, vocabularies take their memory from the tables'.
-  Shrinker(const TrainOptions& options, const Settings& settings, const TableRoom& room,
-           bool shares_memory);
+  Shrinker(const Settings& settings, const TableRoom& room, bool shares_memory);
 
   /// Whether any format makes tables of these sizes fit.
   bool can_keep(const std::vector<int64_t>& rows) const;

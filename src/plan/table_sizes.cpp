@@ -16,16 +16,16 @@ struct Vocabularies {
   std::string loss;  ///< On rank 0, what was left out for want of memory, if anything was.
 };
 
-Vocabularies count_vocabularies(const TrainOptions& options, const TableSources& sources,
-                                const Settings& settings, const Console& console) {
+Vocabularies count_vocabularies(const TableSources& sources, const Settings& settings,
+                                const Console& console) {
   const int64_t min_count = settings.min_count;
   const IdMap empty = IdMap::without_ids(std::ssize(sources.train->schema().sparse));
   const IdMap& known = sources.saved_ids ? *sources.saved_ids : empty;
-  RankingOptions limits{.min_count = min_count, .directory = cache_directory(options.data)};
+  RankingOptions limits{.min_count = min_count, .directory = cache_directory(settings.data)};
   limits.pause = [&] { console.stop_if_interrupted(); };
   limits.counting_bytes =
       std::clamp(std::min(available_host_memory() / 4,
-                          options.ranks.memory_budget.value_or(limits.counting_bytes)),
+                          settings.ranks.memory_budget.value_or(limits.counting_bytes)),
                  int64_t{64} << 20, limits.counting_bytes);
   if (sources.shrinker != nullptr) limits.most_ids = sources.shrinker->most_rows();
   IdRanking ranking = rank_ids(*sources.train, limits, known.vocabularies());
@@ -58,12 +58,12 @@ Vocabularies count_vocabularies(const TrainOptions& options, const TableSources&
                       100 * covered / std::max<int64_t>(ranking.occurrences, 1))};
 }
 
-Vocabularies count_on_leader(const TrainOptions& options, const TableSources& sources,
-                             const Settings& settings, Job& job, const Console& console) {
+Vocabularies count_on_leader(const TableSources& sources, const Settings& settings, Job& job,
+                             const Console& console) {
   std::optional<Vocabularies> fitted;
   if (job.is_leader()) {
     const BorrowedThreads threads(job);
-    fitted = count_vocabularies(options, sources, settings, console);
+    fitted = count_vocabularies(sources, settings, console);
   }
   std::vector<std::vector<int64_t>> vocabularies;
   for (size_t table = 0; table < sources.train->schema().sparse.size() && !job.is_alone();
@@ -80,12 +80,12 @@ Vocabularies count_on_leader(const TrainOptions& options, const TableSources& so
                 : Vocabularies{IdMap::from_vocabularies(std::move(vocabularies))};
 }
 
-Vocabularies fit_vocabularies(const TrainOptions& options, const TableSources& sources,
-                              Settings& settings, Job& job, Console& console) {
+Vocabularies fit_vocabularies(const TableSources& sources, Settings& settings, Job& job,
+                              Console& console) {
   console.say("Counting ids: those seen {} times or more get rows of their own (--min_count){}.",
               settings.min_count, sources.shrinker != nullptr ? ", as far as they fit" : "");
   job.now_doing("counting ids");
-  Vocabularies fitted = count_on_leader(options, sources, settings, job, console);
+  Vocabularies fitted = count_on_leader(sources, settings, job, console);
   int64_t added = 0;
   for (size_t i = 0; FeatureConfig & table : settings.model.embedding.features) {
     const int64_t rows = fitted.ids.table_rows()[i++];
@@ -100,13 +100,12 @@ Vocabularies fit_vocabularies(const TrainOptions& options, const TableSources& s
   return fitted;
 }
 
-Vocabularies choose_rows(const TrainOptions& options, TableSources& sources, Settings& settings,
-                         Job& job, Console& console) {
+Vocabularies choose_rows(TableSources& sources, Settings& settings, Job& job, Console& console) {
   const bool must_cut = sources.shrinker != nullptr && !sources.has_weights &&
                         !sources.shrinker->can_keep(settings.table_rows());
-  const bool can_count = sources.train != nullptr && !options.data.is_random();
+  const bool can_count = sources.train != nullptr && !settings.data.is_random();
   if (settings.fits_vocabularies || (can_count && (settings.extends_vocabularies || must_cut)))
-    return fit_vocabularies(options, sources, settings, job, console);
+    return fit_vocabularies(sources, settings, job, console);
   if (sources.saved_ids) return {std::move(*sources.saved_ids)};
   if (!must_cut) return {IdMap::modulo(settings.table_rows())};
 
@@ -124,9 +123,8 @@ Vocabularies choose_rows(const TrainOptions& options, TableSources& sources, Set
 
 }  // namespace
 
-IdMap size_tables(const TrainOptions& options, TableSources sources, Settings& settings, Job& job,
-                  Console& console) {
-  Vocabularies chosen = choose_rows(options, sources, settings, job, console);
+IdMap size_tables(TableSources sources, Settings& settings, Job& job, Console& console) {
+  Vocabularies chosen = choose_rows(sources, settings, job, console);
   if (sources.shrinker == nullptr) return std::move(chosen.ids);
   std::string picked = sources.shrinker->choose_format(settings);
   if (!chosen.loss.empty()) picked += (picked.empty() ? "" : "; ") + chosen.loss;

@@ -19,7 +19,6 @@ struct TableSources {
 
 /// Decides which ids get which rows, counting them if need be, and sizes the tables in `settings`.
 /// With a shrinker it chooses their format too, and says what it chose. All ranks call it.
-IdMap size_tables(const TrainOptions& options, TableSources sources, Settings& settings, Job& job,
-                  Console& console);
+IdMap size_tables(TableSources sources, Settings& settings, Job& job, Console& console);
 
 }  // namespace hotrow

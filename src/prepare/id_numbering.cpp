@@ -212,10 +212,11 @@ Numbering number_ids(const JoinedFiles& values, const File& ids, const Numbering
   return ColumnNumberer(values, ids, options).run();
 }
 
-uint64_t numbering_digest(const JoinedFiles& values, const File& ids, int64_t id_limit) {
+uint64_t list_numbered_values(const JoinedFiles& values, const File& ids, int64_t id_limit,
+                              File list) {
   constexpr int64_t kChunk = 1 << 14;
   const int64_t rows = values.bytes() / int64_t{sizeof(uint32_t)};
-  std::vector<uint32_t> before(kChunk), after(kChunk);
+  std::vector<uint32_t> before(kChunk), after(kChunk), found;
   RandomKey key;
   int64_t next_id = kFirstId;
   for (int64_t first = 0; first < rows && next_id < id_limit; first += kChunk) {
@@ -226,8 +227,11 @@ uint64_t numbering_digest(const JoinedFiles& values, const File& ids, int64_t id
     for (int64_t i = 0; i < count; ++i) {
       if (after[i] != next_id) continue;
       key = key.at(before[i]);
+      found.push_back(before[i]);
       ++next_id;
     }
+    list.append(std::as_bytes(std::span(found)));
+    found.clear();
   }
   return key.value;
 }

@@ -24,7 +24,9 @@ struct Numbering {
 /// Runs on the calling thread, in linear time whether or not the vocabulary fits the memory.
 Numbering number_ids(const JoinedFiles& values, const File& ids, const NumberingOptions& options);
 
-/// Stands for which value got which id, given what number_ids() read and wrote.
-uint64_t numbering_digest(const JoinedFiles& values, const File& ids, int64_t id_limit);
+/// Given what number_ids() read and wrote, appends each numbered value to `list` in the order of
+/// the ids, and returns a digest of them.
+uint64_t list_numbered_values(const JoinedFiles& values, const File& ids, int64_t id_limit,
+                              File list);
 
 }  // namespace hotrow

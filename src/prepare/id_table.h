@@ -5,13 +5,10 @@
 #include <span>
 #include <utility>
 
+#include "data/criteo/id_values.h"
 #include "prepare/pages.h"
 
 namespace hotrow {
-
-/// TorchRec's numbering never uses 0.
-constexpr uint32_t kRareId = 1;
-constexpr uint32_t kFirstId = 2;
 
 /// Numbers values in the order that they first come, within a fixed amount of memory. A value
 /// takes eight bytes in one cache line, half of what a general hash map would miss for.

@@ -16,6 +16,7 @@ namespace hotrow {
 namespace {
 
 constexpr const char* kNumberedFileName = "ids";
+constexpr const char* kListFileName = "list";
 
 /// Runs task(0) to task(count - 1), `teams` at a time. A task that calls its second argument gets
 /// its current share of the threads. After a failure, the tasks that have begun are finished, and
@@ -60,6 +61,7 @@ ParsedLogs::ParsedLogs(const PrepareOptions& options, const std::vector<RawLog>&
   if (!options.contiguous_ids) return;
   for (const std::string& name : criteo_schema().sparse) {
     numbered_.push_back(work.step(name, recipe.numbered));
+    listed_.push_back(work.step(name + "_values", recipe.numbered));
   }
 }
 
@@ -86,7 +88,8 @@ std::vector<NamedRows> ParsedLogs::days() {
 
 std::vector<int64_t> ParsedLogs::id_limits() {
   std::vector<int64_t> limits(kCriteoSparse, int64_t{1} << 32);
-  if (!std::ranges::all_of(numbered_, [](const Step& step) { return step.result().has_value(); }))
+  const auto is_finished = [](const Step& step) { return step.result().has_value(); };
+  if (!std::ranges::all_of(numbered_, is_finished) || !std::ranges::all_of(listed_, is_finished))
     number();
   std::ranges::transform(numbered_, limits.begin(),
                          [](const Step& step) { return std::stoll(*step.result()); });
@@ -113,13 +116,20 @@ std::vector<std::string> ParsedLogs::numberings() const {
   return lines;
 }
 
+std::vector<Path> ParsedLogs::listed_values() const {
+  std::vector<Path> files(listed_.size());
+  std::ranges::transform(listed_, files.begin(),
+                         [](const Step& step) { return step.file(kListFileName); });
+  return files;
+}
+
 void ParsedLogs::drop_columns() const {
   std::ranges::for_each(parsed_, &Step::drop_files);
   std::ranges::for_each(numbered_, &Step::drop_files);
 }
 
 bool ParsedLogs::is_numbered(int64_t feature) const {
-  return options_.contiguous_ids && numbered_[feature].result() &&
+  return options_.contiguous_ids && numbered_[feature].result() && listed_[feature].result() &&
          exists(numbered_[feature].file(kNumberedFileName));
 }
 
@@ -185,9 +195,13 @@ void ParsedLogs::number() {
         number_ids(values, File::create(step.file(kNumberedFileName)),
                    {options_.frequency_threshold, resources_.memory / workers, step.directory(),
                     [&](int64_t count) { progress.advance(count); }});
-    step.finish(fmt::format(
-        "{} {:016x}", numbering.id_limit,
-        numbering_digest(values, File::open(step.file(kNumberedFileName)), numbering.id_limit)));
+    const Step& listed = listed_[features[i]];
+    listed.begin();
+    const uint64_t digest =
+        list_numbered_values(values, File::open(step.file(kNumberedFileName)), numbering.id_limit,
+                             File::create(listed.file(kListFileName)));
+    listed.finish();
+    step.finish(fmt::format("{} {:016x}", numbering.id_limit, digest));
     for (const Step& parsed : parsed_) std::filesystem::remove(parsed.file(name));
     spilled += numbering.has_spilled;
   });

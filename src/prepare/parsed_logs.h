@@ -22,9 +22,11 @@ class ParsedLogs {
   std::vector<int64_t> id_limits();
   /// After id_limits(): a line for each feature, which differs if any value's id does.
   std::vector<std::string> numberings() const;
+  /// After id_limits(): for each feature, the file of its values in the order of their ids.
+  std::vector<Path> listed_values() const;
   /// Makes whatever is missing of the files.
   ColumnFiles columns();
-  /// Frees the files, but keeps days() and id_limits().
+  /// Frees the files, but keeps days(), id_limits() and listed_values().
   void drop_columns() const;
 
  private:
@@ -40,6 +42,7 @@ class ParsedLogs {
   PrepareObserver& observer_;
   std::vector<Step> parsed_;    ///< For each log.
   std::vector<Step> numbered_;  ///< For each feature, if ids are to be contiguous.
+  std::vector<Step> listed_;    ///< Likewise.
 };
 
 }  // namespace hotrow

@@ -7,8 +7,10 @@
 
 #include "base/error.h"
 #include "base/host_memory.h"
+#include "base/partial_path.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
+#include "data/criteo/id_values.h"
 #include "prepare/bag_maps.h"
 #include "prepare/blocks.h"
 #include "prepare/output_writers.h"
@@ -77,6 +79,11 @@ class Preparation {
     if (!outputs.empty()) {
       write(outputs, {options_.shuffle ? splits[0].end : 0,
                       static_cast<uint64_t>(options_.seed.value_or(0))});
+    }
+    if (options_.contiguous_ids) {
+      remove_leftovers(output_.staging(), IdValues::kFileName);
+      IdValues::write(output_.staging() / IdValues::kFileName, parsed_.listed_values(),
+                      table_rows(), id_numbering());
     }
 
     PreparedRecord record{.layout = options_.layout_name(),

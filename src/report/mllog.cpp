@@ -37,7 +37,7 @@ void Mllog::point(const char* key, const nlohmann::json& value) {
   console_.record(event_line(kPointEvent, key, value));
 }
 
-void Mllog::start_run(const TrainOptions& options, const Settings& settings) {
+void Mllog::start_run(const Settings& settings) {
   point("submission_benchmark", "dlrm_dcnv2");
   point("submission_org", "hotrow");
   point("submission_division", "closed");
@@ -45,13 +45,13 @@ void Mllog::start_run(const TrainOptions& options, const Settings& settings) {
   point("submission_platform", "hotrow");
   point("global_batch_size", settings.global_batch);
   point("gradient_accumulation_steps", 1);
-  point("seed", options.loop.seed);
+  point("seed", settings.loop.seed);
   point("opt_name", name_of(settings.optimizer.kind));
   point("opt_base_learning_rate", settings.schedule.rate);
   point("opt_adagrad_learning_rate_decay", 0);
   point("opt_weight_decay", 0);
   point("opt_adagrad_initial_accumulator_value", 0);
-  point("opt_adagrad_epsilon", options.optimizer.epsilon.value_or(1e-8));
+  point("opt_adagrad_epsilon", settings.given_epsilon.value_or(1e-8));
   point("opt_learning_rate_warmup_steps", settings.schedule.warmup_steps);
   point("opt_learning_rate_decay_start_step", settings.schedule.decay_start);
   point("opt_learning_rate_decay_steps", settings.schedule.decay_steps);

@@ -14,7 +14,7 @@ class Mllog {
   explicit Mllog(Console& console);
 
   /// Starts the run's clock, so it comes before the data is opened.
-  void start_run(const TrainOptions& options, const Settings& settings);
+  void start_run(const Settings& settings);
   void count_training_rows(int64_t rows);
   void start_epoch(int64_t epochs);
   void end_epoch(int64_t epochs);

@@ -8,6 +8,7 @@
 
 #include "report/mllog.h"
 #include "spec/options_in_effect.h"
+#include "task/binary/auc.h"
 
 namespace hotrow {
 namespace {
@@ -34,15 +35,15 @@ class DlrmMainLines final : public ScriptLines {
 
   bool follows_each_step() const override { return true; }
 
-  void before_data(const TrainOptions& options, const Settings& settings, int ranks) override {
+  void before_data(const Settings& settings, int ranks) override {
     const RateSchedule& rate = settings.schedule;
     console_.record(fmt::format(
         "PARAMS: (lr, batch_size, warmup_steps, decay_start, decay_steps): ({}, {}, {}, {}, {})",
         python_literal(rate.rate), settings.global_batch / ranks, rate.warmup_steps,
         rate.decay_start, rate.decay_steps));
-    const auto items = python_items(options_in_effect(options, settings, ranks), "'{}': {}");
+    const auto items = python_items(options_in_effect(settings, ranks), "'{}': {}");
     console_.record(fmt::format("{{{}}}", fmt::join(items, ",\n ")));
-    events_.start_run(options, settings);
+    events_.start_run(settings);
   }
   void before_training(int64_t rows) override { events_.count_training_rows(rows); }
   void before_epoch(int64_t epochs) override { events_.start_epoch(epochs); }
@@ -54,7 +55,7 @@ class DlrmMainLines final : public ScriptLines {
     events_.start_validation(epochs);
   }
   void after_validation(double epochs, const Metrics& metrics) override {
-    events_.end_validation(epochs, metrics.auroc, metrics.samples);
+    events_.end_validation(epochs, metrics[kAuroc], metrics.samples);
   }
   void reached_target(double epochs) override { events_.end_run(epochs, true); }
   void after_epoch(int64_t epochs_before) override { events_.end_epoch(epochs_before); }
@@ -70,8 +71,8 @@ class NvtLines final : public ScriptLines {
  public:
   explicit NvtLines(Console& console) : console_(console) {}
 
-  void before_data(const TrainOptions& options, const Settings& settings, int ranks) override {
-    const auto items = python_items(options_in_effect(options, settings, ranks), "{}={}");
+  void before_data(const Settings& settings, int ranks) override {
+    const auto items = python_items(options_in_effect(settings, ranks), "{}={}");
     console_.say("Running with args Namespace({})", fmt::join(items, ", "));
   }
   void before_epoch(int64_t epochs) override { console_.say("starting the {} epoch now", epochs); }
@@ -88,15 +89,16 @@ class NvtLines final : public ScriptLines {
     is_within_epoch_ = steps_in_epoch > 0;
   }
   void after_validation(double /*epochs*/, const Metrics& metrics) override {
-    if (metrics.auroc) console_.say("AUROC over validation set: {:#}.", *metrics.auroc);
+    if (metrics[kAuroc]) console_.say("AUROC over validation set: {:#}.", *metrics[kAuroc]);
     print("validation", metrics, is_within_epoch_ ? "" : " over validation set");
   }
   void after_test(const Metrics& metrics) override { print("test", metrics, " over test set"); }
 
  private:
   void print(const char* split, const Metrics& metrics, const char* loss_title) {
-    console_.say("Accuracy over {} set: {:#}.", split, metrics.accuracy.value());
-    console_.say("binary cross entropy loss{} tensor({:.4f})", loss_title, metrics.logloss.value());
+    console_.say("Accuracy over {} set: {:#}.", split, metrics[kAccuracy].value());
+    console_.say("binary cross entropy loss{} tensor({:.4f})", loss_title,
+                 metrics[kLogLoss].value());
   }
 
   Console& console_;

@@ -4,7 +4,7 @@
 
 #include "base/console.h"
 #include "spec/settings.h"
-#include "task/binary/auc.h"
+#include "task/metrics.h"
 
 namespace hotrow {
 
@@ -19,8 +19,7 @@ class ScriptLines {
   /// Whether each step's loss is wanted, and bars that are drawn as tqdm draws them.
   virtual bool follows_each_step() const { return false; }
 
-  virtual void before_data(const TrainOptions& /*options*/, const Settings& /*settings*/,
-                           int /*ranks*/) {}
+  virtual void before_data(const Settings& /*settings*/, int /*ranks*/) {}
   virtual void before_training(int64_t /*rows*/) {}
   virtual void before_epoch(int64_t /*epochs*/) {}
   virtual void after_step(double /*loss*/) {}

@@ -13,24 +13,6 @@ Record or_null(const std::optional<double>& figure) {
   return figure ? Record(*figure) : Record();
 }
 
-void add_metrics(Record& record, const std::string& prefix, const Metrics& metrics) {
-  record[prefix + "auroc"] = or_null(metrics.auroc);
-  record[prefix + "logloss"] = or_null(metrics.logloss);
-  record[prefix + "normalized_entropy"] = or_null(metrics.normalized_entropy);
-  record[prefix + "calibration"] = or_null(metrics.calibration);
-  record[prefix + "samples"] = metrics.samples;
-  if (metrics.weighted_logloss) {
-    record[prefix + "weighted_auroc"] = or_null(metrics.weighted_auroc);
-    record[prefix + "weighted_logloss"] = *metrics.weighted_logloss;
-  }
-  if (metrics.groups) {
-    record[prefix + "grouped_auroc"] = or_null(metrics.grouped_auroc);
-    record[prefix + "groups"] = *metrics.groups;
-  }
-  for (const Metrics& one : metrics.labels)
-    add_metrics(record[prefix + "labels"][one.label], "", one);
-}
-
 void add_worth(Record& record, const Worth& worth) {
   Record features, errors;
   for (const auto& [name, drop, error] : worth.features) {
@@ -57,12 +39,6 @@ Record record_at(const Position& position, const std::string& split) {
 
 }  // namespace
 
-std::string metrics_to_text(const Metrics& metrics) {
-  Record record;
-  add_metrics(record, "", metrics);
-  return record.dump(2) + "\n";
-}
-
 std::string evaluation_to_text(const Position& position, const std::string& split,
                                const Metrics& metrics) {
   return evaluation_line(position, split, metrics).dump() + "\n";
@@ -79,12 +55,12 @@ Record training_line(const Position& position, const TrainingRecord& record) {
 Record evaluation_line(const Position& position, const std::string& split, const Metrics& metrics,
                        const Worth& worth) {
   Record line = record_at(position, split);
-  add_metrics(line, "", metrics);
+  metrics.add_to(line);
   if (worth.ids || !worth.features.empty()) add_worth(line, worth);
   return line;
 }
 
-std::string summary_to_text(const TrainSummary& summary) {
+std::string summary_to_text(const TrainSummary& summary, const Task& task) {
   const MemoryPlan& memory = summary.memory;
   Record record = {{"version", 1},
                    {"device", summary.device},
@@ -97,8 +73,8 @@ std::string summary_to_text(const TrainSummary& summary) {
                    {"best_epoch", summary.best_epoch ? Record(*summary.best_epoch) : Record()},
                    {"train_samples", summary.train_samples},
                    {"train_loss", or_null(summary.train_loss)}};
-  add_metrics(record, "val_", summary.val.value_or(Metrics{}));
-  add_metrics(record, "test_", summary.test.value_or(Metrics{}));
+  summary.val.value_or(task.unmeasured()).add_to(record, "val_");
+  summary.test.value_or(task.unmeasured()).add_to(record, "test_");
   record.update({{"samples_per_second", or_null(summary.samples_per_second)},
                  {"steady_samples_per_second", or_null(summary.steady_samples_per_second)},
                  {"seconds_preparing_data", summary.seconds_preparing_data},

@@ -7,17 +7,18 @@
 
 #include "backend/memory_pool.h"
 #include "embedding/row_cache.h"
-#include "task/binary/auc.h"
+#include "task/task.h"
 
 // A run's results, and how they are written as JSON.
 
 namespace hotrow {
 
-/// The AUC that a model loses on validation rows when features are shuffled between those rows.
+/// The score, on its task's scale, that a model loses on validation rows when features are shuffled
+/// between those rows.
 struct Worth {
   struct Feature {
     std::string name;
-    double auc = 0;
+    double drop = 0;
     double error = 0;  ///< The standard error.
   };
 
@@ -25,7 +26,7 @@ struct Worth {
   int64_t feature_samples = 0;
   std::optional<double> ids;  ///< Of all ids together.
   double ids_error = 0;       ///< Its standard error.
-  double auc = 0;             ///< Of those rows as they are.
+  double score = 0;           ///< Of those rows as they are.
 };
 
 /// What a run did. A figure that it did not measure is empty.
@@ -67,9 +68,6 @@ struct TrainingRecord {
   double samples_per_second = 0;
 };
 
-/// As a JSON object.
-std::string metrics_to_text(const Metrics& metrics);
-
 /// Where a run is.
 struct Position {
   int64_t step = 0;
@@ -84,6 +82,6 @@ nlohmann::ordered_json training_line(const Position& position, const TrainingRec
 nlohmann::ordered_json evaluation_line(const Position& position, const std::string& split,
                                        const Metrics& metrics, const Worth& worth = {});
 /// As summary.json.
-std::string summary_to_text(const TrainSummary& summary);
+std::string summary_to_text(const TrainSummary& summary, const Task& task);
 
 }  // namespace hotrow

@@ -109,12 +109,13 @@ Path Checkpoints::save(const Weights& model, Stream& stream, const IdMap& ids, M
   json["version"] = TrainingState::kVersion;
   if (!state.warnings.empty()) json["warnings"] = state.warnings;
   Path path = directory_ / fmt::format("step-{:09}", state.step.step);
-  save_model(path, model, stream, ids, std::move(manifest), job_,
-             json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n",
-             [&](const Path& partial) {
-               // Not links, with which one damaged file would damage every checkpoint.
-               if (best_model) copy_model_files(*best_model, partial / kBestName, job_);
-             });
+  save_model(
+      path, model, stream, ids, std::move(manifest), job_,
+      {.training_state = json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n",
+       .add_more = [&](const Path& partial) {
+         // Not links, with which one damaged file would damage every checkpoint.
+         if (best_model) copy_model_files(*best_model, partial / kBestName, job_);
+       }});
   if (!job_.is_leader()) return path;
   remove_whole_directory(directory_.parent_path() / kEarlierName);
   // Any of a later step are damaged ones that --resume passed over. They stay until they are

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/json_numbers.h"
 #include "base/text.h"
-#include "options/names.h"
+#include "options/network_settings.h"
 #include "saved/manifest_checksums.h"
 
 namespace hotrow {
@@ -32,20 +32,14 @@ Json model_json(const ModelConfig& model) {
                       {"multi_hot_size", table.multi_hot_size},
                       {"initial_bound", table.initial_bound}});
   }
-  return {{"embedding_dim", model.embedding.dim},
-          {"embedding_dtype", name_of(model.embedding.row_type)},
-          {"dense_arch_layer_sizes", model.dense_layers},
-          {"over_arch_layer_sizes", model.over_layers},
-          {"interaction_type", name_of(model.interaction)},
-          {"dcn_num_layers", model.dcn_layers},
-          {"dcn_low_rank_dim", model.dcn_rank},
-          {"dcn_structure", name_of(model.dcn_structure)},
-          {"normalization", name_of(model.normalization)},
-          {"interaction_branch1_layer_sizes", model.branch1_layers},
-          {"interaction_branch2_layer_sizes", model.branch2_layers},
-          {"multi_hot_distribution_type", name_of(model.embedding.multi_hot_distribution)},
-          {"exact_multi_hot", model.embedding.exact_multi_hot},
-          {"tables", tables}};
+  Json json = {{"embedding_dim", model.embedding.dim},
+               {"embedding_dtype", name_of(model.embedding.row_type)}};
+  for (const NetworkSetting& setting : network_settings())
+    setting.visit(model, [&](const auto& value) { json[setting.name] = written_form(value); });
+  json.update({{"multi_hot_distribution_type", name_of(model.embedding.multi_hot_distribution)},
+               {"exact_multi_hot", model.embedding.exact_multi_hot},
+               {"tables", tables}});
+  return json;
 }
 
 ModelConfig parse_model(const Json& json, const Schema& schema) {
@@ -54,18 +48,19 @@ ModelConfig parse_model(const Json& json, const Schema& schema) {
                     .embedding = {.dim = whole_number(json.at("embedding_dim")),
                                   .multi_hot_distribution = choice_at<MultiHotDistribution>(
                                       json, "multi_hot_distribution_type"),
-                                  .exact_multi_hot = json.at("exact_multi_hot")},
-                    .dense_layers = whole_numbers(json.at("dense_arch_layer_sizes")),
-                    .over_layers = whole_numbers(json.at("over_arch_layer_sizes")),
-                    .interaction = choice_at<InteractionType>(json, "interaction_type"),
-                    .dcn_layers = whole_number(json.at("dcn_num_layers")),
-                    .dcn_rank = whole_number(json.at("dcn_low_rank_dim")),
-                    .branch1_layers = whole_numbers(json.at("interaction_branch1_layer_sizes")),
-                    .branch2_layers = whole_numbers(json.at("interaction_branch2_layer_sizes"))};
-  if (json.contains("dcn_structure"))
-    model.dcn_structure = choice_at<DcnStructure>(json, "dcn_structure");
-  if (json.contains("normalization"))
-    model.normalization = choice_at<Normalization>(json, "normalization");
+                                  .exact_multi_hot = json.at("exact_multi_hot")}};
+  for (const NetworkSetting& setting : network_settings()) {
+    if (!setting.is_torchrecs && !json.contains(setting.name)) continue;
+    setting.visit(model, [&]<class T>(T& value) {
+      if constexpr (Named<T>) {
+        value = choice_at<T>(json, setting.name);
+      } else if constexpr (std::is_same_v<T, LayerSizes>) {
+        value = whole_numbers(json.at(setting.name));
+      } else {
+        value = whole_number(json.at(setting.name));
+      }
+    });
+  }
   if (json.contains("embedding_dtype"))
     model.embedding.row_type = choice_at<NumberType>(json, "embedding_dtype");
   std::vector<std::string> features;
@@ -126,8 +121,8 @@ Json columns_json(const Columns& columns) {
                     {"edges", numbers.edges},
                     {"shifts", numbers.shifts}});
     }
-    if (!column.positive.empty())
-      entry.update({{"positive", column.positive}, {"negative", column.negative}});
+    if (!column.words.empty())
+      entry.update({{"positive", column.words[1]}, {"negative", column.words[0]}});
     add_spelling(column.spelling, entry);
     used.push_back(entry);
   }
@@ -154,9 +149,9 @@ Columns parse_columns(const Json& json) {
   for (const Json& entry : json.at("used")) {
     Column column{.name = entry.at("name"),
                   .role = choice_at<Role>(entry, "role"),
-                  .positive = entry.value("positive", ""),
-                  .negative = entry.value("negative", ""),
                   .spelling = parse_spelling(entry)};
+    if (!entry.value("positive", "").empty())
+      column.words = {entry.value("negative", ""), entry.at("positive").get<std::string>()};
     if (column.is_dense()) {
       column.transform = {entry.at("least"), entry.at("most"),  entry.at("center"),
                           entry.at("scale"), entry.at("edges"), whole_numbers(entry.at("shifts"))};
@@ -203,7 +198,8 @@ Manifest parse_manifest(const Json& json) {
                     .optimizer_files = json.value("optimizer_files", std::vector<std::string>()),
                     .checkpoint_file = json.value("checkpoint_file", ""),
                     .text_file = json.value("text_file", ""),
-                    .id_numbering = json.value("id_numbering", "")};
+                    .id_numbering = json.value("id_numbering", ""),
+                    .id_values_file = json.value("id_values_file", "")};
   if (json.contains("bag_sizes")) {
     manifest.bag_sizes = whole_numbers(json.at("bag_sizes"));
     const auto is_size = [](int64_t size) { return size > 0 && size < int64_t{1} << 32; };
@@ -222,6 +218,7 @@ Manifest parse_manifest(const Json& json) {
   std::vector<std::string> names = manifest.weight_files;
   if (!manifest.vocabulary_file.empty()) names.push_back(manifest.vocabulary_file);
   if (!manifest.text_file.empty()) names.push_back(manifest.text_file);
+  if (!manifest.id_values_file.empty()) names.push_back(manifest.id_values_file);
   if (!manifest.checkpoint_file.empty()) names.push_back(manifest.checkpoint_file);
   names.insert(names.end(), manifest.optimizer_files.begin(), manifest.optimizer_files.end());
   for (const std::string& name : names) {
@@ -292,6 +289,7 @@ void Manifest::write(const Path& directory) const {
   if (!vocabulary_file.empty()) json["vocabulary_file"] = vocabulary_file;
   if (!text_file.empty()) json["text_file"] = text_file;
   if (!id_numbering.empty()) json["id_numbering"] = id_numbering;
+  if (!id_values_file.empty()) json["id_values_file"] = id_values_file;
   if (!bag_sizes.empty()) json["bag_sizes"] = bag_sizes;
   if (columns) json["columns"] = columns_json(*columns);
   if (!usual_values.empty()) json["usual_values"] = usual_values_json(usual_values);

@@ -43,6 +43,7 @@ struct Manifest {
   /// Of each sparse feature, if Criteo's bags were expanded in the data. Otherwise empty.
   std::vector<int64_t> bag_sizes;
   UsualColumns usual_values;
+  std::string id_values_file;  ///< The IdValues of its data, if that was prepared.
 
   /// The earliest format version that can hold it, which is the one that it is written in.
   int64_t version() const;

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/one_version.h"
 #include "base/text.h"
+#include "data/criteo/id_values.h"
 #include "saved/atomic_directory.h"
 #include "saved/manifest_checksums.h"
 #include "saved/tensor_files.h"
@@ -72,7 +73,8 @@ Path find_model(const Path& path) {
 }  // namespace
 
 bool holds_only_a_model(const Path& directory) {
-  static const std::regex tensors(R"((dense|vocabularies|texts|tables-\d+)\.safetensors)");
+  static const std::regex tensors(
+      R"((dense|vocabularies|texts|id_values|tables-\d+)\.safetensors)");
   if (!fs::is_directory(directory)) return false;
   bool has_tensors = false;
   for (const Path& file : fs::directory_iterator(directory)) {
@@ -103,9 +105,8 @@ bool is_place_for_a_model(const Path& directory) {
 }
 
 void save_model(const Path& directory, const Weights& model, Stream& stream, const IdMap& ids,
-                Manifest manifest, Job& job, const std::string& training_state,
-                const std::function<void(const Path&)>& add_more) {
-  const bool is_checkpoint = !training_state.empty();
+                Manifest manifest, Job& job, const SavedExtras& extras) {
+  const bool is_checkpoint = !extras.training_state.empty();
   job.now_doing(is_checkpoint ? "writing a checkpoint" : "saving the model", Progress::kWriting);
   std::optional<AtomicDirectory> output;
   if (job.is_leader()) output.emplace(directory);
@@ -126,13 +127,17 @@ void save_model(const Path& directory, const Weights& model, Stream& stream, con
   }
   if (output && is_checkpoint) {
     written.push_back(manifest.checkpoint_file = kCheckpointFile);
-    write_file_atomically(partial / kCheckpointFile, training_state);
+    write_file_atomically(partial / kCheckpointFile, extras.training_state);
   }
   if (output && ids.has_vocabularies()) {
     for (const std::string& name : write_vocabularies(partial, ids, manifest))
       written.push_back(name);
   }
-  if (add_more) add_more(partial);
+  if (output && extras.id_values) {
+    written.push_back(manifest.id_values_file = IdValues::kFileName);
+    extras.id_values->copy_to(partial / IdValues::kFileName);
+  }
+  if (extras.add_more) extras.add_more(partial);
   gather_checksums(partial, written, job, manifest);
   if (!output) return;
   manifest.write(partial);
@@ -169,7 +174,8 @@ void StartingPoint::open_model(const Path& path, int part, int parts, bool reads
   for (int number = 0; const auto& [name, entry] : manifest_->files)
     files_.at(name).expect(
         entry.bytes, entry.xxh3,
-        number++ % parts == part && (reads_rows || !name.starts_with("tables-")));
+        number++ % parts == part &&
+            (reads_rows || !(name.starts_with("tables-") || name == manifest_->id_values_file)));
 
   for (auto& [name, file] : files_) {
     if (!manifest_->files.contains(name))

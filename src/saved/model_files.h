@@ -22,13 +22,20 @@ bool holds_only_a_model(const Path& directory);
 /// Whether it is missing, empty or a model alone, even while another save replaces it.
 bool is_place_for_a_model(const Path& directory);
 
+/// What some models are saved with.
+struct SavedExtras {
+  /// With one, it is a checkpoint, and has the optimiser's state too.
+  std::string training_state;
+  std::optional<HeldFile> id_values;
+  /// Each rank calls it with the unfinished directory.
+  std::function<void(const Path&)> add_more;
+};
+
 /// Writes the model as the directory `directory`, whole or not at all, in place of any that is
-/// there. `manifest` brings what the model does not know: its data and `training`.
-/// With a `training_state` it is a checkpoint, and has the optimiser's state too. All ranks call
-/// it. Each calls `add_more` with the unfinished directory.
+/// there. `manifest` brings what the model does not know: its data and `training`. All ranks call
+/// it.
 void save_model(const Path& directory, const Weights& model, Stream& stream, const IdMap& ids,
-                Manifest manifest, Job& job, const std::string& training_state = "",
-                const std::function<void(const Path&)>& add_more = {});
+                Manifest manifest, Job& job, const SavedExtras& extras = {});
 
 /// What --init_from names: a run's directory, a model's, or a file with some of a model's tensors.
 /// It holds the files of one version, whatever is saved under that name meanwhile.

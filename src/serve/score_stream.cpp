@@ -1,5 +1,6 @@
 #include "serve/score_stream.h"
 
+#include <atomic>
 #include <numeric>
 
 #include "base/text.h"
@@ -66,29 +67,6 @@ std::string evaluation_by_train(const Scorer& scorer, const std::string& data_op
                      data_options);
 }
 
-/// The layouts that only `train` reads.
-void refuse_unscored_layout(const TableSource& source, const Scorer& scorer) {
-  const Path& path = source.path;
-  if (is_criteo_binary(path)) return;
-  const Path beside = path.has_parent_path() ? path.parent_path() : ".";
-  std::string option;
-  if (std::filesystem::is_directory(path)) {
-    option = train_option_for(path);
-  } else if (path.extension() == ".npy" || path.extension() == ".npz" ||
-             path.filename() == kPreparedRecordName) {
-    option = train_option_for(beside);
-    if (option.empty()) option = "--in_memory_binary_criteo_path " + beside.native();
-  } else if (path.extension() == ".parquet") {
-    option = "--binary_path " + (beside / "..").lexically_normal().native();
-  } else {
-    return;
-  }
-  throw DataError(
-      "{}: for this model, `eval` and `predict` read Criteo text, .bin files and the directory of "
-      "one binary split. Evaluate other prepared data with {}.",
-      source.name, evaluation_by_train(scorer, option));
-}
-
 void check_criteo_form(const TableSource& source, const CriteoForm& form, ScoreStream& stream) {
   const Manifest& saved = stream.scorer.manifest();
   std::string misfit = criteo_misfit(saved, form);
@@ -101,9 +79,18 @@ void check_criteo_form(const TableSource& source, const CriteoForm& form, ScoreS
   throw DataError("{}: {}", source.name, misfit);
 }
 
+/// Returns how many of them are unseen.
+int64_t number_raw_ids(const IdValues& values, Batch& batch) {
+  int64_t unseen = 0;
+  for (int64_t i = 0; int64_t& id : batch.ids) id = values.id_of(i++ / batch.rows, id, unseen);
+  return unseen;
+}
+
 void stream_criteo_text(const TableSource& source, ScoreStream& stream, ScoringWatch& watch,
                         BlockSink sink) {
-  check_criteo_form(source, {}, stream);
+  check_criteo_form(source, CriteoForm::of_text_for(stream.scorer.manifest()), stream);
+  const IdValues* values = stream.scorer.id_values();
+  std::atomic<int64_t> unseen = 0;
   CriteoTextReader reader(source.path, {&stream.bad_rows, stream.needs_labels});
   ScoringBlock block;
   int64_t rows_before = 0;
@@ -114,6 +101,7 @@ void stream_criteo_text(const TableSource& source, ScoreStream& stream, ScoringW
       const int64_t first = i * Scorer::kBatchRows;
       fill_batch(std::span(text.rows).subspan(first, std::min(Scorer::kBatchRows, rows - first)),
                  block.batches[i]);
+      if (values != nullptr) unseen += number_raw_ids(*values, block.batches[i]);
       watch.map_ids(block.batches[i], rows_before + first);
     });
     rows_before += rows;
@@ -124,25 +112,46 @@ void stream_criteo_text(const TableSource& source, ScoreStream& stream, ScoringW
   }
   for (const std::string& remark : reader.remarks())
     stream.console.say("Note: {}: {}.", source.name, remark);
+  if (unseen == 0) return;
+  stream.console.say(
+      "Note: {}: {:.3g}% of its ids got no number of their own when the model's data was prepared, "
+      "and count as rare ones.",
+      source.name, 100.0 * unseen / (rows_before * kCriteoSparse));
 }
 
-void stream_criteo_binary(const TableSource& source, ScoreStream& stream, ScoringWatch& watch,
-                          BlockSink sink) {
+/// Null for text.
+std::unique_ptr<Dataset> open_prepared(const TableSource& source, ScoreStream& stream) {
   const Manifest& saved = stream.scorer.manifest();
   LayoutOptions layout{.multi_hot_sizes = saved.bag_sizes};
   layout.sizes_remedy =
       "If it has bags, evaluate it with " +
       evaluation_by_train(stream.scorer, "--multi_hot_sizes SIZES --val_data " + source.name);
-  const auto data = open_criteo_binary({source.path}, layout);
+  const Path directory = source.path.filename() == kPreparedRecordName
+                             ? absolute(source.path).parent_path()
+                             : source.path;
+  if (!stream.split && !(is_directory(directory) && read_prepared_record(directory)))
+    return open_prepared_file(source.path, layout);
+  const Split split = stream.split.value_or(Split::kTest);
+  auto data = open_split_of(directory, split, layout);
+  stream.console.say("Scoring the {} split{}: {}", name_of(split),
+                     stream.split ? "" : " (--split chooses another)", data->describe());
+  return data;
+}
+
+void stream_criteo(const TableSource& source, ScoreStream& stream, ScoringWatch& watch,
+                   BlockSink sink) {
+  const auto data = open_prepared(source, stream);
+  if (!data) return stream_criteo_text(source, stream, watch, sink);
   check_criteo_form(source, CriteoForm::of(*data), stream);
   note_untransformed(*data, stream.console);
+  const int64_t stored_bytes = source.stored_bytes();
   ScoringBlock block{{Batch()}};
   for (int64_t first = 0; first < data->rows(); first += Scorer::kBatchRows) {
     std::vector<int64_t> rows(std::min(Scorer::kBatchRows, data->rows() - first));
     std::iota(rows.begin(), rows.end(), first);
     data->read(rows, block.batches[0]);
     watch.map_ids(block.batches[0], first);
-    sink(block, first * int64_t{sizeof(CriteoRecord)});
+    sink(block, std::llround(1.0 * stored_bytes * first / data->rows()));
   }
 }
 
@@ -182,18 +191,22 @@ void ScoreStream::read(const std::vector<TableSource>& files,
     throw OptionError(
         "--keys needs named columns, and this model reads Criteo's rows. Join the scores by "
         "position.");
+  if (columns && split)
+    throw OptionError(
+        "--split is for prepared Criteo data, and this model reads named columns. Leave it out.");
   int64_t total = 0;
   for (const TableSource& source : files) {
     if (source.frame) require_named_columns(scorer.manifest(), source.name);
-    if (!columns) refuse_unscored_layout(source, scorer);
     for (const std::string& note : source.notes) console.say("{}", note);
     total += source.stored_bytes();
   }
   ProgressBar bar(console, "Scoring", "MiB");
   ScoringWatch watch(scorer);
+  std::set<Path> days;
   for (int64_t done = 0; const TableSource& source : files) {
-    const auto stream_criteo =
-        is_criteo_binary(source.path) ? stream_criteo_binary : stream_criteo_text;
+    // Any of a day's three NumPy files stands for the day.
+    const auto day = numpy_stem_of(source.path);
+    if (!columns && day && !days.insert(*day).second) continue;
     (columns ? stream_table : stream_criteo)(source, *this, watch,
                                              [&](const ScoringBlock& block, int64_t bytes) {
                                                console.stop_if_interrupted();

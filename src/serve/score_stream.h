@@ -22,7 +22,7 @@ struct ScoringBlock {
 std::vector<Batch> batches_of(const RawRows& raw, const RowBlock& cells, const Features& features,
                               ScoringWatch& watch);
 
-/// Streams raw files in the form that a model was trained on, in bounded memory.
+/// Streams files of any layout that `train` reads, in bounded memory.
 struct ScoreStream {
   /// Gives `consume` each block in order, on this thread.
   void read(const std::vector<TableSource>& files,
@@ -35,6 +35,7 @@ struct ScoreStream {
   BadRows bad_rows;
   Console& console;
   std::vector<std::string> required;  ///< Columns that a file could otherwise do without.
+  std::optional<Split> split;         ///< With one, each source is a whole prepared directory.
 };
 
 }  // namespace hotrow

@@ -9,7 +9,7 @@
 #include "data/dataset.h"
 #include "inputs/criteo_form.h"
 #include "serve/score_stream.h"
-#include "task/binary/auc.h"
+#include "task/task.h"
 
 namespace hotrow {
 namespace {
@@ -91,7 +91,8 @@ std::vector<Batch> ValueScorer::criteo_batches(std::span<const CellValue> values
                     quote(manifest.dense_transform));
   }
   // Integers may be of any numbering, but hex digits are a log's own.
-  const std::string raw_misfit = criteo_misfit(manifest, {});
+  const std::string raw_misfit = criteo_misfit(manifest, CriteoForm::of_text_for(manifest));
+  int64_t unseen = 0;
   std::vector<Batch> batches(1);
   Batch& batch = batches[0];
   shape_criteo_batch(std::ssize(values) / std::ssize(columns_), batch);
@@ -112,7 +113,10 @@ std::vector<Batch> ValueScorer::criteo_batches(std::span<const CellValue> values
       if (!raw_misfit.empty() && *id != kMissingId &&
           std::holds_alternative<std::string_view>(cells[kCriteoDense + i]))
         throw DataError("row {}: {}", first_row + row, raw_misfit);
-      batch.ids[i * batch.rows + row] = *id;
+      const bool is_raw = !std::holds_alternative<int64_t>(cells[kCriteoDense + i]);
+      const IdValues* numbering = is_raw ? scorer_.id_values() : nullptr;
+      batch.ids[i * batch.rows + row] =
+          numbering != nullptr ? numbering->id_of(i, *id, unseen) : *id;
     }
   }
   watch_->map_ids(batch, first_row);
@@ -144,7 +148,7 @@ std::vector<double> ValueScorer::predict(std::span<const CellValue> values) {
     for (const std::vector<Batch>& block : blocks) {
       for (const Batch& batch : block) {
         for (const float logit : session_.logits(batch, scored))
-          probabilities.push_back(probability_of(logit));
+          probabilities.push_back(scorer_.task().prediction(logit));
       }
     }
   }

@@ -4,7 +4,6 @@
 #include "features/features.h"
 #include "model/networks/networks.h"
 #include "options/option_table.h"
-#include "task/binary/batch_scores.h"
 
 namespace hotrow {
 namespace {
@@ -82,6 +81,16 @@ Scorer::Scorer(const Path& model, const ScorerOptions& options, bool outlives_fi
   weights_->initialize(*stream, manifest().seed);
   saved_.load_into(*weights_, *stream);
   stream->wait();
+}
+
+const IdValues* Scorer::id_values() const {
+  if (manifest().id_values_file.empty()) return nullptr;
+  std::call_once(id_values_read_, [&] {
+    const HeldFile& file = saved_.files().at(manifest().id_values_file);
+    file.require_unchanged();
+    id_values_.emplace(file.tensors());
+  });
+  return &*id_values_;
 }
 
 Placement Scorer::placement() const {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <mutex>
+
+#include "data/criteo/id_values.h"
 #include "features/drift/known_values.h"
 #include "model/network.h"
 #include "options/device.h"
@@ -30,11 +33,15 @@ class Scorer {
   Scorer(const Scorer&) = delete;
 
   const Manifest& manifest() const { return *saved_.manifest(); }
+  const Task& task() const { return *manifest().model.task; }
   const StartingPoint& saved() const { return saved_; }
   const SavedWeights& saved_weights() const { return *saved_weights_; }
   const Device& device() const { return device_; }
   const IdMap& ids() const { return ids_; }
   const KnownValues& known_values() const { return known_values_; }
+  /// What gives the ids of raw logs their numbers, for a model of prepared data. Otherwise null. It
+  /// is read on the first call.
+  const IdValues* id_values() const;
   bool maps_rows() const { return maps_rows_; }
   /// What its user should be told at the start.
   const std::vector<std::string>& notes() const { return notes_; }
@@ -53,6 +60,8 @@ class Scorer {
   Device device_;
   IdMap ids_;
   KnownValues known_values_{ids_};
+  mutable std::once_flag id_values_read_;
+  mutable std::optional<IdValues> id_values_;
   std::optional<SavedWeights> saved_weights_;
   bool maps_rows_;
   BatchCapacity capacity_;

@@ -8,9 +8,7 @@
 #include "inputs/host_parsing.h"
 #include "inputs/table_inputs.h"
 #include "options/option_table.h"
-#include "report/summary.h"
 #include "serve/score_stream.h"
-#include "task/binary/batch_scores.h"
 
 namespace hotrow {
 namespace {
@@ -18,6 +16,7 @@ namespace {
 void add_scoring_options(OptionTable& table, ScoringOptions& options, const char* output_help) {
   table.path("model", options.model, "A run's or a model's directory");
   table.paths("data", options.data, "Files, directories or globs, like those it was trained on");
+  table.choice<Split>("split", options.split, "Of a directory of prepared Criteo data [test]");
   table.path("output", options.output, output_help);
   table.flag("overwrite", options.overwrite, "Replace the output if it is there");
   table.flag("skip_bad_rows", options.skip_bad_rows, "Count rows that cannot be read, and go on");
@@ -29,7 +28,12 @@ void add_scoring_options(OptionTable& table, ScoringOptions& options, const char
 std::vector<TableSource> files_to_score(const ScoringOptions& options) {
   if (!options.model) throw OptionError("There is no --model. Give the --output_dir of a run.");
   if (options.data.empty()) throw OptionError("There is no --data. Give the files to score.");
-  std::vector<TableSource> files = table_sources(options.data);
+  std::vector<TableSource> files;
+  if (options.split) {
+    for (const std::string& directory : options.data) files.push_back({directory, directory});
+  } else {
+    files = table_sources(options.data);
+  }
   if (!options.output) return files;
   const Path& output = *options.output;
   if (!std::filesystem::exists(output)) {
@@ -87,6 +91,7 @@ int64_t predict_rows(ScoringSession& session, const std::vector<TableSource>& fi
   const std::vector<std::string>& labels = scorer.manifest().schema.labels;
   ScoreStream stream{scorer,       columns_to_read(scorer, options), false,
                      options.keys, {options.skip_bad_rows},          console};
+  stream.split = options.split;
   int64_t rows = 0;
   stream.read(files, [&](const ScoringBlock& block) {
     std::vector<double> probabilities;
@@ -97,7 +102,7 @@ int64_t predict_rows(ScoringSession& session, const std::vector<TableSource>& fi
     pass_skipped();
     for (const Batch& batch : block.batches) {
       for (const float logit : session.logits(batch, rows)) {
-        probabilities.push_back(probability_of(logit));
+        probabilities.push_back(scorer.task().prediction(logit));
         pass_skipped();
       }
     }
@@ -145,17 +150,18 @@ Metrics evaluate_rows(ScoringSession& session, const std::vector<TableSource>& f
     (*stream.columns).*name = given;
     stream.required.push_back(given);
   }
-  BatchScores scores(scorer.manifest().schema.labels);
+  const auto scores = scorer.task().tally(scorer.manifest().schema.labels);
+  stream.split = options.split;
   int64_t rows = 0;
   stream.read(files, [&](const ScoringBlock& block) {
-    for (const Batch& batch : block.batches) scores.add(session.logits(batch, rows), batch);
+    for (const Batch& batch : block.batches) scores->add(session.logits(batch, rows), batch);
   });
   report_skipped(stream.bad_rows, "the data", console);
   if (rows == 0)
     throw DataError("{}: there is no row to evaluate. Check that it is the right file.",
                     describe_files(files));
   Job alone;
-  return scores.metrics(alone);
+  return scores->metrics(alone);
 }
 
 void evaluate_files(const ScoringOptions& options, Console& console) {
@@ -164,8 +170,8 @@ void evaluate_files(const ScoringOptions& options, Console& console) {
   ScoringSession session(scorer);
   announce_scorer(scorer, options, console);
   const Metrics metrics = evaluate_rows(session, files, options, console);
-  print_metrics(metrics, "val", console);
-  if (options.output) write_file_atomically(*options.output, metrics_to_text(metrics));
+  scorer.task().print(metrics, "val", console);
+  if (options.output) write_file_atomically(*options.output, metrics.to_text());
 }
 
 }  // namespace hotrow

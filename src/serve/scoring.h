@@ -7,7 +7,7 @@
 #include "options/options.h"
 #include "serve/score_file.h"
 #include "serve/scorer.h"
-#include "task/binary/auc.h"
+#include "task/task.h"
 
 // `hotrow predict` and `hotrow eval`. docs/scoring.md describes their options.
 
@@ -25,6 +25,7 @@ struct ScoringOptions {
   bool escape_formulas = true;
   std::string weight_column, group_column;
   SpellingOptions spellings;
+  std::optional<Split> split;
 };
 
 void add_predict_options(OptionTable& table, ScoringOptions& options);

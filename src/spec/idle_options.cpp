@@ -1,11 +1,11 @@
 #include "spec/idle_options.h"
 
-#include "inputs/criteo_inputs.h"
+#include <fmt/format.h>
 
 namespace hotrow {
 
 std::vector<std::string> options_without_effect(const TrainOptions& options,
-                                                const Settings& settings, bool is_table,
+                                                const Settings& settings, const DataFacts& facts,
                                                 int ranks) {
   std::vector<std::string> notes = options.without_effect;
   const auto note = [&](bool given, const char* flag, bool applies, const char* reason) {
@@ -15,25 +15,20 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
   const ModelOptions& model = options.model;
   const OptimizerOptions& optimizer = options.optimizer;
   const LoopOptions& loop = options.loop;
-  const bool dcn = settings.model.interaction == InteractionType::kDcn;
-  const bool projection = settings.model.interaction == InteractionType::kProjection;
+  const bool is_table = facts.is_table;
   const bool multi_hot = settings.model.embedding.expands_ids();
   const bool has_val = settings.has_validation;
   const bool has_test = !data.is_text() || !data.test.empty();
-  const char* const not_dcn = "--interaction_type is not dcn";
-  const char* const not_projection = "--interaction_type is not projection";
-  const bool expanded = (model.multi_hot_distribution || model.exact_multi_hot || model.pooling) &&
-                        has_expanded_bags(options);
+  const bool expanded = facts.has_expanded_bags;
   const char* const one_hot =
       expanded ? "the data's bags are expanded already" : "no --multi_hot_sizes is above 1";
 
-  note(model.dcn_layers.has_value(), "dcn_num_layers", dcn, not_dcn);
-  note(model.dcn_rank.has_value(), "dcn_low_rank_dim", dcn, not_dcn);
-  note(model.dcn_structure.has_value(), "dcn_structure", dcn, not_dcn);
-  note(model.branch1_layers.has_value(), "interaction_branch1_layer_sizes", projection,
-       not_projection);
-  note(model.branch2_layers.has_value(), "interaction_branch2_layer_sizes", projection,
-       not_projection);
+  for (const NetworkSetting& setting : network_settings()) {
+    if (!setting.only_for) continue;
+    note(model.network.values.contains(setting.name), setting.name,
+         setting.applies_to(settings.model),
+         fmt::format("--interaction_type is not {}", name_of(*setting.only_for)).c_str());
+  }
   note(model.multi_hot_distribution.has_value(), "multi_hot_distribution_type", multi_hot, one_hot);
   note(model.exact_multi_hot.has_value(), "exact_multi_hot", multi_hot, one_hot);
   note(model.pooling.has_value(), "pooling", multi_hot || expanded || is_table, one_hot);

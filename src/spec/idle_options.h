@@ -6,6 +6,7 @@ namespace hotrow {
 
 /// A sentence for each option that was given and changes nothing.
 std::vector<std::string> options_without_effect(const TrainOptions& options,
-                                                const Settings& settings, bool is_table, int ranks);
+                                                const Settings& settings, const DataFacts& facts,
+                                                int ranks);
 
 }  // namespace hotrow

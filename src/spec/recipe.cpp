@@ -11,7 +11,8 @@
 namespace hotrow {
 
 bool names_reference_model(const ModelOptions& options) {
-  return options.interaction && options.interaction != InteractionType::kDeepFm;
+  const auto interaction = options.network[&ModelConfig::interaction];
+  return interaction && interaction != InteractionType::kDeepFm;
 }
 
 bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_table) {
@@ -21,9 +22,10 @@ bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_
   // TorchRec's scripts lack these.
   ModelOptions model = options.model;
   OptimizerOptions optimizer = options.optimizer;
-  if (!names_reference_model(model)) model.interaction.reset();
-  model.dcn_structure.reset();
-  model.normalization.reset();
+  if (!names_reference_model(model)) model.network.values.erase("interaction_type");
+  for (const NetworkSetting& setting : network_settings()) {
+    if (!setting.is_torchrecs) model.network.values.erase(setting.name);
+  }
   model.embedding_dtype.reset();
   optimizer.dropout.reset();
   optimizer.embedding_regularizer.reset();
@@ -42,7 +44,7 @@ std::optional<std::string> note_on_recipe(const TrainOptions& options, const Man
     return fmt::format(
         "--interaction_type turns the recipe off for the model and its optimiser, which get "
         "TorchRec's defaults: far larger layers, and no dropout or regulariser. {}",
-        options.model.interaction == InteractionType::kDcn
+        options.model.network[&ModelConfig::interaction] == InteractionType::kDcn
             ? "The recipe's model is a dcn already, so leave the option out to keep it."
             : "--help shows both, and any of them can be given.");
   }

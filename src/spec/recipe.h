@@ -14,6 +14,7 @@ struct DataFacts {
   int64_t training_rows = 0;  ///< 0 until the data is open.
   int64_t resumed_batch = 0;  ///< The global batch of the checkpoint that the run goes on from.
   std::vector<bool> lists;    ///< Which sparse features are lists, in a table.
+  bool has_expanded_bags = false;  ///< Known only if an option about bags was given.
 };
 
 struct Recipe {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "inputs/criteo_inputs.h"
 #include "spec/idle_options.h"
 
 namespace hotrow {
@@ -38,8 +37,8 @@ std::vector<T> column_of(const EmbeddingConfig& embedding, T FeatureConfig::* fi
 }
 
 ModelConfig default_model(const ModelOptions& options, const Schema& schema) {
-  const int64_t dim =
-      options.embedding_dim.value_or(options.dense_layers ? options.dense_layers->back() : 64);
+  const auto dense_layers = options.network[&ModelConfig::dense_layers];
+  const int64_t dim = options.embedding_dim.value_or(dense_layers ? dense_layers->back() : 64);
   ModelConfig model{.dense_features = std::ssize(schema.dense),
                     .labels = std::ssize(schema.labels),
                     .embedding = {.dim = dim},
@@ -55,7 +54,8 @@ ModelConfig default_model(const ModelOptions& options, const Schema& schema) {
 
 ModelConfig recipe_model(const ModelOptions& options, const Schema& schema, const Recipe& recipe) {
   ModelOptions sized = options;
-  if (!sized.embedding_dim && !sized.dense_layers) sized.embedding_dim = recipe.embedding_dim;
+  if (!sized.embedding_dim && !sized.network[&ModelConfig::dense_layers])
+    sized.embedding_dim = recipe.embedding_dim;
   ModelConfig model = default_model(sized, schema);
   model.dense_layers = {recipe.dense_width, model.embedding.dim};
   model.over_layers = recipe.hidden_layers;
@@ -125,15 +125,10 @@ void apply_model_options(const ModelOptions& given, ModelConfig& model, bool is_
   overlay.set("multi_hot_distribution_type", given.multi_hot_distribution,
               embedding.multi_hot_distribution);
   overlay.set("exact_multi_hot", given.exact_multi_hot, embedding.exact_multi_hot);
-  overlay.set("dense_arch_layer_sizes", given.dense_layers, model.dense_layers);
-  overlay.set("over_arch_layer_sizes", given.over_layers, model.over_layers);
-  overlay.set("interaction_type", given.interaction, model.interaction);
-  overlay.set("dcn_num_layers", given.dcn_layers, model.dcn_layers);
-  overlay.set("dcn_low_rank_dim", given.dcn_rank, model.dcn_rank);
-  overlay.set("dcn_structure", given.dcn_structure, model.dcn_structure);
-  overlay.set("normalization", given.normalization, model.normalization);
-  overlay.set("interaction_branch1_layer_sizes", given.branch1_layers, model.branch1_layers);
-  overlay.set("interaction_branch2_layer_sizes", given.branch2_layers, model.branch2_layers);
+  for (const NetworkSetting& setting : network_settings()) {
+    std::visit([&](auto field) { overlay.set(setting.name, given.network[field], model.*field); },
+               setting.field);
+  }
 }
 
 void resolve_model(const TrainOptions& options, const Schema& schema, const Manifest* saved,
@@ -160,7 +155,7 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
   for (size_t table = 0; saved == nullptr && table < facts.lists.size(); ++table) {
     if (facts.lists[table]) settings.model.embedding.features[table].pooling = Pooling::kMean;
   }
-  if (given.multi_hot_sizes && has_expanded_bags(options)) given.multi_hot_sizes.reset();
+  if (facts.has_expanded_bags) given.multi_hot_sizes.reset();
   apply_model_options(given, settings.model, saved != nullptr);
   if (saved == nullptr && !sized) {
     settings.fits_vocabularies = !options.data.is_random();
@@ -195,6 +190,11 @@ void resolve_optimizer(const OptimizerOptions& given, const Recipe* recipe, Sett
   if (recipe != nullptr && kind == recipe->optimizer) default_rate = recipe->learning_rate;
   settings.schedule = {given.learning_rate.value_or(default_rate), given.warmup_steps,
                        given.decay_start, given.decay_steps};
+  settings.clip_grad_norm = given.clip_grad_norm;
+  if (given.change_lr) {
+    settings.rate_change_point = given.change_point.value_or(0.8);
+    settings.schedule.changed_rate = given.rate_after_change.value_or(3.0);
+  }
   if (given.decay_steps > 0 && given.decay_start < given.warmup_steps) {
     throw OptionError(
         "Learning rate warmup must finish before the decay starts: --lr_warmup_steps is {} and "
@@ -224,6 +224,7 @@ void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Rec
   settings.global_test_batch =
       loop.test_batch_size ? *loop.test_batch_size * ranks : settings.global_batch;
   settings.min_count = data.min_count.value_or(settings.min_count);
+  if (loop.validation_auroc) settings.target = {"auroc", *loop.validation_auroc};
 }
 
 void check_sources(const TrainOptions& options, const Settings& settings) {
@@ -289,7 +290,17 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
   const Recipe* recipe = follows_recipe(options, saved, facts.is_table) ? &suited : nullptr;
   // With one of TorchRec's networks, the model and its optimiser are the reference's.
   const Recipe* model_recipe = names_reference_model(options.model) ? nullptr : recipe;
-  Settings settings;
+  const ModelOptions& model = options.model;
+  Settings settings{.data = options.data,
+                    .loop = options.loop,
+                    .output = options.output,
+                    .ranks = options.ranks,
+                    .has_first_weights = options.init_from.has_value(),
+                    .has_table_sizes = model.num_embeddings || model.num_embeddings_per_feature,
+                    .has_row_type = model.embedding_dtype.has_value(),
+                    .given_bag_sizes = model.multi_hot_sizes,
+                    .given_epsilon = options.optimizer.epsilon,
+                    .given = options.given};
   resolve_model(options, schema, saved, facts, model_recipe, settings);
   resolve_optimizer(options.optimizer, model_recipe, settings);
   resolve_loop(options, facts, recipe, ranks, settings);
@@ -298,7 +309,7 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
                                   settings.epochs > 0 && !settings.model.embedding.expands_ids();
   check_sources(options, settings);
   settings.shuffle = options.data.shuffle.value_or(options.data.is_text());
-  settings.notes = options_without_effect(options, settings, facts.is_table, ranks);
+  settings.notes = options_without_effect(options, settings, facts, ranks);
   if (auto note = note_on_recipe(options, saved, facts.is_table))
     settings.notes.push_back(std::move(*note));
   return settings;

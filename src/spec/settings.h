@@ -9,7 +9,8 @@
 #include "spec/recipe.h"
 #include "spec/schedule.h"
 
-// From what the user asked for to what will run: defaults, and checks between options.
+// From what the user asked for to what will run: defaults, and checks between options. No later
+// stage sees the options.
 
 namespace hotrow {
 
@@ -18,7 +19,7 @@ struct Settings {
   ModelConfig model;
   bool fits_vocabularies = false;
   Optimizer optimizer;
-  RateSchedule schedule;  ///< Without the change, whose step depends on the data.
+  RateSchedule schedule;  ///< The step of its change is set once the data is open.
   bool shuffle = false;
   int64_t global_batch = 0;  ///< Over all ranks.
   int64_t global_test_batch = 0;
@@ -33,6 +34,24 @@ struct Settings {
   int64_t min_count = 5;
   float dropout = 0;
   float embedding_regularizer = 0;
+  double clip_grad_norm = 0;
+  std::optional<double> rate_change_point;  ///< The share of the first epoch before the change.
+  /// A validation with this much of the named figure ends the run.
+  std::optional<std::pair<std::string, double>> target;
+
+  // These have no default that depends on anything else.
+  DataOptions data;
+  LoopSettings loop;
+  OutputOptions output;
+  RankOptions ranks;
+
+  // What the user chose, where a later stage would choose otherwise or has to record it.
+  bool has_first_weights = false;
+  bool has_table_sizes = false;
+  bool has_row_type = false;
+  std::optional<LayerSizes> given_bag_sizes;
+  std::optional<double> given_epsilon;
+  GivenOptions given;
 
   std::vector<int64_t> table_rows() const;
   void set_table_rows(const std::vector<int64_t>& rows);

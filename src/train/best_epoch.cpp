@@ -7,23 +7,14 @@
 #include "train/evaluation.h"
 
 namespace hotrow {
-namespace {
-
-/// An AUC can rise by chance while the probabilities go wrong. This much more log loss rules it
-/// out.
-constexpr double kMostLossGrowth = 1.02;
-/// Between equal AUCs, a loss must fall at least to this share.
-constexpr double kLeastLossGain = 0.995;
-
-}  // namespace
 
 BestEpoch::BestEpoch(const Run& run, const Path& start)
-    : run_(run), is_temporary_(!run.options.output.directory) {
+    : run_(run), is_temporary_(!run.settings.output.directory) {
   Job& job = run.job;
   if (is_temporary_) {
     if (std::ssize(job.neighbours()) < job.ranks()) return;
     if (job.is_leader())
-      temporary_ = PartialDirectory::temporary(cache_directory(run.options.data));
+      temporary_ = PartialDirectory::temporary(cache_directory(run.settings.data));
     directory_ =
         job.broadcast(temporary_ ? temporary_->path() : "", "a directory for the best epoch");
     directory_ /= Checkpoints::kBestName;
@@ -66,8 +57,7 @@ void BestEpoch::resume_from(const Path& checkpoint) {
         training.at("val_samples"), run_.inputs.val.rows);
   }
   epochs_ = std::stoll(training.at("best_epoch"));
-  score_ = std::stod(training.at("best_score"));
-  loss_ = std::stod(training.at("best_loss"));
+  standing_ = {std::stod(training.at("best_score")), std::stod(training.at("best_loss"))};
   if (state.best_epoch.empty()) return;
 
   constexpr const char* kAwaited = "the best epoch's weights";
@@ -82,20 +72,16 @@ void BestEpoch::resume_from(const Path& checkpoint) {
 
 void BestEpoch::offer(int64_t epochs, const TrainSummary& summary) {
   const Metrics& val = *summary.val;
-  const double loss = val.weighted_logloss.value_or(*val.logloss);
-  const double score = val.weighted_auroc.value_or(val.auroc.value_or(0));
-  const bool is_better =
-      score >= score_ && loss < loss_ * (score > score_ ? kMostLossGrowth : kLeastLossGain);
-  if (epochs_ > 0 && (epochs <= epochs_ || !is_better)) return;
-  loss_ = loss;
+  const Task::Standing standing = run_.task().standing(val);
+  if (epochs_ > 0 && (epochs <= epochs_ || !run_.task().is_better(standing, standing_))) return;
   epochs_ = epochs;
-  score_ = score;
+  standing_ = standing;
   metrics_ = summary.val;
   if (directory_.empty()) return;
   Manifest manifest = describe_training(run_, summary);
   manifest.training.insert({{"best_epoch", fmt::to_string(epochs)},
-                            {"best_score", fmt::to_string(score)},
-                            {"best_loss", fmt::to_string(loss)},
+                            {"best_score", fmt::to_string(standing.score)},
+                            {"best_loss", fmt::to_string(standing.loss)},
                             {"val_samples", fmt::to_string(val.samples)}});
   save_model(directory_, run_.work.model, *run_.work.stream, run_.ids, std::move(manifest),
              run_.job);
@@ -119,7 +105,7 @@ void BestEpoch::restore(int64_t epochs, TrainSummary& summary) {
   run_.job.barrier("the best epoch's weights");
   if (metrics_) {
     summary.val = metrics_;
-    return print_metrics(*metrics_, "val", run_.console);
+    return run_.task().print(*metrics_, "val", run_.console);
   }
   const Evaluation result = evaluate(run_, run_.inputs.val, "val");
   summary.val = result.metrics;

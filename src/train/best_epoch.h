@@ -33,8 +33,7 @@ class BestEpoch {
   bool is_temporary_;
   std::unique_ptr<PartialDirectory> temporary_;  ///< On rank 0.
   int64_t epochs_ = 0;
-  double score_ = 0;
-  double loss_ = 0;
+  Task::Standing standing_;
   std::optional<Metrics> metrics_;  ///< Empty if an earlier run measured them.
 };
 

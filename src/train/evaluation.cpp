@@ -8,7 +8,7 @@ Evaluation score_batches(const Run& run, const Pass& pass, const std::string& sp
   Model& model = run.work.model;
   Stream& stream = *run.work.stream;
   ProgressBar bar(run.console, fmt::format("Evaluating {} set", split));
-  BatchScores scores(pass.data->schema().labels);
+  const auto scores = run.task().tally(pass.data->schema().labels);
   int64_t done = 0;
   while (const LoadedBatch* batch = loader.next()) {
     if (const int signal = run.console.stop_signal(batch->stop_signal))
@@ -24,14 +24,14 @@ Evaluation score_batches(const Run& run, const Pass& pass, const std::string& sp
           done * pass.batch_size + slice.first + (bad - logits.begin()) / model.config().labels + 1,
           split, *bad);
     }
-    scores.add(logits, batch->host);
+    scores->add(logits, batch->host);
     ++done;
     if (bar.is_due()) bar.show(done, pass.batches());
   }
   for (const std::string& note : stream.take_notes()) run.console.say("Note: {}", note);
   run.job.now_doing("evaluating");
-  const Metrics metrics = scores.metrics(run.job);
-  print_metrics(metrics, split, run.console);
+  const Metrics metrics = scores->metrics(run.job);
+  run.task().print(metrics, split, run.console);
   return {metrics};
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "task/binary/batch_scores.h"
 #include "train/run.h"
 
 namespace hotrow {

@@ -46,33 +46,33 @@ std::map<std::string, std::string> options_that_matter(const GivenOptions& given
 TrainingState describe_settings(const Run& run) {
   const RateSchedule& rate = run.settings.schedule;
   const Pass& train = run.inputs.train;
-  const OptimizerOptions& given = run.options.optimizer;
+  const Settings& settings = run.settings;
   std::string schedule =
       fmt::format("{} with {} steps of warm-up and {} of decay from step {}", rate.rate,
                   rate.warmup_steps, rate.decay_steps, rate.decay_start);
-  if (given.change_lr)
+  if (settings.rate_change_point)
     schedule += fmt::format(", changing to {} at step {}", rate.changed_rate, rate.change_step);
-  if (given.epsilon) schedule += fmt::format(", --eps {}", *given.epsilon);
-  if (given.clip_grad_norm > 0)
-    schedule += fmt::format(", --clip_grad_norm {}", given.clip_grad_norm);
+  if (settings.given_epsilon) schedule += fmt::format(", --eps {}", *settings.given_epsilon);
+  if (settings.clip_grad_norm > 0)
+    schedule += fmt::format(", --clip_grad_norm {}", settings.clip_grad_norm);
   if (run.settings.dropout > 0) schedule += fmt::format(", --dropout {}", run.settings.dropout);
   if (run.settings.embedding_regularizer > 0)
     schedule += fmt::format(", --embedding_regularizer {}", run.settings.embedding_regularizer);
   return {.global_batch = run.settings.global_batch,
           .fixed = {{"the optimiser", name_of(run.settings.optimizer.kind)},
-                    {"--undersampling_rate", fmt::to_string(run.options.data.undersampling_rate)},
-                    {"--seed", fmt::to_string(run.options.loop.seed)},
+                    {"--undersampling_rate", fmt::to_string(run.settings.data.undersampling_rate)},
+                    {"--seed", fmt::to_string(run.settings.loop.seed)},
                     {"--shuffle_training_set", fmt::to_string(run.settings.shuffle)},
                     {"the number of training rows",
                      format_count(train.data == nullptr ? 0 : train.data->rows())},
                     {"the number of rows in an epoch", format_count(train.rows)}},
           .schedule = schedule,
-          .options = options_that_matter(run.options.given)};
+          .options = options_that_matter(run.settings.given)};
 }
 
 /// Random data follows from the seed.
 std::map<std::string, const Dataset*> splits_to_compare(const Run& run) {
-  if (run.options.data.is_random()) return {};
+  if (run.settings.data.is_random()) return {};
   return {{kTrainingSplit, run.inputs.train.data},
           {kValidationSplit, run.inputs.val.data},
           {"test", run.inputs.test.data}};

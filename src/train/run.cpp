@@ -23,7 +23,7 @@ void announce_model(const Run& run) {
   run.console.say("Memory{}: {}", run.job.is_alone() ? "" : " on rank 0", describe(plan));
   if (run.settings.epochs == 0) {
     return run.console.say("Training: none{}",
-                           run.options.init_from || run.resumed != nullptr
+                           run.settings.has_first_weights || run.resumed != nullptr
                                ? ""
                                : ", and no --init_from, so the weights are RANDOM");
   }
@@ -43,12 +43,12 @@ void announce_model(const Run& run) {
 /// Options that the size of the data leaves without effect.
 void note_unreached_steps(const Run& run) {
   const int64_t batches = run.inputs.train.batches();
-  if (run.options.loop.validation_frequency > batches && run.inputs.val.rows > 0) {
+  if (run.settings.loop.validation_frequency > batches && run.inputs.val.rows > 0) {
     run.console.say(
         "Note: --validation_freq_within_epoch changes nothing: an epoch has only {} steps.",
         batches);
   }
-  if (run.options.optimizer.change_lr &&
+  if (run.settings.rate_change_point &&
       run.settings.schedule.change_step > batches * run.settings.epochs) {
     run.console.say("Note: --change_lr changes nothing: the run ends before step {}.",
                     run.settings.schedule.change_step);
@@ -57,7 +57,7 @@ void note_unreached_steps(const Run& run) {
 
 CriteoForm form_of(const Run& run) {
   if (run.inputs.columns) return {run.inputs.id_form(), "", "by column"};
-  if (run.options.data.is_random()) return {run.inputs.id_form(), "", "none"};
+  if (run.settings.data.is_random()) return {run.inputs.id_form(), "", "none"};
   return CriteoForm::of(run.inputs.splits.first());
 }
 
@@ -99,7 +99,7 @@ Manifest describe_training(const Run& run, const TrainSummary& summary) {
                        {"learning_rate", fmt::to_string(run.settings.schedule.rate)},
                        {"batch_size", fmt::to_string(run.settings.global_batch)},
                        {"steps", fmt::to_string(summary.steps)},
-                       {"seed", fmt::to_string(run.options.loop.seed)},
+                       {"seed", fmt::to_string(run.settings.loop.seed)},
                        {"precision", summary.precision}},
           .columns = run.inputs.columns,
           .id_numbering = form.id_numbering,

@@ -12,7 +12,6 @@ namespace hotrow {
 
 /// A run that is ready for its first step.
 struct Run {
-  const TrainOptions& options;
   const Settings& settings;
   const Inputs& inputs;
   const IdMap& ids;
@@ -27,6 +26,8 @@ struct Run {
   ScriptLines& script;
   RunDetails& details;
   const UsualColumns& usual_values;
+
+  const Task& task() const { return *settings.model.task; }
 };
 
 /// Takes the pass in order, through the buffers of evaluation.

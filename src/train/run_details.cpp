@@ -63,7 +63,7 @@ void RunDetails::end(const Run& run, const TrainSummary& summary, std::string en
 void RunDetails::write(const Run& run, const TrainSummary& summary) {
   since_written_.emplace();
   warnings_written_ = run.console.warnings().size();
-  if (!run.options.output.is_kept() || !run.job.is_leader()) return;
+  if (!run.settings.output.is_kept() || !run.job.is_leader()) return;
   nlohmann::json ranks = nlohmann::json::array();
   for (size_t rank = 0; const MemoryPlan& plan : memory_) {
     ranks.push_back({{"table_bytes", plan.tables()},
@@ -83,7 +83,7 @@ void RunDetails::write(const Run& run, const TrainSummary& summary) {
       {"ending", ending_},
       {"hardware", summary.hardware},
       {"precision", summary.precision},
-      {"options", options_in_effect(run.options, run.settings, run.job.ranks())},
+      {"options", options_in_effect(run.settings, run.job.ranks())},
       {"ranks", ranks},
       {"tables", tables_json(run, summary.device)},
       {"step_seconds", run.profile.seconds_per_step()},

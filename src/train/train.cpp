@@ -8,7 +8,6 @@
 
 #include "base/partial_path.h"
 #include "base/text.h"
-#include "data/criteo/criteo.h"
 #include "inputs/host_parsing.h"
 #include "options/agreement.h"
 #include "options/presets.h"
@@ -25,21 +24,12 @@
 namespace hotrow {
 namespace {
 
-void schedule_rate_change(const OptimizerOptions& options, const Pass& pass,
-                          RateSchedule& schedule) {
-  if (!options.change_lr) return;
-  // train_torchrec.py changes the rate after this step, counted from 0.
-  const double last_step = pass.rows * options.change_point.value_or(0.8) / pass.batch_size;
-  schedule.change_step = static_cast<int64_t>(last_step) + 2;
-  schedule.changed_rate = options.rate_after_change.value_or(3.0);
-}
-
 void set_weights(const Run& run, const std::optional<StartingPoint>& start) {
   run.job.now_doing("setting the first weights");
   Model& model = run.work.model;
   // A saved model leaves out the rows that still have the values its own seed gave them.
   model.initialize(*run.work.stream,
-                   start && start->manifest() ? start->manifest()->seed : run.options.loop.seed);
+                   start && start->manifest() ? start->manifest()->seed : run.settings.loop.seed);
   if (!start) return;
   const std::vector<std::string> missing = start->load_into(model, *run.work.stream);
   if (run.resumed != nullptr) {
@@ -57,18 +47,26 @@ void set_weights(const Run& run, const std::optional<StartingPoint>& start) {
   }
 }
 
+void save_weights(const Run& run, const Path& directory, const TrainSummary& summary) {
+  Manifest manifest = describe_training(run, summary);
+  std::optional<HeldFile> id_values = run.inputs.id_values;
+  // A model that took no step keeps the numbering that it was trained on.
+  if (manifest.id_numbering != run.inputs.splits.first().id_numbering()) id_values.reset();
+  save_model(directory, run.work.model, *run.work.stream, run.ids, std::move(manifest), run.job,
+             {.id_values = std::move(id_values)});
+}
+
 void save(const Run& run, const TrainSummary& summary) {
-  const OutputOptions& options = run.options.output;
+  const OutputOptions& options = run.settings.output;
   if (!options.directory) return run.console.say("No model was saved: --output_dir keeps one.");
   const Path directory = run.output.model_directory();
   const bool exists = run.job.leader_says(std::filesystem::exists(directory), "--output_dir");
-  const bool is_untrained = summary.steps == 0 && !run.options.init_from;
+  const bool is_untrained = summary.steps == 0 && !run.settings.has_first_weights;
   if (!options.save_model || (exists && is_untrained)) {
     if (exists) run.console.say("Note: {} is from an earlier run.", directory.native());
     return;
   }
-  save_model(directory, run.work.model, *run.work.stream, run.ids, describe_training(run, summary),
-             run.job);
+  save_weights(run, directory, summary);
   if (!options.is_scratch) run.console.say("Saved the model to {}", directory.native());
 }
 
@@ -89,15 +87,14 @@ template <class Kind>
   if (!run.job.is_alone()) throw;
   const StepState state = run.work.model.state(*run.work.stream);
   const Path directory = run.output.path_of("unfinished-model");
-  const OutputOptions& options = run.options.output;
+  const OutputOptions& options = run.settings.output;
   if (!options.is_kept() || !options.save_model || state.updates == 0 || state.diverged_at != 0 ||
       (std::filesystem::exists(directory) &&
        !(options.overwrite && holds_only_a_model(directory)))) {
     throw;
   }
   summary.steps = state.step;
-  save_model(directory, run.work.model, *run.work.stream, run.ids, describe_training(run, summary),
-             run.job);
+  save_weights(run, directory, summary);
   throw Kind("{} The weights after step {} are in {}, which --init_from takes.", error.what(),
              state.step, directory.native());
 }
@@ -121,7 +118,7 @@ const char* signal_name(int signal) {
 void report_test(const Run& run, const Position& position, const Metrics& metrics) {
   run.script.after_test(metrics);
   run.output.log(position, "test", metrics);
-  if (const auto& tell = run.options.output.on_evaluation)
+  if (const auto& tell = run.settings.output.on_evaluation)
     tell(evaluation_to_text(position, "test", metrics));
 }
 
@@ -134,7 +131,7 @@ void finish(const Run& run, TrainSummary& summary) {
     run.details.end(run, summary, fmt::format("stopped by {}", signal_name(summary.stop_signal)));
     return run.console.say("Stopped by {} after step {}. {}", signal_name(summary.stop_signal),
                            summary.steps,
-                           run.options.output.is_kept()
+                           run.settings.output.is_kept()
                                ? "Add --resume to go on."
                                : "Nothing was saved: --output_dir would have got a checkpoint.");
   }
@@ -146,13 +143,13 @@ void finish(const Run& run, TrainSummary& summary) {
   // Before the test, so that a bad test row does not cost the model.
   save(run, summary);
   const Inputs& inputs = run.inputs;
-  if (run.options.loop.evaluate_on_training_end && inputs.test.rows > 0) {
+  if (run.settings.loop.evaluate_on_training_end && inputs.test.rows > 0) {
     summary.test = evaluate(run, inputs.test, "test").metrics;
     const double epochs = summary.steps == 0 ? 0 : 1.0 * summary.steps / inputs.train.batches();
     if (summary.test) report_test(run, {summary.steps, epochs}, *summary.test);
   }
   run.details.write(run, summary);
-  run.output.write_summary(summary);
+  run.output.write_summary(summary, run.task());
   for (const int signal : run.job.value_of_each(Job::stop_signal.load(), "the end of the run"))
     summary.stop_signal = std::max(summary.stop_signal, signal);
   if (summary.stop_signal != 0)
@@ -183,9 +180,9 @@ void train_workspace(const Run& run, Start& start, TrainSummary& summary) {
   summary.table_rows = run.settings.model.embedding.total_rows();
   if (run.resumed != nullptr) check_resumed(run, summary.precision);
   announce(run);
-  announce_fit(run.job, run.work, run.settings.optimizer, run.options.ranks, summary.device,
+  announce_fit(run.job, run.work, run.settings.optimizer, run.settings.ranks, summary.device,
                run.console);
-  if (run.options.output.print_sharding_plan)
+  if (run.settings.output.print_sharding_plan)
     print_plan(run.job, run.work, run.settings.optimizer, summary.device, run.console);
   set_weights(run, start.model);
   // This run may remove those files, whose space a mapping would keep.
@@ -198,18 +195,18 @@ void train_workspace(const Run& run, Start& start, TrainSummary& summary) {
   std::optional<BestEpoch> best;
   if (run.settings.patience > 0) best.emplace(run, start.model ? start.model->path() : Path());
   train_or_keep_progress(run, best ? &*best : nullptr, summary);
-  const bool has_checkpoints =
-      run.options.output.checkpoint_every > 0 || run.resumed != nullptr || summary.stop_signal != 0;
+  const bool has_checkpoints = run.settings.output.checkpoint_every > 0 || run.resumed != nullptr ||
+                               summary.stop_signal != 0;
   finish(run, summary);
   if (best && !has_checkpoints) best->remove();
   run.job.finish();
 }
 
-TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& options,
-                         const Device& device, Job& job, Console& console) {
-  Backend& backend = *device.backend;
-  TrainSummary summary{.device = backend.kind(),
-                       .hardware = backend.describe(),
+/// Says where the run is, and checks that all ranks are in the same one.
+TrainSummary introduce(const TrainOptions& options, const Device& device, Job& job,
+                       Console& console) {
+  TrainSummary summary{.device = device.backend->kind(),
+                       .hardware = device.backend->describe(),
                        .precision = name_of(device.precision),
                        .ranks = job.ranks()};
   console.shows_progress = options.output.print_progress;
@@ -220,90 +217,108 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   console.say("hotrow {}, {}, {} on {}: {}", HOTROW_VERSION, describe(job.launch()),
               summary.precision, summary.device, summary.hardware);
   for (const std::string& note : device.notes) console.say("Note: {}", note);
-  const auto script = ScriptLines::of(options.preset, console);
+  return summary;
+}
 
-  Start start = find_start(options, job, console);
-  std::optional<TableInputs> table =
-      TableInputs::survey(options.data, start.manifest(), job, console);
-  DataFacts facts = table ? table->facts() : DataFacts{};
-  if (start.state) facts.resumed_batch = start.state->global_batch;
-  const Schema schema = table ? table->columns().schema() : criteo_schema();
-  Settings settings = resolve_settings(options, schema, start.manifest(), job.ranks(), facts);
-  for (const std::string& note : settings.notes) console.say("Note: {}", note);
-  RunOutput output(options.output,
-                   diagnostic_files(options.output, settings.model.embedding, job.rank()), job,
-                   start.state ? std::optional(start.state->metrics_bytes) : std::nullopt,
-                   start.state ? start.state->step.step : 0);
+WorkspaceShape shape_of(const RunSetup& setup, const Device& device, const Job& job) {
+  return shape_of(setup.settings, device.precision, &*setup.inputs, job.ranks());
+}
+
+TableRoom room_of(const RunSetup& setup, const Device& device, Job& job) {
+  return measure_room(job, *device.backend, shape_of(setup, device, job), setup.settings.ranks,
+                      memory_of_rank(*device.backend, job));
+}
+
+std::unique_ptr<Collectives> connect_ranks(const RunSetup& setup, const Device& device, Job& job) {
+  if (job.is_alone()) return nullptr;
+  WorkspaceShape sized = shape_of(setup.settings, device.precision);
+  sized.capacity.samples = setup.inputs->capacity(job.ranks()).samples;
+  return job.open_collectives(*device.backend,
+                              Workspace::largest_collective(*device.backend, sized));
+}
+
+/// On rank 0, which also says where they depart from those of the saved model.
+UsualColumns usual_values_of(const RunSetup& setup, const IdMap& ids, Console& console) {
+  const TableInputs* table = setup.table ? &*setup.table : nullptr;
+  if (setup.start.manifest() != nullptr && !setup.start.state)
+    compare_with_saved(*setup.start.manifest(), setup.inputs->splits, table, ids, console);
+  return measure_usual_values(setup.inputs->splits, table, ids);
+}
+
+auto make_workspace(const RunSetup& setup, const Device& device, Collectives* collectives, Job& job,
+                    Console& console) {
+  const WorkspaceShape shape = shape_of(setup, device, job);
+  Placement placement = with_spill_directory(
+      room_of(setup, device, job).place(*device.backend, shape, job.rank()), setup.settings.data);
+  const Placement roomy = roomy_placement(shape, setup.settings.ranks, job.rank(), job.hosts());
+  if (!std::ranges::equal(placement.groups, roomy.groups, {}, &GroupPlacement::plan,
+                          &GroupPlacement::plan)) {
+    console.say(
+        "Note: to stay resident, the tables are shared out in another way than with ample "
+        "memory. That changes sums by rounding, which --fit spill does not.");
+  }
+  placement.collectives = collectives;
+  return Workspace::make(*device.backend, shape, placement);
+}
+
+TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& options,
+                         const Device& device, Job& job, Console& console) {
+  TrainSummary summary = introduce(options, device, job, console);
+  const auto script = ScriptLines::of(options.preset, console);
+  RunSetup setup(options, job.ranks(), job, console);
+  const Settings& settings = setup.settings;
+  const std::optional<TrainingState>& resumed = setup.start.state;
+  RunOutput output(settings.output,
+                   diagnostic_files(settings.output, settings.model.embedding, job.rank()), job,
+                   resumed ? std::optional(resumed->metrics_bytes) : std::nullopt,
+                   resumed ? resumed->step.step : 0);
 
   // Parsing can take long, so weights that cannot fit are refused before it.
-  place_model(job, backend, shape_of(options, settings, device.precision), options.ranks,
+  Backend& backend = *device.backend;
+  place_model(job, backend, shape_of(settings, device.precision), settings.ranks,
               memory_of_rank(backend, job));
 
-  script->before_data(options, settings, job.ranks());
-  if (job.rank() == job.neighbours().front() && options.data.is_text())
-    remove_leftovers(cache_directory(options.data));
+  script->before_data(settings, job.ranks());
+  if (job.rank() == job.neighbours().front() && settings.data.is_text())
+    remove_leftovers(cache_directory(settings.data));
   const Stopwatch preparing;
-  Splits splits = open_splits(options, settings, table ? &*table : nullptr, job, console);
-  if (splits.train) facts.training_rows = splits.train->rows();
-  settings = resolve_settings(options, schema, start.manifest(), job.ranks(), facts);
-  keep_resumed_settings(options, start, settings, console);
-  Inputs inputs = plan_passes(std::move(splits), options, settings, console);
-  if (table) inputs.columns = table->columns();
+  setup.open_data();
   // First, so that the tables know what memory they have left.
   job.now_doing("setting up its device");
   const Stopwatch connecting;
-  const auto collectives = job.guard([&] {
-    if (job.is_alone()) return std::unique_ptr<Collectives>();
-    WorkspaceShape sized = shape_of(options, settings, device.precision);
-    sized.capacity.samples = inputs.capacity(job.ranks()).samples;
-    return job.open_collectives(backend, Workspace::largest_collective(backend, sized));
-  });
+  const auto collectives = job.guard([&] { return connect_ranks(setup, device, job); });
   const double seconds_connecting = connecting.seconds();
-  const auto shape = [&] {
-    return shape_of(options, settings, device.precision, &inputs, job.ranks());
-  };
-  const auto room = [&] {
-    return measure_room(job, backend, shape(), options.ranks, memory_of_rank(backend, job));
-  };
   IdMap ids = job.guard([&] {
-    return choose_tables(options, start, inputs.splits.train.get(), backend, room, settings, job,
-                         console);
+    return setup.choose_tables(setup.inputs->splits.train.get(), backend,
+                               [&] { return room_of(setup, device, job); });
   });
-  if (table && job.is_leader()) table->name_ids(ids);
-  UsualColumns usual_values;
-  job.guard([&] {
-    if (!job.is_leader()) return;
-    const TableInputs* columns = table ? &*table : nullptr;
-    if (start.manifest() != nullptr && !start.state)
-      compare_with_saved(*start.manifest(), inputs.splits, columns, ids, console);
-    usual_values = measure_usual_values(inputs.splits, columns, ids);
-  });
+  if (setup.table && job.is_leader()) setup.table->name_ids(ids);
+  const UsualColumns usual_values = job.guard(
+      [&] { return job.is_leader() ? usual_values_of(setup, ids, console) : UsualColumns(); });
   summary.seconds_preparing_data = preparing.seconds() - seconds_connecting;
-  schedule_rate_change(options.optimizer, inputs.train, settings.schedule);
 
   job.now_doing("setting up its device");
-  const auto work = job.guard([&] {
-    Placement placement =
-        with_spill_directory(room().place(backend, shape(), job.rank()), options.data);
-    const Placement roomy = roomy_placement(shape(), options.ranks, job.rank(), job.hosts());
-    if (!std::ranges::equal(placement.groups, roomy.groups, {}, &GroupPlacement::plan,
-                            &GroupPlacement::plan)) {
-      console.say(
-          "Note: to stay resident, the tables are shared out in another way than with ample "
-          "memory. That changes sums by rounding, which --fit spill does not.");
-    }
-    placement.collectives = collectives.get();
-    return Workspace::make(backend, shape(), placement);
-  });
+  const auto work =
+      job.guard([&] { return make_workspace(setup, device, collectives.get(), job, console); });
   Profile profile;
-  if (options.output.profile || options.output.is_kept())
+  if (settings.output.profile || settings.output.is_kept())
     work->stream = make_profiled_stream(std::move(work->stream), profile);
   RunDetails details;
-  const Run run{options, settings,    inputs,           ids,
-                job,     *work,       output,           console,
-                profile, since_start, start.manifest(), start.state ? &*start.state : nullptr,
-                *script, details,     usual_values};
-  job.guard([&] { train_workspace(run, start, summary); });
+  const Run run{.settings = settings,
+                .inputs = *setup.inputs,
+                .ids = ids,
+                .job = job,
+                .work = *work,
+                .output = output,
+                .console = console,
+                .profile = profile,
+                .since_start = since_start,
+                .saved = setup.start.manifest(),
+                .resumed = resumed ? &*resumed : nullptr,
+                .script = *script,
+                .details = details,
+                .usual_values = usual_values};
+  job.guard([&] { train_workspace(run, setup.start, summary); });
   return summary;
 }
 

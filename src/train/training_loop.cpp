@@ -1,5 +1,7 @@
 #include "train/training_loop.h"
 
+#include <absl/strings/ascii.h>
+
 #include <bit>
 #include <cmath>
 
@@ -51,9 +53,9 @@ class TrainingLoop : private Run {
         stream_(*work.stream),
         batches_(inputs.train.batches()),
         health_(run) {
-    if (options.output.collect_multi_hot_stats) row_counts_.emplace(settings.model.embedding);
-    if (options.output.is_kept())
-      checkpoints_.emplace(*options.output.directory, options.output.checkpoints_kept, job);
+    if (settings.output.collect_multi_hot_stats) row_counts_.emplace(settings.model.embedding);
+    if (settings.output.is_kept())
+      checkpoints_.emplace(*settings.output.directory, settings.output.checkpoints_kept, job);
     job.now_doing("training", Progress::kSteps);
   }
 
@@ -70,17 +72,17 @@ class TrainingLoop : private Run {
          ++epoch_) {
       script.before_epoch(epoch_);
       run_epoch();
-      if (options.loop.evaluate_on_epoch_end && summary_.stop_signal == 0) validate();
+      if (settings.loop.evaluate_on_epoch_end && summary_.stop_signal == 0) validate();
       script.after_epoch(epoch_);
       if (is_stopping() || !is_improving() || epoch_ + 1 == settings.epochs) break;
     }
     if (step_ == first_step_ && summary_.stop_signal == 0 &&
-        (step_ == 0 || options.loop.evaluate_on_epoch_end))
+        (step_ == 0 || settings.loop.evaluate_on_epoch_end))
       validate();
     job.now_doing("training");
     script.after_training(position().epoch);
     // A run that has checkpoints ends with one, so that --resume never goes back behind its model.
-    if (summary_.stop_signal != 0 || options.output.checkpoint_every > 0 || resumed != nullptr) {
+    if (summary_.stop_signal != 0 || settings.output.checkpoint_every > 0 || resumed != nullptr) {
       save_checkpoint();
     }
     if (row_counts_) row_counts_->save(settings.model, job.rank(), output);
@@ -118,7 +120,7 @@ class TrainingLoop : private Run {
     epoch_start_ =
         goes_on ? Reading{0, resumed->samples_before_epoch, resumed->loss_before_epoch} : latest_;
     Loader loader(job, work.training_batches, stream_, ids, pass,
-                  RowOrder(pass.data->rows(), settings.shuffle, options.loop.seed, epoch_), true);
+                  RowOrder(pass.data->rows(), settings.shuffle, settings.loop.seed, epoch_), true);
     job.guard([&] { take_steps(loader); });
     summary_.train_loss = latest_.loss_since(epoch_start_);
   }
@@ -130,7 +132,7 @@ class TrainingLoop : private Run {
     const Reading start = latest_;
     Reading shown = start;
     // A checkpoint comes before its step's validation, so a resumed run starts with that.
-    if (done_ > 0 && is_multiple(done_, options.loop.validation_frequency))
+    if (done_ > 0 && is_multiple(done_, settings.loop.validation_frequency))
       bar.discount(validate());
     while (done_ < batches_ && !is_stopping()) {
       take_step(loader, done_++);
@@ -142,8 +144,8 @@ class TrainingLoop : private Run {
         bar.show(done_, batches_, latest_.describe_since(shown));
         shown = latest_;
       }
-      if (is_multiple(step_, options.output.checkpoint_every)) bar.discount(save_checkpoint());
-      if (is_multiple(done_, options.loop.validation_frequency) && !is_stopping())
+      if (is_multiple(step_, settings.output.checkpoint_every)) bar.discount(save_checkpoint());
+      if (is_multiple(done_, settings.loop.validation_frequency) && !is_stopping())
         bar.discount(validate());
     }
     read();
@@ -197,8 +199,8 @@ class TrainingLoop : private Run {
 
   /// A profiled step waits for each operation, which costs a CPU next to nothing, and a GPU much.
   bool is_profiled() const {
-    if (options.output.profile) return steps_taken() > kWarmUpSteps;
-    return options.output.is_kept() &&
+    if (settings.output.profile) return steps_taken() > kWarmUpSteps;
+    return settings.output.is_kept() &&
            is_multiple(steps_taken(), summary_.device == "cpu" ? 8 : 256);
   }
 
@@ -208,7 +210,7 @@ class TrainingLoop : private Run {
       console.say("Changing learning rate to: {:#}", settings.schedule.changed_rate);
     }
     // One line for the tables and one for the dense layers, as dlrm_main.py prints them.
-    for (int group = 0; group < 2 && options.output.print_lr; ++group) {
+    for (int group = 0; group < 2 && settings.output.print_lr; ++group) {
       console.say("lr: {} {} {:.6f}", number_in_epoch, group, rate);
     }
 
@@ -251,12 +253,12 @@ class TrainingLoop : private Run {
       summary_.seconds_to_first_step = since_start.seconds() - summary_.seconds_preparing_data;
     }
     if (steps_taken() == kWarmUpSteps) warm_ = latest_;
-    if (options.output.log_params && !logged_parameters_ && resumed == nullptr &&
+    if (settings.output.log_params && !logged_parameters_ && resumed == nullptr &&
         read().updates > 0) {
       logged_parameters_ = true;
       pause([&] { log_parameters(work.model, stream_, state_.gradient_scale, output, console); });
     }
-    if (is_multiple(done, options.output.throughput_frequency)) {
+    if (is_multiple(done, settings.output.throughput_frequency)) {
       read();
       console.say("step {}: throughput {:.0f} samples/s, {:.0f} over the run", step_,
                   latest_.rate_since(printed_), latest_.rate_since(origin_));
@@ -264,7 +266,7 @@ class TrainingLoop : private Run {
                         latest_.rate_since(printed_));
       printed_ = latest_;
     }
-    if (options.output.directory && is_recorded(done)) {
+    if (settings.output.directory && is_recorded(done)) {
       read();
       output.log(position(), {latest_.loss_since(recorded_), settings.schedule.at(step_),
                               latest_.rate_since(recorded_)});
@@ -301,16 +303,17 @@ class TrainingLoop : private Run {
       output.log(position(), "val", *summary_.val, measured.worth);
       details.note_validation(*summary_.val, measured.worth);
       details.refresh(*this, summary_);
-      if (const auto& tell = options.output.on_evaluation;
+      if (const auto& tell = settings.output.on_evaluation;
           tell && tell(evaluation_to_text(position(), "val", *summary_.val))) {
         summary_.stopped_early = true;
         return console.say("Stopping after step {}, as the callback asks.", step_);
       }
-      const auto& target = options.loop.validation_auroc;
-      if (!target || !(summary_.val->auroc >= *target)) return;
+      const auto& target = settings.target;
+      if (!target || !((*summary_.val)[target->first] >= target->second)) return;
       summary_.stopped_early = true;
       script.reached_target(position().epoch);
-      console.say("Stopping after step {}: the AUROC has reached {}.", step_, *target);
+      console.say("Stopping after step {}: the {} has reached {}.", step_,
+                  absl::AsciiStrToUpper(target->first), target->second);
     });
   }
 
@@ -353,7 +356,7 @@ class TrainingLoop : private Run {
     if (steps_taken() > 0) summary_.samples_per_second = latest_.rate_since(origin_);
     if (steps_taken() > kWarmUpSteps)
       summary_.steady_samples_per_second = latest_.rate_since(warm_);
-    if (!options.output.profile) return;
+    if (!settings.output.profile) return;
     if (steps_taken() <= kWarmUpSteps)
       return console.say("Note: a profile starts at the third step.");
     console.say("{}", profile.table());

@@ -19,7 +19,7 @@ MISSING_ID = -(2**63)
 COLUMNS = ["price", "count", "seen", "city", "user_id", "tags", "history"]
 # Every value of each of these comes up within a few seeds: see deal().
 CHOICES = [
-    ["", *(f"--interaction_type {kind}" for kind in ("original", "dcn", "projection"))],
+    ["", *(f"--interaction_type {kind}" for kind in ("original", "dcn", "projection", "deepfm"))],
     ["", "--dcn_structure stacked", "--dcn_structure parallel"],
     ["--dcn_num_layers 1 --dcn_low_rank_dim 0", "--dcn_num_layers 2 --dcn_low_rank_dim 3"],
     ["", "--normalization batch", "--normalization layer"],
@@ -130,7 +130,9 @@ def test_every_command_gives_one_result(tmp_path, seed):
     validated = {name: summary[f"val_{name}"] for name in ("logloss", "auroc")}
     assert_metrics(validated, val, labels, scores)
 
-    hotrow(tmp_path, "eval --model run --data val.parquet --output eval.json")
+    hotrow(
+        tmp_path, f"eval --model run --data val.parquet --output eval.json --map_rows={seed % 2}"
+    )
     assert_metrics(read_json(tmp_path / "eval.json"), val, labels, scores)
 
     hotrow(tmp_path, f"export run --output m.onnx {deal(seed, 'data', ['', '--external_data'])}")
@@ -142,7 +144,8 @@ def test_every_command_gives_one_result(tmp_path, seed):
     )
 
     manifest = read_json(tmp_path / "run/model/manifest.json")["model"]
-    said = hotrow(tmp_path, "export run --output m.safetensors")
-    assert "parallel" not in said or manifest["interaction_type"] == "dcn"
+    if manifest["interaction_type"] != "deepfm":
+        said = hotrow(tmp_path, "export run --output m.safetensors")
+        assert "parallel" not in said or manifest["interaction_type"] == "dcn"
     hotrow(tmp_path, "report run")
     assert f"{validated['auroc']:.4f}" in (tmp_path / "report.html").read_text()

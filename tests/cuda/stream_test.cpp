@@ -52,11 +52,11 @@ TEST(CudaBackend, NoThreadOpensAContextOnAnotherGpu) {
   std::optional<Device> device;
   std::ostringstream log;
   Console console(log, log, 0);
-  const TrainOptions options{.model = {.num_embeddings = 9,
-                                       .embedding_dim = 4,
-                                       .dense_layers = LayerSizes{4},
-                                       .over_layers = LayerSizes{4, 1}},
-                             .loop = {.batch_size = 4}};
+  TrainOptions options{.model = {.num_embeddings = 9,
+                                 .embedding_dim = 4,
+                                 .network = {{{"dense_arch_layer_sizes", LayerSizes{4}},
+                                              {"over_arch_layer_sizes", LayerSizes{4, 1}}}}}};
+  options.loop.batch_size = 4;
   Buffer buffer;
   Job alone;
   // Each new thread starts on GPU 0, as do the loaders' own.

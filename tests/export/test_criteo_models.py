@@ -138,6 +138,16 @@ def test_every_kind_scores_alike_in_every_form(tmp_path, logs, options):
     check_torchrec(load_torchrec(tmp_path / "m.safetensors"), samples, want)
 
 
+@pytest.mark.parametrize("options", [MODULO, f"{BAGS} {MIXED_POOLING} --normalization batch"])
+def test_deepfm_goes_to_onnx_but_not_to_torchrec(tmp_path, logs, options):
+    rows, want = train(tmp_path, logs, f"--interaction_type deepfm {options}")
+    hotrow(tmp_path, "export run --output raw.onnx")
+    check_onnx(tmp_path / "raw.onnx", ["label"], raw_inputs, rows, want)
+    hotrow(tmp_path, "export run --output rows.onnx --onnx_inputs rows")
+    check_onnx_of_rows(tmp_path / "rows.onnx", ["label"], as_samples(rows), want)
+    assert "TorchRec has no model" in hotrow(tmp_path, "export run --output m.safetensors", 2)
+
+
 def test_longer_and_empty_bags_pool_as_in_torchrec(tmp_path, logs):
     rows, _ = train(tmp_path, logs, f"{DCN} {MODULO} {MIXED_POOLING}")
     for command in ("m.safetensors", "raw.onnx", "rows.onnx --onnx_inputs rows"):

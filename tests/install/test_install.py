@@ -72,7 +72,8 @@ def test_the_scripts_train_and_the_program_scores_criteo_rows(home):
 
     run(home, "opt/bin/hotrow", "train", "--binary_path", "prepared/criteo_binary/split",
         "--num_embeddings", 99, "--output_dir", "renumbered")  # fmt: skip
-    assert "renumbered" in run(home, "built/score_row", "renumbered", "cat_3=68fd1e64", status=1)
+    scores = [scored(home, "renumbered", row) for row in rows]
+    assert scores == pytest.approx(predicted(home, "renumbered", "raw/day_0")[:5], rel=1e-5)
 
 
 def test_the_program_scores_a_tables_rows(home):

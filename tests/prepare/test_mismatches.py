@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from criteo_files import (
     BAGS,
+    TABLES,
     checksums,
     hotrow,
     listed,
+    parse_text,
     read_raw,
     record_of,
     write_parquet,
@@ -99,7 +101,6 @@ def test_the_numbering_follows_the_values_alone(here):
 
 def test_a_model_scores_only_its_own_numbering(here):
     assert "Note" not in evaluate(here, "of_raw", "nvt/criteo_binary/split/validation")
-    assert "this data has raw ids" in evaluate(here, "of_raw", "logs/day_0", 1)
     assert "rows of other values" in evaluate(here, "of_raw", "other/val_data.bin", 1)
     shutil.copy(here / "other/val_data.bin", here / "bare.bin")
     assert "this data has no record" in evaluate(here, "of_raw", "bare.bin")
@@ -175,10 +176,73 @@ def test_counts_that_were_never_transformed_are_named(here):
     assert "column int_4 has the value 3900" in said
 
 
-@pytest.mark.parametrize("data", ["npy", "npy/day_0_dense.npy", "nvt/criteo_preproc/test", "raw"])
-def test_scoring_gives_a_command_for_layouts_that_it_does_not_read(made, data):
-    said = evaluate(made, "of_raw", data, 1)
-    assert "--init_from" in said and "AUROC" in follow_remedy(made, said)
+def scores_of(directory, model, data):
+    """Returns what it said too."""
+    command = f"predict {DEVICE} --model {model} --data {data} --output s.csv --overwrite"
+    said = hotrow(directory, command)
+    return np.loadtxt(directory / "s.csv", skiprows=1), said
+
+
+@pytest.mark.parametrize(
+    ("data", "like"),
+    [
+        ("npy", "raw/test_data.bin"),
+        ("raw", "raw/test_data.bin"),
+        ("raw/prepared.json", "raw/test_data.bin"),
+        ("nvt --split val", "raw/val_data.bin"),
+        ("npy --split train", "raw/train_data.bin"),
+        ("nvt/criteo_preproc/test", "raw/test_data.bin"),
+        ("nvt/criteo_preproc --split val", "raw/val_data.bin"),
+        ("npy/day_0_dense.npy", "raw/train_data.bin raw/val_data.bin raw/test_data.bin"),
+        ("npy/day_0_*", "raw/train_data.bin raw/val_data.bin raw/test_data.bin"),
+    ],
+)
+def test_every_layout_gives_the_same_scores(here, data, like):
+    got, said = scores_of(here, "of_raw", data)
+    assert np.array_equal(got, scores_of(here, "of_raw", like)[0]) and "Note" not in said
+
+
+def test_numpy_files_of_bags_are_scored(here):
+    hotrow(here, f"prepare --input_dir logs --output_dir npz --layout npz {SIZES}")
+    got = scores_of(here, "of_bags", "npz --split val")[0]
+    assert np.array_equal(got, scores_of(here, "of_bags", "bags/val_data.bin")[0])
+    assert len(scores_of(here, "of_bags", "npz/day_0_labels.npy")[0]) == 400
+    assert "this data has one id" in evaluate(here, "of_bags", "logs/day_0", 1)
+
+
+@pytest.mark.parametrize(
+    "options", ["", "--frequency_threshold 3", f"--num_embeddings_per_feature {listed(TABLES)}"]
+)
+def test_a_model_of_prepared_data_scores_the_raw_logs(here, options):
+    hotrow(here, f"prepare --input_dir logs --output_dir own --shuffle=false {options}")
+    hotrow(here, f"{TRAIN} --in_memory_binary_criteo_path own --output_dir run")
+    want = scores_of(here, "run", "own/day_0_dense.npy")[0]
+    shutil.rmtree(here / "own")
+    got, said = scores_of(here, "run", "logs/day_0")
+    assert np.array_equal(got, want) and len(set(got)) > 300
+    assert ("count as rare ones" in said) == ("threshold" in options)
+
+
+def test_ids_that_prepare_never_saw_count_as_rare_ones(here):
+    fields = (here / "logs/day_0").read_text().splitlines()[0].split("\t")
+    (here / "new.tsv").write_text("\t".join(fields[:14] + ["0badf00d"] * 26) + "\n")
+    rows = read_raw(here / "raw/val_data.bin").part(slice(1))
+    rows.dense[:] = parse_text(here / "new.tsv").dense
+    rows.ids[:] = 1
+    write_raw(here / "ones.bin", rows)
+    got, said = scores_of(here, "of_raw", "new.tsv")
+    assert got == scores_of(here, "of_raw", "ones.bin")[0] and "100% of its ids" in said
+
+
+def test_the_numbering_is_carried_on_but_never_guessed(here):
+    values = here / "raw/id_values.safetensors"
+    shutil.copy(here / "other/id_values.safetensors", values)
+    assert "not of the data beside it" in hotrow(here, f"{TRAIN} --binary_path raw", 1)
+    values.unlink()
+    hotrow(here, f"{TRAIN} --binary_path raw --output_dir without")
+    assert "this data has raw ids" in evaluate(here, "without", "logs/day_0", 1)
+    hotrow(here, f"train {DEVICE} --init_from of_raw --binary_path raw --output_dir further")
+    assert "AUROC" in evaluate(here, "further", "logs/day_0")
 
 
 def test_train_names_the_option_for_a_prepared_directory(made):

@@ -87,6 +87,18 @@ def test_threads_fit_and_score_at_once():
     assert all(np.array_equal(each, scores[0]) for each in scores)
 
 
+@pytest.mark.parametrize("map_rows", [False, True])
+def test_eight_threads_score_with_one_model(tmp_path, map_rows):
+    fitted = hotrow.Classifier(**QUICK).fit(X, Y)
+    fitted.save(tmp_path / "model")
+    model = hotrow.load(tmp_path / "model", verbose=False, map_rows=map_rows)
+    parts = [{name: values[i::24] for name, values in X.items()} for i in range(24)]
+    with ThreadPoolExecutor(8) as pool:
+        scores = list(pool.map(model.predict_proba, parts))
+    for part, got in zip(parts, scores, strict=True):
+        assert np.array_equal(got, fitted.predict_proba(part))
+
+
 def test_a_run_that_goes_wrong_warns_even_when_quiet(capfd):
     with pytest.warns(hotrow.RunWarning, match="rate"):
         hotrow.Classifier(**QUICK).fit(X, Y, eval_set=(X, np.arange(4000) % 100 == 0))

@@ -106,13 +106,13 @@ def test_a_failure_is_explained_and_loses_no_checkpoint(jobs, ranks, fault):
     assert_same_files(jobs, "run", "whole")
 
 
-def test_scoring_spills_too(jobs):
+def test_scoring_reads_rows_from_the_files_beyond_its_budget_or_if_asked(jobs):
     jobs.train(f"{ADAGRAD} --output_dir run").wait()
-    predict = [HOTROW, "predict", "--model", "run", "--data", "val.tsv"]
-    assert "Spilling" not in jobs.start([*predict, "--output", "a.csv"]).wait()
-    log = jobs.start([*predict, "--output", "b.csv", "--memory_budget", "80KiB"]).wait()
-    assert "Spilling: 4,818 of 78,000 rows stay" in log
-    assert (jobs.directory / "a.csv").read_text() == (jobs.directory / "b.csv").read_text()
+    predict = [HOTROW, "predict", "--model", "run", "--data", "val.tsv", "--output"]
+    assert "model's files" not in jobs.start([*predict, "a.csv"]).wait()
+    assert "model's files" in jobs.start([*predict, "b.csv", "--memory_budget", "80KiB"]).wait()
+    jobs.start([*predict, "c.csv", "--map_rows"]).wait()
+    assert len({(jobs.directory / f"{name}.csv").read_text() for name in "abc"}) == 1
 
 
 @pytest.mark.parametrize("ranks", [1, 2])

@@ -6,8 +6,10 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "data/batch.h"
 #include "support/fixtures.h"
 #include "support/thread_ranks.h"
+#include "task/task.h"
 
 namespace hotrow {
 namespace {
@@ -25,8 +27,8 @@ TEST(Metrics, MatchScikitLearn) {
   ASSERT_GE(cases.at("metrics").size(), 8U);
   for (const auto& want : cases.at("metrics")) {
     const Metrics got = metrics_of(want["logits"], want["labels"]);
-    EXPECT_NEAR(got.auroc.value(), want["auroc"], 1e-14);
-    EXPECT_NEAR(got.logloss.value(), want["logloss"], 1e-10);
+    EXPECT_NEAR(got[kAuroc].value(), want["auroc"], 1e-14);
+    EXPECT_NEAR(got[kLogLoss].value(), want["logloss"], 1e-10);
   }
 }
 
@@ -44,8 +46,8 @@ TEST(Metrics, MatchScikitLearnOnEveryRankWhicheverClassIsRarer) {
                      std::array{mirrored ? 1 - label : label});
         }
         const Metrics got = scores.metrics(job);
-        EXPECT_NEAR(got.auroc.value(), want["auroc"], 1e-14);
-        EXPECT_NEAR(got.logloss.value(), want["logloss"], 1e-10);
+        EXPECT_NEAR(got[kAuroc].value(), want["auroc"], 1e-14);
+        EXPECT_NEAR(got[kLogLoss].value(), want["logloss"], 1e-10);
       }
     }
   });
@@ -53,31 +55,55 @@ TEST(Metrics, MatchScikitLearnOnEveryRankWhicheverClassIsRarer) {
 
 TEST(Metrics, PredictingTheClickRateHasEntropyAndCalibrationOne) {
   const Metrics got = metrics_of(std::vector(4, std::log(1.0F / 3)), {0, 1, 0, 0});
-  EXPECT_NEAR(got.normalized_entropy.value(), 1, 1e-7);
-  EXPECT_NEAR(got.calibration.value(), 1, 1e-7);
+  EXPECT_NEAR(got[kNormalizedEntropy].value(), 1, 1e-7);
+  EXPECT_NEAR(got[kCalibration].value(), 1, 1e-7);
 }
 
 TEST(Metrics, PredictingAHalfForAQuarterIsCalibratedAtTwo) {
   const Metrics got = metrics_of({0, 0, 0, 0}, {0, 1, 0, 0});
-  EXPECT_EQ(got.calibration, 2);
-  EXPECT_NEAR(got.normalized_entropy.value(), 1 / 0.8112781244591328, 1e-12);
+  EXPECT_EQ(got[kCalibration], 2);
+  EXPECT_NEAR(got[kNormalizedEntropy].value(), 1 / 0.8112781244591328, 1e-12);
 }
 
 TEST(Metrics, LogitsThatSaturateTheSigmoidKeepTheirOrderAndAFiniteLoss) {
   const Metrics got = metrics_of({900, 1000}, {0, 1});
-  EXPECT_EQ(got.auroc, 1);
-  EXPECT_EQ(got.logloss, 450);
+  EXPECT_EQ(got[kAuroc], 1);
+  EXPECT_EQ(got[kLogLoss], 450);
 }
 
 TEST(Metrics, OneClassDefinesNoAuc) {
   for (const float label : {0.0F, 1.0F}) {
     const Metrics got = metrics_of({0, 0}, {label, label});
-    EXPECT_FALSE(got.auroc);
-    EXPECT_FALSE(got.normalized_entropy);
-    EXPECT_EQ(got.calibration.has_value(), label == 1);
-    EXPECT_DOUBLE_EQ(got.logloss.value(), std::log(2.0));
+    EXPECT_FALSE(got[kAuroc]);
+    EXPECT_FALSE(got[kNormalizedEntropy]);
+    EXPECT_EQ(got[kCalibration].has_value(), label == 1);
+    EXPECT_DOUBLE_EQ(got[kLogLoss].value(), std::log(2.0));
   }
-  EXPECT_FALSE(metrics_of({}, {}).logloss);
+  EXPECT_FALSE(metrics_of({}, {})[kLogLoss]);
+}
+
+TEST(BinaryTask, SeveralLabelsGiveTheMeansOfThoseThatDefineAFigure) {
+  const auto tally = binary_task().tally({"clicked", "never"});
+  tally->add(std::vector<float>{-1, 0, 1, 0, 2, 0},
+             {.rows = 3, .labels = {0, 0, 1, 0, 0, 0}, .groups = {7, 7, 8}});
+  Job alone;
+  const auto got = nlohmann::json::parse(tally->metrics(alone).to_text());
+  EXPECT_EQ(got.at("auroc"), 0.5);
+  EXPECT_EQ(got.at("grouped_auroc"), 1);
+  EXPECT_EQ(got.at("groups").dump(), "1");
+  EXPECT_TRUE(got.at("labels").at("never").at("auroc").is_null());
+  const double clicked = (2 * std::log1p(std::exp(-1)) + std::log1p(std::exp(2))) / 3;
+  EXPECT_NEAR(got.at("logloss"), (clicked + std::log(2.0)) / 2, 1e-12);
+  EXPECT_FALSE(got.contains("accuracy"));
+}
+
+TEST(BinaryTask, AHigherAucIsBetterUnlessTheLossGrewMuch) {
+  const Task::Standing best{.score = 0.7, .loss = 1};
+  EXPECT_TRUE(binary_task().is_better({0.71, 1.01}, best));
+  EXPECT_FALSE(binary_task().is_better({0.71, 1.03}, best));
+  EXPECT_FALSE(binary_task().is_better({0.69, 0.5}, best));
+  EXPECT_TRUE(binary_task().is_better({0.7, 0.99}, best));
+  EXPECT_FALSE(binary_task().is_better({0.7, 0.999}, best));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "data/criteo/click_log.h"
 #include "support/backends.h"
+#include "support/fixtures.h"
 #include "support/scratch.h"
 #include "train/train.h"
 
@@ -26,8 +27,8 @@ TEST_P(EveryBackend, WholeRunAgreesWithThePlainCpuAndSavesItsModel) {
                 .embedding_dim = 4,
                 .multi_hot_sizes = LayerSizes(26, 2),
                 .exact_multi_hot = true,
-                .dense_layers = LayerSizes{4},
-                .over_layers = LayerSizes{8, 1}},
+                .network = {{{"dense_arch_layer_sizes", LayerSizes{4}},
+                             {"over_arch_layer_sizes", LayerSizes{8, 1}}}}},
       .optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1}};
   options.loop.epochs = 2;
   options.loop.batch_size = 32;
@@ -44,13 +45,13 @@ TEST_P(EveryBackend, WholeRunAgreesWithThePlainCpuAndSavesItsModel) {
 
   // The parity tests' bound.
   EXPECT_NEAR(*got.train_loss, *want.train_loss, 1e-5);
-  EXPECT_NEAR(*got.val->logloss, *want.val->logloss, 1e-5);
-  EXPECT_NEAR(*reloaded.val->logloss, *want.val->logloss, 1e-5);
+  EXPECT_NEAR(got.val.value()["logloss"].value(), want.val.value()["logloss"].value(), 1e-5);
+  EXPECT_NEAR(reloaded.val.value()["logloss"].value(), want.val.value()["logloss"].value(), 1e-5);
 
   // Rounding may swap a few of the 4,000 pairs of a click and another row.
   EXPECT_NEAR(got.worth.ids.value(), want.worth.ids.value(), 1e-3);
   std::map<std::string, double> worth;
-  for (const Worth::Feature& feature : got.worth.features) worth[feature.name] = feature.auc;
+  for (const Worth::Feature& feature : got.worth.features) worth[feature.name] = feature.drop;
   ASSERT_EQ(worth.size(), 39);
   for (const auto& [name, drop, error] : want.worth.features)
     EXPECT_NEAR(worth.at(name), drop, 1e-3) << name;
@@ -64,8 +65,8 @@ TEST_P(EveryBackend, SpillingRunRepeatsTheResidentOne) {
       .data = {.train = {scratch.path() / "train.tsv"}, .val = {scratch.path() / "val.tsv"}},
       .model = {.num_embeddings = 500,
                 .embedding_dim = 4,
-                .dense_layers = LayerSizes{4},
-                .over_layers = LayerSizes{8, 1}},
+                .network = {{{"dense_arch_layer_sizes", LayerSizes{4}},
+                             {"over_arch_layer_sizes", LayerSizes{8, 1}}}}},
       .optimizer = {.kind = OptimizerKind::kAdagrad, .learning_rate = 0.1}};
   options.model.embedding_dtype = NumberType::kBFloat16;
   options.loop.epochs = 2;
@@ -78,24 +79,26 @@ TEST_P(EveryBackend, SpillingRunRepeatsTheResidentOne) {
     const TrainSummary got = train_quietly(options, GetParam().make());
     EXPECT_GT(got.spill.value().fetched_rows, 500);
     EXPECT_EQ(got.train_loss, want.train_loss);
-    EXPECT_EQ(got.val->logloss, want.val->logloss);
+    EXPECT_EQ(got.val.value()["logloss"].value(), want.val.value()["logloss"].value());
   }
 }
 
 TEST_P(EveryBackend, TableRunKeepsTheSameEpochAsThePlainCpu) {
   const Path table = fixtures_directory() / "models" / "v2" / "val.csv";
-  TrainOptions options{
-      .data = {.train = {table},
-               .val_fraction = 0.5,
-               .columns = {.labels = {"clicked", "member"}, .weight = "weight"}},
-      .model = {.embedding_dim = 4, .dense_layers = LayerSizes{4}, .over_layers = LayerSizes{8, 2}},
-      // Adagrad's first steps magnify rounding.
-      .optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1}};
+  TrainOptions options{.data = {.train = {table},
+                                .val_fraction = 0.5,
+                                .columns = {.labels = {"clicked", "member"}, .weight = "weight"}},
+                       .model = {.embedding_dim = 4,
+                                 .network = {{{"dense_arch_layer_sizes", LayerSizes{4}},
+                                              {"over_arch_layer_sizes", LayerSizes{8, 2}}}}},
+                       // Adagrad's first steps magnify rounding.
+                       .optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1}};
   const TrainSummary want = train_quietly(options, make_cpu_backend({.tiles = false}));
   const TrainSummary got = train_quietly(options, GetParam().make());
   ASSERT_TRUE(want.best_epoch.has_value());
   EXPECT_EQ(got.best_epoch, want.best_epoch);
-  EXPECT_NEAR(*got.val->weighted_logloss, *want.val->weighted_logloss, 1e-4);
+  EXPECT_NEAR(got.val.value()["weighted_logloss"].value(),
+              want.val.value()["weighted_logloss"].value(), 1e-4);
 }
 
 }  // namespace

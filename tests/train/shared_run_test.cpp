@@ -38,8 +38,8 @@ TrainOptions options_with_long_bags() {
   TrainOptions options{.model = {.num_embeddings = 700,
                                  .embedding_dim = 4,
                                  .multi_hot_sizes = bags,
-                                 .dense_layers = LayerSizes{4},
-                                 .over_layers = LayerSizes{8, 1}},
+                                 .network = {{{"dense_arch_layer_sizes", LayerSizes{4}},
+                                              {"over_arch_layer_sizes", LayerSizes{8, 1}}}}},
                        .optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.1}};
   options.loop.batch_size = 24;
   options.loop.limit_val_batches = options.loop.limit_test_batches = 2;
@@ -57,7 +57,9 @@ void expect_one_ranks_losses(const BackendSetup& setup, const TrainOptions& opti
     if (!got) continue;
     // The parity tests' bound.
     EXPECT_NEAR(*got->summary.train_loss, *want.train_loss, 1e-5) << ranks;
-    EXPECT_NEAR(*got->summary.val->logloss, *want.val->logloss, 1e-5) << ranks;
+    EXPECT_NEAR(got->summary.val.value()["logloss"].value(), want.val.value()["logloss"].value(),
+                1e-5)
+        << ranks;
     check(*got);
   }
 }

@@ -47,6 +47,23 @@ std::optional<Path> split_beside(const Path& train, std::initializer_list<const 
   return std::nullopt;
 }
 
+std::optional<Path> validation_beside(const Path& train) {
+  return split_beside(train, {"validation", "val", "valid"});
+}
+
+/// `prepared` is the record of the files, if they have one.
+std::unique_ptr<Dataset> open_parquet_files(const std::vector<Path>& files, const Path& place,
+                                            const std::optional<PreparedSplit>& prepared,
+                                            const LayoutOptions& options) {
+  const File cache = options.provide_cache([&](const Path& directory, const RowProgress& progress) {
+    return cache_criteo_parquet(files, directory, progress);
+  });
+  return join_shards({map_raw_records(cache, std::vector<int64_t>(kCriteoSparse, 1))},
+                     fmt::format("Criteo Parquet in {} ({} file{})", place.native(), files.size(),
+                                 files.size() == 1 ? "" : "s"),
+                     "npy", prepared ? prepared->record.id_numbering : "");
+}
+
 std::unique_ptr<Dataset> open_stored_split(const std::optional<Path>& path,
                                            const LayoutOptions& options) {
   if (!path) return nullptr;
@@ -64,15 +81,9 @@ std::unique_ptr<Dataset> open_stored_split(const std::optional<Path>& path,
         "{}: {} does not list this file. Move it away, or remove that record to read it too.",
         file.native(), prepared->record_path.native());
   }
-  const File cache = options.provide_cache([&](const Path& directory, const RowProgress& progress) {
-    return cache_criteo_parquet(files, directory, progress);
-  });
-  const ShardRange rows = map_raw_records(cache, std::vector<int64_t>(kCriteoSparse, 1));
-  if (prepared) prepared->check_rows(rows.end);
-  return join_shards({rows},
-                     fmt::format("Criteo Parquet in {} ({} file{})", path->native(), files.size(),
-                                 files.size() == 1 ? "" : "s"),
-                     "npy", prepared ? prepared->record.id_numbering : "");
+  auto data = open_parquet_files(files, *path, prepared, options);
+  if (prepared) prepared->check_rows(data->rows());
+  return data;
 }
 
 }  // namespace
@@ -109,7 +120,7 @@ Path training_split_of(const Path& binary_path) {
 Splits open_binary_path(const Path& path, const LayoutOptions& options) {
   const Path train = training_split_of(path);
   // The small ones first, so that a fault in them does not wait for a long decoding.
-  auto val = open_stored_split(split_beside(train, {"validation", "val", "valid"}), options);
+  auto val = open_stored_split(validation_beside(train), options);
   auto test = open_stored_split(split_beside(train, {"test"}), options);
   return {open_stored_split(train, options), std::move(val), std::move(test)};
 }
@@ -163,6 +174,38 @@ std::unique_ptr<Dataset> open_criteo_binary(const std::vector<Path>& paths,
   const bool wrapped = shards.front().shard->has_wrapped_ids();
   return join_shards(std::move(shards), description, wrapped ? "npy with wrapped ids" : "npy",
                      numbering);
+}
+
+std::unique_ptr<Dataset> open_split_of(const Path& directory, Split split,
+                                       const LayoutOptions& options) {
+  if (const std::string layout = layout_of(directory); layout == "npy" || layout == "npz") {
+    const CriteoLayout days =
+        exists(directory / "day_0_dense.npy") ? CriteoLayout::kTerabyte : CriteoLayout::kKaggle;
+    Splits all = (layout == "npy" ? open_criteo_npy : open_criteo_npz)(directory, days);
+    if (split == Split::kTrain) return std::move(all.train);
+    return std::move(split == Split::kVal ? all.val : all.test);
+  }
+  const Path train = training_split_of(directory);
+  if (split == Split::kTrain) return open_stored_split(train, options);
+  const auto path = split == Split::kVal ? validation_beside(train) : split_beside(train, {"test"});
+  if (path) return open_stored_split(path, options);
+  throw DataError("There is no {} split beside {}. Choose another --split.",
+                  split == Split::kVal ? "validation" : "test", train.native());
+}
+
+std::unique_ptr<Dataset> open_prepared_file(const Path& path, const LayoutOptions& options) {
+  if (is_criteo_binary(path)) return open_criteo_binary({path}, options);
+  if (const auto stem = numpy_stem_of(path))
+    return open_numpy_stem(*stem, !options.multi_hot_sizes.empty());
+  if (path.extension() == ".npy" || path.extension() == ".npz") {
+    throw DataError(
+        "{}: this is none of a day's files, such as day_0_dense.npy. Give one of those, and the "
+        "other two are found beside it.",
+        path.native());
+  }
+  if (path.extension() != ".parquet") return nullptr;
+  return open_parquet_files({path}, path, PreparedSplit::find(absolute(path).parent_path()),
+                            options);
 }
 
 bool holds_expanded_bags(const Path& split, const LayoutOptions& options) {

@@ -45,6 +45,13 @@ bool is_criteo_binary(const Path& path);
 std::unique_ptr<Dataset> open_criteo_binary(const std::vector<Path>& paths,
                                             const LayoutOptions& options);
 
+/// One split of a directory in any of the layouts.
+std::unique_ptr<Dataset> open_split_of(const Path& directory, Split split,
+                                       const LayoutOptions& options);
+
+/// The rows that one file or split-binary directory of any layout belongs to. Null for text.
+std::unique_ptr<Dataset> open_prepared_file(const Path& path, const LayoutOptions& options);
+
 /// Whether `split` holds raw records whose bags are expanded already. Reads only the first rows.
 bool holds_expanded_bags(const Path& split, const LayoutOptions& options);
 

@@ -100,6 +100,14 @@ class NpyDirectory {
     return layout == CriteoLayout::kTerabyte ? open_terabyte_days() : open_kaggle_train();
   }
 
+  std::unique_ptr<Dataset> open_day(const std::string& stem) const {
+    refuse_unfinished(directory_);
+    const auto record = read_prepared_record(directory_);
+    const bool is_listed =
+        record && std::ranges::count(record->files, stem + std::string(kDenseSuffix)) > 0;
+    return split({open_stem(stem)}, stem, "Criteo", is_listed ? record->id_numbering : "");
+  }
+
  private:
   bool is_multi_hot() const { return ids_suffix_ == kBagsSuffix; }
 
@@ -240,6 +248,22 @@ class NpyDirectory {
 
 Splits open_criteo_npy(const Path& directory, CriteoLayout layout) {
   return NpyDirectory(directory, kSparseSuffix).open(layout);
+}
+
+std::optional<Path> numpy_stem_of(const Path& file) {
+  const std::string& name = file.native();
+  for (const std::string_view suffix : {kDenseSuffix, kSparseSuffix, kBagsSuffix, kLabelsSuffix}) {
+    if (name.ends_with(suffix)) return name.substr(0, name.size() - suffix.size());
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<Dataset> open_numpy_stem(const Path& stem, bool wants_bags) {
+  const bool has_bags = exists(Path(stem) += kBagsSuffix);
+  const bool reads_bags = has_bags && (wants_bags || !exists(Path(stem) += kSparseSuffix));
+  return NpyDirectory(stem.has_parent_path() ? stem.parent_path() : ".",
+                      reads_bags ? kBagsSuffix : kSparseSuffix)
+      .open_day(stem.filename());
 }
 
 Splits open_criteo_npz(const Path& directory, CriteoLayout layout) {

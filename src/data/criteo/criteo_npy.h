@@ -19,4 +19,9 @@ Splits open_criteo_npy(const Path& directory, CriteoLayout layout);
 /// The same with {stem}_sparse_multi_hot.npz for the ids, whose bags are already expanded.
 Splits open_criteo_npz(const Path& directory, CriteoLayout layout);
 
+/// The path that the three files of a day start with, if `file` is one of them.
+std::optional<Path> numpy_stem_of(const Path& file);
+/// All rows of that day. `wants_bags` decides where it has both kinds of ids.
+std::unique_ptr<Dataset> open_numpy_stem(const Path& stem, bool wants_bags);
+
 }  // namespace hotrow

@@ -97,17 +97,19 @@ void refuse_unfinished(const Path& directory) {
   }
 }
 
-std::string train_option_for(const Path& directory) {
+std::string layout_of(const Path& directory) {
+  if (const auto record = read_prepared_record(directory)) return record->layout;
   std::string layout;
-  if (const auto record = read_prepared_record(directory)) {
-    layout = record->layout;
-  } else {
-    std::error_code absent;
-    for (const auto& entry : std::filesystem::directory_iterator(directory, absent)) {
-      if (entry.path().native().ends_with("_sparse_multi_hot.npz")) layout = "npz";
-      if (entry.path().native().ends_with("_sparse.npy") && layout.empty()) layout = "npy";
-    }
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(directory, absent)) {
+    if (entry.path().native().ends_with("_sparse_multi_hot.npz")) layout = "npz";
+    if (entry.path().native().ends_with("_sparse.npy") && layout.empty()) layout = "npy";
   }
+  return layout;
+}
+
+std::string train_option_for(const Path& directory) {
+  const std::string layout = layout_of(directory);
   if (layout.empty()) return "";
   const char* flag = "binary_path";
   if (layout == "npy") flag = "in_memory_binary_criteo_path";

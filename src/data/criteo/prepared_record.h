@@ -40,6 +40,9 @@ std::optional<PreparedRecord> read_prepared_record(const Path& directory);
 /// Throws a DataError if `hotrow prepare` has begun to fill `directory`, and has not finished.
 void refuse_unfinished(const Path& directory);
 
+/// That of its record, or npy or npz if it has such files. Otherwise empty.
+std::string layout_of(const Path& directory);
+
 /// The option of `hotrow train` that reads `directory`, with its value, if that has a record or
 /// NumPy files. Otherwise empty.
 std::string train_option_for(const Path& directory);

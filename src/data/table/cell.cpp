@@ -11,7 +11,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "features/number_transform.h"
+#include "data/batch.h"
 
 namespace hotrow {
 namespace {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -56,6 +58,11 @@ Cell read_cell(std::string_view text, const Spelling& spelling);
 
 /// Those of --missing_values that are numbers, such as -999.
 std::vector<double> missing_numbers(std::span<const std::string> missing_values);
+
+/// The id of a number: the nearest whole number, within +-2^53.
+inline int64_t own_id(double value) {
+  return static_cast<int64_t>(std::nearbyint(std::clamp(value, -0x1p53, 0x1p53)));
+}
 
 /// The id of a cell that names a category. This is part of the model format.
 struct CategoryId {

@@ -14,13 +14,13 @@ namespace hotrow {
 /// order, on this thread, until it returns false.
 template <class Convert, class Consume>
 void scan_blocks(TableFile& file, const Convert& convert, const Consume& consume) {
-  struct Task {
+  struct Piece {
     TableFile::Decoder decode;
     std::optional<std::invoke_result_t<Convert, RowBlock>> result;
     std::exception_ptr failure;
   };
   const auto read_ahead = [&file, count = 8 * omp_get_max_threads()] {
-    std::vector<Task> tasks;
+    std::vector<Piece> tasks;
     while (std::ssize(tasks) < count) {
       try {
         TableFile::Decoder decode = file.next();
@@ -33,7 +33,7 @@ void scan_blocks(TableFile& file, const Convert& convert, const Consume& consume
     }
     return tasks;
   };
-  for (std::vector<Task> tasks = read_ahead(), next; !tasks.empty();
+  for (std::vector<Piece> tasks = read_ahead(), next; !tasks.empty();
        tasks = std::exchange(next, {})) {
     // One thread reads and unpacks the next blocks while the others convert these.
     run_parallel_tasks(1 + std::ssize(tasks), [&](int64_t i) {
@@ -41,7 +41,7 @@ void scan_blocks(TableFile& file, const Convert& convert, const Consume& consume
         if (tasks.back().decode) next = read_ahead();
         return;
       }
-      Task& task = tasks[i - 1];
+      Piece& task = tasks[i - 1];
       try {
         if (task.decode) {
           RowBlock block = task.decode();
@@ -52,7 +52,7 @@ void scan_blocks(TableFile& file, const Convert& convert, const Consume& consume
         task.failure = std::current_exception();
       }
     });
-    for (Task& task : tasks) {
+    for (Piece& task : tasks) {
       // In its turn, so that the error is the file's first.
       if (task.failure) std::rethrow_exception(task.failure);
       if (!consume(*task.result)) return;

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "report/html/chart.h"
-#include "task/binary/auc.h"
+#include "task/metrics.h"
 
 namespace hotrow {
 

@@ -48,20 +48,8 @@ OnnxGraph::Value add_network(OnnxGraph& graph, const ExportedModel& model,
 }  // namespace
 
 void add_onnx_layers(OnnxGraph& graph, const ExportedModel& model, const OnnxFeatures& features) {
-  const auto logits = add_network(graph, model, features);
-  // ONNX Runtime's Sigmoid is off by up to 1e-7, which is too much for the rare click.
-  const auto odds_against = graph.op("Exp", {graph.op("Neg", {logits})});
-  const auto probabilities =
-      graph.op("Reciprocal", {graph.op("Add", {odds_against, graph.float32(1)})});
-  const std::vector<std::string>& labels = model.manifest.schema.labels;
-  const auto add_outputs = [&](const OnnxGraph::Value& all, const char* suffix, const char* what) {
-    for (int64_t i = 0; i < std::ssize(labels); ++i) {
-      graph.output(labels[i] + suffix, graph.op("Gather", {all, graph.integer(i)}, {{"axis", 1}}),
-                   what);
-    }
-  };
-  add_outputs(probabilities, "", "The probability that this label is 1.");
-  add_outputs(logits, "_logit", "The logarithm of its odds.");
+  model.config().task->add_onnx_outputs(graph, add_network(graph, model, features),
+                                        model.manifest.schema.labels);
 }
 
 }  // namespace hotrow

@@ -58,21 +58,26 @@ Metrics ScoreCollector::metrics() {
 Metrics ScoreCollector::metrics(Job& job) {
   const int64_t positives = job.sum(std::ssize(positives_), kAwaited);
   const int64_t negatives = job.sum(std::ssize(negatives_), kAwaited);
-  Metrics result{positives + negatives, positives};
-  if (result.samples == 0) return result;
-  const double logloss = job.sum(loss_sum_, kAwaited) / result.samples;
-  result.logloss = logloss;
-  if (positives > 0) result.calibration = job.sum(probability_sum_, kAwaited) / positives;
-  if (positives == 0 || negatives == 0) return result;
-
-  // Only the rarer class travels. Each rank pairs all of it with its own rows of the other.
-  std::vector<float>& rarer = positives < negatives ? positives_ : negatives_;
-  rarer = job.concatenate(std::move(rarer), kAwaited);
-  result.auroc = static_cast<double>(job.sum(half_wins(positives_, negatives_), kAwaited)) /
-                 (2.0 * positives * negatives);
-  const double rate = static_cast<double>(positives) / result.samples;
-  result.normalized_entropy = logloss / -(rate * std::log(rate) + (1 - rate) * std::log1p(-rate));
-  return result;
+  const int64_t samples = positives + negatives;
+  std::optional<double> auroc, logloss, entropy, calibration;
+  if (samples > 0) logloss = job.sum(loss_sum_, kAwaited) / samples;
+  if (positives > 0) calibration = job.sum(probability_sum_, kAwaited) / positives;
+  if (positives > 0 && negatives > 0) {
+    // Only the rarer class travels. Each rank pairs all of it with its own rows of the other.
+    std::vector<float>& rarer = positives < negatives ? positives_ : negatives_;
+    rarer = job.concatenate(std::move(rarer), kAwaited);
+    auroc = static_cast<double>(job.sum(half_wins(positives_, negatives_), kAwaited)) /
+            (2.0 * positives * negatives);
+    const double rate = static_cast<double>(positives) / samples;
+    entropy = *logloss / -(rate * std::log(rate) + (1 - rate) * std::log1p(-rate));
+  }
+  return {
+      .samples = samples,
+      .figures = {{kAuroc, auroc},
+                  {kLogLoss, logloss},
+                  {kNormalizedEntropy, entropy},
+                  {kCalibration, calibration},
+                  {.name = kPositives, .value = positives, .is_count = true, .is_written = false}}};
 }
 
 }  // namespace hotrow

@@ -12,8 +12,8 @@ namespace {
 /// The logits of one label's negative rows and of its positive ones, in order.
 std::array<std::vector<float>, 2> logits_by_class(const ScoredRows& rows, int64_t label) {
   std::array<std::vector<float>, 2> classes;
-  for (size_t i = label; i < rows.logits.size(); i += rows.label_count)
-    classes[rows.labels[i] > 0 ? 1 : 0].push_back(rows.logits[i]);
+  for (size_t i = label; i < rows.outputs.size(); i += rows.label_count)
+    classes[rows.labels[i] > 0 ? 1 : 0].push_back(rows.outputs[i]);
   return classes;
 }
 
@@ -48,9 +48,9 @@ std::optional<double> mean_auc(const ScoredRows& rows) {
   int defined = 0;
   for (int64_t label = 0; label < rows.label_count; ++label) {
     ScoreCollector scores;
-    for (size_t i = label; i < rows.logits.size(); i += rows.label_count)
-      scores.add({&rows.logits[i], 1}, {&rows.labels[i], 1});
-    const std::optional<double> auc = scores.metrics().auroc;
+    for (size_t i = label; i < rows.outputs.size(); i += rows.label_count)
+      scores.add({&rows.outputs[i], 1}, {&rows.labels[i], 1});
+    const std::optional<double> auc = scores.metrics()[kAuroc];
     sum += auc.value_or(0);
     defined += auc ? 1 : 0;
   }

@@ -1,16 +1,8 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <vector>
+#include "task/task.h"
 
 namespace hotrow {
-
-/// Logits and labels, both [rows, label_count]. No logit is NaN.
-struct ScoredRows {
-  int64_t label_count = 1;
-  std::vector<float> logits, labels;
-};
 
 /// The mean over the labels that have rows of both kinds. Empty if none has.
 std::optional<double> mean_auc(const ScoredRows& rows);

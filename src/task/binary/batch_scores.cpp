@@ -1,6 +1,7 @@
 #include "task/binary/batch_scores.h"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 #include "base/text.h"
@@ -44,14 +45,14 @@ void add_weighted(std::vector<Score> scores, Metrics& metrics) {
     weight += score.weight;
   }
   if (weight == 0) return;
-  metrics.weighted_logloss = loss / weight;
-  metrics.weighted_auroc = auroc_of_sorted(scores);
+  metrics.figures.push_back({kWeightedAuroc, auroc_of_sorted(scores)});
+  metrics.figures.push_back({kWeightedLogLoss, loss / weight});
 }
 
 void add_grouped(std::vector<Score> scores, Metrics& metrics) {
   if (scores.empty()) return;
   sort_by_group_and_logit(scores);
-  metrics.groups = 0;
+  int64_t groups = 0;
   double sum = 0;
   int64_t rows = 0;
   for (auto first = scores.begin(), end = first; first != scores.end(); first = end) {
@@ -61,29 +62,10 @@ void add_grouped(std::vector<Score> scores, Metrics& metrics) {
     if (!auroc || first->group == kMissingId) continue;
     sum += *auroc * (end - first);
     rows += end - first;
-    ++*metrics.groups;
+    ++groups;
   }
-  if (rows > 0) metrics.grouped_auroc = sum / rows;
-}
-
-/// Each figure over the labels that define it.
-Metrics mean_of(std::vector<Metrics> labels) {
-  Metrics mean{.samples = labels[0].samples};
-  for (const auto figure :
-       {&Metrics::auroc, &Metrics::logloss, &Metrics::normalized_entropy, &Metrics::calibration,
-        &Metrics::weighted_auroc, &Metrics::weighted_logloss, &Metrics::grouped_auroc,
-        &Metrics::accuracy}) {
-    double sum = 0;
-    int count = 0;
-    for (const Metrics& label : labels) {
-      sum += (label.*figure).value_or(0);
-      count += label.*figure ? 1 : 0;
-    }
-    if (count > 0) mean.*figure = sum / count;
-  }
-  for (const Metrics& label : labels) mean.groups = std::max(mean.groups, label.groups);
-  mean.labels = std::move(labels);
-  return mean;
+  metrics.figures.push_back({kGroupedAuroc, rows > 0 ? std::optional(sum / rows) : std::nullopt});
+  metrics.figures.push_back({.name = kGroups, .value = groups, .is_count = true});
 }
 
 std::string rounded_or_undefined(const std::optional<double>& figure) {
@@ -115,41 +97,42 @@ Metrics BatchScores::metrics(Job& job) {
                  metrics);
     add_grouped(job.concatenate(std::move(grouped_[label]), "the ranks' grouped scores"), metrics);
   }
-  return all.size() == 1 ? all[0] : mean_of(std::move(all));
+  return Metrics::of_labels(std::move(all));
 }
 
 void print_metrics(const Metrics& metrics, const std::string& split, Console& console) {
   console.say("AUROC over {} set: {}.", split,
-              metrics.auroc ? fmt::format("{:#}", *metrics.auroc) : "undefined");
+              metrics[kAuroc] ? fmt::format("{:#}", *metrics[kAuroc]) : "undefined");
   console.say("Number of {} samples: {}", split, metrics.samples);
   console.say("Log loss over {} set: {}; normalised entropy: {}; calibration: {}", split,
-              rounded_or_undefined(metrics.logloss),
-              rounded_or_undefined(metrics.normalized_entropy),
-              rounded_or_undefined(metrics.calibration));
-  if (metrics.weighted_logloss) {
+              rounded_or_undefined(metrics[kLogLoss]),
+              rounded_or_undefined(metrics[kNormalizedEntropy]),
+              rounded_or_undefined(metrics[kCalibration]));
+  if (metrics[kWeightedLogLoss]) {
     console.say("With weights, over {} set: AUC {}; log loss {}", split,
-                rounded_or_undefined(metrics.weighted_auroc),
-                rounded_or_undefined(metrics.weighted_logloss));
+                rounded_or_undefined(metrics[kWeightedAuroc]),
+                rounded_or_undefined(metrics[kWeightedLogLoss]));
   }
-  if (metrics.groups) {
+  if (metrics[kGroups]) {
     console.say("Grouped AUC over {} set: {}, from {} groups with both labels", split,
-                rounded_or_undefined(metrics.grouped_auroc), format_count(*metrics.groups));
+                rounded_or_undefined(metrics[kGroupedAuroc]),
+                format_count(std::llround(*metrics[kGroups])));
   }
   if (!metrics.labels.empty()) console.say("Those are the means over the labels:");
   for (const Metrics& one : metrics.labels) {
     console.say("  {} in {} set: AUC {}; log loss {}; calibration {}", quote(one.label), split,
-                rounded_or_undefined(one.auroc), rounded_or_undefined(one.logloss),
-                rounded_or_undefined(one.calibration));
+                rounded_or_undefined(one[kAuroc]), rounded_or_undefined(one[kLogLoss]),
+                rounded_or_undefined(one[kCalibration]));
   }
   // Far enough above 1 that chance, on a model with nothing to learn, does not get there.
-  if (metrics.normalized_entropy > 1.5) {
+  if (metrics[kNormalizedEntropy] > 1.5) {
     console.say_once(
         "Note: that is much worse than always predicting the click rate. If the model has been "
         "trained, the usual cause is too high a learning rate, or too many epochs.");
   }
-  if (!metrics.auroc && metrics.labels.empty()) {
+  if (!metrics[kAuroc] && metrics.labels.empty()) {
     console.say_once(fmt::format("Note: every {} label is {}. An AUROC needs rows of both labels.",
-                                 split, metrics.positives > 0 ? 1 : 0));
+                                 split, metrics[kPositives] > 0 ? 1 : 0));
   }
 }
 

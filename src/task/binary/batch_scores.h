@@ -1,17 +1,15 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
 #include "base/console.h"
 #include "data/batch.h"
 #include "task/binary/score_histogram.h"
+#include "task/task.h"
 
 namespace hotrow {
 
 /// Collects the scores of batches, for the metrics of each label: weighted and grouped ones too,
 /// where the batches have weights and groups.
-class BatchScores {
+class BatchScores final : public Tally {
  public:
   explicit BatchScores(const std::vector<std::string>& labels)
       : labels_(labels),
@@ -20,10 +18,8 @@ class BatchScores {
         grouped_(labels.size()),
         histograms_(labels.size()) {}
 
-  /// `logits` is [rows, labels], with no NaN.
-  void add(std::span<const float> logits, const Batch& batch);
-  /// Over all ranks. They all call it, once, and all get the result.
-  Metrics metrics(Job& job);
+  void add(std::span<const float> logits, const Batch& batch) override;
+  Metrics metrics(Job& job) override;
 
   struct Score {
     int64_t group;
@@ -38,10 +34,6 @@ class BatchScores {
   std::vector<std::vector<Score>> weighted_, grouped_;
   std::vector<ScoreHistogram> histograms_;
 };
-
-inline auto first_not_finite(const std::vector<float>& logits) {
-  return std::ranges::find_if(logits, [](float logit) { return !std::isfinite(logit); });
-}
 
 /// `split` is "val" or "test".
 void print_metrics(const Metrics& metrics, const std::string& split, Console& console);

@@ -43,7 +43,7 @@ template <class Figures>
 std::string list_labels(const Metrics& val, const Figures& figures_of) {
   std::vector<std::string> items;
   for (const Metrics& one : val.labels.empty() ? std::span(&val, 1) : val.labels) {
-    if (!one.auroc) continue;
+    if (!one[kAuroc]) continue;
     if (const std::string figures = figures_of(one); !figures.empty())
       items.push_back(fmt::format("{} ({})", quote(one.label), figures));
   }
@@ -105,9 +105,9 @@ std::string check_against_constant(const Metrics& val, std::optional<double> wei
   };
   const std::string list =
       weighted_base_loss
-          ? figures_of(*val.weighted_logloss, *weighted_base_loss)
+          ? figures_of(*val[kWeightedLogLoss], *weighted_base_loss)
           : list_labels(val, [&](const Metrics& one) {
-              return figures_of(*one.logloss, *one.logloss / *one.normalized_entropy);
+              return figures_of(*one[kLogLoss], *one[kLogLoss] / *one[kNormalizedEntropy]);
             });
   if (list.empty()) return "";
   return fmt::format(
@@ -121,11 +121,11 @@ std::string check_calibration(const Metrics& val) {
   const std::string list = list_labels(val, [](const Metrics& one) -> std::string {
     constexpr double kWorstOddsRatio = 1.6;
     constexpr double kStandardErrors = 4;
-    const double real = 1.0 * one.positives / one.samples;
-    const double predicted = *one.calibration * real;
+    const double real = *one[kPositives] / one.samples;
+    const double predicted = *one[kCalibration] * real;
     const double gap = std::abs(std::log(predicted / real * (1 - real) / (1 - predicted)));
     if (gap < std::log(kWorstOddsRatio) ||
-        gap < kStandardErrors / std::sqrt(one.positives * (1 - real)))
+        gap < kStandardErrors / std::sqrt(*one[kPositives] * (1 - real)))
       return "";
     return fmt::format("{:.3g}% predicted, {:.3g}% real", 100 * predicted, 100 * real);
   });
@@ -142,11 +142,11 @@ std::string check_perfection(const Metrics& val, const std::string& best_feature
   // Many features together honestly reach 0.995 on some labels, but one alone does not.
   const double too_good = best_worth > 0.3 ? 0.99 : 0.999;
   const std::string list = list_labels(val, [&](const Metrics& one) -> std::string {
-    constexpr int64_t kFewestOfEachLabel = 50;
-    if (*one.auroc < too_good ||
-        std::min(one.positives, one.samples - one.positives) < kFewestOfEachLabel)
+    constexpr double kFewestOfEachLabel = 50;
+    if (*one[kAuroc] < too_good ||
+        std::min(*one[kPositives], one.samples - *one[kPositives]) < kFewestOfEachLabel)
       return "";
-    return fmt::format("AUC {:.5f}", *one.auroc);
+    return fmt::format("AUC {:.5f}", *one[kAuroc]);
   });
   if (list.empty()) return "";
   return fmt::format(

@@ -31,7 +31,8 @@ void ScoreHistogram::describe(Job& job, Metrics& metrics) const {
       metrics.bands.emplace_back();
     metrics.bands.back() += bin;
   }
-  if (metrics.samples > 0) metrics.accuracy = static_cast<double>(right) / metrics.samples;
+  Figure& accuracy = metrics.figures.emplace_back(Figure{.name = kAccuracy, .is_written = false});
+  if (metrics.samples > 0) accuracy.value = static_cast<double>(right) / metrics.samples;
 }
 
 }  // namespace hotrow

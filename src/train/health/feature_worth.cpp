@@ -4,8 +4,6 @@
 
 #include "base/text.h"
 #include "plan/sharding.h"
-#include "task/binary/auc_drop.h"
-#include "task/binary/batch_scores.h"
 #include "train/health/shuffled_rows.h"
 
 namespace hotrow {
@@ -55,9 +53,9 @@ class WorthMeter {
     const std::optional<Scoring> plain = score(data, {});
     const std::optional<Scoring> mixed = plain ? score(data, all_ids(val_.schema())) : std::nullopt;
     if (!mixed) return;
-    worth.auc = plain->auc;
-    worth.ids = plain->auc - mixed->auc;
-    worth.ids_error = auc_drop_error(plain->rows, mixed->rows);
+    worth.score = plain->score;
+    worth.ids = plain->score - mixed->score;
+    worth.ids_error = run_.task().drop_error(plain->rows, mixed->rows);
   }
 
   void measure_features(int64_t rows, Worth& worth) {
@@ -70,10 +68,10 @@ class WorthMeter {
     for (const FeatureSet& feature : each_feature(val_.schema())) {
       const std::optional<Scoring> mixed = score(data, feature);
       if (!mixed) return;
-      drops.push_back(
-          {feature.name, plain->auc - mixed->auc, auc_drop_error(plain->rows, mixed->rows)});
+      drops.push_back({feature.name, plain->score - mixed->score,
+                       run_.task().drop_error(plain->rows, mixed->rows)});
     }
-    std::ranges::stable_sort(drops, std::greater(), &Worth::Feature::auc);
+    std::ranges::stable_sort(drops, std::greater(), &Worth::Feature::drop);
     worth.features = std::move(drops);
     worth.feature_samples = sample->rows();
   }
@@ -81,7 +79,7 @@ class WorthMeter {
  private:
   struct Scoring {
     ScoredRows rows;
-    double auc;
+    double score;
   };
 
   std::optional<RowSample> draw(int64_t rows) const {
@@ -91,7 +89,7 @@ class WorthMeter {
     return sample;
   }
 
-  /// Empty on all ranks or on none: after a signal, or if there is no AUC.
+  /// Empty on all ranks or on none: after a signal, or if there is no score.
   std::optional<Scoring> score(ShuffledRows& data, const FeatureSet& shuffled) {
     data.shuffle_only(shuffled);
     Job& job = run_.job;
@@ -99,12 +97,12 @@ class WorthMeter {
     Loader loader = evaluation_loader(run_, pass);
     ScoredRows rows = job.guard([&] { return score_own_slices(loader); });
     if (stop_signal_ != 0) return std::nullopt;
-    rows.logits = job.concatenate(std::move(rows.logits), "the ranks' scores");
+    rows.outputs = job.concatenate(std::move(rows.outputs), "the ranks' scores");
     rows.labels = job.concatenate(std::move(rows.labels), "the ranks' scores");
-    if (first_not_finite(rows.logits) != rows.logits.end()) return std::nullopt;
-    const std::optional<double> auc = mean_auc(rows);
-    if (!auc) return std::nullopt;
-    return Scoring{std::move(rows), *auc};
+    if (first_not_finite(rows.outputs) != rows.outputs.end()) return std::nullopt;
+    const std::optional<double> all = run_.task().score(rows);
+    if (!all) return std::nullopt;
+    return Scoring{std::move(rows), *all};
   }
 
   ScoredRows score_own_slices(Loader& loader) {
@@ -116,7 +114,7 @@ class WorthMeter {
       if (stop_signal_ != 0) break;
       model.predict(stream, batch->device);
       const std::vector<float> logits = model.logits(stream, batch->host.rows);
-      rows.logits.insert(rows.logits.end(), logits.begin(), logits.end());
+      rows.outputs.insert(rows.outputs.end(), logits.begin(), logits.end());
       rows.labels.insert(rows.labels.end(), batch->host.labels.begin(), batch->host.labels.end());
     }
     for (const std::string& note : stream.take_notes()) run_.console.say("Note: {}", note);
@@ -174,18 +172,19 @@ MeasuredWorth measure_worth(const Run& run, const WorthRows& rows) {
   return {std::move(worth)};
 }
 
-void print_worth(const Worth& worth, Console& console) {
+void print_worth(const Worth& worth, const Task& task, Console& console) {
   constexpr size_t kNamed = 5;
   if (!worth.features.empty()) {
     std::vector<std::string> items;
     items.reserve(worth.features.size());
     for (const auto& [name, drop, error] : worth.features)
       items.push_back(fmt::format("{} {:.4f} +- {:.4f}", quote(name), drop, error));
-    console.say("AUC lost by shuffling a feature, in {} val rows: {}",
+    console.say("{} lost by shuffling a feature, in {} val rows: {}", task.scale().name,
                 format_count(worth.feature_samples), list_some(items, kNamed));
   }
   if (worth.ids)
-    console.say("AUC lost by shuffling all ids: {:.4f} +- {:.4f}", *worth.ids, worth.ids_error);
+    console.say("{} lost by shuffling all ids: {:.4f} +- {:.4f}", task.scale().name, *worth.ids,
+                worth.ids_error);
 }
 
 }  // namespace hotrow

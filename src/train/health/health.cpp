@@ -6,8 +6,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "task/binary/label_checks.h"
-#include "task/binary/leaks.h"
 #include "train/health/id_checks.h"
 #include "train/health/shuffled_rows.h"
 
@@ -18,7 +16,7 @@ constexpr int64_t kCheckedTrainingRows = 65536;
 constexpr int64_t kCheckedOtherRows = 32768;
 /// Shuffling all ids costs a sound click model ten times this or more.
 constexpr double kWorthlessIds = 0.01;
-/// Or this share of what the AUC lacks, if that is less.
+/// Or this share of what the score lacks, if that is less.
 constexpr double kWorthlessShare = 0.04;
 
 /// Each window's end waits for the device, so a long run has long ones.
@@ -29,7 +27,7 @@ int64_t steps_in_loss_window(const Run& run) {
 
 int64_t step_of_first_validation(const Run& run) {
   const int64_t batches = run.settings.epochs == 0 ? 0 : run.inputs.train.batches();
-  const int64_t frequency = run.options.loop.validation_frequency;
+  const int64_t frequency = run.settings.loop.validation_frequency;
   return frequency > 0 ? std::min(frequency, batches) : batches;
 }
 
@@ -47,14 +45,14 @@ bool relies_on_ids(const Run& run) {
 
 Health::Health(const Run& run)
     : run_(run),
-      checks_(!run.options.data.is_random()),
+      checks_(!run.settings.data.is_random()),
       window_steps_(steps_in_loss_window(run)),
       first_validation_step_(step_of_first_validation(run)) {
   if (run.resumed != nullptr) watched_ = run.resumed->step;
-  const LoopOptions& loop = run.options.loop;
+  const LoopSettings& loop = run.settings.loop;
   const bool validates = loop.evaluate_on_epoch_end || loop.validation_frequency > 0;
-  const bool is_measurable = fewest_steps(run) > 0 ? validates : run.options.init_from.has_value();
-  if (!checks_ || !is_measurable || !run.options.output.feature_worth) return;
+  const bool is_measurable = fewest_steps(run) > 0 ? validates : run.settings.has_first_weights;
+  if (!checks_ || !is_measurable || !run.settings.output.feature_worth) return;
   worth_rows_ = WorthRows::affordable(run, fewest_steps(run) >= step_for_ids(true));
 
   constexpr int64_t kLatestCheckStep = 1000;
@@ -81,20 +79,22 @@ void Health::check_data() {
   const std::optional<RowSample> train = RowSample::draw(
       data, run_.settings.shuffle ? data.rows() : inputs.train.rows, kCheckedTrainingRows);
   if (!train) return;
-  loss_watch_.emplace(base_loss(*train), run_.options.data.undersampling_rate,
+  const Task& task = run_.task();
+  const double kept = run_.settings.data.undersampling_rate;
+  loss_watch_.emplace(task.constant_loss(*train), task.untrained_loss(kept),
                       run_.settings.schedule.warmup_steps);
   folds_ids_ = warn_if(check_folding(*train, data.rows(), data.schema(), run_.ids));
-  if (inputs.columns) has_leak_ = warn_if(check_leaks(*train, data.schema()));
+  if (inputs.columns) has_leak_ = warn_if(task.check_leaks(*train, data.schema()));
   for (const Pass* pass : {&inputs.val, &inputs.test}) {
     if (pass->rows == 0) continue;
     const auto other = RowSample::draw(*pass->data, pass->rows, kCheckedOtherRows);
     if (!other) continue;
     const std::string split = pass == &inputs.val ? "validation" : "test";
-    const bool rates_differ = warn_if(check_label_rates(
-        *train, run_.options.data.undersampling_rate, *other, split, data.schema()));
+    const bool rates_differ =
+        warn_if(task.check_labels(*train, kept, *other, split, data.schema()));
     if (pass == &inputs.val) {
       explains_loss_ |= rates_differ;
-      weighted_base_loss_ = base_loss(*other);
+      weighted_base_loss_ = task.constant_loss(*other);
     }
     // A fault of validation is most likely the test set's too.
     if (splits_disagree_) continue;
@@ -132,7 +132,7 @@ MeasuredWorth Health::after_validation(int64_t step) {
   MeasuredWorth measured = measure_worth(run_, rows);
   if (measured.stop_signal != 0) return measured;
   if (rows.for_features == rows.for_final_features) first_worth_ = measured.worth;
-  print_worth(measured.worth, run_.console);
+  print_worth(measured.worth, run_.task(), run_.console);
   judge_ids(measured.worth, step, false);
   return measured;
 }
@@ -142,7 +142,7 @@ Worth Health::at_end(int64_t step) {
   auto [worth, signal] =
       is_known ? MeasuredWorth{*first_worth_} : measure_worth(run_, worth_rows_.at_end());
   if (signal != 0) run_.console.say("Note: a signal cut the measuring of the features short.");
-  if (!is_known || has_validated_again_) print_worth(worth, run_.console);
+  if (!is_known || has_validated_again_) print_worth(worth, run_.task(), run_.console);
   if (worth_rows_.is_run_too_short)
     run_.console.say("Note: the run is too short to measure each feature of so large a model.");
   judge_ids(worth, step, true);
@@ -153,15 +153,10 @@ void Health::judge_result(int64_t step, const Metrics& val, const Worth& worth) 
   // Only rank 0 has looked at the data, and only in a run that trains.
   if (!loss_watch_) return;
   const Worth::Feature best = worth.features.empty() ? Worth::Feature{} : worth.features.front();
-  if (!has_leak_) warn_if(check_perfection(val, best.name, best.auc));
+  if (!has_leak_) warn_if(run_.task().check_perfection(val, best.name, best.drop));
   const bool is_warming_up = run_.settings.schedule.warmup_steps > step / 2;
   if (explains_loss_ || splits_disagree_ || is_warming_up) return;
-  // Weights ask for other probabilities than those of the rows as they are.
-  const bool is_weighted =
-      val.weighted_logloss && std::abs(*val.weighted_logloss / *val.logloss - 1) > 1e-4;
-  if (!warn_if(check_against_constant(val, is_weighted ? weighted_base_loss_ : std::nullopt)) &&
-      !is_weighted)
-    warn_if(check_calibration(val));
+  warn_if(run_.task().check_fit(val, weighted_base_loss_));
 }
 
 /// From when on ids should be worth something. A slow start is no fault unless something explains
@@ -201,10 +196,11 @@ std::vector<std::string> Health::supported_causes() const {
 }
 
 void Health::judge_ids(const Worth& worth, int64_t step, bool is_final) {
-  const double worthless = std::min(kWorthlessIds, kWorthlessShare * (1 - worth.auc));
+  const Task::Scale scale = run_.task().scale();
+  const double worthless = std::min(kWorthlessIds, kWorthlessShare * (scale.perfect - worth.score));
   if (!worth.ids || has_warned_of_ids_ || *worth.ids + 2 * worth.ids_error >= worthless) return;
   std::vector<std::string> causes = supported_causes();
-  if (worth.auc == 0.5)
+  if (worth.score == scale.constant)
     causes = {"all rows get one score, so the layers are dead (lower --learning_rate)"};
   if (step < step_for_ids(is_final || !causes.empty()) || (causes.empty() && !relies_on_ids(run_)))
     return;
@@ -223,9 +219,9 @@ void Health::judge_ids(const Worth& worth, int64_t step, bool is_final) {
   const std::string likely =
       causes.empty() ? "" : fmt::format("Likely: {}. ", fmt::join(causes, "; "));
   run_.console.warn(fmt::format(
-      "the ids are worth nothing after {} steps: shuffling them all costs {:.4f} of AUC. {}{}: {}.",
-      format_count(step), *worth.ids, likely, causes.empty() ? "Possible causes" : "Also possible",
-      fmt::join(others, "; ")));
+      "the ids are worth nothing after {} steps: shuffling them all costs {:.4f} of {}. {}{}: {}.",
+      format_count(step), *worth.ids, scale.name, likely,
+      causes.empty() ? "Possible causes" : "Also possible", fmt::join(others, "; ")));
 }
 
 }  // namespace hotrow

@@ -89,13 +89,19 @@ FaultyTable folding_of(const std::vector<int64_t>& ids, int64_t table_rows,
                                  100 * share)};
 }
 
-/// How far a score sets positive rows above negative ones, in its standard deviations. Unlike a
-/// correlation, that hardly depends on the label rate.
+double mean_label(const RowSample& sample, int64_t label) {
+  double sum = 0;
+  for (int64_t row = 0; row < sample.rows(); ++row) sum += sample.label(row, label);
+  return sum / sample.rows();
+}
+
+/// How far a score sets the rows with a label above the mean over the others, in its standard
+/// deviations. Unlike a correlation, that hardly depends on the label rate.
 class LabelLink {
  public:
-  void add(double score, bool is_positive) {
-    count_[is_positive ? 1 : 0] += 1;
-    sum_[is_positive ? 1 : 0] += score;
+  void add(double score, bool is_high) {
+    count_[is_high ? 1 : 0] += 1;
+    sum_[is_high ? 1 : 0] += score;
     squares_ += score * score;
   }
   double strength() const {
@@ -138,18 +144,18 @@ class KnownIds {
 
   KnownIds(const RowSample& train, int64_t feature, int64_t label)
       : feature_(feature), label_(label) {
-    double positives = 0;
+    double label_sum = 0;
     for (int64_t row = 0; row < train.rows(); ++row) {
       if (!train.is_in_first_half(row)) continue;
       ++rows_;
-      positives += train.label(row, label);
+      label_sum += train.label(row, label);
       for (const int64_t id : train.bag(row, feature)) {
         Tally& tally = tallies_[id];
         tally.count += 1;
-        tally.positives += train.label(row, label);
+        tally.label_sum += train.label(row, label);
       }
     }
-    rate_ = positives / rows_;
+    rate_ = label_sum / rows_;
   }
 
   /// An id that has a row in `vocabulary`, which may be null, counts as seen.
@@ -170,12 +176,12 @@ class KnownIds {
           continue;
         }
         ++view.seen;
-        const auto [count, positives] = found->second;
-        const double effect = (positives - rate_ * count) / (count + kPriorCount);
+        const auto [count, label_sum] = found->second;
+        const double effect = (label_sum - rate_ * count) / (count + kPriorCount);
         sum = sum.value_or(0) + effect;
         if (count < kCommonShare * rows_) view.tail_effects[row] += effect;
       }
-      if (sum) view.link.add(*sum, sample.label(row, label_) > 0);
+      if (sum) view.link.add(*sum, sample.label(row, label_) > rate_);
     }
     return view;
   }
@@ -183,7 +189,7 @@ class KnownIds {
  private:
   struct Tally {
     float count = 0;
-    float positives = 0;
+    float label_sum = 0;
   };
 
   int64_t feature_;
@@ -221,6 +227,7 @@ FaultyTable kept_link(double kept, double lost) {
 std::string renumbered_tails(const RowSample& train, const RowSample& val,
                              const std::vector<SplitViews>& views,
                              const std::vector<std::string>& names, int64_t label) {
+  const double mean = mean_label(train, label);
   const auto link_of = [&](std::span<const SplitViews> tables, bool is_training) {
     const RowSample& sample = is_training ? train : val;
     LabelLink link;
@@ -229,7 +236,7 @@ std::string renumbered_tails(const RowSample& train, const RowSample& val,
       double sum = 0;
       for (const SplitViews& table : tables)
         sum += (is_training ? table.train : table.val).tail_effects[row];
-      link.add(sum, sample.label(row, label) > 0);
+      link.add(sum, sample.label(row, label) > mean);
     }
     return link;
   };
@@ -244,12 +251,13 @@ std::string renumbered_tails(const RowSample& train, const RowSample& val,
                      quote(names[std::ranges::max_element(lost) - lost.begin()]));
 }
 
-/// The one whose rarer value is commonest, which shows the ids' effects best.
+/// The one whose rows lie most evenly around its mean, which shows the ids' effects best.
 int64_t most_even_label(const RowSample& sample) {
   std::vector<double> lean(sample.label_count());
-  for (int64_t row = 0; row < sample.rows(); ++row) {
-    for (int64_t label = 0; label < sample.label_count(); ++label)
-      lean[label] += sample.label(row, label) - 0.5;
+  for (int64_t label = 0; label < sample.label_count(); ++label) {
+    const double mean = mean_label(sample, label);
+    for (int64_t row = 0; row < sample.rows(); ++row)
+      lean[label] += sample.label(row, label) > mean ? 1 : -1;
   }
   return std::ranges::min_element(lean, {}, [](double sum) { return std::abs(sum); }) -
          lean.begin();

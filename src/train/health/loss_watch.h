@@ -1,14 +1,13 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
 
 namespace hotrow {
 
-/// Judges the training loss, a window of steps at a time, against that of predicting the label
-/// rate.
+/// Judges the training loss, a window of steps at a time, against that of the best constant
+/// prediction.
 class LossWatch {
  public:
   struct Window {
@@ -18,11 +17,9 @@ class LossWatch {
     double loss = 0;  ///< The mean.
   };
 
-  /// `base_loss` is the entropy of the label rate.
-  LossWatch(double base_loss, double undersampling_rate, int64_t warmup_steps)
-      : base_loss_(base_loss),
-        untrained_loss_(std::log1p(1 / undersampling_rate)),
-        warmup_steps_(warmup_steps) {}
+  /// The losses are those that Task gives.
+  LossWatch(double constant_loss, double untrained_loss, int64_t warmup_steps)
+      : base_loss_(constant_loss), untrained_loss_(untrained_loss), warmup_steps_(warmup_steps) {}
 
   /// A warning, at most once.
   std::optional<std::string> judge(const Window& window, const std::string& rate);
@@ -34,7 +31,7 @@ class LossWatch {
   bool is_stuck(const Window& window);
 
   double base_loss_;
-  double untrained_loss_;  ///< At most, of logits of 0 before undersampling shifts them.
+  double untrained_loss_;
   int64_t warmup_steps_;
   int64_t windows_ = 0;
   int64_t high_windows_ = 0;  ///< In a row.
