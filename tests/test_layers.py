@@ -5,7 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = re.findall(r"add_subdirectory\(src/(\w+)\)", (ROOT / "CMakeLists.txt").read_text())
-FRONT_ENDS = {"cli": "cli", "api": "hotrow", "python/native": "native"}
+FRONT_ENDS = {"cli": "cli", "api": "hotrow", "python/native": "python"}
 
 
 def includes_below(folder):

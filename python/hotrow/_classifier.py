@@ -360,16 +360,22 @@ def data_to_score(X: Any, model: Model, record: Record) -> Data:
 
 
 @ending_before_exit()
-def load(path: str | os.PathLike[str], *, verbose: bool = True, **options: Value) -> Classifier:
-    """Opens what `save` or the command wrote. `options`, such as `device`, are for scoring."""
+def load(
+    path: str | os.PathLike[str], *, verbose: bool = True, map_rows: bool = False, **options: Value
+) -> Classifier:
+    """Opens what `save` or the command wrote. `options`, such as `device`, are for scoring.
+
+    With `map_rows` the tables stay in their files, so that a model of any size opens at once.
+    """
     if unused := sorted(options.keys() - FOR_SCORING - {"n_jobs"}):
         raise _native.OptionError(
             f"load() has no use for {unused}. It takes {sorted(FOR_SCORING)}."
         )
     classifier = Classifier(verbose=verbose).set_params(**options)
     results = RunResults(Path(path))
+    given = classifier._given() | ({"map_rows": ["true"]} if map_rows else {})
     with Screen(False) as screen:
-        model = Model(Path(path), classifier._given(), screen)
+        model = Model(Path(path), given, screen)
     record = Record.saved_with(model, Path(path))
     if record is None:
         record = Record.of(model, [])

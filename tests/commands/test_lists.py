@@ -85,5 +85,4 @@ def test_the_budget_that_trained_a_model_scores_it(tmp_path):
     hotrow(tmp_path, f"eval --model run --data train.parquet {budget}")
 
     write_lists(tmp_path / "long.parquet", np.full((2, 3), 4000), ids=20_000)
-    line = f"eval --model run --data long.parquet {budget}"
-    assert "Raise --memory_budget by" in hotrow(tmp_path, line, status=1)
+    assert_close(predict(tmp_path, "long.parquet", budget), predict(tmp_path, "long.parquet"))

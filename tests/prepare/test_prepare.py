@@ -182,7 +182,8 @@ def test_nothing_is_replaced_unasked(prepare, tmp_path):
     assert checksums(tmp_path / "out") == before
     prepare("--layout raw --overwrite")
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
-        *("notes.txt", "prepared.json", "train_data.bin", "val_data.bin", "test_data.bin")
+        *("notes.txt", "prepared.json", "id_values.safetensors"),
+        *("train_data.bin", "val_data.bin", "test_data.bin"),
     }
     (tmp_path / "theirs").mkdir()
     (tmp_path / "theirs/day_7_dense.npy").touch()
