@@ -140,16 +140,17 @@ constexpr const char* kOnDefaults =
     "which\n"
     "holds for prepared and random data, for Criteo text with any of TorchRec's model or "
     "optimiser\n"
-    "options, and for the model and its optimiser with --interaction_type. --preset has its own.";
+    "options, and for the model and its optimiser with any --interaction_type but deepfm.\n"
+    "--preset has its own.";
 
 int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks) {
   const std::vector<Command> commands = {
-      {{"train", "Train a DLRM or DCNv2 click model", "", kOnDefaults}, run_train},
+      {{"train", "Train a DLRM, DCNv2 or DeepFM click model", "", kOnDefaults}, run_train},
       {{"plan", "Show the memory that train would take, and what would make it fit", "",
         kOnDefaults},
        run_plan},
-      {{"predict", "Write a saved model's probabilities for the rows of raw files"}, run_predict},
-      {{"eval", "Print a saved model's metrics on raw files"}, run_eval},
+      {{"predict", "Write a saved model's probabilities for the rows of some files"}, run_predict},
+      {{"eval", "Print a saved model's metrics on labelled files"}, run_eval},
       {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"}, run_export},
       {{"generate", "Write a synthetic click log that a model can learn", "output"}, run_generate},
       {{"prepare", "Turn raw Criteo logs into a binary layout, at any scale"}, run_prepare},

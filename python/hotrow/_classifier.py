@@ -361,11 +361,17 @@ def data_to_score(X: Any, model: Model, record: Record) -> Data:
 
 @ending_before_exit()
 def load(
-    path: str | os.PathLike[str], *, verbose: bool = True, map_rows: bool = False, **options: Value
+    path: str | os.PathLike[str],
+    *,
+    verbose: bool = True,
+    map_rows: bool = False,
+    split: str | None = None,
+    **options: Value,
 ) -> Classifier:
     """Opens what `save` or the command wrote. `options`, such as `device`, are for scoring.
 
     With `map_rows` the tables stay in their files, so that a model of any size opens at once.
+    `split` says which rows of a directory of prepared Criteo data it scores.
     """
     if unused := sorted(options.keys() - FOR_SCORING - {"n_jobs"}):
         raise _native.OptionError(
@@ -374,6 +380,8 @@ def load(
     classifier = Classifier(verbose=verbose).set_params(**options)
     results = RunResults(Path(path))
     given = classifier._given() | ({"map_rows": ["true"]} if map_rows else {})
+    if split is not None:
+        given["split"] = [split]
     with Screen(False) as screen:
         model = Model(Path(path), given, screen)
     record = Record.saved_with(model, Path(path))

@@ -25,7 +25,6 @@ FOR_SCORING = {name for name, *_ in _native.eval_options()} - {
     "model",
     "data",
     "output",
-    "split",
     "overwrite",
     "weight_column",
     "group_column",

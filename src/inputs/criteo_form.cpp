@@ -24,11 +24,23 @@ std::string describe_bags(const std::vector<int64_t>& sizes) {
   return fmt::format("bags expanded to {} ids", fmt::join(sizes, ","));
 }
 
+std::string numbered_remedy(const Manifest& saved) {
+  const std::string own = "a split of the data that it was trained on";
+  if (!saved.id_values_file.empty()) return own + ". `predict` and `eval` take raw logs too";
+  if (!saved.checkpoint_file.empty())
+    return own +
+           ". A checkpoint leaves out the numbering that scores raw logs: use the run's model";
+  return own +
+         ". A model scores raw logs only if its data had id_values.safetensors, which `hotrow "
+         "prepare --overwrite` adds";
+}
+
 void note_other_id_form(const Manifest& saved, const std::string& form, Console& console) {
   if (!saved.id_form.empty() && saved.id_form != form) {
     console.say(
         "Note: the model's ids came from {} data, and these come from {}. One value may get "
-        "another row now, which lowers the AUC. Give data in the model's form.",
+        "another row now, which lowers the AUC: an empty id, for one, is 0 in prepared data. Give "
+        "data in the model's form.",
         saved.id_form, form);
   }
 }
@@ -43,11 +55,7 @@ std::string criteo_misfit(const Manifest& saved, const CriteoForm& form) {
         "the model was trained on {}, but this data has {}, so its ids would get the rows of other "
         "values. Give {}.",
         describe_numbering(trained), describe_numbering(given),
-        trained == kRawNumbering
-            ? "data with raw ids"
-            : "a split of the data that it was trained on. A model scores raw logs only if its "
-              "data "
-              "had id_values.safetensors, which `hotrow prepare --overwrite` adds");
+        trained == kRawNumbering ? "data with raw ids" : numbered_remedy(saved));
   }
   if (saved.bag_sizes == form.bag_sizes) return "";
   return fmt::format(

@@ -138,6 +138,23 @@ std::unique_ptr<Dataset> open_prepared(const TableSource& source, ScoreStream& s
   return data;
 }
 
+/// Rows that the model has learned would flatter it.
+void note_training_rows(const Path& path, bool is_one_of_several, Console& console) {
+  const auto is_named_train = [](const Path& name) {
+    return name == "train" || name == "train_data.bin";
+  };
+  if (numpy_stem_of(path)) {
+    console.say_once(
+        "Note: a day's NumPy files may hold training rows, in a shuffled order. For held-out rows "
+        "alone, give their directory with --split.");
+  } else if (is_one_of_several && (is_criteo_binary(path) || path.extension() == ".parquet") &&
+             (is_named_train(path.filename()) || is_named_train(path.parent_path().filename()))) {
+    console.say_once(
+        "Note: the data includes the training split. For held-out rows alone, give the directory "
+        "of the splits with --split.");
+  }
+}
+
 void stream_criteo(const TableSource& source, ScoreStream& stream, ScoringWatch& watch,
                    BlockSink sink) {
   const auto data = open_prepared(source, stream);
@@ -197,6 +214,11 @@ void ScoreStream::read(const std::vector<TableSource>& files,
   int64_t total = 0;
   for (const TableSource& source : files) {
     if (source.frame) require_named_columns(scorer.manifest(), source.name);
+    if (columns && !source.frame && is_directory(source.path)) {
+      throw DataError(
+          "{} is prepared Criteo data, and this model reads named columns. Give it a table.",
+          source.name);
+    }
     for (const std::string& note : source.notes) console.say("{}", note);
     total += source.stored_bytes();
   }
@@ -207,6 +229,10 @@ void ScoreStream::read(const std::vector<TableSource>& files,
     // Any of a day's three NumPy files stands for the day.
     const auto day = numpy_stem_of(source.path);
     if (!columns && day && !days.insert(*day).second) continue;
+    // A glob over a prepared directory finds what describes it too.
+    const Path name = source.path.filename();
+    if (files.size() > 1 && (name == kPreparedRecordName || name == IdValues::kFileName)) continue;
+    if (!columns) note_training_rows(source.path, files.size() > 1, console);
     (columns ? stream_table : stream_criteo)(source, *this, watch,
                                              [&](const ScoringBlock& block, int64_t bytes) {
                                                console.stop_if_interrupted();

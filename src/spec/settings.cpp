@@ -157,6 +157,12 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
   }
   if (facts.has_expanded_bags) given.multi_hot_sizes.reset();
   apply_model_options(given, settings.model, saved != nullptr);
+  if (saved == nullptr && settings.model.interaction == InteractionType::kDeepFm) {
+    // Its rows reach the logit with no layer between, so those of a small table must start small
+    // too.
+    for (FeatureConfig& table : settings.model.embedding.features)
+      table.initial_bound = recipe_for(schema, 0, 0).initial_bound;
+  }
   if (saved == nullptr && !sized) {
     settings.fits_vocabularies = !options.data.is_random();
     for (FeatureConfig& table : settings.model.embedding.features) {

@@ -9,6 +9,14 @@
 namespace hotrow {
 namespace {
 
+/// Those after each feature's first.
+std::string further_tables(const Run& run) {
+  std::string text;
+  for (const TableGroup& group : std::span(run.work.model.graph().groups()).subspan(1))
+    text += fmt::format(", and {} more of width {}", group.tables.size(), group.dim);
+  return text;
+}
+
 void announce_model(const Run& run) {
   const ModelConfig& model = run.settings.model;
   const MemoryPlan& plan = run.work.pool.plan();
@@ -16,10 +24,11 @@ void announce_model(const Run& run) {
   for (const Parameter& tensor : run.work.model.dense().tensors()) {
     if (tensor.role != Parameter::kStatistic) dense += tensor.master.rows * tensor.master.cols;
   }
-  run.console.say("Model: {}{} interaction, {} dense weights, {} tables with {} rows of width {}",
+  run.console.say("Model: {}{} interaction, {} dense weights, {} tables with {} rows of width {}{}",
                   model.is_parallel() ? "parallel " : "", name_of(model.interaction),
                   format_count(dense), model.embedding.features.size(),
-                  format_count(model.embedding.total_rows()), model.embedding.dim);
+                  format_count(model.embedding.total_rows()), model.embedding.dim,
+                  further_tables(run));
   run.console.say("Memory{}: {}", run.job.is_alone() ? "" : " on rank 0", describe(plan));
   if (run.settings.epochs == 0) {
     return run.console.say("Training: none{}",

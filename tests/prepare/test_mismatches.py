@@ -194,12 +194,33 @@ def scores_of(directory, model, data):
         ("nvt/criteo_preproc/test", "raw/test_data.bin"),
         ("nvt/criteo_preproc --split val", "raw/val_data.bin"),
         ("npy/day_0_dense.npy", "raw/train_data.bin raw/val_data.bin raw/test_data.bin"),
+        (
+            "npy/day_0_* npy/prepared.json npy/id_*",
+            "raw/train_data.bin raw/val_data.bin raw/test_data.bin",
+        ),
         ("npy/day_0_*", "raw/train_data.bin raw/val_data.bin raw/test_data.bin"),
     ],
 )
 def test_every_layout_gives_the_same_scores(here, data, like):
     got, said = scores_of(here, "of_raw", data)
-    assert np.array_equal(got, scores_of(here, "of_raw", like)[0]) and "Note" not in said
+    assert np.array_equal(got, scores_of(here, "of_raw", like)[0])
+    assert ("Note" in said) == ("may hold training rows" in said) == ("day_0" in data)
+
+
+def test_scoring_names_what_is_not_a_split(here):
+    assert "includes the training split" in evaluate(here, "of_raw", "nvt/criteo_preproc")
+    column = "nvt/criteo_binary/split/test/label.bin"
+    assert "Give that directory" in evaluate(here, "of_raw", column, 1)
+    assert "leave --split out" in evaluate(here, "of_raw", "logs/day_0 --split val", 1)
+    (here / "table.csv").write_text("x,label\n" + "1,1\n2,0\n" * 50)
+    hotrow(here, f"train {DEVICE} --train_data table.csv --epochs 1 --output_dir of_table")
+    assert "reads named columns" in evaluate(here, "of_table", "raw", 1)
+
+
+def test_deepfm_starts_near_a_half_with_tiny_tables(here):
+    model = "--interaction_type deepfm --num_embeddings 3 --epochs 0"
+    hotrow(here, f"train {DEVICE} {model} --binary_path raw --output_dir fm")
+    assert loss_of(here, "fm") == pytest.approx(np.log(2), abs=0.15)
 
 
 def test_numpy_files_of_bags_are_scored(here):

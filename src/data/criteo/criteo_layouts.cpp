@@ -145,6 +145,12 @@ std::unique_ptr<Dataset> open_criteo_binary(const std::vector<Path>& paths,
           "of one kind.",
           path.native());
     }
+    if (const std::string name = path.filename();
+        is_split_binary(absolute(path).parent_path()) &&
+        (name == "label.bin" || name == "numerical.bin" || name.starts_with("cat_"))) {
+      throw DataError("{} is one column of a split-binary directory. Give that directory.",
+                      path.native());
+    }
     shards.push_back(is_split_binary(path)
                          ? open_split_binary(path)
                          : open_raw_records(path, options.multi_hot_sizes, options.sizes_remedy));
@@ -185,7 +191,16 @@ std::unique_ptr<Dataset> open_split_of(const Path& directory, Split split,
     if (split == Split::kTrain) return std::move(all.train);
     return std::move(split == Split::kVal ? all.val : all.test);
   }
-  const Path train = training_split_of(directory);
+  refuse_unfinished(directory);
+  Path train;
+  try {
+    train = training_split_of(directory);
+  } catch (const DataError&) {
+    throw DataError(
+        "{} is not a directory with the splits of prepared data. Give one, such as the "
+        "--output_dir of `hotrow prepare`, or leave --split out.",
+        directory.native());
+  }
   if (split == Split::kTrain) return open_stored_split(train, options);
   const auto path = split == Split::kVal ? validation_beside(train) : split_beside(train, {"test"});
   if (path) return open_stored_split(path, options);

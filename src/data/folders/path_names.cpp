@@ -7,6 +7,7 @@
 #include <array>
 #include <initializer_list>
 
+#include "data/criteo/id_values.h"
 #include "data/criteo/prepared_record.h"
 
 namespace hotrow {
@@ -40,7 +41,8 @@ bool is_bookkeeping_folder(std::string_view name) {
 bool is_bookkeeping_file(std::string_view name) {
   return starts_with_any(name, {"._", "_SUCCESS", "_metadata", "_common_metadata", "_committed_",
                                 "_started_", "_file_list.txt", "_manifest", "schema.pbtxt"}) ||
-         ends_with_any(name, {".crc", "_$folder$"}) || name == "Thumbs.db" || name == "desktop.ini";
+         ends_with_any(name, {".crc", "_$folder$"}) || name == "Thumbs.db" ||
+         name == "desktop.ini" || name == IdValues::kFileName;
 }
 
 }  // namespace
