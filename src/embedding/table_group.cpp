@@ -32,6 +32,7 @@ const Batch& TableGroup::bags_in(const Batch& batch, Batch& room) const {
   bool is_same = std::ssize(batch.offsets) == std::ssize(lookups) * batch.rows + 1;
   for (int64_t i = 0; is_same && i < std::ssize(lookups); ++i)
     is_same = lookups[i].feature == i && !lookups[i].position;
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a copy would cost each step time.
   if (is_same) return batch;
   room.rows = batch.rows;
   room.offsets.assign(1, 0);

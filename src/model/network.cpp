@@ -30,8 +30,10 @@ void Network::list_forward(const DeviceBatch& batch) {
     return graph_.values()[input.id].kind == Graph::ValueInfo::kLookedUp;
   };
   for (bool has_vectors = false; const auto& primitive : graph_.primitives()) {
-    if (!has_vectors && (has_vectors = std::ranges::any_of(primitive->inputs, is_looked_up)))
+    if (!has_vectors && std::ranges::any_of(primitive->inputs, is_looked_up)) {
+      has_vectors = true;
       list_.pass().mark_vectors_needed();
+    }
     primitive->forward(list_);
   }
 }

@@ -19,6 +19,7 @@ TableGroup mlperf_tables(int64_t most_rows) {
   const std::vector<int64_t> bags = {3, 2, 1, 2, 6, 1, 1,  1,   1,  7,  3, 8, 1,
                                      6, 9, 5, 1, 1, 1, 12, 100, 27, 10, 3, 1, 1};
   std::vector<OwnTable> tables;
+  tables.reserve(rows.size());
   for (size_t i = 0; i < rows.size(); ++i)
     tables.push_back({std::min(rows[i], most_rows), bags[i]});
   return own_tables(tables, {.dim = 128});
