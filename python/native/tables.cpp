@@ -131,7 +131,7 @@ void bind_table_config(nb::module_& module) {
       .value("SGD", OptimizerKind::kSgd)
       .value("ADAGRAD", OptimizerKind::kAdagrad)
       .value("ADAM", OptimizerKind::kAdam);
-  nb::class_<GuestTableConfig>(module, "FeatureConfig")
+  nb::class_<GuestTableConfig>(module, "TableConfig")
       .def(nb::init<std::string, int64_t, int64_t, OptimizerKind, float, uint64_t, int, int>())
       .def_ro("name", &GuestTableConfig::name)
       .def_ro("rows", &GuestTableConfig::rows)
