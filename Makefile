@@ -36,10 +36,11 @@ python: .venv/requirements-dev.installed
 	cmake --preset release --log-level=WARNING $(WITH_PYTHON) $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target hotrow _native
 
+# With the compiler's name that CMake picks, ccache has most objects from an earlier build.
 wheel: .venv/wheel.installed
 	$(call install,$(BUILD_PACKAGES) python3-dev)
 	rm -rf build/dist
-	CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	CXX="$${CXX:-c++}" CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
 	  .venv/bin/pip wheel --no-deps -w build/dist/bare .
 	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --exclude libgomp.so.1 \
 	  --exclude 'libamdhip64.so.*' -w build/dist build/dist/bare/*.whl
