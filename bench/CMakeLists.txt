@@ -1,5 +1,5 @@
 add_executable(read_rate EXCLUDE_FROM_ALL preparing/read_rate.cpp)
-target_link_libraries(read_rate PRIVATE hotrow_data)
+target_link_libraries(read_rate PRIVATE hotrow_features)
 
 add_executable(predict_rate EXCLUDE_FROM_ALL predicting/predict_rate.cpp)
 target_link_libraries(predict_rate PRIVATE hotrow_predictor hotrow_base absl::strings)
