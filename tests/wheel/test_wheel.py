@@ -88,4 +88,5 @@ def test_missing_system_packages_are_named(tmp_path):
     )
     listed = re.search(r"BUILD_PACKAGES := (.*?)\n\S", (ROOT / "Makefile").read_text(), re.S)[1]
     named = re.search(r"apt-get install (.*)", result.stderr)[1].split()
+    assert result.returncode != 0
     assert sorted(named) == sorted(word for word in listed.split() if word.endswith("-dev"))
