@@ -141,7 +141,7 @@ format: .venv/requirements-dev.installed
 	@clang-format-19 -i $(SOURCES)
 	.venv/bin/ruff format
 
-bench: python .venv/bench.installed .venv/export.installed
+bench: python .venv/bench.installed .venv/export.installed .venv/quality.installed
 	cmake --build build -j $(JOBS) --target predict_rate read_rate
 	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench $(BENCH_FLAGS)
 
@@ -177,6 +177,11 @@ clean:
 	@echo "Installing PyTorch and TorchRec into .venv: several gigabytes"
 	.venv/bin/pip install -q -r bench/requirements.txt
 	.venv/bin/pip install -q --no-deps -r bench/requirements-no-deps.txt
+	@touch $@
+
+.venv/quality.installed: bench/requirements-quality.txt | .venv/bin/pip
+	@echo "Installing CatBoost and LightGBM into .venv"
+	.venv/bin/pip install -q -r $<
 	@touch $@
 
 .venv/chart.installed: bench/requirements-chart.txt | .venv/bin/pip

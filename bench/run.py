@@ -1,7 +1,8 @@
 """Trains the same models with hotrow and with TorchRec, side by side, and checks the targets.
 
 Further parts compare several ranks, preparing Criteo data, spilled tables with resident ones, a
-wrapped PyTorch model with the plain one, and predictions with ONNX Runtime's.
+wrapped PyTorch model with the plain one, predictions with ONNX Runtime's, and quality with
+CatBoost's and LightGBM's.
 Progress goes to standard error, the report to standard output, and every repeat's figures to
 WORK_DIR/results.json. A missed target is reported, and is not an error.
 """
@@ -31,6 +32,7 @@ from harness.workloads import (
 )
 from predicting.compare import compare_predicting
 from preparing.compare import LAYOUTS, Preparation
+from quality.compare import compare_quality, render_quality
 from wrapping.compare import compare_wrapped
 
 MIN_DATA_ROWS = 2_000_000
@@ -42,6 +44,7 @@ PARTS = {
     "spill": "the runs with tables that spill",
     "torch": "the PyTorch model, wrapped and plain",
     "predict": "the comparison of predictions",
+    "quality": "the comparison of quality, which needs --tables",
 }
 
 
@@ -78,6 +81,7 @@ def parse_arguments() -> argparse.Namespace:
         help="each takes 700 bytes of disk; default: %(default)s",
     )
     parser.add_argument("--spill_repeats", type=positive, default=1, help="default: %(default)s")
+    parser.add_argument("--tables", type=Path, help="a folder of tables; see docs/quality.md")
     only = parser.add_mutually_exclusive_group()
     for part, what in PARTS.items():
         only.add_argument(f"--only_{part}", action="store_true", help=f"run only {what}")
@@ -85,7 +89,7 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     args.parts = chosen_parts(args)
     if not args.parts:
-        parser.error("the --only and --skip flags, --workloads and --precisions leave nothing")
+        parser.error("--only, --skip, --workloads, --precisions and --tables leave nothing")
     return args
 
 
@@ -95,6 +99,8 @@ def chosen_parts(args: argparse.Namespace) -> set[str]:
         parts.discard("spill")
     if RANKS_WORKLOAD.name not in args.workloads or RANKS_PRECISION not in args.precisions:
         parts.discard("ranks")
+    if args.tables is None:
+        parts.discard("quality")
     return {part for part in parts if not getattr(args, f"skip_{part}")}
 
 
@@ -225,6 +231,13 @@ def run_predicting(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, 
     publish(args.work_dir, results, report.render_predicting(comparison, hardware, args.threads))
 
 
+def run_quality(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, object]) -> None:
+    kept = args.work_dir / "peers"
+    outcomes = compare_quality(hotrow.binary, args.tables, args.repeats, args.threads, kept)
+    results["quality"] = [asdict(outcome) for outcome in outcomes]
+    publish(args.work_dir, results, render_quality(outcomes))
+
+
 def main() -> None:
     args = parse_arguments()
     hotrow = Hotrow(args.hotrow.resolve(), args.work_dir / "hotrow", "cpu", args.threads)
@@ -241,6 +254,8 @@ def main() -> None:
         run_wrapped(args, hotrow, peer, results)
     if "predict" in args.parts:
         run_predicting(args, hotrow, results)
+    if "quality" in args.parts:
+        run_quality(args, hotrow, results)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs a command and measures its peak memory from outside, the same way for every trainer."""
+"""Runs a command and measures its peak memory and CPU time from outside."""
 
 import os
 import shlex
@@ -18,6 +18,7 @@ class CommandError(Exception):
 class Finished:
     stdout: str
     peak_bytes: int
+    cpu_seconds: float
 
 
 def python(module: str) -> list[str]:
@@ -53,4 +54,4 @@ def run(command: Sequence[object], environment: Mapping[str, str] | None = None)
             raise CommandError(
                 f"{shlex.join(words)}\nended with status {child.returncode}:\n{stderr.read()}"
             )
-    return Finished(stdout, peak_bytes=usage.ru_maxrss * 1024)
+    return Finished(stdout, usage.ru_maxrss * 1024, usage.ru_utime + usage.ru_stime)

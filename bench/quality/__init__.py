@@ -1,0 +1,1 @@
+"""Quality with no tuning flags, beside CatBoost and LightGBM."""
