@@ -39,6 +39,7 @@ ScoringOptions options_for(const Path& model, const std::vector<std::string>& ar
 struct Predictor::State : LoadedModel {
   using LoadedModel::LoadedModel;
 
+  const std::vector<std::string> outputs = manifest().model.labels.prediction_names();
   ForkSafeMutex warning;
   std::deque<std::string> file_warnings;
 };
@@ -59,6 +60,10 @@ const std::vector<std::string>& Predictor::columns() const {
 
 const std::vector<std::string>& Predictor::labels() const {
   return state_->manifest().schema.labels;
+}
+
+const std::vector<std::string>& Predictor::outputs() const {
+  return state_->outputs;
 }
 
 std::vector<double> Predictor::predict(std::span<const Value> rows) {

@@ -4,7 +4,9 @@ Copy this beside your own code. docs/export.md says what the model takes.
 """
 
 import json
+from collections import OrderedDict
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import safe_open
@@ -13,7 +15,7 @@ from torch import nn
 from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, KeyedJaggedTensor, PoolingType
 from torchrec.models import dlrm
 from torchrec.modules.crossnet import CrossNet
-from torchrec.modules.mlp import Perceptron
+from torchrec.modules.mlp import MLP, Perceptron
 
 
 def load(path: str | Path) -> dlrm.DLRM:
@@ -44,7 +46,10 @@ def load(path: str | Path) -> dlrm.DLRM:
     if saved["normalization"] != "none":
         for layer in model.over_arch.model[0]._mlp:
             normalize(layer, saved["normalization"])
-    if saved["dcn_structure"] == "parallel":
+    is_parallel = saved["dcn_structure"] == "parallel"
+    if towers := saved.get("towers"):
+        model.over_arch = Towers(model.over_arch.model[0]._mlp, towers, saved["normalization"])
+    if is_parallel:
         make_parallel(model, width)
 
     model.load_state_dict(load_file(path), assign=True)
@@ -59,14 +64,41 @@ def normalize(perceptron: Perceptron, kind: str) -> None:
         perceptron._linear.bias = None
 
 
-def make_parallel(model: dlrm.DLRM, width: int) -> None:
-    hidden, head = model.over_arch.model
-    model.over_arch.model[1] = head = nn.Linear(width + head.in_features, head.out_features)
+class Towers(nn.Module):
+    """Several labels share the hidden layers but the last, and each has its own head."""
 
-    def forward(dense_features: torch.Tensor, sparse_features: KeyedJaggedTensor) -> torch.Tensor:
+    def __init__(self, layers: nn.Sequential, outputs: list[int], normalization: str) -> None:
+        super().__init__()
+        *shared, last = layers
+        inputs, width = last._linear.in_features, last._linear.out_features
+        self.model = nn.Sequential(nn.Sequential(OrderedDict(_mlp=nn.Sequential(*shared))))
+        self.towers = nn.ModuleList(
+            nn.Sequential(MLP(inputs, [width]), nn.Linear(width, count)) for count in outputs
+        )
+        self.outputs = sum(outputs)
+        for layer in list(self.towers.modules()):
+            if isinstance(layer, Perceptron) and normalization != "none":
+                normalize(layer, normalization)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        shared = self.model(x)
+        return torch.cat([tower(shared) for tower in self.towers], dim=1)
+
+
+def make_parallel(model: dlrm.DLRM, width: int) -> None:
+    top = model.over_arch
+    if isinstance(top, Towers):
+        top.beside = nn.Linear(width, top.outputs, bias=False)
+    else:
+        top.model[1] = nn.Linear(width + top.model[1].in_features, top.model[1].out_features)
+
+    def forward(dense_features: torch.Tensor, sparse_features: KeyedJaggedTensor) -> Any:
         dense = model.dense_arch(dense_features)
         x0 = torch.cat([dense, model.sparse_arch(sparse_features).flatten(1)], dim=1)
-        logits: torch.Tensor = head(torch.cat([model.inter_arch.crossnet(x0), hidden(x0)], dim=1))
-        return logits
+        crossed = model.inter_arch.crossnet(x0)
+        if isinstance(top, Towers):
+            return top(x0) + top.get_submodule("beside")(crossed)
+        hidden, head = top.model
+        return head(torch.cat([crossed, hidden(x0)], dim=1))
 
     model.forward = forward

@@ -29,8 +29,11 @@ class Predictor {
   /// A row has a value for each, in this order.
   const std::vector<std::string>& columns() const;
   const std::vector<std::string>& labels() const;
+  /// What it predicts of a row: each label, but LABEL=CLASS for each class of a multiclass one.
+  const std::vector<std::string>& outputs() const;
 
-  /// Takes rows end to end, and gives a probability for each row and label in the same way.
+  /// Takes rows end to end, and gives each row's outputs() in the same way: probabilities, or a
+  /// regression's values.
   std::vector<double> predict(std::span<const Value> rows);
   /// The same for the rows of a file that `hotrow predict` reads.
   std::vector<double> predict_file(const std::filesystem::path& data);

@@ -1,4 +1,7 @@
-"""A fast, exact trainer for click-through models. `hotrow.torch` serves PyTorch models."""
+"""A fast, exact trainer for click-through and recommendation models.
+
+`hotrow.torch` serves PyTorch models.
+"""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -13,6 +16,7 @@ __all__ = [
     "Error",
     "NotFittedError",
     "OptionError",
+    "Regressor",
     "RunWarning",
     "load",
     "options",
@@ -20,19 +24,29 @@ __all__ = [
 
 if TYPE_CHECKING:
     from hotrow import torch as torch
-    from hotrow._classifier import Classifier, NotFittedError, load
+    from hotrow._classifier import Classifier
+    from hotrow._loading import load
     from hotrow._options import options
+    from hotrow._regressor import Regressor
+    from hotrow._scikit_learn import NotFittedError
     from hotrow._screen import RunWarning
 else:
+    _HOMES = {
+        "Classifier": "_classifier",
+        "NotFittedError": "_scikit_learn",
+        "Regressor": "_regressor",
+        "RunWarning": "_screen",
+        "load": "_loading",
+        "options": "_options",
+    }
 
     def __getattr__(name):
         # Each part's libraries take long to import, and the command needs none of them.
         if name == "torch":
             return importlib.import_module("hotrow.torch")
-        if name not in __all__:
+        if name not in _HOMES:
             raise AttributeError(f"module 'hotrow' has no attribute {name!r}")
-        home = "hotrow._options" if name == "options" else "hotrow._classifier"
-        return getattr(importlib.import_module(home), name)
+        return getattr(importlib.import_module(f"hotrow.{_HOMES[name]}"), name)
 
     def __dir__():
         return [*__all__, "__version__"]

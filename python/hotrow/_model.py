@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,19 @@ from hotrow._options import FOR_SCORING, arguments_of
 from hotrow._scratch import scratch_folder
 from hotrow._screen import Screen
 
+CLASS_TASKS = ("binary", "multiclass")
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    task: str
+    words: list[str]  # Its classes in the model's order. Empty for 0 and 1, and for numbers.
+
+    @property
+    def outputs(self) -> int:
+        return len(self.words) if self.task == "multiclass" else 1
+
 
 class Model:
     """It needs its folder only while it is being opened."""
@@ -21,8 +35,11 @@ class Model:
         self.options = {name: words for name, words in given.items() if name in FOR_SCORING}
         self.native = _native.load(arguments_of({**self.options, "model": path}), screen)
         self.manifest = json.loads(self.native.file("manifest.json"))
-        self.labels = self.native.labels()
-        self.label_names = [name for name, *_ in self.labels]
+        self.labels = [Label(name, task, words) for name, task, *words in self.native.labels()]
+        self.label_names = [label.name for label in self.labels]
+        tasks = {label.task for label in self.labels}
+        self.has_only_classes = tasks <= set(CLASS_TASKS)
+        self.has_several_binary_labels = len(self.labels) > 1 and tasks == {"binary"}
 
     @classmethod
     def of_files(cls, files: Mapping[str, bytes], options: Mapping[str, list[str]]) -> "Model":

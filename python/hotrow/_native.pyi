@@ -26,6 +26,7 @@ def fit(
     arguments: list[str],
     streams: dict[str, _Capsule],
     scratch: _Path | None,
+    has_classes: bool,
     screen: Screen,
     callback: Callable[[str], bool],
     /,

@@ -16,7 +16,7 @@ Value: TypeAlias = Scalar | Iterable[Scalar] | None
 ONLY_FOR_THE_COMMAND = {
     "train_data": "Give the data to fit()",
     "val_data": "Give it to fit() as eval_set",
-    "save_model": "The classifier keeps its model, and save() writes it",
+    "save_model": "The estimator keeps its model, and save() writes it",
     "nproc_per_node": "Use `hotrow train` for several ranks",
     "dist_timeout": "Use `hotrow train` for several ranks",
 }
@@ -36,7 +36,7 @@ ALIASES = {"random_state": "seed", "n_jobs": "threads"}
 
 
 def options() -> dict[str, str]:
-    """Each option of `Classifier`, with its values and its meaning. Defaults are in brackets."""
+    """Each option of the estimators, with its values and its meaning. Defaults are in brackets."""
     described = {
         name: f"{values or 'True|False'}: {text}"
         for name, text, values, _ in _native.train_options()

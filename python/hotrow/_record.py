@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -23,21 +24,33 @@ Metrics = dict[str, Any]
 class Record:
     """estimator.json, which docs/model-format.md describes."""
 
-    classes: list[Any]
-    positive: int  # The place in `classes` of the one whose probability the model gives.
+    classes: list[
+        Any
+    ]  # Empty for a Regressor. A list for each of several labels with many classes.
+    positive: int  # The place in `classes` of a binary label's positive one.
     columns: list[str] = field(default_factory=list)  # Empty if it was not fitted on a table.
     summary: Metrics | None = None
     history: list[Metrics] | None = None
 
     @classmethod
-    def of(cls, model: Model, label_values: list[Any]) -> "Record":
-        (_, *words), *others = model.labels
-        if others:
+    def of(cls, model: Model, values_of: Callable[[str], list[Any]] | None) -> "Record":
+        """`values_of` gives a label's values as the user has them. A Regressor has none."""
+        if values_of is None:
+            return cls([], 1)
+        if model.has_several_binary_labels:
             return cls(list(range(len(model.labels))), 1)
-        classes = classes_of(words, label_values)
+        each = [classes_of(label.words, values_of(label.name)) for label in model.labels]
         # scikit-learn's scorers take the classes to be sorted.
-        order = np.argsort(classes)
-        return cls(classes[order].tolist(), int(order[1]))
+        ordered = [np.sort(classes).tolist() for classes in each]
+        positive = int(len(each[0]) > 2 or ordered[0][1] == each[0][1])
+        return cls(ordered if len(ordered) > 1 else ordered[0], positive)
+
+    def of_each_label(self) -> list[list[Any]]:
+        return self.classes if isinstance(self.classes[0], list) else [self.classes]
+
+    def shown_classes(self) -> Any:
+        arrays = [np.array(classes) for classes in self.of_each_label()] if self.classes else [None]
+        return arrays if len(arrays) > 1 else arrays[0]
 
     @classmethod
     def saved_with(cls, model: Model, path: Path) -> "Record | None":
@@ -47,7 +60,7 @@ class Record:
             saved = json.loads(model.native.file(FILE_NAME))
             if saved["version"] != VERSION:
                 raise ValueError(f"its version is {saved['version']}")
-            if saved["positive"] not in (0, 1) or len(saved["classes"]) < 2:
+            if saved["positive"] not in (0, 1) or len(saved["classes"]) == 1:
                 raise ValueError("its classes are not a model's")
             return cls(*(saved[each.name] for each in fields(cls)))
         except (KeyError, TypeError, ValueError) as error:

@@ -11,7 +11,7 @@ from hotrow._native import DataError
 
 
 class NotFittedError(ValueError, AttributeError):
-    """The classifier has no model yet."""
+    """The estimator has no model yet."""
 
 
 def not_fitted(message: str) -> Exception:
@@ -28,7 +28,6 @@ class ClassifierTags:
     def _more_tags(self) -> dict[str, Any]:
         return {
             "allow_nan": True,
-            "binary_only": True,
             "multilabel": True,
             "multioutput": True,
             "X_types": ["2darray", "string"],
@@ -40,7 +39,24 @@ class ClassifierTags:
         return utils.Tags(
             estimator_type="classifier",
             target_tags=utils.TargetTags(required=False, multi_output=True),
-            classifier_tags=utils.ClassifierTags(multi_class=False, multi_label=True),
+            classifier_tags=utils.ClassifierTags(multi_label=True),
+            input_tags=utils.InputTags(allow_nan=True, categorical=True, string=True),
+        )
+
+
+class RegressorTags:
+    _estimator_type = "regressor"
+
+    def _more_tags(self) -> dict[str, Any]:
+        return {"allow_nan": True, "multioutput": True, "X_types": ["2darray", "string"]}
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn import utils
+
+        return utils.Tags(
+            estimator_type="regressor",
+            target_tags=utils.TargetTags(required=False, multi_output=True),
+            regressor_tags=utils.RegressorTags(),
             input_tags=utils.InputTags(allow_nan=True, categorical=True, string=True),
         )
 
@@ -54,11 +70,10 @@ def spell_out_keywords(function: Callable[..., None], names: Iterable[str]) -> N
 
 
 def fault_of_label(values: list[Any]) -> str:
-    if len(values) <= 2:
-        return "y has only one class." if len(values) == 1 else ""
-    if any(isinstance(value, float) and value % 1 for value in values):
-        return "Unknown label type: continuous."
-    return "Only binary classification is supported."
+    if len(values) == 1:
+        return "y has only one class."
+    is_continuous = any(isinstance(value, float) and value % 1 for value in values)
+    return "Unknown label type: continuous." if is_continuous else ""
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-// Training and scoring, for hotrow.Classifier.
+// Training and scoring, for hotrow.Classifier and hotrow.Regressor.
 
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
@@ -75,13 +75,14 @@ GivenOptions read_options(const Words& arguments, nb::handle screen) {
 }
 
 void fit(const Words& arguments, const Streams& streams, const std::optional<Path>& scratch,
-         nb::handle screen, nb::handle callback) {
+         bool has_classes, nb::handle screen, nb::handle callback) {
   EngineCall call(screen);
   Console& console = call.console();
   TrainOptions options;
   OptionTable table;
   add_train_options(table, options);
   options.given = parse_arguments({}, table, arguments, console).value();
+  options.data.columns.label_hint = has_classes ? LabelHint::kClasses : LabelHint::kNumbers;
   options.data.frames = import_frames(streams);
   if (options.data.is_random()) throw OptionError("There is no data. Give fit() a table or files.");
   if (scratch) {
@@ -118,7 +119,7 @@ auto predict(LoadedModel& model, const Words& data, const Streams& streams, nb::
   EngineCall call(screen);
   std::vector<double> scores;
   call.run([&] { scores = model.predict(table_sources(data, frames), call.console()); });
-  return to_array(std::move(scores), model.manifest().schema.labels.size());
+  return to_array(std::move(scores), model.manifest().model.labels.outputs());
 }
 
 std::string evaluate(LoadedModel& model, const Words& data, const Streams& streams,
@@ -132,17 +133,15 @@ std::string evaluate(LoadedModel& model, const Words& data, const Streams& strea
   return metrics.to_text();
 }
 
-/// Each label's name, and its two words if it has words.
+/// Each label's name, its task, and its words or classes.
 std::vector<Words> labels_of(const LoadedModel& model) {
-  const Manifest& manifest = model.manifest();
-  std::vector<Words> labels;
-  for (const std::string& name : manifest.schema.labels) {
-    labels.push_back({name});
-    if (!manifest.columns) continue;
-    const Column& column = *std::ranges::find(manifest.columns->used, name, &Column::name);
-    std::ranges::copy(column.words, std::back_inserter(labels.back()));
+  const Labels& labels = model.manifest().model.labels;
+  std::vector<Words> all(labels.size());
+  for (int64_t i = 0; i < labels.size(); ++i) {
+    all[i] = {labels[i].name, name_of(labels[i].label.kind)};
+    std::ranges::copy(labels[i].label.words, std::back_inserter(all[i]));
   }
-  return labels;
+  return all;
 }
 
 void save(const LoadedModel& model, const Path& path, bool overwrite, const std::string& estimator,
@@ -191,7 +190,7 @@ void bind_estimator(nb::module_& module) {
       .def("eval_options", [] { return describe_options(add_eval_options); })
       .def("require_option", require_option)
       .def("read_options", read_options)
-      .def("fit", fit, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("fit", fit, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
       .def("load", load)
       .def("export", export_saved);
   nb::class_<Scratch>(module, "Scratch")

@@ -6,26 +6,9 @@
 #include "backend/step_state.h"
 #include "base/portable.h"
 
-// The loss and the optimisers, one element at a time. Each back end supplies the loops.
+// The optimisers, one element at a time. Each back end supplies the loops.
 
 namespace hotrow {
-
-/// A task names its loss, which is worked out here so that both back ends can run it.
-enum class LossKind : int32_t { kLogistic };
-
-struct LossAndSlope {
-  float loss, slope;
-};
-
-HOTROW_PORTABLE LossAndSlope loss_and_slope(LossKind kind, float output, float label) {
-  switch (kind) {
-    case LossKind::kLogistic:
-      // In a form that cannot overflow.
-      return {fmaxf(output, 0) - output * label + log1pf(expf(-fabsf(output))),
-              1 / (1 + expf(-output)) - label};
-  }
-  return {};
-}
 
 enum class OptimizerKind : int32_t { kSgd, kAdagrad, kRowwiseAdagrad, kAdam };
 

@@ -8,8 +8,10 @@
 #include "backend/batch_index.h"
 #include "backend/guest_ids.h"
 #include "backend/id_routes.h"
+#include "backend/loss.h"
 #include "backend/normalization.h"
 #include "backend/row_store.h"
+#include "backend/sample_functions.h"
 #include "backend/step_state.h"
 #include "base/matrix.h"
 #include "base/random.h"
@@ -127,27 +129,31 @@ struct UnpackPairs : PackPairs {};
 /// Sets state->batch_loss, and gives the gradient of the mean loss times the loss scale.
 struct Loss {
   static constexpr const char* kName = "loss";
-  Matrix logits;                  ///< fp32 [samples, labels].
-  const float* labels = nullptr;  ///< [samples, labels], with no gaps.
+  Matrix logits;                  ///< fp32 [samples, outputs].
+  const float* labels = nullptr;  ///< [samples, label_count], with no gaps.
   Matrix gradient;
   StepState* state = nullptr;
   int64_t global_samples = 0;      ///< That the mean is over.
   const float* weights = nullptr;  ///< [samples], or null where all are 1.
   float logit_shift = 0;
-  LossKind kind = LossKind::kLogistic;
+  const LossTerm* terms = nullptr;
+  int64_t label_count = 1;
 
   /// Writes a sample's gradient, and returns the weighted sum of its labels' losses.
   template <class T>
   HOTROW_PORTABLE double of_sample(int64_t row) const {
     const float weight = weights == nullptr ? 1 : weights[row];
     const float scale =
-        state->loss_scale / static_cast<float>(global_samples * logits.cols) * weight;
+        state->loss_scale / static_cast<float>(global_samples * label_count) * weight;
+    T* slopes = gradient.row<T>(row);
     double sum = 0;
-    for (int64_t i = 0; i < logits.cols; ++i) {
-      const LossAndSlope one = loss_and_slope(kind, logits.row<float>(row)[i] + logit_shift,
-                                              labels[row * logits.cols + i]);
-      sum += one.loss;
-      gradient.row<T>(row)[i] = from_float<T>(one.slope * scale);
+    for (int64_t label = 0; label < label_count; ++label) {
+      const LossTerm term = terms[label];
+      const auto set_slope = [&](int32_t i, float slope) {
+        slopes[i] = from_float<T>(slope * (scale * term.weight));
+      };
+      sum += term.weight * term(logits.row<float>(row), logit_shift,
+                                labels[row * label_count + label], set_slope);
     }
     return sum * weight;
   }
@@ -204,6 +210,20 @@ struct UpdateDense {
   float* moments = nullptr;
   void* rounded = nullptr;  ///< Gets the weights in `type`, unless that is fp32.
   NumberType type = NumberType::kFloat32;
+};
+
+/// Moves each of `averages` the share `gain` of the way to its weight.
+struct AverageWeights {
+  static constexpr const char* kName = UpdateDense::kName;
+  const float* weights = nullptr;
+  float* averages = nullptr;
+  int64_t count = 0;
+  float gain = 0;
+
+  HOTROW_PORTABLE int64_t items() const { return count; }
+  HOTROW_PORTABLE void operator()(int64_t i) const {
+    averages[i] += gain * (weights[i] - averages[i]);
+  }
 };
 
 /// weights[r][c] = bound * key.at(share.row_of(r)).symmetric(c), rounded to the nearest.
@@ -375,7 +395,8 @@ using Operation =
                  UnpackPairs, Loss, BeginStep, AddSquares, DecideUpdate, EndStep, UpdateDense,
                  InitRows, IndexBatch, PoolBags, UpdateRows, RegularizeRows, RouteVectors, Dropout,
                  SumColumns, ColumnStatistics, Normalize, NormWeightGradient, NormBackward,
-                 MoveRows, MapSlots, TakeBags, RouteIds, SumPrefixes, CopyWords, MergeBags>;
+                 MoveRows, MapSlots, TakeBags, RouteIds, SumPrefixes, CopyWords, MergeBags,
+                 MapSamples, MapSamplesBackward, AverageWeights>;
 using Operations = std::vector<Operation>;
 
 /// An operation on the step's scalars, which one thread does.

@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -44,6 +45,15 @@ class OnnxGraph {
               const std::string& description);
   /// Of floats, one for each sample.
   void output(const std::string& name, const Value& value, const std::string& description);
+
+  /// The same, once add_late_outputs() is called: the main outputs have the first places and names.
+  void late_output(const std::string& name, const Value& value, const std::string& description) {
+    late_outputs_.push_back({name, value, description});
+  }
+  void add_late_outputs() {
+    for (const auto& [name, value, description] : late_outputs_) output(name, value, description);
+    late_outputs_.clear();
+  }
 
   /// For the user: the inputs and outputs whose names were taken.
   const std::vector<std::string>& renamings() const { return renamings_; }
@@ -94,6 +104,7 @@ class OnnxGraph {
   std::set<std::string> names_;
   bool uses_ml_operators_ = false;
   std::vector<std::string> renamings_;
+  std::vector<std::array<std::string, 3>> late_outputs_;
 };
 
 }  // namespace hotrow

@@ -62,6 +62,7 @@ enum RandomUse : uint64_t {
   kDropout = 7,
   kHoldOut = 8,
   kUndersampling = 9,
+  kStatisticFolds = 10,
   kRowRounding = 32,
 };
 

@@ -19,7 +19,7 @@ constexpr int64_t kFirstCellId = kFirstDerivedId + kDerivedIds;
 struct Batch {
   int64_t rows = 0;
   std::vector<float> dense;   ///< [rows, dense features], finite and already transformed.
-  std::vector<float> labels;  ///< [rows, labels].
+  std::vector<float> labels;  ///< [rows, labels], scaled. NaN where a row lacks one.
   /// Bags lie feature after feature: with k = feature * rows + row, a bag is
   /// ids[offsets[k], offsets[k + 1]). A bag may be empty.
   std::vector<uint32_t> offsets;
@@ -28,6 +28,7 @@ struct Batch {
   std::vector<float> weights;     ///< Of each row's loss, [rows]. Empty where all are 1.
   std::vector<int64_t> groups;    ///< For grouped metrics, [rows]. Empty where there are none.
   std::vector<float> id_weights;  ///< One for each of `ids`. Empty where all are 1.
+  std::vector<double> times;      ///< Of the --time_column, [rows]. Empty where there is none.
 
   int64_t id_count(int64_t feature) const {
     return offsets[(feature + 1) * rows] - offsets[feature * rows];

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "task/inference.h"
+
 namespace hotrow {
 
 /// For text that is ambiguous. Each entry is VALUE, or COLUMN=VALUE for one column.
@@ -21,8 +23,14 @@ struct ColumnOptions {
   bool has_default_missing_values = true;
   std::vector<std::string> features;  ///< Empty for all that are not ignored.
   SpellingOptions spellings;
+  /// Each of these has one entry for all labels, one for each, or none.
+  std::vector<TaskKind> tasks;
+  std::vector<double> label_weights;
+  LabelHint label_hint = LabelHint::kNone;
+  bool has_conversion = false;  ///< Whether the second label can only follow the first.
 
   bool operator==(const ColumnOptions&) const = default;
+  bool is_given() const { return *this != ColumnOptions{.label_hint = label_hint}; }
 };
 
 }  // namespace hotrow

@@ -7,7 +7,7 @@
 #include "data/schema.h"
 #include "data/table/spelling.h"
 #include "features/number_transform.h"
-#include "task/task.h"
+#include "task/labels.h"
 
 namespace hotrow {
 
@@ -25,7 +25,7 @@ struct Column {
   std::string name;
   Role role = Role::kCategory;
   NumberTransform transform;  ///< Of numbers and times.
-  LabelWords words;
+  Label label;                ///< Of a label.
   ColumnSpelling spelling;
 
   bool is_dense() const {
@@ -39,13 +39,12 @@ struct Column {
 struct Columns {
   std::vector<Column> used;
   std::string weight;  ///< The column of sample weights, if any.
-  std::string group;   ///< The column for the grouped AUC, if any. It may be a feature too.
+  std::string group;   ///< The column for ranking metrics, if any. It may be a feature too.
   std::string time;    ///< The column that says which rows are the latest, if any. Likewise.
   std::vector<std::string> missing_values;  ///< Besides the usual words for one.
   bool has_default_missing_values = true;   ///< Whether the usual words count in categories.
   ColumnSpelling time_spelling;
   ValueRules rules = ValueRules::kSecond;
-  const Task* task = &binary_task();
 
   /// Features have their columns' names and order.
   Schema schema() const {
@@ -55,6 +54,13 @@ struct Columns {
       (column.is_sparse() ? schema.sparse : schema.labels).push_back(column.name);
     }
     return schema;
+  }
+  Labels labels() const {
+    Labels labels;
+    for (const Column& column : used) {
+      if (column.role == Role::kLabel) labels.add(column.name, column.label);
+    }
+    return labels;
   }
   bool operator==(const Columns&) const = default;
 };

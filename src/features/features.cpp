@@ -41,7 +41,8 @@ void Features::fill(std::span<const int64_t* const> rows, const int64_t* list_id
     for (int64_t row = 0; row < batch.rows; ++row) {
       const int64_t word = rows[row][slot];
       if (column.role == Role::kLabel) {
-        batch.labels[row * label_count + label] = static_cast<float>(std::bit_cast<double>(word));
+        batch.labels[row * label_count + label] =
+            column.label.scaled(RawLayout::label(rows[row], slot, column));
         continue;
       }
       if (column.is_dense()) {
@@ -63,11 +64,14 @@ void Features::fill(std::span<const int64_t* const> rows, const int64_t* list_id
   }
   batch.weights.clear();
   batch.groups.clear();
+  batch.times.clear();
   for (const int64_t* row : rows) {
     if (has_weights)
       batch.weights.push_back(
           static_cast<float>(weight_scale * std::bit_cast<double>(row[layout.weight])));
     if (has_groups) batch.groups.push_back(row[layout.group]);
+    if (layout.time != RawLayout::kNone)
+      batch.times.push_back(std::bit_cast<double>(row[layout.time]));
   }
 }
 

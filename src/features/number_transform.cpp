@@ -50,7 +50,12 @@ NumberTransform NumberTransform::fit(std::vector<double> values) {
   if (!distances.empty()) spread = distances[distances.size() / 2];
   transform.scale = spread > 0 ? std::max(spread, (transform.most - transform.least) * 1e-12) : 1;
 
-  transform.edges = even_edges(values, std::clamp<int64_t>(count / 128, 4, kMostBuckets));
+  // Few values get a bucket each, since they may be codes. A quantity is smoother with fewer.
+  const int64_t most = std::clamp<int64_t>(count / 128, 4, kMostBuckets);
+  int64_t distinct = 1;
+  for (int64_t i = 1; i < count; ++i) distinct += values[i] != values[i - 1] ? 1 : 0;
+  transform.edges = even_edges(
+      values, distinct <= most ? most : std::min(most, std::max<int64_t>(count / 512, 32)));
   transform.shifts = {0};
   for (int64_t shift = 2; std::ssize(transform.edges) >> shift > 0; shift += 2)
     transform.shifts.push_back(shift);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <sstream>
 
+#include "base/text.h"
 #include "data/table/table_scan.h"
 
 namespace hotrow {
@@ -145,6 +146,54 @@ void ParsedTable::fit_transforms(const RowSubset& training, bool keeps_saved) {
     NumberTransform fitted = NumberTransform::fit(std::move(values));
     if (!keeps_saved || fitted.varies()) column.transform = std::move(fitted);
   });
+}
+
+std::vector<std::string> ParsedTable::fit_labels(const RowSubset& training, bool keeps_scales) {
+  const std::vector<int64_t> sample = training.sample(kRowsFitted);
+  std::vector<std::string> notes;
+  for (int slot = 0; slot < std::ssize(columns().used); ++slot) {
+    Column& column = features_.columns.used[slot];
+    if (column.role != Role::kLabel) continue;
+    std::vector<double> values, weights;
+    double total = 0, present = 0;
+    int64_t overruled = 0;
+    for (const int64_t row : sample) {
+      const double weight =
+          features_.has_weights ? features_.weight_scale * number(row, features_.layout.weight) : 1;
+      const double value = RawLayout::label(words(row), slot, column);
+      total += weight;
+      if (std::isnan(value)) continue;
+      overruled += number(row, slot) > value ? 1 : 0;
+      present += weight;
+      values.push_back(value);
+      weights.push_back(weight);
+    }
+    const auto note = [&](int64_t rows, const std::string& what, const std::string& outcome) {
+      if (rows == 0) return;
+      notes.push_back(fmt::format("Note: the label {} is {} in {}{} of the {} training rows. {}",
+                                  quote(column.name), what,
+                                  std::ssize(sample) < training.size() ? "about " : "",
+                                  format_count(rows * training.size() / std::ssize(sample)),
+                                  format_count(training.size()), outcome));
+    };
+    if (present == 0 && !keeps_scales) {
+      throw DataError("{}: the training rows all lack the label {}. Fill it in, or leave it out.",
+                      description_, quote(column.name));
+    }
+    note(std::ssize(sample) - std::ssize(values), "missing", "It is learned from the others.");
+    note(overruled, "1 without a click", "--multi_task esmm counts those as 0.");
+    if (present == 0) continue;
+    Label& label = column.label;
+    label.loss_factor = 1;
+    label = Task::of(column.name, label)->fitted(values, weights, keeps_scales);
+    label.loss_factor *= total / present;
+    note(std::ranges::count_if(values,
+                               [&](double y) { return y < label.lowest || y > label.highest; }),
+         fmt::format("far from its other values, beyond {:.4g} or {:.4g},", label.lowest,
+                     label.highest),
+         "Training counts those as the nearer limit, so that they cannot derail it.");
+  }
+  return notes;
 }
 
 void ParsedTable::scale_weights(const RowSubset& training) {

@@ -45,9 +45,11 @@ class ParsedTable final : public Dataset {
   const Columns& columns() const { return features_.columns; }
   /// The row's value in the time column. NaN if it is missing.
   double time_of(int64_t row) const { return number(row, features_.layout.time); }
-  /// These two look at no other rows than `training`, and come before any read(). `keeps_saved`
+  /// These three look at no other rows than `training`, and come before any read(). `keeps_saved`
   /// leaves every transform as it is, but for those of columns that vary here for the first time.
   void fit_transforms(const RowSubset& training, bool keeps_saved);
+  /// Returns notes on rows that lack a label, and on outliers.
+  std::vector<std::string> fit_labels(const RowSubset& training, bool keeps_scales);
   /// To a mean of 1, so that their unit does not matter.
   void scale_weights(const RowSubset& training);
   /// The raw words of up to `most` of these rows, end to end.

@@ -85,6 +85,7 @@ class RowEncoder {
     start_column(slot, column.spelling);
     feature_ = slot;
     seen_.clear();
+    task_.reset();
     if (column.role == Role::kList)
       return each_row(slot, column.name, [&] { return list(block_.columns[slot]); });
     each_cell(slot, column.name, 0, [&](const Cell& cell) {
@@ -162,13 +163,14 @@ class RowEncoder {
   }
 
   int64_t label(const Cell& cell, const Column& column) {
+    if (!task_) task_ = Task::of(column.name, column.label);
     const auto word = [&] { return label_word(reader_->category(cell)); };
-    if (const auto value = columns_.task->read_label(cell, word, column.words))
-      return std::bit_cast<int64_t>(double{*value});
-    return refuse(
-        "{}. Use {}.",
-        is_missing_label(cell) ? "the label is missing" : cell.quoted() + " is not a label",
-        columns_.task->allowed_labels(column.words));
+    const bool is_empty = is_missing_label(cell) || reader_->is_declared_missing(cell.number);
+    const auto value = is_empty ? std::nullopt : task_->read(cell, word);
+    // "None" is missing unless it is one of the label's words.
+    if (value || is_empty || cell.kind == Cell::kMissing)
+      return std::bit_cast<int64_t>(value.value_or(Cell{}.number));
+    return refuse("{} {}", cell.quoted(), task_->refusal());
   }
 
   int64_t id(const Cell& cell) {
@@ -242,6 +244,7 @@ class RowEncoder {
   absl::flat_hash_set<int64_t> seen_;
   std::string scratch_;
   std::optional<ColumnReader> reader_;
+  std::unique_ptr<Task> task_;
   const ColumnSpelling* spelling_ = nullptr;
 };
 

@@ -17,6 +17,12 @@ struct RawLayout {
 
   explicit RawLayout(const Columns& columns);
 
+  /// The value of the label at `slot`, which is NaN if the row lacks it.
+  static double label(const int64_t* row, int64_t slot, const Column& column) {
+    const auto value = std::bit_cast<double>(row[slot]);
+    return column.label.is_conversion && std::bit_cast<double>(row[slot - 1]) == 0 ? 0 : value;
+  }
+
   int width;
   int weight = kNone, group = kNone, time = kNone;
 };

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "data/table/text_list.h"
+#include "features/label_columns.h"
 #include "features/survey.h"
 
 namespace hotrow {
@@ -104,20 +105,6 @@ ColumnSpelling spelling_of(const ColumnSurvey& column, Role role) {
   return spelling;
 }
 
-void require_positive_labels(const Columns& columns, const ColumnOptions& options) {
-  for (const std::string& given : options.positive_labels) {
-    const std::string word = label_word(read_cell(given, {}));
-    const auto has_it = [&](const Column& column) {
-      return column.role == Role::kLabel && columns.task->is_named_by(column.words, word);
-    };
-    if (std::ranges::any_of(columns.used, has_it)) continue;
-    throw OptionError(
-        "--positive_label has {}, which is the positive value of no label. Correct it, or leave it "
-        "out.",
-        quote(given));
-  }
-}
-
 bool differs_in_every_row(const ColumnSurvey& column) {
   return column.values() >= kFewestOfAnIdentifier && column.distinct_share() >= 0.99;
 }
@@ -160,10 +147,7 @@ class RoleChooser {
       throw DataError("{}: no column is left to learn from{}. Name some with --dense or --sparse.",
                       survey_.file, left_out_.empty() ? "" : ": " + left_out_);
     }
-    for (const std::string& name : options_.labels)
-      columns.used.push_back(
-          label_of(*std::ranges::find(survey_.columns, name, &ColumnSurvey::name), *columns.task));
-    require_positive_labels(columns, options_);
+    add_label_columns(survey_, options_, columns, chosen_.remarks);
     return chosen_;
   }
 
@@ -230,9 +214,11 @@ class RoleChooser {
     if (differs_in_every_row(column) && column.most - column.least < 2.0 * column.values() &&
         column.name != options_.time)
       return leave_out(column.name, "numbers the rows");
-    // With few values each has a bucket of its own, and with few repeats none could be learned.
+    // Codes come in ranges with wide gaps. With few values each has a bucket of its own, and with
+    // few repeats none could be learned.
     const int64_t distinct = std::ssize(column.distinct);
-    return distinct > NumberTransform::kMostBuckets && column.distinct_share() <= 0.25
+    const bool has_gaps = distinct > 32 && column.most - column.least > 8.0 * distinct;
+    return (distinct > NumberTransform::kMostBuckets || has_gaps) && column.distinct_share() <= 0.5
                ? Role::kNumberAndId
                : Role::kNumber;
   }
@@ -359,15 +345,6 @@ class RoleChooser {
                                           column.first_word_place, remedy));
   }
 
-  Column label_of(const ColumnSurvey& column, const Task& task) const {
-    LabelWords named;
-    for (const std::string& given : options_.positive_labels)
-      named.push_back(label_word(read_cell(given, {})));
-    const LabelSurvey survey{fmt::format("{}: the label {}", survey_.file, quote(column.name)),
-                             column.values(), column.word_counts};
-    return {.name = column.name, .role = Role::kLabel, .words = task.choose_words(survey, named)};
-  }
-
   const Survey& survey_;
   const ColumnOptions& options_;
   bool skips_bad_rows_;
@@ -467,7 +444,7 @@ Columns keep_roles(Columns saved, const ColumnOptions& options) {
       !options.labels.empty() && options.labels.size() != labels.size())
     throw OptionError("--label must name all of the saved model's labels: {}. Or leave it out.",
                       list_names(labels));
-  require_positive_labels(saved, options);
+  keep_label_columns(saved, options);
   for (std::string* name : {&saved.weight, &saved.group, &saved.time}) {
     if (std::ranges::count(options.ignored, lower_case(*name), lower_case) > 0) name->clear();
   }
@@ -489,9 +466,12 @@ std::vector<std::string> describe_roles(const Columns& columns) {
   const auto add = [&](const char* title, const std::string& names) {
     if (!names.empty()) lines.push_back(fmt::format("  {:<16}{}", title, names));
   };
-  for (const Column& column : columns.used) {
-    if (column.role != Role::kLabel) continue;
-    add("label", list_names({column.name}) + columns.task->describe(column.words));
+  const Labels labels = columns.labels();
+  for (int64_t i = 0; i < labels.size(); ++i) {
+    const Label& label = labels[i].label;
+    add("label", list_names({labels[i].name}) + labels[i].describe() +
+                     (label.is_conversion ? ", a conversion after the first label" : "") +
+                     (label.weight != 1 ? fmt::format(", with the weight {}", label.weight) : ""));
   }
   for (const auto& [role, title] : {std::pair{Role::kNumber, "numbers"},
                                     {Role::kNumberAndId, "numbers or ids"},

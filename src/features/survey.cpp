@@ -100,7 +100,7 @@ class ColumnTally {
     const Cell cell = reader_.category(raw);
     if (cell.kind == Cell::kMissing && raw.kind != Cell::kMissing) return;
     count_id(category_id(cell, scratch_).id, survey_);
-    if (survey_.is_label) count_word(label_word(cell), survey_);
+    if (survey_.is_label) add_label(cell);
     if (!survey_.is_label && is_time_as_given(cell)) {
       ++survey_.times;
       ++survey_.times_as_given;
@@ -117,6 +117,19 @@ class ColumnTally {
     ++survey_.reals;
     if (!cell.text.empty() && cell.text.find_first_not_of("0123456789") == std::string_view::npos)
       ++survey_.padded_numbers;
+  }
+
+  void add_label(const Cell& cell) {
+    auto& words = survey_.label.words;
+    std::string word = label_word(cell);
+    const bool is_full = std::ssize(words) > Label::kMostClasses;
+    if (is_full && !words.contains(word)) return;
+    const std::string spelling(cell.kind == Cell::kInteger || cell.text.empty() ? word : cell.text);
+    LabelSurvey::Word& entry = words[std::move(word)];
+    if (entry.count++ == 0) entry.spelling = spelling;
+    entry.has_other_spellings |= entry.spelling != spelling;
+    if (!is_full && std::ssize(words) > Label::kMostClasses)
+      survey_.label.last_word_place = block_.place(row_);
   }
 
   /// 104,109,110 may be three ids or one number.
@@ -201,7 +214,14 @@ class ColumnTally {
 };
 
 bool is_settled(const ColumnSurvey& column) {
-  if (column.is_label) return column.word_counts.size() > 1;
+  if (column.is_label) {
+    // A class may first come at the end of a sorted file.
+    const auto& words = column.label.words;
+    const auto is_truth = [](const auto& entry) { return truth_of(entry.first).has_value(); };
+    const bool may_be_classes = column.must_be_classes || (column.words > column.numbers() &&
+                                                           !std::ranges::all_of(words, is_truth));
+    return std::ssize(words) > (may_be_classes ? Label::kMostClasses : 1);
+  }
   if (!column.is_feature) return !column.is_date_order_open();
   if (column.is_date_order_open()) return column.words > 2 * column.dates;
   // A user may come once a day, and so differ in every row of a sample.
@@ -243,6 +263,8 @@ Survey empty_survey(const TableSource& first, ColumnOptions& options) {
   std::vector<std::string> in_use;
   for (const std::string& name : file->column_names()) {
     ColumnSurvey column{name, std::ranges::count(options.labels, name) > 0};
+    column.must_be_classes = options.label_hint == LabelHint::kClasses ||
+                             std::ranges::count(options.tasks, TaskKind::kMulticlass) > 0;
     if (name.empty() || ignored.contains(name)) {
       survey.ignored.push_back(name);
       column.is_feature = false;

@@ -29,9 +29,11 @@ struct ColumnSurvey {
   absl::flat_hash_set<int64_t> distinct;
   uint64_t mask = 0;
   int64_t values_under_mask = 0;
-  /// The first few distinct words with their counts. Of a label, numbers too.
+  /// The first few distinct words with their counts.
   std::map<std::string, int64_t> word_counts;
   std::string first_word, first_word_place;
+  LabelSurvey label;             ///< Only its words, and only of a label.
+  bool must_be_classes = false;  ///< Even if it holds numbers.
 
   GivenSpelling time_format, list_separator;
   bool is_feature = true;  ///< False for a time column that only puts the rows in order.
@@ -73,8 +75,8 @@ bool is_named_as_time(const std::string& name);
 std::string name_parts(const std::string& name);
 
 /// Reads some 250,000 rows, from several of the files, and more until every column has shown a
-/// value, every label two, and every column of ids some repeats. Throws if `options` names a column
-/// that is not there. The names in `options` become the file's own.
+/// value, every label all its classes, and every column of ids some repeats. Throws if `options`
+/// names a column that is not there. The names in `options` become the file's own.
 Survey survey_table(const std::vector<TableSource>& files, ColumnOptions& options,
                     bool skips_bad_rows);
 

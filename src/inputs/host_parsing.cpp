@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/host_memory.h"
 #include "base/text.h"
 #include "dist/file_handover.h"
 
@@ -19,6 +20,16 @@ Path cache_directory(const DataOptions& options) {
   if (!error) return directory;
   throw DataError("$TMPDIR or /tmp cannot hold the parsed text: {}. Give --cache_dir.",
                   error.message());
+}
+
+RankingOptions ranking_options(const DataOptions& data, const RankOptions& ranks,
+                               const Console& console) {
+  RankingOptions limits{.directory = cache_directory(data),
+                        .pause = [&console] { console.stop_if_interrupted(); }};
+  limits.counting_bytes = std::clamp(
+      std::min(available_host_memory() / 4, ranks.memory_budget.value_or(limits.counting_bytes)),
+      int64_t{64} << 20, limits.counting_bytes);
+  return limits;
 }
 
 BorrowedThreads::BorrowedThreads(const Job& job) : own_(omp_get_max_threads()) {

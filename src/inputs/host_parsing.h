@@ -8,6 +8,7 @@
 #include "base/console.h"
 #include "data/bad_rows.h"
 #include "dist/job.h"
+#include "features/id_ranking.h"
 #include "options/options.h"
 
 // One rank on each host parses, and the others map its files.
@@ -15,6 +16,10 @@
 namespace hotrow {
 
 Path cache_directory(const DataOptions& options);
+
+/// The memory, the directory and the pause for counting ids.
+RankingOptions ranking_options(const DataOptions& data, const RankOptions& ranks,
+                               const Console& console);
 
 /// While it lives, this rank has the threads of those on its host, which are waiting for it.
 class BorrowedThreads {

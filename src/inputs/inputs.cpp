@@ -78,8 +78,7 @@ Splits open_splits(const Settings& settings, TableInputs* table, Job& job, Conso
   }
   if (const double rate = settings.data.undersampling_rate;
       rate < 1 && splits.train && settings.epochs > 0)
-    splits.train = undersample(std::move(splits.train), *settings.model.task, rate,
-                               settings.loop.seed, job, console);
+    splits.train = undersample(std::move(splits.train), rate, settings.loop.seed, job, console);
   return splits;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/console.h"
 #include "data/dataset.h"
+#include "features/statistics/id_statistics.h"
 #include "inputs/loader.h"
 #include "inputs/table_inputs.h"
 #include "saved/held_file.h"
@@ -12,8 +13,9 @@ namespace hotrow {
 struct Inputs {
   Splits splits;
   Pass train, val, test;
-  std::optional<Columns> columns;     ///< Of a table.
-  std::optional<HeldFile> id_values;  ///< Of prepared data, for its model to keep.
+  std::optional<Columns> columns;            ///< Of a table.
+  std::optional<HeldFile> id_values;         ///< Of prepared data, for its model to keep.
+  std::shared_ptr<IdStatistics> statistics;  ///< Null for a model without any.
 
   /// Of one rank's slice.
   BatchCapacity capacity(int ranks) const;

@@ -115,6 +115,7 @@ void Loader::load_share(int64_t first, const IdMap& ids, const RowOrder& order, 
         rows.resize(slice.count);
         order.fill(position + slice.first, rows);
         pass_.data->read(rows, batch);
+        if (pass_.add_inputs) pass_.add_inputs(rows, batch);
         ids.apply(batch);
       });
       if ((is_shared() && !pack(number, batch, samples)) || !wait_for_turn(number)) return;

@@ -21,6 +21,8 @@ struct Pass {
   int64_t batch_size = 1;
   int64_t rows = 0;         ///< After the limits. The last batch may be short.
   int64_t first_batch = 0;  ///< An earlier run did those before it.
+  /// Appends the id statistics of these rows to their dense features, if the model has any.
+  std::function<void(std::span<const int64_t> rows, Batch&)> add_inputs;
 
   int64_t batches() const { return ceil_div(rows, batch_size); }
 };

@@ -49,8 +49,8 @@ Splits split_rows(const std::shared_ptr<const Dataset>& data, const RowSubset& h
           held_out.size() == 0 ? nullptr : subset_of(data, held_out, ", held out")};
 }
 
-std::unique_ptr<Dataset> undersample(std::shared_ptr<const Dataset> data, const Task& task,
-                                     double rate, int64_t seed, Job& job, Console& console) {
+std::unique_ptr<Dataset> undersample(std::shared_ptr<const Dataset> data, double rate, int64_t seed,
+                                     Job& job, Console& console) {
   constexpr int64_t kChunkRows = 8192;  // Whole words of the bitmap.
   job.now_doing("undersampling");
   const RandomKey key = RandomKey{static_cast<uint64_t>(seed)}.at(kUndersampling);
@@ -63,8 +63,7 @@ std::unique_ptr<Dataset> undersample(std::shared_ptr<const Dataset> data, const 
     Batch batch;
     data->read(rows, batch);
     for (int64_t i = 0; i < batch.rows; ++i) {
-      const bool is_kept =
-          !task.is_undersampled(batch.labels[i]) || key.at(first + i).unit() <= rate;
+      const bool is_kept = batch.labels[i] != 0 || key.at(first + i).unit() <= rate;
       words[(chunk * kChunkRows + i) / 64] |= uint64_t{is_kept} << i % 64;
     }
   });

@@ -17,8 +17,8 @@ RowSubset choose_held_out(const Dataset& data, const DataOptions& options,
 /// Train, and val if any rows are held out.
 Splits split_rows(const std::shared_ptr<const Dataset>& data, const RowSubset& held_out);
 
-/// Keeps each row that the task lets go with probability `rate`. All ranks call it.
-std::unique_ptr<Dataset> undersample(std::shared_ptr<const Dataset> data, const Task& task,
-                                     double rate, int64_t seed, Job& job, Console& console);
+/// Keeps each row whose one label is 0 with probability `rate`. All ranks call it.
+std::unique_ptr<Dataset> undersample(std::shared_ptr<const Dataset> data, double rate, int64_t seed,
+                                     Job& job, Console& console);
 
 }  // namespace hotrow

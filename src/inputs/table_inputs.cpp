@@ -27,7 +27,7 @@ bool holds_a_table(const DataOptions& options, const Manifest* saved) {
   if (!options.is_text() || is_prepared_criteo(options)) return false;
   if (saved != nullptr) return saved->columns.has_value();
   if (options.train.empty()) return false;
-  if (options.columns != ColumnOptions{}) return true;
+  if (options.columns.is_given()) return true;
   const Path first = table_sources(options.train).front().path;
   if (is_pipe(first)) return false;
   if (is_parquet(first)) return true;
@@ -145,7 +145,7 @@ std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const
 }
 
 DataFacts TableInputs::facts() const {
-  DataFacts facts{.is_table = true};
+  DataFacts facts{.is_table = true, .labels = columns_.labels()};
   for (const Column& column : columns_.used) {
     if (column.is_sparse()) facts.lists.push_back(column.role == Role::kList);
   }
@@ -202,6 +202,10 @@ Splits TableInputs::open(const Settings& settings, Job& job, Console& console) {
     if (!has_saved_transforms_ || settings.epochs > 0)
       all->fit_transforms(training, has_saved_transforms_);
     all->scale_weights(training);
+    if (!has_saved_transforms_ || settings.epochs > 0) {
+      for (const std::string& note : all->fit_labels(training, has_saved_transforms_))
+        console.say("{}", note);
+    }
     columns_ = all->columns();
     training_sample_ = all->sample_words(training, kSampledRows);
     validation_sample_ = all->sample_words(held, kSampledRows);

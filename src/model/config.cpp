@@ -70,12 +70,13 @@ void check_model_config(const ModelConfig& config) {
         config.dense_layers.back(), dim);
   }
   check_layers("over_arch_layer_sizes", config.over_layers);
-  if (config.over_layers.size() < 2 || config.over_layers.back() != config.labels) {
+  if (config.over_layers.size() < 2 || config.over_layers.back() != config.labels.outputs()) {
     throw OptionError(
         "--over_arch_layer_sizes has {} layers and ends in {}. It needs a hidden layer and one "
-        "output for each label, as in 512,256,{}.",
-        config.over_layers.size(), config.over_layers.back(), config.labels);
+        "output for each label or class, as in 512,256,{}.",
+        config.over_layers.size(), config.over_layers.back(), config.labels.outputs());
   }
+  check_range("num_experts", config.experts, kMostLayers);
   if (config.interaction == InteractionType::kDcn) {
     check_range("dcn_num_layers", config.dcn_layers, kMostLayers);
     check_range("dcn_low_rank_dim", config.dcn_rank, kWidestLayer, 0);

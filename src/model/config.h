@@ -7,7 +7,7 @@
 
 #include "backend/backend.h"
 #include "embedding/table_group.h"
-#include "task/task.h"
+#include "task/labels.h"
 
 namespace hotrow {
 
@@ -17,6 +17,9 @@ enum class InteractionType { kOriginal, kDcn, kProjection, kDeepFm };
 enum class DcnStructure { kStacked, kParallel };
 /// Of the top MLP's hidden layers, before their ReLU.
 enum class Normalization { kNone, kBatch, kLayer };
+
+/// What several labels share of the top MLP. docs/labels.md has the formulas.
+enum class MultiTask { kShared, kTowers, kMmoe, kPle, kEsmm };
 
 using LayerSizes = std::vector<int64_t>;
 
@@ -60,8 +63,8 @@ struct EmbeddingConfig {
 
 /// The function that a model computes, but for its weights.
 struct ModelConfig {
-  int64_t dense_features = 0;
-  int64_t labels = 1;
+  int64_t dense_features = 0;  ///< With the inputs of any id statistics.
+  Labels labels = Labels({"label"});
   EmbeddingConfig embedding;
   LayerSizes dense_layers;
   LayerSizes over_layers;
@@ -72,10 +75,15 @@ struct ModelConfig {
   LayerSizes branch2_layers;
   DcnStructure dcn_structure = DcnStructure::kStacked;
   Normalization normalization = Normalization::kNone;
-  const Task* task = &binary_task();
+  MultiTask multi_task = MultiTask::kShared;
+  int64_t experts = 3;
+  int64_t members = 1;  ///< Whole networks, whose outputs are averaged.
+  /// Whether a new head starts at its labels' rates. It is not saved.
+  bool starts_at_rates = false;
 
   /// Vectors that the interaction gets: the dense features' one, then one for each sparse feature.
   int64_t vectors() const { return 1 + std::ssize(embedding.features); }
+  bool has_towers() const { return labels.size() > 1 && multi_task != MultiTask::kShared; }
   /// Only cross layers can have the top MLP beside them.
   bool is_parallel() const {
     return interaction == InteractionType::kDcn && dcn_structure == DcnStructure::kParallel;
@@ -93,8 +101,10 @@ struct TrainingConfig {
   float dropout = 0;         ///< The share of the top MLP's hidden outputs that a step zeroes.
   /// A step's loss gains this times half the squared norm of each row that its batch uses.
   float embedding_regularizer = 0;
-  /// Added to the outputs in the loss alone. See Task::output_shift().
+  /// Added to the outputs in the loss alone, so that a model of undersampled rows predicts as if it
+  /// had seen all.
   float logit_shift = 0;
+  bool averages_weights = false;  ///< Whether the dense weights have a running average.
 };
 
 /// Throws an OptionError, naming the flag, for a value that is out of range.

@@ -38,7 +38,7 @@ void BatchParcel::abandon() {
 DeviceBatch::DeviceBatch(MemoryPool& pool, const Weights& weights, const BatchCapacity& capacity)
     : graph_(weights.graph()),
       serial_(next_batch_serial()),
-      staged_labels_(pool, capacity.samples * weights.config().labels),
+      staged_labels_(pool, capacity.samples * weights.config().labels.size()),
       staged_weights_(pool, capacity.samples) {
   for (const Graph::Given& given : graph_.given()) {
     staged_given_.emplace_back(pool, capacity.samples * given.value.width);

@@ -9,6 +9,13 @@ Value Graph::add_value(ValueInfo info) {
   return {static_cast<int>(values_.size()) - 1, values_.back().width};
 }
 
+std::string Graph::name_in_member(const std::string& name, int64_t member) {
+  if (member == 0) return name;
+  constexpr std::string_view kTables = "sparse_arch.";
+  return std::string(name).insert(name.starts_with(kTables) ? kTables.size() : 0,
+                                  "member_" + std::to_string(member) + '.');
+}
+
 Value Graph::dense_features(int64_t count) {
   const Value value = add_value({ValueInfo::kGiven, std::max<int64_t>(count, 1)});
   given_.push_back({value});
@@ -16,6 +23,8 @@ Value Graph::dense_features(int64_t count) {
 }
 
 Graph::TableId Graph::add_table(int64_t dim, Table table) {
+  table.tensor_name = name_in_member(table.tensor_name, member_);
+  if (member_ > 0) table.name += " (member " + std::to_string(member_) + ')';
   table.number = 0;
   for (const TableGroup& group : groups_) table.number += std::ssize(group.tables);
   const size_t group = std::ranges::find(groups_, dim, &TableGroup::dim) - groups_.begin();
@@ -49,10 +58,11 @@ Value Graph::id_weights(int64_t feature, int64_t length) {
   return value;
 }
 
-Weight Graph::declare(std::string name, std::vector<int64_t> shape, Initializer initializer,
+Weight Graph::declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
                       std::optional<TensorSpec::Role> role) {
   if (!role) role = shape.size() == 2 ? TensorSpec::kMatrix : TensorSpec::kVector;
-  tensors_.push_back({std::move(name), std::move(shape), initializer, *role});
+  tensors_.push_back(
+      {name_in_member(name, member_), std::move(shape), std::move(initializer), *role});
   return {static_cast<int>(tensors_.size()) - 1};
 }
 

@@ -23,7 +23,8 @@ struct Value {
 
 struct Initializer {
   enum Kind { kUniform, kNormal, kConstant } kind = kUniform;
-  double scale = 0;  ///< The bound, the standard deviation, or the value.
+  double scale = 0;            ///< The bound, the standard deviation, or the value.
+  std::vector<float> offsets;  ///< If there are any, one is added to each value of a vector.
 };
 
 /// A dense tensor that a model saves.
@@ -104,6 +105,11 @@ class Graph {
   /// All tables get the row type and the multi-hot bags of `first`, which becomes group 0.
   explicit Graph(TableGroup first) : groups_{std::move(first)} {}
 
+  /// Tensors and tables that are added from now on belong to this member, and are named for it.
+  void start_member(int64_t member) { member_ = member; }
+  /// What a tensor of a lone network is called in a member. The first keeps the plain names.
+  static std::string name_in_member(const std::string& name, int64_t member);
+
   /// With no features it is one column of zeros, since a product needs some depth.
   Value dense_features(int64_t count);
   TableId add_table(int64_t dim, Table table);
@@ -115,7 +121,7 @@ class Graph {
   Value id_weights(int64_t feature, int64_t length);
 
   /// Tensors are seeded by the order in which they are declared.
-  Weight declare(std::string name, std::vector<int64_t> shape, Initializer initializer,
+  Weight declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
                  std::optional<TensorSpec::Role> role = {});
   /// A matrix that is neither trained nor saved. Returns its number.
   int add_constant(Constant constant);
@@ -151,6 +157,7 @@ class Graph {
   std::vector<int64_t> buffers_;
   std::vector<std::unique_ptr<Primitive>> primitives_;
   Value output_;
+  int64_t member_ = 0;
 };
 
 }  // namespace hotrow

@@ -12,13 +12,14 @@ Model::Model(MemoryPool& pool, const ModelConfig& config, Graph graph,
              const TrainingConfig& training, const BatchCapacity& capacity,
              const Placement& placement)
     : Weights(pool, config, std::move(graph), storage_type(training.precision), training.optimizer,
-              placement),
+              placement, training.averages_weights),
       training_(training),
       policy_{training.clip_grad_norm, training.precision == Precision::kFp16},
       capacity_(capacity),
       network_(pool, *this, capacity.samples, true),
       state_(pool.array<StepState>(&MemoryPlan::dense_moments, 1)),
       dropout_key_(pool.array<RandomKey>(&MemoryPlan::dense_moments, 1)),
+      loss_terms_(pool.array<LossTerm>(&MemoryPlan::batches, config.labels.size())),
       returns_(groups().size()) {
   check_training_config(training);
   float* summed = dense().table_gradients();
@@ -31,6 +32,7 @@ Model::Model(MemoryPool& pool, const ModelConfig& config, Graph graph,
 void Model::initialize(Stream& stream, uint64_t seed) {
   Weights::initialize(stream, seed);
   stream.upload(dropout_key_, {RandomKey{seed}.at(kDropout)});
+  stream.upload(loss_terms_, config().labels.loss_terms());
   set_state(stream, {});
 }
 
@@ -58,7 +60,8 @@ void Model::train(Stream& stream, const DeviceBatch& batch, float learning_rate)
          .global_samples = samples,
          .weights = batch.weights(),
          .logit_shift = training_.logit_shift,
-         .kind = config().task->loss()},
+         .terms = loss_terms_,
+         .label_count = config().labels.size()},
         update_tables};
     network_.run_pass(stream, batch, &training);
     finish_update(stream, batch);

@@ -21,7 +21,7 @@ class Model : public Weights {
   /// Queues a whole step, without waiting for the device. The batch was loaded for training.
   void train(Stream& stream, const DeviceBatch& batch, float learning_rate);
 
-  /// The logits of the latest predict() or train(), [samples, labels]. Waits for them.
+  /// The logits of the latest predict() or train(), [samples, outputs]. Waits for them.
   std::vector<float> logits(Stream& stream, int64_t samples) const {
     return network_.logits(stream, samples);
   }
@@ -30,6 +30,7 @@ class Model : public Weights {
   /// Goes on from a checkpoint's, which may have been made at another precision.
   void set_state(Stream& stream, StepState state);
 
+  const TrainingConfig& training() const { return training_; }
   const BatchCapacity& capacity() const { return capacity_; }
   /// Two for each use of a matrix weight, forward, and four backward.
   int64_t flops_per_sample() const;
@@ -48,6 +49,7 @@ class Model : public Weights {
   Network network_;
   StepState* state_;
   RandomKey* dropout_key_;  ///< On the device, so that recorded steps follow a new seed.
+  LossTerm* loss_terms_;
   std::vector<Collectives::Ticket> returns_;
 };
 

@@ -24,7 +24,7 @@ Matrix view_in(void* array, NumberType type, const Matrix& shape) {
 
 std::vector<float> initial_values(const Parameter& tensor, RandomKey key) {
   const int64_t cols = tensor.master.cols;
-  const auto [kind, scale] = tensor.initializer;
+  const auto& [kind, scale, offsets] = tensor.initializer;
   std::vector<float> values(tensor.master.rows * cols, static_cast<float>(scale));
   if (kind == Initializer::kConstant) return values;
   for (int64_t row = 0; row < tensor.master.rows; ++row) {
@@ -32,7 +32,8 @@ std::vector<float> initial_values(const Parameter& tensor, RandomKey key) {
     for (int64_t col = 0; col < cols; ++col) {
       const double unit =
           kind == Initializer::kUniform ? row_key.symmetric(col) : standard_normal(row_key.at(col));
-      values[row * cols + col] = static_cast<float>(scale * unit);
+      values[row * cols + col] =
+          static_cast<float>(scale * unit) + (offsets.empty() ? 0 : offsets[col]);
     }
   }
   return values;
@@ -85,7 +86,7 @@ void DenseParameters::arrange(int64_t table_floats) {
   group_starts_.push_back(floats_ + table_floats);
 }
 
-void DenseParameters::allocate(MemoryPool& pool, int64_t table_floats) {
+void DenseParameters::allocate(MemoryPool& pool, int64_t table_floats, bool averages) {
   int64_t largest_sharded = 0;
   for (Parameter& tensor : tensors_) {
     const bool is_matrix = tensor.role == Parameter::kMatrix;
@@ -101,6 +102,7 @@ void DenseParameters::allocate(MemoryPool& pool, int64_t table_floats) {
   gradients_ = pool.array<float>(&MemoryPlan::gradients, trains_ ? floats_ + table_floats : 0);
   pool.recount(&MemoryPlan::gradients, &MemoryPlan::table_bookkeeping, table_floats * kFloatBytes);
   moments_ = pool.array<float>(&MemoryPlan::dense_moments, optimizer_.state_width(floats_));
+  if (averages) averages_ = pool.array<float>(&MemoryPlan::dense_moments, floats_);
   rounded_ = type_ == NumberType::kFloat32 ? static_cast<void*>(weights_)
                                            : pool.array<uint16_t>(&MemoryPlan::gradients, floats_);
   for (size_t i = 0; i < kBuffers; ++i) {
@@ -157,6 +159,7 @@ Slice DenseParameters::range_of(size_t group) const {
 float* DenseParameters::array_of(const Parameter& tensor, TensorPart part) const {
   if (part == TensorPart::kWeights) return weights_ + tensor.offset;
   if (part == TensorPart::kGradient) return gradients_ + tensor.offset;
+  if (part == TensorPart::kAverage) return averages_ + tensor.offset;
   const auto [first, count] = range_of(tensor.group);
   return moments_ + optimizer_.state_width(first) + (tensor.offset - first) +
          (part == TensorPart::kFirstMoment ? 0 : count);
@@ -182,8 +185,17 @@ void DenseParameters::write(Stream& stream, const Parameter& tensor,
   const Matrix own{array_of(tensor, part), NumberType::kFloat32, 1, tensor.floats, tensor.floats};
   stream.upload_bytes(own.data, &padded[is_sharded(tensor) ? placement_.rank * tensor.floats : 0],
                       own.bytes());
+  if (part == TensorPart::kWeights && has_averages())
+    stream.run(CopyMatrix{own, view_in(averages_ + tensor.offset, own.type, own)});
   if (part != TensorPart::kWeights || type_ == NumberType::kFloat32) return;
   stream.run(CopyMatrix{own, view_in(rounded_, type_, own).shifted(tensor.offset)});
+}
+
+void DenseParameters::adopt_averages(Stream& stream) const {
+  const Matrix all{averages_, NumberType::kFloat32, floats_ / kTensorAlignment, kTensorAlignment,
+                   kTensorAlignment};
+  stream.run(CopyMatrix{all, view_in(weights_, all.type, all)});
+  if (type_ != all.type) stream.run(CopyMatrix{all, view_in(rounded_, type_, all)});
 }
 
 Matrix DenseParameters::weights_for_use(const Parameter& tensor, size_t use) const {

@@ -29,7 +29,7 @@ struct Parameter : TensorSpec {
   size_t group = 0;
 };
 
-enum class TensorPart { kWeights, kGradient, kFirstMoment, kSecondMoment };
+enum class TensorPart { kWeights, kGradient, kFirstMoment, kSecondMoment, kAverage };
 
 /// All dense tensors in one array, so that one operation updates a whole group. With --fsdp a rank
 /// has only its slice of each matrix there; vectors are small, and stay whole, as does a
@@ -45,7 +45,7 @@ class DenseParameters {
                   const Placement& placement);
 
   /// `table_floats` are more gradients to sum over ranks, which join the last group.
-  void allocate(MemoryPool& pool, int64_t table_floats = 0);
+  void allocate(MemoryPool& pool, int64_t table_floats = 0, bool averages = false);
   float* table_gradients() const { return gradients_ + floats_; }
   void initialize(Stream& stream, uint64_t seed);
 
@@ -59,6 +59,14 @@ class DenseParameters {
                           TensorPart part = TensorPart::kWeights) const;
   void write(Stream& stream, const Parameter& tensor, const std::vector<float>& values,
              TensorPart part = TensorPart::kWeights);
+
+  /// Whether the weights have a running average. Writing a weight sets its average too.
+  bool has_averages() const { return averages_ != nullptr; }
+  void average(Stream& stream, float gain) const {
+    stream.run(AverageWeights{weights_, averages_, floats_, gain});
+  }
+  /// Replaces the weights by their averages.
+  void adopt_averages(Stream& stream) const;
 
   // For a DensePass. `use` counts the pass's reads, or its gradients, and picks a buffer.
   bool is_shared() const { return placement_.is_shared; }
@@ -112,6 +120,7 @@ class DenseParameters {
   float* weights_ = nullptr;
   float* gradients_ = nullptr;
   float* moments_ = nullptr;  ///< Range after range, each with Adam's squares after its means.
+  float* averages_ = nullptr;
   void* rounded_ = nullptr;
   std::array<void*, kBuffers> weight_buffers_{};
   std::array<float*, kBuffers> gradient_buffers_{};

@@ -3,7 +3,7 @@
 namespace hotrow {
 
 Weights::Weights(MemoryPool& pool, ModelConfig config, Graph graph, NumberType type,
-                 const std::optional<Optimizer>& optimizer, Placement placement)
+                 const std::optional<Optimizer>& optimizer, Placement placement, bool averages)
     : config_(std::move(config)),
       graph_(std::move(graph)),
       placement_(std::move(placement)),
@@ -15,7 +15,7 @@ Weights::Weights(MemoryPool& pool, ModelConfig config, Graph graph, NumberType t
             .emplace_back(pool, group, optimizer.value_or(Optimizer{}), placement_, groups_.size())
             .summed_floats();
   }
-  dense_.allocate(pool, summed_floats);
+  dense_.allocate(pool, summed_floats, averages);
 }
 
 void Weights::initialize(Stream& stream, uint64_t seed) {

@@ -14,7 +14,7 @@ class Weights {
  public:
   /// Without an optimiser they can only be scored with, and have no room for gradients.
   Weights(MemoryPool& pool, ModelConfig config, Graph graph, NumberType type,
-          const std::optional<Optimizer>& optimizer, Placement placement);
+          const std::optional<Optimizer>& optimizer, Placement placement, bool averages = false);
   Weights(const Weights&) = delete;
   virtual ~Weights() = default;
 

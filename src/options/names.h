@@ -36,6 +36,9 @@ constexpr auto names_of(DcnStructure /*any*/) {
 constexpr auto names_of(Normalization /*any*/) {
   return std::array{"none", "batch", "layer"};
 }
+constexpr auto names_of(MultiTask /*any*/) {
+  return std::array{"shared", "towers", "mmoe", "ple", "esmm"};
+}
 constexpr auto names_of(Role /*any*/) {
   return std::array{"number", "number_and_id", "time", "category", "list", "label"};
 }

@@ -10,7 +10,8 @@ const std::vector<NetworkSetting>& network_settings() {
       {"dense_arch_layer_sizes", &ModelConfig::dense_layers,
        "Bottom MLP [64,embedding_dim; no recipe: 512,256,embedding_dim]"},
       {"over_arch_layer_sizes", &ModelConfig::over_layers,
-       "Top MLP, ending in the number of labels [128,64,1; large data: 256,128,1; no recipe: "
+       "Top MLP, ending in one output for each label or class [128,64,1; large data: 256,128,1; no "
+       "recipe: "
        "512,512,256,1]"},
       {"interaction_type", &ModelConfig::interaction,
        "Any but deepfm turns the recipe off for the model and its optimiser [dcn; no recipe: "
@@ -20,7 +21,21 @@ const std::vector<NetworkSetting>& network_settings() {
        "Their rank; 0 is full [32; large data: 64; no recipe: 512]", kDcn, true, 0},
       {"dcn_structure", &ModelConfig::dcn_structure,
        "The top MLP follows them, or runs beside them [parallel; no recipe: stacked]", kDcn, false},
-      {"normalization", &ModelConfig::normalization, "In the top MLP [none]", {}, false},
+      {"normalization",
+       &ModelConfig::normalization,
+       "In the top MLP [batch; large data and no recipe: none]",
+       {},
+       false},
+      {"multi_task",
+       &ModelConfig::multi_task,
+       "What several labels share of the top MLP [towers; no recipe: shared]",
+       {},
+       false},
+      {"num_experts",
+       &ModelConfig::experts,
+       "That the labels share in mmoe and ple [3]",
+       {},
+       false},
       {"interaction_branch1_layer_sizes", &ModelConfig::branch1_layers, "Projection [2048,2048]",
        kProjection},
       {"interaction_branch2_layer_sizes", &ModelConfig::branch2_layers, "Projection [2048,2048]",

@@ -14,7 +14,7 @@ struct NetworkTypesOf {
   using Field = std::variant<T ModelConfig::*...>;
 };
 using NetworkTypes =
-    NetworkTypesOf<int64_t, LayerSizes, InteractionType, DcnStructure, Normalization>;
+    NetworkTypesOf<int64_t, LayerSizes, InteractionType, DcnStructure, Normalization, MultiTask>;
 
 /// One entry gives a field of ModelConfig its flag, its Python keyword, its key in a manifest, its
 /// check against a saved model, and its line in a run's records.

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <absl/time/time.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -94,6 +95,16 @@ void OptionTable::add(const std::string& name, const std::string& value_name,
   options_.push_back({name, group_, value_name, help,
                       value_name.empty() ? Option::kSwitch : Option::kOne,
                       [set](const std::vector<std::string>& values) { set(values.front()); }});
+}
+
+double parse_duration(const std::string& option, std::string_view text) {
+  absl::Duration time;
+  const bool is_read = absl::ParseDuration(std::string(text), &time) ||
+                       absl::ParseDuration(std::string(text) + 's', &time);
+  if (is_read && time > absl::ZeroDuration() && time < absl::InfiniteDuration())
+    return absl::ToDoubleSeconds(time);
+  throw OptionError("--{} has {}. Use a time above 0, such as 90s, 10m or 2h.", option,
+                    quote(text));
 }
 
 LayerSizes parse_sizes(const std::string& option, const std::string& text) {

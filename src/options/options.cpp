@@ -31,12 +31,28 @@ void add_data_options(OptionTable& table, DataOptions& data) {
   table.choice<CriteoLayout>("dataset_name", data.npy_layout, "Their layout [criteo_1t]");
   table.flag("shuffle_training_set", data.shuffle, "Shuffle each epoch [on for --train_data]");
   table.integer("min_count", data.min_count, kSizes,
-                "Without table sizes, ids seen this often get rows [5]");
+                "Without table sizes, ids seen this often get rows [5; with an id statistic on "
+                "small data: 20]");
+  table.flag(
+      "id_statistics", data.id_statistics,
+      "Counts and label means of ids and of pairs, as inputs [where they pay; no recipe: off]");
 }
 
 void add_column_options(OptionTable& table, ColumnOptions& columns) {
   table.group("Columns (roles that are not given are inferred)");
   table.words("label", columns.labels, "What to predict [the column named label]");
+  table.add("task", choices_of<TaskKind>() + ",...", "For all labels, or for each [inferred]",
+            [&columns](const std::string& text) {
+              columns.tasks.clear();
+              for (const std::string& item : split_list(text))
+                columns.tasks.push_back(parse_choice<TaskKind>("task", item));
+            });
+  table.add(
+      "label_weights", "X,X,...", "Of each label's loss [1]", [&columns](const std::string& text) {
+        columns.label_weights.clear();
+        for (const std::string& item : split_list(text))
+          columns.label_weights.push_back(parse_number("label_weights", item, Range{0.0, 1e6}));
+      });
   table.words("positive_label", columns.positive_labels, "Of a label that is two words");
   table.words("features", columns.features, "The only columns to learn from [all]");
   table.words("dense", columns.dense, "Quantities");
@@ -44,7 +60,7 @@ void add_column_options(OptionTable& table, ColumnOptions& columns) {
   table.words("ignore", columns.ignored, "Left out");
   table.word("weight_column", columns.weight, "Weighs each row's loss");
   table.word("time_column", columns.time, "Its latest rows are the ones held out");
-  table.word("group_column", columns.group, "For the grouped AUC, such as the user");
+  table.word("group_column", columns.group, "For ranking metrics, such as the user");
   table.words("missing_values", columns.missing_values, "More words that mean a missing value");
   table.flag("default_missing_values", columns.has_default_missing_values,
              "In text, categories such as NA, null and None are missing [on]");
@@ -56,7 +72,8 @@ void add_table_options(OptionTable& table, ModelOptions& model) {
   table.integer("num_embeddings", model.num_embeddings, kSizes,
                 "Rows of every table; ids are taken modulo this");
   table.sizes("num_embeddings_per_feature", model.num_embeddings_per_feature, "Rows of each table");
-  table.integer("embedding_dim", model.embedding_dim, kSizes, "Width of a row [16; no recipe: 64]");
+  table.integer("embedding_dim", model.embedding_dim, kSizes,
+                "Width of a row [16; over 32 features: 8; no recipe: 64]");
   table.choice<NumberType>("embedding_dtype", model.embedding_dtype,
                            "Of stored rows; 16 bits are rounded at random [fp32]");
   table.add("pooling", "sum|mean,...", "For all bags, or for each feature's [sum; lists: mean]",
@@ -83,9 +100,13 @@ void add_optimizer_options(OptionTable& table, OptimizerOptions& optimizer) {
   table.real("eps", optimizer.epsilon, {1e-30, 1e30}, "For Adagrad and Adam [1e-8]");
   table.real("clip_grad_norm", optimizer.clip_grad_norm, kRates,
              "Largest norm of the whole gradient [0: none]");
-  table.real("dropout", optimizer.dropout, {0, 0.99}, "In the top MLP [0.1; no recipe: 0]");
+  table.real("dropout", optimizer.dropout, {0, 0.99},
+             "In the top MLP [0.3; large data: 0.1; no recipe: 0]");
   table.real("embedding_regularizer", optimizer.embedding_regularizer, kRates,
-             "L2 penalty on the rows of each batch [0.25 / the batch of all ranks; no recipe: 0]");
+             "L2 penalty on the rows of each batch [2 / the batch of all ranks; large data: 0.25 / "
+             "it; no recipe: 0]");
+  table.flag("average_weights", optimizer.average_weights,
+             "End each epoch with a running average of the dense weights [on; no recipe: off]");
   table.integer("lr_warmup_steps", optimizer.warmup_steps, kStepCounts, "Linear warm-up [0]");
   table.integer("lr_decay_start", optimizer.decay_start, kStepCounts, "First step of decay [0]");
   table.integer("lr_decay_steps", optimizer.decay_steps, kStepCounts, "Quadratic decay [0]");
@@ -112,6 +133,11 @@ void add_loop_options(OptionTable& table, LoopOptions& loop) {
   table.real("validation_auroc", loop.validation_auroc, kShares, "Stop on reaching this AUC");
   table.flag("evaluate_on_epoch_end", loop.evaluate_on_epoch_end, "Validate after each epoch [on]");
   table.flag("evaluate_on_training_end", loop.evaluate_on_training_end, "Test at the end [on]");
+  table.add(
+      "time_budget", "DURATION",
+      "Spend this long, such as 90s or 10m, on other settings and on averaging models",
+      [&loop](const std::string& text) { loop.time_budget = parse_duration("time_budget", text); });
+  add_ranking_option(table, loop.ranking_cutoff);
   table.integer("seed", loop.seed, {0, std::numeric_limits<int64_t>::max()},
                 "For weights, shuffles and random data [0]");
 }
@@ -130,7 +156,7 @@ void add_output_options(OptionTable& table, OutputOptions& output) {
   table.flag("print_sharding_plan", output.print_sharding_plan, "Each table's size and place");
   table.integer("throughput_check_freq_within_epoch", output.throughput_frequency, kStepCounts,
                 "Print the throughput every N steps [0: never]");
-  table.flag("feature_worth", output.feature_worth, "Measure the AUC that each feature gives [on]");
+  table.flag("feature_worth", output.feature_worth, "Measure what each feature is worth [on]");
   table.flag("profile", output.profile, "Print where a step's time goes");
   table.flag("log_params", output.log_params, "Dense weights and gradients after step 1");
   table.flag("collect_multi_hot_freqs_stats", output.collect_multi_hot_stats,
@@ -159,6 +185,11 @@ void add_accepted_options(OptionTable& table, TrainOptions& options) {
 }
 
 }  // namespace
+
+void add_ranking_option(OptionTable& table, int64_t& cutoff) {
+  table.integer("ranking_cutoff", cutoff, {1, 1'000'000},
+                "The k of NDCG@k, with --group_column [10]");
+}
 
 void add_spelling_options(OptionTable& table, SpellingOptions& options) {
   table.texts("time_format", "[COLUMN=]FORMAT", options.time_formats,

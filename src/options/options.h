@@ -57,6 +57,7 @@ struct DataOptions {
   double undersampling_rate = 1;
   ColumnOptions columns;
   Frames frames;
+  std::optional<bool> id_statistics;
 
   bool is_text() const { return !train.empty() || !val.empty() || !test.empty(); }
   bool is_random() const { return !is_text() && !npy_directory && !npz_directory && !binary_path; }
@@ -90,6 +91,7 @@ struct OptimizerOptions {
   std::optional<double> rate_after_change;
   std::optional<double> dropout;
   std::optional<double> embedding_regularizer;
+  std::optional<bool> average_weights;
 
   bool operator==(const OptimizerOptions&) const = default;
 };
@@ -102,6 +104,8 @@ struct LoopSettings {
   bool evaluate_on_epoch_end = true;
   bool evaluate_on_training_end = true;
   int64_t seed = 0;
+  int64_t ranking_cutoff = LabelTallies::kCutoff;
+  std::optional<double> time_budget;  ///< In seconds.
 };
 
 struct LoopOptions : LoopSettings {
@@ -152,6 +156,7 @@ struct TrainOptions {
   GivenOptions given;
 };
 
+void add_ranking_option(OptionTable& table, int64_t& cutoff);
 void add_spelling_options(OptionTable& table, SpellingOptions& options);
 void add_device_options(OptionTable& table, DeviceOptions& options);
 void add_launch_options(OptionTable& table, LaunchOptions& options);

@@ -68,6 +68,9 @@ class RunPlanner {
     settings_ = settings;
     if (ids.has_vocabularies())
       vocabulary_bytes_ = settings_.model.embedding.total_rows() * IdMap::kBytesPerId;
+    if (!setup.inputs || !setup.inputs->statistics) return;
+    vocabulary_bytes_ += setup.inputs->statistics->bytes();
+    options_.ranks = settings_.ranks;  // Their part of the budget is gone.
   }
 
   bool has_files() const {
@@ -258,7 +261,7 @@ class RunPlanner {
   bool devices_are_real_;
   Settings settings_;
   std::optional<RunSetup> setup_;
-  int64_t vocabulary_bytes_ = 0;
+  int64_t vocabulary_bytes_ = 0;  ///< With those of the id statistics.
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "data/criteo/id_values.h"
 #include "inputs/criteo_inputs.h"
 #include "inputs/host_parsing.h"
+#include "inputs/statistics_inputs.h"
 #include "options/agreement.h"
 #include "plan/table_sizes.h"
 
@@ -64,12 +65,17 @@ std::optional<HeldFile> id_values_of(const DataOptions& data, const Inputs& inpu
 RunSetup::RunSetup(TrainOptions options, int ranks, Job& job, Console& console)
     : options_(std::move(options)), ranks_(ranks), job_(job), console_(console) {
   start = find_start(options_, job, console);
+  options_.data.columns.has_conversion =
+      options_.model.network[&ModelConfig::multi_task] == MultiTask::kEsmm;
   if (auto surveyed = TableInputs::survey(options_.data, start.manifest(), job, console)) {
     table.emplace(std::move(*surveyed));
     facts_ = table->facts();
   }
   schema_ = table ? table->columns().schema() : criteo_schema();
-  if (start.state) facts_.resumed_batch = start.state->global_batch;
+  if (start.state) {
+    facts_.resumed_batch = start.state->global_batch;
+    facts_.resumed_averages = start.state->has_averages();
+  }
   const ModelOptions& model = options_.model;
   if (model.multi_hot_sizes || model.multi_hot_distribution || model.exact_multi_hot ||
       model.pooling)
@@ -85,11 +91,19 @@ void RunSetup::resolve() {
 void RunSetup::open_data() {
   Splits splits = open_splits(settings, table ? &*table : nullptr, job_, console_);
   if (splits.train) facts_.training_rows = splits.train->rows();
+  if (table) facts_.labels = table->columns().labels();
   resolve();
   keep_resumed_settings();
   inputs = plan_passes(std::move(splits), settings, console_);
   if (table) inputs->columns = table->columns();
   if (!table && job_.is_leader()) inputs->id_values = id_values_of(settings.data, *inputs, start);
+  add_statistics(*inputs, settings, table ? &*table : nullptr,
+                 start.model ? &*start.model : nullptr, start.state.has_value(), job_, console_);
+  if (const auto& statistics = inputs->statistics) {
+    settings.model.dense_features = std::ssize(schema_.dense) + statistics->plan.inputs();
+    if (auto& budget = settings.ranks.memory_budget)
+      *budget -= std::min(statistics->bytes(), *budget / 4);
+  }
   if (const auto share = settings.rate_change_point) {
     // train_torchrec.py changes the rate after this step, counted from 0.
     const double last_step = inputs->train.rows * *share / settings.global_batch;
@@ -127,13 +141,13 @@ void RunSetup::keep_resumed_settings() {
 
 WorkspaceShape shape_of(const Settings& settings, Precision precision, const Inputs* inputs,
                         int ranks) {
-  WorkspaceShape shape{
-      settings.model,
-      {precision, settings.optimizer, static_cast<float>(settings.clip_grad_norm), settings.dropout,
-       settings.embedding_regularizer,
-       static_cast<float>(settings.model.task->output_shift(settings.data.undersampling_rate))},
-      {1, std::vector<BagLengths>(settings.model.embedding.features.size(), 1)},
-      1};
+  WorkspaceShape shape{settings.model,
+                       {precision, settings.optimizer, static_cast<float>(settings.clip_grad_norm),
+                        settings.dropout, settings.embedding_regularizer,
+                        static_cast<float>(std::log(1 / settings.data.undersampling_rate)),
+                        settings.averages_weights},
+                       {1, std::vector<BagLengths>(settings.model.embedding.features.size(), 1)},
+                       1};
   if (inputs == nullptr) {
     for (FeatureConfig& table : shape.config.embedding.features)
       if (settings.ranks.fit == Fit::kShrink) table.rows = 1;
@@ -154,7 +168,8 @@ IdMap RunSetup::choose_tables(const Dataset* train, const Backend& backend,
   if (settings.ranks.fit == Fit::kShrink && !start.state)
     shrinker.emplace(settings, room(), backend.kind() == "cpu");
   return size_tables({train, start.model ? start.model->vocabularies() : std::nullopt,
-                      start.model.has_value(), shrinker ? &*shrinker : nullptr},
+                      start.model.has_value(), shrinker ? &*shrinker : nullptr,
+                      inputs && inputs->statistics ? &inputs->statistics->plan : nullptr},
                      settings, job_, console_);
 }
 

@@ -41,7 +41,7 @@ class RunSetup {
   void resolve();
   void keep_resumed_settings();
 
-  const TrainOptions options_;
+  TrainOptions options_;
   int ranks_;
   Job& job_;
   Console& console_;

@@ -4,7 +4,6 @@
 
 #include <numeric>
 
-#include "base/host_memory.h"
 #include "base/text.h"
 #include "inputs/host_parsing.h"
 
@@ -16,17 +15,25 @@ struct Vocabularies {
   std::string loss;  ///< On rank 0, what was left out for want of memory, if anything was.
 };
 
+/// The features whose ids need min_count_with_statistic to get a row.
+std::vector<int64_t> features_with_statistic(const TableSources& sources) {
+  std::vector<int64_t> features;
+  if (sources.statistics == nullptr) return features;
+  for (const Statistic& statistic : sources.statistics->statistics) {
+    if (statistic.keys.size() == 1) features.push_back(statistic.keys[0].feature);
+  }
+  return features;
+}
+
 Vocabularies count_vocabularies(const TableSources& sources, const Settings& settings,
                                 const Console& console) {
   const int64_t min_count = settings.min_count;
   const IdMap empty = IdMap::without_ids(std::ssize(sources.train->schema().sparse));
   const IdMap& known = sources.saved_ids ? *sources.saved_ids : empty;
-  RankingOptions limits{.min_count = min_count, .directory = cache_directory(settings.data)};
-  limits.pause = [&] { console.stop_if_interrupted(); };
-  limits.counting_bytes =
-      std::clamp(std::min(available_host_memory() / 4,
-                          settings.ranks.memory_budget.value_or(limits.counting_bytes)),
-                 int64_t{64} << 20, limits.counting_bytes);
+  RankingOptions limits = ranking_options(settings.data, settings.ranks, console);
+  limits.min_count = min_count;
+  for (const int64_t feature : features_with_statistic(sources))
+    limits.min_count_of_cells[feature] = settings.min_count_with_statistic;
   if (sources.shrinker != nullptr) limits.most_ids = sources.shrinker->most_rows();
   IdRanking ranking = rank_ids(*sources.train, limits, known.vocabularies());
   std::vector<CountedId>& ids = ranking.ids;
@@ -82,8 +89,14 @@ Vocabularies count_on_leader(const TableSources& sources, const Settings& settin
 
 Vocabularies fit_vocabularies(const TableSources& sources, Settings& settings, Job& job,
                               Console& console) {
-  console.say("Counting ids: those seen {} times or more get rows of their own (--min_count){}.",
-              settings.min_count, sources.shrinker != nullptr ? ", as far as they fit" : "");
+  const bool has_two_counts = settings.min_count_with_statistic != settings.min_count &&
+                              !features_with_statistic(sources).empty();
+  console.say("Counting ids: those seen {} times or more{} get rows of their own (--min_count){}.",
+              settings.min_count,
+              has_two_counts ? fmt::format(", or {} times where the id has a statistic,",
+                                           settings.min_count_with_statistic)
+                             : "",
+              sources.shrinker != nullptr ? ", as far as they fit" : "");
   job.now_doing("counting ids");
   Vocabularies fitted = count_on_leader(sources, settings, job, console);
   int64_t added = 0;

@@ -178,10 +178,10 @@ int64_t RunOutput::settle_metrics() {
   return metrics_file().size();
 }
 
-void RunOutput::write_summary(const TrainSummary& summary, const Task& task) {
+void RunOutput::write_summary(const TrainSummary& summary, const Labels& labels) {
   if (!writes_) return;
   metrics_file().sync();
-  write_file_atomically(path_of(kSummaryFile), summary_to_text(summary, task));
+  write_file_atomically(path_of(kSummaryFile), summary_to_text(summary, labels));
   for (const std::string name : {kMetricsFile, kSummaryFile, kDetailsFile}) {
     std::filesystem::remove(path_of(name + kPrevious));
   }

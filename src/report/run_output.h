@@ -32,7 +32,7 @@ class RunOutput {
   void log(const Position& position, const TrainingRecord& record);
   void log(const Position& position, const std::string& split, const Metrics& metrics,
            const Worth& worth = {});
-  void write_summary(const TrainSummary& summary, const Task& task);
+  void write_summary(const TrainSummary& summary, const Labels& labels);
   void write_details(const std::string& text);
   /// The log's length, once that much is on the disk.
   int64_t settle_metrics();

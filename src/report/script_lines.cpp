@@ -96,6 +96,7 @@ class NvtLines final : public ScriptLines {
 
  private:
   void print(const char* split, const Metrics& metrics, const char* loss_title) {
+    if (!metrics[kAccuracy] || !metrics[kLogLoss]) return;
     console_.say("Accuracy over {} set: {:#}.", split, metrics[kAccuracy].value());
     console_.say("binary cross entropy loss{} tensor({:.4f})", loss_title,
                  metrics[kLogLoss].value());

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/host_memory.h"
+#include "dist/job.h"
 
 namespace hotrow {
 namespace {
@@ -60,7 +61,7 @@ Record evaluation_line(const Position& position, const std::string& split, const
   return line;
 }
 
-std::string summary_to_text(const TrainSummary& summary, const Task& task) {
+std::string summary_to_text(const TrainSummary& summary, const Labels& labels) {
   const MemoryPlan& memory = summary.memory;
   Record record = {{"version", 1},
                    {"device", summary.device},
@@ -73,8 +74,10 @@ std::string summary_to_text(const TrainSummary& summary, const Task& task) {
                    {"best_epoch", summary.best_epoch ? Record(*summary.best_epoch) : Record()},
                    {"train_samples", summary.train_samples},
                    {"train_loss", or_null(summary.train_loss)}};
-  summary.val.value_or(task.unmeasured()).add_to(record, "val_");
-  summary.test.value_or(task.unmeasured()).add_to(record, "test_");
+  Job alone;
+  const Metrics unmeasured = LabelTallies(labels).metrics(alone);
+  summary.val.value_or(unmeasured).add_to(record, "val_");
+  summary.test.value_or(unmeasured).add_to(record, "test_");
   record.update({{"samples_per_second", or_null(summary.samples_per_second)},
                  {"steady_samples_per_second", or_null(summary.steady_samples_per_second)},
                  {"seconds_preparing_data", summary.seconds_preparing_data},
@@ -93,6 +96,15 @@ std::string summary_to_text(const TrainSummary& summary, const Task& task) {
                  {"table_rows", summary.table_rows},
                  {"spill", summary.spill ? spill_record(*summary.spill) : Record()}});
   add_worth(record, summary.worth);
+  record["worth_metric"] = labels.score_name();
+  record["id_statistics_bytes"] = summary.statistics_bytes;
+  for (const Trial& trial : summary.trials) {
+    Record& entry = record["trials"].emplace_back(trial.settings);
+    entry.update({{"epochs", trial.epochs},
+                  {"seconds", trial.seconds},
+                  {"score", trial.score},
+                  {"is_member", trial.is_member}});
+  }
   record["warnings"] = summary.warnings;
   return record.dump(2) + "\n";
 }

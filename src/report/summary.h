@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -7,7 +8,7 @@
 
 #include "backend/memory_pool.h"
 #include "embedding/row_cache.h"
-#include "task/task.h"
+#include "task/labels.h"
 
 // A run's results, and how they are written as JSON.
 
@@ -27,6 +28,16 @@ struct Worth {
   std::optional<double> ids;  ///< Of all ids together.
   double ids_error = 0;       ///< Its standard error.
   double score = 0;           ///< Of those rows as they are.
+  bool is_constant = false;   ///< Whether they all got the same outputs.
+};
+
+/// One of the models that --time_budget trained.
+struct Trial {
+  std::map<std::string, double> settings;  ///< By the names of their options.
+  double epochs = 0;
+  double seconds = 0;
+  double score = 0;  ///< On validation rows, in the unit of a feature's worth.
+  bool is_member = false;
 };
 
 /// What a run did. A figure that it did not measure is empty.
@@ -59,6 +70,8 @@ struct TrainSummary {
   std::string embedding_dtype;
   int64_t table_rows = 0;
   std::optional<SpillFigures> spill;  ///< Of the ranks that spill, together.
+  int64_t statistics_bytes = 0;
+  std::vector<Trial> trials;
 };
 
 /// A point of the training curve: means since the last one.
@@ -82,6 +95,6 @@ nlohmann::ordered_json training_line(const Position& position, const TrainingRec
 nlohmann::ordered_json evaluation_line(const Position& position, const std::string& split,
                                        const Metrics& metrics, const Worth& worth = {});
 /// As summary.json.
-std::string summary_to_text(const TrainSummary& summary, const Task& task);
+std::string summary_to_text(const TrainSummary& summary, const Labels& labels);
 
 }  // namespace hotrow

@@ -97,8 +97,9 @@ std::optional<Checkpoint> Checkpoints::find_latest(Console& console) const {
       directory_.native());
 }
 
-Path Checkpoints::save(const Weights& model, Stream& stream, const IdMap& ids, Manifest manifest,
-                       TrainingState state, const Path& best) const {
+Path Checkpoints::save(const Weights& model, Stream& stream, const IdMap& ids,
+                       const IdStatistics* statistics, Manifest manifest, TrainingState state,
+                       const Path& best) const {
   std::optional<StartingPoint> best_model;
   if (!best.empty())
     state.best_epoch = best_model.emplace(best, job_.rank(), job_.ranks()).checksum();
@@ -112,6 +113,7 @@ Path Checkpoints::save(const Weights& model, Stream& stream, const IdMap& ids, M
   save_model(
       path, model, stream, ids, std::move(manifest), job_,
       {.training_state = json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n",
+       .statistics = statistics,
        .add_more = [&](const Path& partial) {
          // Not links, with which one damaged file would damage every checkpoint.
          if (best_model) copy_model_files(*best_model, partial / kBestName, job_);

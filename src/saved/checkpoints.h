@@ -13,6 +13,8 @@ namespace hotrow {
 /// All that a run needs to go on, but for its weights and their optimiser state.
 struct TrainingState {
   static constexpr int64_t kVersion = 1;
+  /// Its key in `fixed`.
+  static constexpr const char* kAveraging = "--average_weights";
 
   StepState step;
   int64_t epoch = 0;
@@ -33,6 +35,12 @@ struct TrainingState {
   std::map<std::string, DataDigest> data;  ///< By split.
   /// The checksum of the best epoch so far, which lies within the checkpoint. Empty without one.
   std::string best_epoch;
+
+  /// Nothing if it was written by a release that could not average weights.
+  std::optional<bool> has_averages() const {
+    if (!fixed.contains(kAveraging)) return std::nullopt;
+    return fixed.at(kAveraging) == "true";
+  }
 };
 
 struct Checkpoint {
@@ -55,8 +63,8 @@ class Checkpoints {
   std::optional<Checkpoint> find_latest(Console& console) const;
   /// Removes the oldest beyond those to keep, once this one is whole. Returns its path. `best` is
   /// the directory of the best epoch so far, or empty.
-  Path save(const Weights& model, Stream& stream, const IdMap& ids, Manifest manifest,
-            TrainingState state, const Path& best) const;
+  Path save(const Weights& model, Stream& stream, const IdMap& ids, const IdStatistics* statistics,
+            Manifest manifest, TrainingState state, const Path& best) const;
   /// Moves an earlier run's to kEarlierName, where --resume will not take them for this one's. They
   /// go once this run has saved something.
   void set_aside() const;

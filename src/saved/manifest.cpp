@@ -23,7 +23,7 @@ T choice_at(const Json& object, const char* key) {
   throw Error("{} is {}", key, quote(name));
 }
 
-Json model_json(const ModelConfig& model) {
+Json model_json(const ModelConfig& model, const Schema& schema) {
   Json tables = Json::array();
   for (const FeatureConfig& table : model.embedding.features) {
     tables.push_back({{"feature", table.feature},
@@ -39,12 +39,19 @@ Json model_json(const ModelConfig& model) {
   json.update({{"multi_hot_distribution_type", name_of(model.embedding.multi_hot_distribution)},
                {"exact_multi_hot", model.embedding.exact_multi_hot},
                {"tables", tables}});
+  if (model.members > 1) json["members"] = model.members;
+  if (const int64_t more = model.dense_features - std::ssize(schema.dense); more > 0)
+    json["statistic_inputs"] = more;
   return json;
 }
 
-ModelConfig parse_model(const Json& json, const Schema& schema) {
-  ModelConfig model{.dense_features = std::ssize(schema.dense),
-                    .labels = std::ssize(schema.labels),
+ModelConfig parse_model(const Json& json, const Manifest& manifest) {
+  const Schema& schema = manifest.schema;
+  const int64_t statistics = whole_number(json.value("statistic_inputs", Json(0)));
+  if (statistics < 0 || statistics > 65536 || (statistics > 0) == manifest.statistics_file.empty())
+    throw Error("its statistic_inputs are {}", statistics);
+  ModelConfig model{.dense_features = std::ssize(schema.dense) + statistics,
+                    .labels = manifest.columns ? manifest.columns->labels() : Labels(schema.labels),
                     .embedding = {.dim = whole_number(json.at("embedding_dim")),
                                   .multi_hot_distribution = choice_at<MultiHotDistribution>(
                                       json, "multi_hot_distribution_type"),
@@ -61,6 +68,8 @@ ModelConfig parse_model(const Json& json, const Schema& schema) {
       }
     });
   }
+  model.members = whole_number(json.value("members", Json(1)));
+  if (model.members < 1 || model.members > 64) throw Error("it has {} members", model.members);
   if (json.contains("embedding_dtype"))
     model.embedding.row_type = choice_at<NumberType>(json, "embedding_dtype");
   std::vector<std::string> features;
@@ -80,6 +89,11 @@ ModelConfig parse_model(const Json& json, const Schema& schema) {
 constexpr std::array kDateOrderNames = {std::pair{kDayFirst, "day_first"},
                                         std::pair{kMonthFirst, "month_first"},
                                         std::pair{kYearFirst, "year_first"}};
+
+constexpr std::array kLabelNumbers = {
+    std::pair{"label_weight", &Label::weight}, std::pair{"center", &Label::center},
+    std::pair{"scale", &Label::scale},         std::pair{"lowest", &Label::lowest},
+    std::pair{"highest", &Label::highest},     std::pair{"loss_factor", &Label::loss_factor}};
 
 /// Adds what is not the default.
 void add_spelling(const ColumnSpelling& spelling, Json& json) {
@@ -109,6 +123,36 @@ ColumnSpelling parse_spelling(const Json& json) {
   return spelling;
 }
 
+/// Adds what is not the default.
+void add_label(const Label& label, Json& json) {
+  if (label.kind == TaskKind::kBinary && !label.words.empty())
+    json.update({{"positive", label.words[1]}, {"negative", label.words[0]}});
+  if (label.kind != TaskKind::kBinary) json["task"] = name_of(label.kind);
+  if (label.kind == TaskKind::kMulticlass) json["classes"] = label.words;
+  if (label.is_soft) json["is_soft"] = true;
+  if (label.is_conversion) json["is_conversion"] = true;
+  for (const auto& [key, field] : kLabelNumbers) {
+    if (label.*field != Label{}.*field) json[key] = label.*field;
+  }
+}
+
+Label parse_label(const Json& json) {
+  Label label{.words = json.value("classes", LabelWords()),
+              .is_soft = json.value("is_soft", false),
+              .is_conversion = json.value("is_conversion", false)};
+  if (json.contains("task")) label.kind = choice_at<TaskKind>(json, "task");
+  if (!json.value("positive", "").empty())
+    label.words = {json.value("negative", ""), json.at("positive").get<std::string>()};
+  for (const auto& [key, field] : kLabelNumbers) label.*field = json.value(key, label.*field);
+  const int64_t words = std::ssize(label.words);
+  const bool has_its_words = label.kind == TaskKind::kMulticlass
+                                 ? words >= 2 && words <= Label::kMostClasses
+                                 : words == 0 || words == 2;
+  if (!has_its_words || label.scale <= 0 || label.weight < 0 || label.lowest > label.highest)
+    throw Error("a label's classes, scale or weight are out of range");
+  return label;
+}
+
 Json columns_json(const Columns& columns) {
   Json used = Json::array();
   for (const Column& column : columns.used) {
@@ -121,8 +165,7 @@ Json columns_json(const Columns& columns) {
                     {"edges", numbers.edges},
                     {"shifts", numbers.shifts}});
     }
-    if (!column.words.empty())
-      entry.update({{"positive", column.words[1]}, {"negative", column.words[0]}});
+    if (column.role == Role::kLabel) add_label(column.label, entry);
     add_spelling(column.spelling, entry);
     used.push_back(entry);
   }
@@ -150,8 +193,10 @@ Columns parse_columns(const Json& json) {
     Column column{.name = entry.at("name"),
                   .role = choice_at<Role>(entry, "role"),
                   .spelling = parse_spelling(entry)};
-    if (!entry.value("positive", "").empty())
-      column.words = {entry.value("negative", ""), entry.at("positive").get<std::string>()};
+    if (column.role == Role::kLabel) column.label = parse_label(entry);
+    const bool follows_label = !columns.used.empty() && columns.used.back().role == Role::kLabel;
+    if (follows_label ? column.role != Role::kLabel : column.label.is_conversion)
+      throw Error("the column {} is out of its place", quote(column.name));
     if (column.is_dense()) {
       column.transform = {entry.at("least"), entry.at("most"),  entry.at("center"),
                           entry.at("scale"), entry.at("edges"), whole_numbers(entry.at("shifts"))};
@@ -199,7 +244,8 @@ Manifest parse_manifest(const Json& json) {
                     .checkpoint_file = json.value("checkpoint_file", ""),
                     .text_file = json.value("text_file", ""),
                     .id_numbering = json.value("id_numbering", ""),
-                    .id_values_file = json.value("id_values_file", "")};
+                    .id_values_file = json.value("id_values_file", ""),
+                    .statistics_file = json.value("statistics_file", "")};
   if (json.contains("bag_sizes")) {
     manifest.bag_sizes = whole_numbers(json.at("bag_sizes"));
     const auto is_size = [](int64_t size) { return size > 0 && size < int64_t{1} << 32; };
@@ -214,11 +260,12 @@ Manifest parse_manifest(const Json& json) {
   }
   if (json.contains("usual_values"))
     manifest.usual_values = parse_usual_values(json.at("usual_values"));
-  manifest.model = parse_model(json.at("model"), manifest.schema);
+  manifest.model = parse_model(json.at("model"), manifest);
   std::vector<std::string> names = manifest.weight_files;
   if (!manifest.vocabulary_file.empty()) names.push_back(manifest.vocabulary_file);
   if (!manifest.text_file.empty()) names.push_back(manifest.text_file);
   if (!manifest.id_values_file.empty()) names.push_back(manifest.id_values_file);
+  if (!manifest.statistics_file.empty()) names.push_back(manifest.statistics_file);
   if (!manifest.checkpoint_file.empty()) names.push_back(manifest.checkpoint_file);
   names.insert(names.end(), manifest.optimizer_files.begin(), manifest.optimizer_files.end());
   for (const std::string& name : names) {
@@ -256,6 +303,12 @@ Manifest Manifest::parse(std::string_view text, const Path& path) {
 
 int64_t Manifest::version() const {
   const auto is_spelt = [](const Column& column) { return column.spelling != ColumnSpelling{}; };
+  const auto has_other_label = [](const Column& column) {
+    return column.label.kind != TaskKind::kBinary || column.label.is_soft;
+  };
+  if (model.has_towers() || model.members > 1 || !statistics_file.empty() ||
+      (columns && std::ranges::any_of(columns->used, has_other_label)))
+    return 5;
   if (model.interaction == InteractionType::kDeepFm) return 4;
   if (columns &&
       (columns->rules != ValueRules::kFirst || std::ranges::any_of(columns->used, is_spelt)))
@@ -283,13 +336,14 @@ void Manifest::write(const Path& directory) const {
       {"dense_transform", dense_transform},
       {"id_form", id_form},
       {"seed", seed},
-      {"model", model_json(model)},
+      {"model", model_json(model, schema)},
       {"training", training},
       {"weight_files", weight_files}};
   if (!vocabulary_file.empty()) json["vocabulary_file"] = vocabulary_file;
   if (!text_file.empty()) json["text_file"] = text_file;
   if (!id_numbering.empty()) json["id_numbering"] = id_numbering;
   if (!id_values_file.empty()) json["id_values_file"] = id_values_file;
+  if (!statistics_file.empty()) json["statistics_file"] = statistics_file;
   if (!bag_sizes.empty()) json["bag_sizes"] = bag_sizes;
   if (columns) json["columns"] = columns_json(*columns);
   if (!usual_values.empty()) json["usual_values"] = usual_values_json(usual_values);

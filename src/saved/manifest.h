@@ -17,7 +17,7 @@ namespace hotrow {
 /// manifest.json of a saved model. docs/model-format.md is its specification.
 struct Manifest {
   static constexpr const char* kFileName = "manifest.json";
-  static constexpr int64_t kVersion = 4;
+  static constexpr int64_t kVersion = 5;
 
   struct FileEntry {
     int64_t bytes = 0;
@@ -43,7 +43,8 @@ struct Manifest {
   /// Of each sparse feature, if Criteo's bags were expanded in the data. Otherwise empty.
   std::vector<int64_t> bag_sizes;
   UsualColumns usual_values;
-  std::string id_values_file;  ///< The IdValues of its data, if that was prepared.
+  std::string id_values_file;   ///< The IdValues of its data, if that was prepared.
+  std::string statistics_file;  ///< Its IdStatistics, if it has any.
 
   /// The earliest format version that can hold it, which is the one that it is written in.
   int64_t version() const;

@@ -12,6 +12,7 @@
 #include "data/criteo/id_values.h"
 #include "saved/atomic_directory.h"
 #include "saved/manifest_checksums.h"
+#include "saved/statistics_file.h"
 #include "saved/tensor_files.h"
 #include "saved/vocabulary_files.h"
 
@@ -74,7 +75,7 @@ Path find_model(const Path& path) {
 
 bool holds_only_a_model(const Path& directory) {
   static const std::regex tensors(
-      R"((dense|vocabularies|texts|id_values|tables-\d+)\.safetensors)");
+      R"((dense|vocabularies|texts|statistics|id_values|tables-\d+)\.safetensors)");
   if (!fs::is_directory(directory)) return false;
   bool has_tensors = false;
   for (const Path& file : fs::directory_iterator(directory)) {
@@ -119,7 +120,7 @@ void save_model(const Path& directory, const Weights& model, Stream& stream, con
   manifest.weight_files = tensor_file_names(Contents::kWeights, job.ranks());
   std::vector<std::string> written =
       write_own_files(partial, model, stream, job, Contents::kWeights);
-  if (is_checkpoint && !model.dense().moments().empty()) {
+  if (is_checkpoint && (!model.dense().moments().empty() || model.dense().has_averages())) {
     manifest.optimizer_files = tensor_file_names(Contents::kOptimizer, job.ranks());
     for (const std::string& name :
          write_own_files(partial, model, stream, job, Contents::kOptimizer))
@@ -136,6 +137,10 @@ void save_model(const Path& directory, const Weights& model, Stream& stream, con
   if (output && extras.id_values) {
     written.push_back(manifest.id_values_file = IdValues::kFileName);
     extras.id_values->copy_to(partial / IdValues::kFileName);
+  }
+  if (output && extras.statistics != nullptr) {
+    written.push_back(manifest.statistics_file = kStatisticsFile);
+    write_statistics(partial / kStatisticsFile, *extras.statistics, manifest.schema);
   }
   if (extras.add_more) extras.add_more(partial);
   gather_checksums(partial, written, job, manifest);
@@ -199,6 +204,22 @@ std::string StartingPoint::checksum() const {
 std::optional<IdMap> StartingPoint::vocabularies() const {
   if (!manifest_ || manifest_->vocabulary_file.empty()) return std::nullopt;
   return read_vocabularies(files_, *manifest_);
+}
+
+std::optional<IdStatistics> StartingPoint::statistics() const {
+  if (!manifest_ || manifest_->statistics_file.empty()) return std::nullopt;
+  const HeldFile& file = files_.at(manifest_->statistics_file);
+  IdStatistics all = read_statistics(file.tensors(), manifest_->schema, manifest_->model.labels);
+  if (std::ssize(manifest_->schema.dense) + all.plan.inputs() == manifest_->model.dense_features)
+    return all;
+  throw DataError("{}: it does not give the manifest's statistic_inputs. Copy the model again.",
+                  file.path().native());
+}
+
+void StartingPoint::load_into_member(Weights& model, Stream& stream, int64_t member) const {
+  std::set<std::string> loaded;
+  for (const std::string& name : manifest_->weight_files)
+    load_tensor_file(files_.at(name).tensors(), model, stream, Contents::kWeights, loaded, member);
 }
 
 std::vector<std::string> StartingPoint::load_into(Weights& model, Stream& stream) const {

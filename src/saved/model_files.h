@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dist/job.h"
-#include "features/id_map.h"
+#include "features/statistics/id_statistics.h"
 #include "model/weights.h"
 #include "saved/held_file.h"
 #include "saved/manifest.h"
@@ -27,6 +27,7 @@ struct SavedExtras {
   /// With one, it is a checkpoint, and has the optimiser's state too.
   std::string training_state;
   std::optional<HeldFile> id_values;
+  const IdStatistics* statistics = nullptr;
   /// Each rank calls it with the unfinished directory.
   std::function<void(const Path&)> add_more;
 };
@@ -63,10 +64,13 @@ class StartingPoint {
   bool shows_edits() const { return shows_edits_; }
   /// The saved model's vocabularies, if it has any.
   std::optional<IdMap> vocabularies() const;
+  std::optional<IdStatistics> statistics() const;
 
   /// Writes its tensors over those of a model that was initialised with the manifest's seed.
   /// Returns the names of the model's tensors that it does not have.
   std::vector<std::string> load_into(Weights& model, Stream& stream) const;
+  /// The same, for one member of a model that has several.
+  void load_into_member(Weights& model, Stream& stream, int64_t member) const;
   /// Of a checkpoint.
   void load_optimizer_into(Weights& model, Stream& stream) const;
 

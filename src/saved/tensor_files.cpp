@@ -42,6 +42,8 @@ std::vector<DenseEntry> dense_entries(const DenseParameters& dense, Contents con
       entries.push_back({tensor.name, tensor, TensorPart::kWeights});
       continue;
     }
+    if (dense.has_averages())
+      entries.push_back({tensor.name + ".average", tensor, TensorPart::kAverage});
     if (tensor.role == Parameter::kStatistic) continue;
     for (int number = 1; const TensorPart part : dense.moments()) {
       entries.push_back({fmt::format("{}.moment{}", tensor.name, number++), tensor, part});
@@ -64,7 +66,8 @@ void append_finite(SafetensorsWriter& writer, const std::string& name,
 
 class TensorLoader {
  public:
-  TensorLoader(const SafetensorsReader& file, Weights& model, Stream& stream, Contents contents)
+  TensorLoader(const SafetensorsReader& file, Weights& model, Stream& stream, Contents contents,
+               int64_t member)
       : file_(file), model_(model), stream_(stream), contents_(contents) {
     // TorchRec's training wrapper and PyTorch's DDP put these before every name.
     for (const auto& [stored_name, tensor] : file_.tensors()) {
@@ -73,7 +76,8 @@ class TensorLoader {
         if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
       }
       // PyTorch's BatchNorm1d keeps a count that its momentum makes no use of.
-      if (!name.ends_with("._norm.num_batches_tracked")) unused_.emplace(name, stored_name);
+      if (!name.ends_with("._norm.num_batches_tracked"))
+        unused_.emplace(Graph::name_in_member(std::string(name), member), stored_name);
     }
   }
 
@@ -224,10 +228,12 @@ void write_dense_file(const Path& path, const Weights& model, Stream& stream, Co
 
 void write_table_file(const Path& path, const Weights& model, Stream& stream, Contents contents) {
   std::vector<std::pair<const EmbeddingTables*, int64_t>> held;
+  // SGD has no state for rows, beside dense weights that have averages.
+  const bool has_rows = contents == Contents::kWeights || !model.dense().moments().empty();
   for (const GroupTables& group : model.groups()) {
     for (const EmbeddingTables* tables : {model.placement().rank == 0 ? &group.local() : nullptr,
                                           model.placement().is_shared ? &group.own() : nullptr}) {
-      if (tables == nullptr) continue;
+      if (tables == nullptr || !has_rows) continue;
       for (const int64_t table : tables->held_tables()) held.emplace_back(tables, table);
     }
   }
@@ -256,8 +262,8 @@ void write_table_file(const Path& path, const Weights& model, Stream& stream, Co
 }
 
 void load_tensor_file(const SafetensorsReader& file, Weights& model, Stream& stream,
-                      Contents contents, std::set<std::string>& loaded) {
-  TensorLoader(file, model, stream, contents).load(loaded);
+                      Contents contents, std::set<std::string>& loaded, int64_t member) {
+  TensorLoader(file, model, stream, contents, member).load(loaded);
 }
 
 }  // namespace hotrow

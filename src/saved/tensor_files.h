@@ -20,6 +20,6 @@ void write_table_file(const Path& path, const Weights& model, Stream& stream, Co
 /// Copies into a model what it holds of a file's tensors, checking each. Adds their names to
 /// `loaded`.
 void load_tensor_file(const SafetensorsReader& file, Weights& model, Stream& stream,
-                      Contents contents, std::set<std::string>& loaded);
+                      Contents contents, std::set<std::string>& loaded, int64_t member = 0);
 
 }  // namespace hotrow

@@ -9,37 +9,40 @@ namespace {
 
 void write_texts(const Path& path, const Schema& schema, const IdMap::Texts& texts) {
   std::vector<TensorInfo> tensors;
-  std::vector<std::vector<int64_t>> ends(texts.size());
-  std::vector<std::vector<char>> bytes(texts.size());
-  for (size_t i = 0; i < texts.size(); ++i) {
-    for (const std::string& text : texts[i]) {
-      bytes[i].insert(bytes[i].end(), text.begin(), text.end());
-      ends[i].push_back(std::ssize(bytes[i]));
-    }
-    tensors.push_back({schema.sparse[i] + ".ends", "I64", {std::ssize(ends[i])}});
-  }
+  const std::vector<PackedTexts> packed(texts.begin(), texts.end());
+  tensors.reserve(2 * texts.size());
   for (size_t i = 0; i < texts.size(); ++i)
-    tensors.push_back({schema.sparse[i] + ".bytes", "U8", {std::ssize(bytes[i])}});
+    tensors.push_back({schema.sparse[i] + ".ends", "I64", {std::ssize(packed[i].ends)}});
+  for (size_t i = 0; i < texts.size(); ++i)
+    tensors.push_back({schema.sparse[i] + ".bytes", "U8", {std::ssize(packed[i].bytes)}});
   SafetensorsWriter writer(path, tensors);
-  for (const auto& values : ends) writer.append(values);
-  for (const auto& values : bytes) writer.append(values);
+  for (const PackedTexts& one : packed) writer.append(one.ends);
+  for (const PackedTexts& one : packed) writer.append(one.bytes);
   writer.commit();
 }
 
-std::vector<std::string> read_texts(const SafetensorsReader& file, const FeatureConfig& table) {
-  const auto bytes = file.tensor(table.feature + ".bytes", "U8").bytes;
+}  // namespace
+
+PackedTexts::PackedTexts(const std::vector<std::string>& texts) {
+  for (const std::string& text : texts) {
+    bytes.insert(bytes.end(), text.begin(), text.end());
+    ends.push_back(std::ssize(bytes));
+  }
+}
+
+std::vector<std::string> PackedTexts::read(const SafetensorsReader& file, const std::string& name,
+                                           int64_t count) {
+  const auto bytes = file.tensor(name + ".bytes", "U8").bytes;
   std::vector<std::string> texts;
-  for (int64_t start = 0; const int64_t end : file.integers(table.feature + ".ends")) {
+  for (int64_t start = 0; const int64_t end : file.integers(name + ".ends")) {
     if (end < start || end > std::ssize(bytes)) break;
     texts.emplace_back(reinterpret_cast<const char*>(bytes.data()) + start, end - start);
     start = end;
   }
-  if (std::ssize(texts) + IdMap::kFirstIdRow == table.rows) return texts;
+  if (std::ssize(texts) == count) return texts;
   throw DataError("{}: the texts of {} do not fit a table of {} rows. Copy the model again.",
-                  file.path().native(), quote(table.feature), table.rows);
+                  file.path().native(), quote(name), count + IdMap::kFirstIdRow);
 }
-
-}  // namespace
 
 std::vector<std::string> write_vocabularies(const Path& directory, const IdMap& ids,
                                             Manifest& manifest) {
@@ -71,7 +74,7 @@ IdMap read_vocabularies(const HeldFiles& files, const Manifest& manifest) {
   if (manifest.text_file.empty()) return map;
   const SafetensorsReader texts = files.at(manifest.text_file).tensors();
   for (const FeatureConfig& table : manifest.model.embedding.features)
-    map.texts().push_back(read_texts(texts, table));
+    map.texts().push_back(PackedTexts::read(texts, table.feature, table.rows - IdMap::kFirstIdRow));
   return map;
 }
 

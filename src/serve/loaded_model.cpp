@@ -39,8 +39,8 @@ std::vector<double> LoadedModel::predict(const std::vector<TableSource>& data, C
   console.shows_progress = options_.print_progress;
   std::vector<double> all;
   predict_rows(take_seat()->session, data, options_, console,
-               [&](const auto& /*keys*/, auto probabilities) {
-                 all.insert(all.end(), probabilities.begin(), probabilities.end());
+               [&](const auto& /*keys*/, auto predictions) {
+                 all.insert(all.end(), predictions.begin(), predictions.end());
                });
   return all;
 }

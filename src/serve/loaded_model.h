@@ -21,7 +21,7 @@ class LoadedModel {
   const std::vector<std::string>& notes() const { return scorer_.notes(); }
   const HeldFiles& files() const;
 
-  /// [rows, labels]
+  /// [rows, outputs]
   std::vector<double> predict(const std::vector<TableSource>& data, Console& console);
   /// The same for [rows, columns()] values.
   std::vector<double> predict(std::span<const CellValue> values);

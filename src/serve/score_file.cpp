@@ -21,7 +21,7 @@ namespace {
 struct ScoreColumns {
   Path path;
   std::vector<std::string> names;
-  size_t labels;
+  size_t predictions;
 
   void check(const arrow::Status& status) const {
     if (!status.ok())
@@ -66,21 +66,21 @@ class TextScores final : public ScoreFile {
     text_.back() = '\n';
   }
 
-  void append(const Keys& keys, std::span<const double> probabilities) override {
+  void append(const Keys& keys, std::span<const double> predictions) override {
     Keys texts;
     for (size_t key = 0; key < keys.size(); ++key)
       texts.push_back(columns_.key_as(keys, key, arrow::utf8()));
-    for (size_t row = 0; row < probabilities.size() / columns_.labels; ++row) {
+    for (size_t row = 0; row < predictions.size() / columns_.predictions; ++row) {
       for (const auto& key : texts) {
         const auto& values = static_cast<const arrow::StringArray&>(*key);
         add_text(values.IsValid(row) ? values.GetView(row) : "");
       }
-      for (const double probability :
-           probabilities.subspan(row * columns_.labels, columns_.labels)) {
-        if (!std::isnan(probability))
-          fmt::format_to(std::back_inserter(text_), "{:.9g}", probability);
+      for (const double prediction :
+           predictions.subspan(row * columns_.predictions, columns_.predictions)) {
+        if (!std::isnan(prediction))
+          fmt::format_to(std::back_inserter(text_), "{:.9g}", prediction);
         // Readers pass over an empty line.
-        if (std::isnan(probability) && columns_.names.size() == 1) text_ += "\"\"";
+        if (std::isnan(prediction) && columns_.names.size() == 1) text_ += "\"\"";
         text_ += separator_;
       }
       text_.back() = '\n';
@@ -121,16 +121,16 @@ class ParquetScores final : public ScoreFile {
   explicit ParquetScores(ScoreColumns columns)
       : columns_(std::move(columns)), output_(columns_.path) {}
 
-  void append(const Keys& keys, std::span<const double> probabilities) override {
+  void append(const Keys& keys, std::span<const double> predictions) override {
     if (!writer_) open(keys);
     Keys arrays;
     for (size_t key = 0; key < keys.size(); ++key)
       arrays.push_back(columns_.key_as(keys, key, schema_->field(static_cast<int>(key))->type()));
-    for (size_t label = 0; label < columns_.labels; ++label) {
+    for (size_t label = 0; label < columns_.predictions; ++label) {
       arrow::DoubleBuilder builder;
-      for (size_t i = label; i < probabilities.size(); i += columns_.labels)
-        columns_.check(std::isnan(probabilities[i]) ? builder.AppendNull()
-                                                    : builder.Append(probabilities[i]));
+      for (size_t i = label; i < predictions.size(); i += columns_.predictions)
+        columns_.check(std::isnan(predictions[i]) ? builder.AppendNull()
+                                                  : builder.Append(predictions[i]));
       arrays.push_back(columns_.check(builder.Finish()));
     }
     const auto batch = arrow::RecordBatch::Make(schema_, arrays.back()->length(), arrays);
@@ -152,7 +152,7 @@ class ParquetScores final : public ScoreFile {
   void open(const Keys& keys) {
     arrow::FieldVector fields;
     for (size_t i = 0; i < columns_.names.size(); ++i) {
-      const bool is_key = i + columns_.labels < columns_.names.size();
+      const bool is_key = i + columns_.predictions < columns_.names.size();
       fields.push_back(arrow::field(columns_.names[i], !is_key        ? arrow::float64()
                                                        : keys.empty() ? arrow::utf8()
                                                                       : keys[i]->type()));
@@ -175,17 +175,19 @@ class ParquetScores final : public ScoreFile {
 }  // namespace
 
 std::unique_ptr<ScoreFile> ScoreFile::create(const Path& path, std::vector<std::string> keys,
-                                             const std::vector<std::string>& labels,
-                                             bool escapes_formulas) {
+                                             const Labels& labels, bool escapes_formulas) {
   for (const std::string& key : keys) {
     if (std::ranges::count(keys, key) > 1)
       throw OptionError("--keys has {} twice. Give it once.", quote(key));
   }
-  for (const std::string& label : labels) {
-    const bool is_key = std::ranges::count(keys, lower_case(label), lower_case) > 0;
-    keys.push_back(is_key ? label + "_probability" : label);
+  const std::vector<std::string> given = keys;
+  for (int64_t i = 0; i < labels.size(); ++i) {
+    const char* suffix = labels[i].predicts_probabilities() ? "_probability" : "_prediction";
+    for (const std::string& name : labels[i].prediction_names())
+      keys.push_back(std::ranges::count(given, lower_case(name), lower_case) > 0 ? name + suffix
+                                                                                 : name);
   }
-  ScoreColumns columns{path, std::move(keys), labels.size()};
+  ScoreColumns columns{path, std::move(keys), static_cast<size_t>(labels.outputs())};
   const std::string extension = lower_case(path.extension().native());
   if (path == "-" || extension == ".gz" || extension == ".zst" || extension.starts_with(".xls") ||
       extension.starts_with(".json"))

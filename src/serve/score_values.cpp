@@ -9,7 +9,6 @@
 #include "data/dataset.h"
 #include "inputs/criteo_form.h"
 #include "serve/score_stream.h"
-#include "task/task.h"
 
 namespace hotrow {
 namespace {
@@ -133,7 +132,7 @@ std::vector<double> ValueScorer::predict(std::span<const CellValue> values) {
   const int64_t width = std::ssize(columns_);
   const int64_t rows = std::ssize(values) / width;
   watch_->next_source();
-  std::vector<double> probabilities;
+  std::vector<double> predictions;
   int64_t scored = 0;
   while (scored < rows) {
     std::vector<std::vector<Batch>> blocks(
@@ -147,12 +146,13 @@ std::vector<double> ValueScorer::predict(std::span<const CellValue> values) {
     blocks.size() == 1 ? convert(0) : run_parallel_tasks(std::ssize(blocks), convert);
     for (const std::vector<Batch>& block : blocks) {
       for (const Batch& batch : block) {
-        for (const float logit : session_.logits(batch, scored))
-          probabilities.push_back(scorer_.task().prediction(logit));
+        const std::vector<float> outputs = session_.logits(batch, scored);
+        for (size_t at = 0; at < outputs.size(); at += scorer_.labels().outputs())
+          scorer_.labels().predict(&outputs[at], predictions);
       }
     }
   }
-  return probabilities;
+  return predictions;
 }
 
 }  // namespace hotrow

@@ -17,7 +17,7 @@ class ValueScorer {
 
   /// A row has a value for each, in this order.
   static std::vector<std::string> columns_of(const Manifest& manifest);
-  /// [rows, labels] probabilities of `values`, which is [rows, columns].
+  /// [rows, outputs] predictions of `values`, which is [rows, columns].
   std::vector<double> predict(std::span<const CellValue> values);
   /// Of the rows since the last call of this.
   std::unique_ptr<ScoringWatch> take_watch() {

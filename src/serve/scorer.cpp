@@ -177,7 +177,7 @@ std::vector<float> ScoringSession::logits(const Batch& batch, int64_t& rows_scor
     throw Error(
         "The model scores row {} of the data as {}. Its weights are too large: train with a lower "
         "--learning_rate.",
-        rows_scored + (bad - scores.begin()) / scorer_.manifest().model.labels + 1, *bad);
+        rows_scored + (bad - scores.begin()) / scorer_.labels().outputs() + 1, *bad);
   }
   rows_scored += batch.rows;
   return scores;

@@ -33,11 +33,12 @@ class Scorer {
   Scorer(const Scorer&) = delete;
 
   const Manifest& manifest() const { return *saved_.manifest(); }
-  const Task& task() const { return *manifest().model.task; }
+  const Labels& labels() const { return manifest().model.labels; }
   const StartingPoint& saved() const { return saved_; }
   const SavedWeights& saved_weights() const { return *saved_weights_; }
   const Device& device() const { return device_; }
   const IdMap& ids() const { return ids_; }
+  const std::optional<IdStatistics>& statistics() const { return statistics_; }
   const KnownValues& known_values() const { return known_values_; }
   /// What gives the ids of raw logs their numbers, for a model of prepared data. Otherwise null. It
   /// is read on the first call.
@@ -59,6 +60,7 @@ class Scorer {
   StartingPoint saved_;
   Device device_;
   IdMap ids_;
+  std::optional<IdStatistics> statistics_ = saved_.statistics();
   KnownValues known_values_{ids_};
   mutable std::once_flag id_values_read_;
   mutable std::optional<IdValues> id_values_;
@@ -76,7 +78,7 @@ class ScoringSession {
   explicit ScoringSession(const Scorer& scorer);
 
   const Scorer& scorer() const { return scorer_; }
-  /// [rows, labels], of a batch whose ids are mapped. Throws for one that is not finite.
+  /// [rows, outputs], of a batch whose ids are mapped. Throws for one that is not finite.
   /// `rows_scored` names its row, and is advanced. A batch that is too large for the memory is
   /// scored in parts.
   std::vector<float> logits(const Batch& batch, int64_t& rows_scored);

@@ -81,32 +81,34 @@ void add_predict_options(OptionTable& table, ScoringOptions& options) {
 void add_eval_options(OptionTable& table, ScoringOptions& options) {
   add_scoring_options(table, options, "Gets the metrics, as JSON");
   table.word("weight_column", options.weight_column, "For the weighted metrics [the training's]");
-  table.word("group_column", options.group_column, "For the grouped AUC [the training's]");
+  table.word("group_column", options.group_column, "For ranking metrics [the training's]");
+  add_ranking_option(table, options.ranking_cutoff);
   add_scorer_options(table, options.scorer);
 }
 
 int64_t predict_rows(ScoringSession& session, const std::vector<TableSource>& files,
                      const ScoringOptions& options, Console& console, ScoreSink sink) {
   const Scorer& scorer = session.scorer();
-  const std::vector<std::string>& labels = scorer.manifest().schema.labels;
+  const Labels& labels = scorer.labels();
   ScoreStream stream{scorer,       columns_to_read(scorer, options), false,
                      options.keys, {options.skip_bad_rows},          console};
   stream.split = options.split;
   int64_t rows = 0;
   stream.read(files, [&](const ScoringBlock& block) {
-    std::vector<double> probabilities;
+    std::vector<double> predictions;
     const auto pass_skipped = [&] {
-      while (block.skipped.contains(std::ssize(probabilities) / std::ssize(labels)))
-        probabilities.insert(probabilities.end(), labels.size(), NAN);
+      while (block.skipped.contains(std::ssize(predictions) / labels.outputs()))
+        predictions.insert(predictions.end(), labels.outputs(), NAN);
     };
     pass_skipped();
     for (const Batch& batch : block.batches) {
-      for (const float logit : session.logits(batch, rows)) {
-        probabilities.push_back(scorer.task().prediction(logit));
+      const std::vector<float> outputs = session.logits(batch, rows);
+      for (size_t at = 0; at < outputs.size(); at += labels.outputs()) {
+        labels.predict(&outputs[at], predictions);
         pass_skipped();
       }
     }
-    sink(block.keys, probabilities);
+    sink(block.keys, predictions);
   });
   report_skipped(stream.bad_rows, "the data, whose scores are left empty", console);
   return rows;
@@ -118,12 +120,12 @@ void predict_files(const ScoringOptions& options, Console& console) {
   const Scorer scorer(*options.model, options.scorer);
   ScoringSession session(scorer);
   announce_scorer(scorer, options, console);
-  const std::vector<std::string>& labels = scorer.manifest().schema.labels;
+  const Labels& labels = scorer.labels();
   const auto output =
       ScoreFile::create(*options.output, options.keys, labels, options.escape_formulas);
-  const int64_t rows = predict_rows(
-      session, files, options, console,
-      [&](const auto& keys, auto probabilities) { output->append(keys, probabilities); });
+  const int64_t rows =
+      predict_rows(session, files, options, console,
+                   [&](const auto& keys, auto predictions) { output->append(keys, predictions); });
   output->commit();
   if (output->escaped() > 0) {
     console.say(
@@ -150,18 +152,18 @@ Metrics evaluate_rows(ScoringSession& session, const std::vector<TableSource>& f
     (*stream.columns).*name = given;
     stream.required.push_back(given);
   }
-  const auto scores = scorer.task().tally(scorer.manifest().schema.labels);
+  LabelTallies scores(scorer.labels(), options.ranking_cutoff);
   stream.split = options.split;
   int64_t rows = 0;
   stream.read(files, [&](const ScoringBlock& block) {
-    for (const Batch& batch : block.batches) scores->add(session.logits(batch, rows), batch);
+    for (const Batch& batch : block.batches) scores.add(session.logits(batch, rows), batch);
   });
   report_skipped(stream.bad_rows, "the data", console);
   if (rows == 0)
     throw DataError("{}: there is no row to evaluate. Check that it is the right file.",
                     describe_files(files));
   Job alone;
-  return scores->metrics(alone);
+  return scores.metrics(alone);
 }
 
 void evaluate_files(const ScoringOptions& options, Console& console) {
@@ -170,7 +172,7 @@ void evaluate_files(const ScoringOptions& options, Console& console) {
   ScoringSession session(scorer);
   announce_scorer(scorer, options, console);
   const Metrics metrics = evaluate_rows(session, files, options, console);
-  scorer.task().print(metrics, "val", console);
+  scorer.labels().print(metrics, "val", console);
   if (options.output) write_file_atomically(*options.output, metrics.to_text());
 }
 

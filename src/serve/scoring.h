@@ -7,7 +7,6 @@
 #include "options/options.h"
 #include "serve/score_file.h"
 #include "serve/scorer.h"
-#include "task/task.h"
 
 // `hotrow predict` and `hotrow eval`. docs/scoring.md describes their options.
 
@@ -26,16 +25,17 @@ struct ScoringOptions {
   std::string weight_column, group_column;
   SpellingOptions spellings;
   std::optional<Split> split;
+  int64_t ranking_cutoff = LabelTallies::kCutoff;
 };
 
 void add_predict_options(OptionTable& table, ScoringOptions& options);
 void add_eval_options(OptionTable& table, ScoringOptions& options);
 
-/// Writes a row of probabilities for each row of the data, in order.
+/// Writes a row of predictions for each row of the data, in order.
 void predict_files(const ScoringOptions& options, Console& console);
 void evaluate_files(const ScoringOptions& options, Console& console);
 
-/// Takes the keys of some rows, and [rows, labels] probabilities: NaN for a row that was skipped.
+/// Takes the keys of some rows, and [rows, outputs] predictions: NaN for a row that was skipped.
 using ScoreSink = absl::FunctionRef<void(const ScoreFile::Keys&, std::span<const double>)>;
 
 // The same for a model that is already loaded.

@@ -59,12 +59,14 @@ void ScoringWatch::map_ids(std::span<Batch> batches, const RawRows& raw, const R
       const Cell& cell = column.cells[row];
       return cell.text.empty() ? cell.quoted() : std::string(cell.text);
     };
+    if (scorer_.statistics()) scorer_.statistics()->add_inputs(batch);
     columns_.map_ids(batch, place_of(cells.places[first]), text_of);
     first += batch.rows;
   }
 }
 
 void ScoringWatch::map_ids(Batch& batch, int64_t first_row) {
+  if (scorer_.statistics()) scorer_.statistics()->add_inputs(batch);
   columns_.map_ids(batch, place_of(first_row),
                    [&](int64_t /*feature*/, int64_t /*row*/, int64_t id) {
                      return criteo_id_text(id, scorer_.manifest().id_form);

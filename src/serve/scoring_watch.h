@@ -6,8 +6,8 @@
 
 namespace hotrow {
 
-/// Gives the ids of scored rows their table rows, and meanwhile notices where the data is unlike
-/// the model's training data. Threads may give it rows at once.
+/// Gives the ids of scored rows their statistics and table rows, and meanwhile notices where the
+/// data is unlike the model's training data. Threads may give it rows at once.
 class ScoringWatch {
  public:
   explicit ScoringWatch(const Scorer& scorer);

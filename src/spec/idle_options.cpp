@@ -29,6 +29,18 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
          setting.applies_to(settings.model),
          fmt::format("--interaction_type is not {}", name_of(*setting.only_for)).c_str());
   }
+  const MultiTask multi_task = settings.model.multi_task;
+  note(model.network[&ModelConfig::multi_task].has_value(), "multi_task",
+       settings.model.labels.size() > 1, "there is one label");
+  note(model.network[&ModelConfig::experts].has_value(), "num_experts",
+       multi_task == MultiTask::kMmoe || multi_task == MultiTask::kPle,
+       "--multi_task is neither mmoe nor ple");
+  note(data.id_statistics == true, "id_statistics", settings.may_choose_statistics,
+       "only a new model of the recipe, without table sizes, can gain them");
+  note(data.id_statistics == false, "id_statistics", !options.init_from,
+       "a saved model keeps the inputs that it has");
+  note(options.given.contains("ranking_cutoff"), "ranking_cutoff",
+       !data.columns.group.empty() || options.init_from, "there is no --group_column");
   note(model.multi_hot_distribution.has_value(), "multi_hot_distribution_type", multi_hot, one_hot);
   note(model.exact_multi_hot.has_value(), "exact_multi_hot", multi_hot, one_hot);
   note(model.pooling.has_value(), "pooling", multi_hot || expanded || is_table, one_hot);
@@ -52,7 +64,7 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
        "rows are held out only from --train_data, and only without --val_data");
   note(data.skip_bad_rows, "skip_bad_rows", data.is_text(),
        "it is for --train_data, --val_data and --test_data");
-  note(data.columns != ColumnOptions{}, "label or another column option", is_table,
+  note(data.columns.is_given(), "label or another column option", is_table,
        "this data has no named columns");
   note(data.cache_dir.has_value(), "cache_dir",
        data.is_text() || data.binary_path || settings.fits_vocabularies ||

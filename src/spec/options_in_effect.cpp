@@ -14,6 +14,7 @@ nlohmann::json options_in_effect(const Settings& settings, int ranks) {
   const ModelConfig& model = settings.model;
   const RateSchedule& schedule = settings.schedule;
   all.update({{"adagrad", settings.optimizer.kind == OptimizerKind::kAdagrad},
+              {"average_weights", settings.averages_weights},
               {"batch_size", settings.global_batch / ranks},
               {"embedding_dim", model.embedding.dim},
               {"embedding_dtype", name_of(model.embedding.row_type)},

@@ -28,6 +28,7 @@ bool follows_recipe(const TrainOptions& options, const Manifest* saved, bool is_
   }
   model.embedding_dtype.reset();
   optimizer.dropout.reset();
+  optimizer.average_weights.reset();
   optimizer.embedding_regularizer.reset();
   return options.data.is_text() && model == ModelOptions{} && optimizer == OptimizerOptions{} &&
          (saved == nullptr || saved->has_own_design());
@@ -66,7 +67,8 @@ std::optional<std::string> note_on_recipe(const TrainOptions& options, const Man
 }
 
 Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_batch) {
-  constexpr int64_t kDim = 16;
+  const int64_t features = std::max<int64_t>(std::ssize(schema.sparse), 1);
+  const int64_t dim = features > 32 ? 8 : 16;
   const int64_t rows = std::max<int64_t>(training_rows, 1);
   const bool is_large = rows >= 200'000;
   const auto root = static_cast<uint64_t>(std::sqrt(rows));
@@ -74,20 +76,26 @@ Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_ba
       global_batch > 0 ? global_batch
                        : std::clamp<int64_t>(std::bit_floor(is_large ? 2 * root : root), 32, 8192);
   const int64_t steps = ceil_div(rows, batch);
-  return {.embedding_dim = kDim,
+  return {.embedding_dim = dim,
           .dense_width = 64,
           .hidden_layers = is_large ? LayerSizes{256, 128} : LayerSizes{128, 64},
           .dcn_layers = 2,
-          .dcn_rank = std::min<int64_t>(kDim * (1 + std::ssize(schema.sparse)), is_large ? 64 : 32),
+          .dcn_rank = std::min<int64_t>(dim * (1 + std::ssize(schema.sparse)), is_large ? 64 : 32),
+          // It needs the whole batch at once, which costs a large batch its speed.
+          .normalization = is_large ? Normalization::kNone : Normalization::kBatch,
           .initial_bound = 0.01F,
-          .dropout = 0.1,
+          .dropout = is_large ? 0.1 : 0.3,
           // A sample's share of the gradient falls with the batch size, and so must this.
-          .embedding_regularizer = 0.25 / batch,
+          .embedding_regularizer = (is_large ? 0.25 : 2) / batch,
           .optimizer = OptimizerKind::kAdagrad,
           .learning_rate = 0.02,
           .global_batch = batch,
+          .min_count_with_statistic = is_large ? 5 : 20,
           .most_epochs = std::clamp<int64_t>(20'000 / steps, 10, 200),
           .patience = std::clamp<int64_t>(ceil_div(400, steps), steps > 2000 ? 1 : 2, 20),
+          // Plateaus come where a few ids must learn to interact, and steps are cheap there.
+          .plateau_patience =
+              std::min<int64_t>(2400 * 12 / std::max<int64_t>(features, 12) / steps, 30),
           .unvalidated_epochs = std::clamp<int64_t>(300 / steps, 1, 20)};
 }
 

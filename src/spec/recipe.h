@@ -13,8 +13,10 @@ struct DataFacts {
   bool is_table = false;      ///< The user's own columns, and not Criteo's.
   int64_t training_rows = 0;  ///< 0 until the data is open.
   int64_t resumed_batch = 0;  ///< The global batch of the checkpoint that the run goes on from.
-  std::vector<bool> lists;    ///< Which sparse features are lists, in a table.
-  bool has_expanded_bags = false;  ///< Known only if an option about bags was given.
+  std::optional<bool> resumed_averages;  ///< As TrainingState::has_averages() of that checkpoint.
+  std::vector<bool> lists;               ///< Which sparse features are lists, in a table.
+  bool has_expanded_bags = false;        ///< Known only if an option about bags was given.
+  std::optional<Labels> labels;          ///< Of a table.
 };
 
 struct Recipe {
@@ -23,14 +25,17 @@ struct Recipe {
   LayerSizes hidden_layers;
   int64_t dcn_layers;
   int64_t dcn_rank;
+  Normalization normalization;
   float initial_bound;
   double dropout;
   double embedding_regularizer;
   OptimizerKind optimizer;
   double learning_rate;
   int64_t global_batch;
+  int64_t min_count_with_statistic;  ///< A statistic serves a rare id better than a row does.
   int64_t most_epochs;
   int64_t patience;            ///< Epochs without a better validation that end the run.
+  int64_t plateau_patience;    ///< The same while they are no worse either.
   int64_t unvalidated_epochs;  ///< Where there is nothing to choose by.
 };
 

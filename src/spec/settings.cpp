@@ -36,14 +36,14 @@ std::vector<T> column_of(const EmbeddingConfig& embedding, T FeatureConfig::* fi
   return values;
 }
 
-ModelConfig default_model(const ModelOptions& options, const Schema& schema) {
+ModelConfig default_model(const ModelOptions& options, const Schema& schema, const Labels& labels) {
   const auto dense_layers = options.network[&ModelConfig::dense_layers];
   const int64_t dim = options.embedding_dim.value_or(dense_layers ? dense_layers->back() : 64);
   ModelConfig model{.dense_features = std::ssize(schema.dense),
-                    .labels = std::ssize(schema.labels),
+                    .labels = labels,
                     .embedding = {.dim = dim},
                     .dense_layers = {512, 256, dim},
-                    .over_layers = {512, 512, 256, std::ssize(schema.labels)},
+                    .over_layers = {512, 512, 256, labels.outputs()},
                     .dcn_layers = 3,
                     .dcn_rank = 512,
                     .branch1_layers = {2048, 2048},
@@ -52,18 +52,22 @@ ModelConfig default_model(const ModelOptions& options, const Schema& schema) {
   return model;
 }
 
-ModelConfig recipe_model(const ModelOptions& options, const Schema& schema, const Recipe& recipe) {
+ModelConfig recipe_model(const ModelOptions& options, const Schema& schema, const Labels& labels,
+                         const Recipe& recipe) {
   ModelOptions sized = options;
   if (!sized.embedding_dim && !sized.network[&ModelConfig::dense_layers])
     sized.embedding_dim = recipe.embedding_dim;
-  ModelConfig model = default_model(sized, schema);
+  ModelConfig model = default_model(sized, schema, labels);
   model.dense_layers = {recipe.dense_width, model.embedding.dim};
   model.over_layers = recipe.hidden_layers;
-  model.over_layers.push_back(model.labels);
+  model.over_layers.push_back(labels.outputs());
   model.interaction = InteractionType::kDcn;
   model.dcn_layers = recipe.dcn_layers;
   model.dcn_rank = recipe.dcn_rank;
   model.dcn_structure = DcnStructure::kParallel;
+  model.normalization = recipe.normalization;
+  if (labels.size() > 1) model.multi_task = MultiTask::kTowers;
+  model.starts_at_rates = true;
   for (FeatureConfig& table : model.embedding.features) table.initial_bound = recipe.initial_bound;
   return model;
 }
@@ -149,9 +153,11 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
         "The saved model gives ids their rows by vocabularies, which fix its table sizes. "
         "Leave out --num_embeddings and --num_embeddings_per_feature.");
   }
-  settings.model = saved != nullptr ? saved->model : default_model(options.model, schema);
+  const Labels labels = facts.labels.value_or(Labels(schema.labels));
+  settings.model = saved != nullptr ? saved->model : default_model(options.model, schema, labels);
+  settings.model.labels = labels;
   if (saved == nullptr && recipe != nullptr)
-    settings.model = recipe_model(options.model, schema, *recipe);
+    settings.model = recipe_model(options.model, schema, labels, *recipe);
   for (size_t table = 0; saved == nullptr && table < facts.lists.size(); ++table) {
     if (facts.lists[table]) settings.model.embedding.features[table].pooling = Pooling::kMean;
   }
@@ -169,6 +175,8 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
       table.rows = settings.fits_vocabularies ? 1 : kRandomDataTableRows;
     }
   }
+  settings.may_choose_statistics = recipe != nullptr && settings.fits_vocabularies &&
+                                   !options.init_from && options.data.id_statistics != false;
   check_model_config(settings.model);
 }
 
@@ -190,6 +198,7 @@ void resolve_optimizer(const OptimizerOptions& given, const Recipe* recipe, Sett
       static_cast<float>(given.dropout.value_or(recipe != nullptr ? recipe->dropout : 0));
   settings.embedding_regularizer = static_cast<float>(
       given.embedding_regularizer.value_or(recipe != nullptr ? recipe->embedding_regularizer : 0));
+  settings.averages_weights = given.average_weights.value_or(recipe != nullptr);
   settings.optimizer = {kind, static_cast<float>(given.epsilon.value_or(1e-8))};
   double default_rate = kind == OptimizerKind::kSgd ? 1 : 0.01;
   if (kind == OptimizerKind::kAdam) default_rate = 0.001;
@@ -225,20 +234,26 @@ void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Rec
         settings.has_validation && loop.evaluate_on_epoch_end && loop.limit_val_batches != 0;
     settings.epochs = can_choose ? recipe->most_epochs : recipe->unvalidated_epochs;
     settings.patience = can_choose ? recipe->patience : 0;
+    settings.plateau_patience = recipe->plateau_patience;
   }
   settings.global_batch = recipe != nullptr ? recipe->global_batch : loop.batch_size * ranks;
   settings.global_test_batch =
       loop.test_batch_size ? *loop.test_batch_size * ranks : settings.global_batch;
   settings.min_count = data.min_count.value_or(settings.min_count);
+  settings.min_count_with_statistic = data.min_count.value_or(
+      recipe != nullptr ? recipe->min_count_with_statistic : settings.min_count);
   if (loop.validation_auroc) settings.target = {"auroc", *loop.validation_auroc};
 }
 
 void check_sources(const TrainOptions& options, const Settings& settings) {
   const DataOptions& data = options.data;
-  if (data.undersampling_rate < 1 && settings.model.labels > 1) {
+  const Labels& labels = settings.model.labels;
+  if (data.undersampling_rate < 1 && labels.size() > 1) {
     throw OptionError("--undersampling_rate needs a single label, and there are {}. Leave it out.",
-                      settings.model.labels);
+                      labels.size());
   }
+  if (data.undersampling_rate < 1 && (!labels.are_all_binary() || labels[0].label.is_soft))
+    throw OptionError("--undersampling_rate needs a label of 0 or 1. Leave it out.");
   if (data.is_text() + !!data.npy_directory + !!data.npz_directory + !!data.binary_path > 1) {
     throw OptionError(
         "--in_memory_binary_criteo_path, --synthetic_multi_hot_criteo_path and --binary_path each "
@@ -269,6 +284,21 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
         "--validation_auroc could never stop this run, which does not validate. Give --val_data, "
         "and do not switch validation off.");
   }
+  bool has_auc = false;
+  for (int64_t i = 0; i < labels.size(); ++i) has_auc |= labels[i].label.kind == TaskKind::kBinary;
+  if (loop.validation_auroc && !has_auc)
+    throw OptionError("--validation_auroc needs a binary label, and there is none. Leave it out.");
+  if (!loop.time_budget) return;
+  if (!validates || !loop.evaluate_on_epoch_end || loop.epochs == 0) {
+    throw OptionError(
+        "--time_budget compares models on validation rows, and this run does not train and "
+        "validate. Give --val_data or --val_fraction, and leave both switched on.");
+  }
+  if (options.init_from || options.output.resume || options.output.checkpoint_every > 0) {
+    throw OptionError(
+        "--time_budget trains new models by the clock, so it cannot go with --init_from, --resume "
+        "or --checkpoint_every. Leave one of them out.");
+  }
 }
 
 }  // namespace
@@ -292,6 +322,12 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
     const int64_t wanted = suited.global_batch;
     suited = recipe_for(schema, facts.training_rows, facts.resumed_batch);
     suited.global_batch = wanted;
+    if (!facts.resumed_averages.has_value()) {
+      // The checkpoint's release had these defaults for data of every size.
+      suited.dropout = 0.1;
+      suited.embedding_regularizer = 0.25 / facts.resumed_batch;
+      suited.plateau_patience = 0;
+    }
   }
   const Recipe* recipe = follows_recipe(options, saved, facts.is_table) ? &suited : nullptr;
   // With one of TorchRec's networks, the model and its optimiser are the reference's.
@@ -310,6 +346,9 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
   resolve_model(options, schema, saved, facts, model_recipe, settings);
   resolve_optimizer(options.optimizer, model_recipe, settings);
   resolve_loop(options, facts, recipe, ranks, settings);
+  // A checkpoint goes on as it began.
+  if (facts.resumed_batch > 0 && !options.optimizer.average_weights)
+    settings.averages_weights = facts.resumed_averages.value_or(false);
   // Expanded bags depend on the tables' sizes.
   settings.extends_vocabularies = saved != nullptr && !saved->vocabulary_file.empty() &&
                                   settings.epochs > 0 && !settings.model.embedding.expands_ids();

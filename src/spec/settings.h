@@ -28,12 +28,17 @@ struct Settings {
   int64_t epochs = 1;
   /// Above 0, the best epoch is kept, and this many that are no better end the run.
   int64_t patience = 0;
-  bool holds_out = false;  ///< Whether validation rows are taken from the training data.
+  int64_t plateau_patience = 0;  ///< Stands in for that, if it is more, while they are no worse.
+  bool holds_out = false;        ///< Whether validation rows are taken from the training data.
   bool has_validation = false;
   bool extends_vocabularies = false;
   int64_t min_count = 5;
+  int64_t min_count_with_statistic = 5;  ///< For a feature that has an id statistic of its own.
   float dropout = 0;
   float embedding_regularizer = 0;
+  bool averages_weights = false;
+  bool may_choose_statistics = false;  ///< For a new model. A saved one keeps its own.
+  bool checks_health = true;
   double clip_grad_norm = 0;
   std::optional<double> rate_change_point;  ///< The share of the first epoch before the change.
   /// A validation with this much of the named figure ends the run.

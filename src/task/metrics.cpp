@@ -12,7 +12,14 @@ std::optional<double> Metrics::operator[](std::string_view name) const {
 
 Metrics Metrics::of_labels(std::vector<Metrics> labels) {
   if (labels.size() == 1) return std::move(labels[0]);
-  Metrics all{.samples = labels[0].samples, .figures = labels[0].figures};
+  Metrics all;
+  for (const Metrics& label : labels) {
+    all.samples = std::max(all.samples, label.samples);
+    for (const Figure& figure : label.figures) {
+      if (std::ranges::count(all.figures, figure.name, &Figure::name) == 0)
+        all.figures.push_back(figure);
+    }
+  }
   for (Figure& figure : all.figures) {
     double sum = 0;
     int defined = 0;
@@ -43,6 +50,18 @@ std::string Metrics::to_text() const {
   nlohmann::ordered_json record;
   add_to(record);
   return record.dump(2) + "\n";
+}
+
+double variance_of_mean_difference(const std::vector<double>& a, const std::vector<double>& b) {
+  double sum = 0;
+  double squares = 0;
+  for (size_t i = 0; i < a.size(); ++i) {
+    sum += a[i] - b[i];
+    squares += (a[i] - b[i]) * (a[i] - b[i]);
+  }
+  const auto count = static_cast<double>(a.size());
+  // One row says nothing of the spread, which is then taken as the widest.
+  return count < 2 ? 1 : std::max(0.0, squares - sum * sum / count) / (count - 1) / count;
 }
 
 }  // namespace hotrow

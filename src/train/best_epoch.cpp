@@ -2,22 +2,15 @@
 
 #include <fmt/format.h>
 
-#include "inputs/host_parsing.h"
 #include "saved/atomic_directory.h"
 #include "train/evaluation.h"
 
 namespace hotrow {
 
-BestEpoch::BestEpoch(const Run& run, const Path& start)
-    : run_(run), is_temporary_(!run.settings.output.directory) {
-  Job& job = run.job;
-  if (is_temporary_) {
-    if (std::ssize(job.neighbours()) < job.ranks()) return;
-    if (job.is_leader())
-      temporary_ = PartialDirectory::temporary(cache_directory(run.settings.data));
-    directory_ =
-        job.broadcast(temporary_ ? temporary_->path() : "", "a directory for the best epoch");
-    directory_ /= Checkpoints::kBestName;
+BestEpoch::BestEpoch(const Run& run, const Path& start) : run_(run) {
+  if (!run.settings.output.directory) {
+    const Path& scratch = temporary_.emplace(run.settings, run.job).path();
+    if (!scratch.empty()) directory_ = scratch / Checkpoints::kBestName;
     return;
   }
   directory_ = run.output.path_of(Checkpoints::kDirectoryName) / Checkpoints::kBestName;
@@ -72,8 +65,8 @@ void BestEpoch::resume_from(const Path& checkpoint) {
 
 void BestEpoch::offer(int64_t epochs, const TrainSummary& summary) {
   const Metrics& val = *summary.val;
-  const Task::Standing standing = run_.task().standing(val);
-  if (epochs_ > 0 && (epochs <= epochs_ || !run_.task().is_better(standing, standing_))) return;
+  const Labels::Standing standing = run_.labels().standing(val);
+  if (epochs_ > 0 && (epochs <= epochs_ || !Labels::is_better(standing, standing_))) return;
   epochs_ = epochs;
   standing_ = standing;
   metrics_ = summary.val;
@@ -83,9 +76,19 @@ void BestEpoch::offer(int64_t epochs, const TrainSummary& summary) {
                             {"best_score", fmt::to_string(standing.score)},
                             {"best_loss", fmt::to_string(standing.loss)},
                             {"val_samples", fmt::to_string(val.samples)}});
-  save_model(directory_, run_.work.model, *run_.work.stream, run_.ids, std::move(manifest),
-             run_.job);
+  save_weights(run_, directory_, std::move(manifest));
   run_.job.barrier("the best epoch's weights");
+}
+
+bool BestEpoch::is_out_of_patience(int64_t epochs, const Metrics& val) const {
+  // Results that get worse show overfitting, which will not pass. Flat ones may improve again, once
+  // the embeddings have grown enough to interact.
+  constexpr double kRisenLoss = 1.01;
+  constexpr double kFallenScore = 0.005;
+  const Settings& settings = run_.settings;
+  const auto [score, loss] = run_.labels().standing(val);
+  const bool is_flat = loss < kRisenLoss * standing_.loss || score > standing_.score - kFallenScore;
+  return epochs - epochs_ >= std::max(settings.patience, is_flat ? settings.plateau_patience : 0);
 }
 
 void BestEpoch::restore(int64_t epochs, TrainSummary& summary) {
@@ -105,7 +108,7 @@ void BestEpoch::restore(int64_t epochs, TrainSummary& summary) {
   run_.job.barrier("the best epoch's weights");
   if (metrics_) {
     summary.val = metrics_;
-    return run_.task().print(*metrics_, "val", run_.console);
+    return run_.labels().print(*metrics_, "val", run_.console);
   }
   const Evaluation result = evaluate(run_, run_.inputs.val, "val");
   summary.val = result.metrics;
@@ -113,7 +116,7 @@ void BestEpoch::restore(int64_t epochs, TrainSummary& summary) {
 }
 
 void BestEpoch::remove() const {
-  if (is_temporary_ || !run_.job.is_leader()) return;
+  if (temporary_ || !run_.job.is_leader()) return;
   remove_whole_directory(directory_);
   std::error_code not_empty;
   std::filesystem::remove(directory_.parent_path(), not_empty);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/partial_path.h"
 #include "train/run.h"
+#include "train/shared_scratch.h"
 
 namespace hotrow {
 
@@ -11,15 +11,15 @@ class BestEpoch {
  public:
   /// `start` is the directory of the checkpoint, if the run is resumed.
   BestEpoch(const Run& run, const Path& start);
+  /// Keeps the weights in this directory, which the caller removes.
+  BestEpoch(const Path& directory, const Run& run) : run_(run), directory_(directory) {}
 
   /// Empty until there is a best epoch.
   Path directory() const { return epochs_ > 0 ? directory_ : Path(); }
 
   /// After `epochs` whole epochs, with their validation in `summary`.
   void offer(int64_t epochs, const TrainSummary& summary);
-  bool is_out_of_patience(int64_t epochs) const {
-    return epochs - epochs_ >= run_.settings.patience;
-  }
+  bool is_out_of_patience(int64_t epochs, const Metrics& val) const;
   /// Puts its weights back in the model, and its figures in `summary`.
   void restore(int64_t epochs, TrainSummary& summary);
   /// Of a run that no checkpoint can continue.
@@ -30,10 +30,9 @@ class BestEpoch {
 
   const Run& run_;
   Path directory_;  ///< Empty where the ranks share none.
-  bool is_temporary_;
-  std::unique_ptr<PartialDirectory> temporary_;  ///< On rank 0.
+  std::optional<SharedScratch> temporary_;
   int64_t epochs_ = 0;
-  Task::Standing standing_;
+  Labels::Standing standing_;
   std::optional<Metrics> metrics_;  ///< Empty if an earlier run measured them.
 };
 

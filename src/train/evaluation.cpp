@@ -8,7 +8,7 @@ Evaluation score_batches(const Run& run, const Pass& pass, const std::string& sp
   Model& model = run.work.model;
   Stream& stream = *run.work.stream;
   ProgressBar bar(run.console, fmt::format("Evaluating {} set", split));
-  const auto scores = run.task().tally(pass.data->schema().labels);
+  LabelTallies scores(run.labels(), run.settings.loop.ranking_cutoff);
   int64_t done = 0;
   while (const LoadedBatch* batch = loader.next()) {
     if (const int signal = run.console.stop_signal(batch->stop_signal))
@@ -21,21 +21,45 @@ Evaluation score_batches(const Run& run, const Pass& pass, const std::string& sp
       throw Error(
           "The model scores row {} of the {} set as {}. Its weights or that row's dense values are "
           "too large: lower --learning_rate, or check the row.",
-          done * pass.batch_size + slice.first + (bad - logits.begin()) / model.config().labels + 1,
+          done * pass.batch_size + slice.first + (bad - logits.begin()) / run.labels().outputs() +
+              1,
           split, *bad);
     }
-    scores->add(logits, batch->host);
+    scores.add(logits, batch->host);
     ++done;
     if (bar.is_due()) bar.show(done, pass.batches());
   }
   for (const std::string& note : stream.take_notes()) run.console.say("Note: {}", note);
   run.job.now_doing("evaluating");
-  const Metrics metrics = scores->metrics(run.job);
-  run.task().print(metrics, split, run.console);
+  const Metrics metrics = scores.metrics(run.job);
+  run.labels().print(metrics, split, run.console);
   return {metrics};
 }
 
 }  // namespace
+
+std::optional<ScoredRows> score_rows(const Run& run, const Pass& pass, int& stop_signal) {
+  Model& model = run.work.model;
+  Stream& stream = *run.work.stream;
+  Loader loader = evaluation_loader(run, pass);
+  ScoredRows rows;
+  run.job.guard([&] {
+    while (const LoadedBatch* batch = loader.next()) {
+      stop_signal = run.console.stop_signal(batch->stop_signal);
+      if (stop_signal != 0) break;
+      model.predict(stream, batch->device);
+      const std::vector<float> logits = model.logits(stream, batch->host.rows);
+      rows.outputs.insert(rows.outputs.end(), logits.begin(), logits.end());
+      rows.labels.insert(rows.labels.end(), batch->host.labels.begin(), batch->host.labels.end());
+    }
+  });
+  for (const std::string& note : stream.take_notes()) run.console.say("Note: {}", note);
+  if (stop_signal != 0) return std::nullopt;
+  rows.outputs = run.job.concatenate(std::move(rows.outputs), "the ranks' scores");
+  rows.labels = run.job.concatenate(std::move(rows.labels), "the ranks' scores");
+  if (first_not_finite(rows.outputs) != rows.outputs.end()) return std::nullopt;
+  return rows;
+}
 
 Evaluation evaluate(const Run& run, const Pass& pass, const std::string& split) {
   run.job.now_doing("evaluating", Progress::kSteps);

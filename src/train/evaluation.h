@@ -13,4 +13,8 @@ struct Evaluation {
 /// or "test". It changes nothing that training depends on.
 Evaluation evaluate(const Run& run, const Pass& pass, const std::string& split);
 
+/// The outputs of the pass on all ranks, in an order that depends only on the pass and the ranks.
+/// Empty on all or on none: if an output is not finite, or after a signal, which it sets.
+std::optional<ScoredRows> score_rows(const Run& run, const Pass& pass, int& stop_signal);
+
 }  // namespace hotrow

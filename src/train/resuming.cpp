@@ -26,7 +26,7 @@ std::map<std::string, std::string> options_that_matter(const GivenOptions& given
       "batch_size", "seed", "shuffle_training_set", "optimizer", "adagrad", "learning_rate", "eps",
       "clip_grad_norm", "dropout", "embedding_regularizer", "lr_warmup_steps", "lr_decay_start",
       "lr_decay_steps", "change_lr", "lr_change_point", "lr_after_change_point", "precision",
-      "allow_tf32", "embedding_dtype", "undersampling_rate",
+      "allow_tf32", "embedding_dtype", "undersampling_rate", "average_weights",
       // Where the run is placed changes only rounding.
       "device", "threads", "nproc_per_node", "dist_timeout", "sharding", "fsdp", "memory_budget",
       "fit", "spill_dir", "cache_dir",
@@ -35,7 +35,7 @@ std::map<std::string, std::string> options_that_matter(const GivenOptions& given
       "keep_checkpoints", "resume", "tensorboard", "print_progress", "print_lr",
       "print_sharding_plan", "throughput_check_freq_within_epoch", "feature_worth", "profile",
       "profile_dir", "log_params", "collect_multi_hot_freqs_stats", "mmap_mode", "pin_memory",
-      "shuffle_batches"};
+      "shuffle_batches", "ranking_cutoff"};
   std::map<std::string, std::string> options;
   for (const auto& [name, values] : given) {
     if (!others.contains(name)) options[name] = fmt::format("{}", fmt::join(values, " "));
@@ -61,6 +61,7 @@ TrainingState describe_settings(const Run& run) {
   return {.global_batch = run.settings.global_batch,
           .fixed = {{"the optimiser", name_of(run.settings.optimizer.kind)},
                     {"--undersampling_rate", fmt::to_string(run.settings.data.undersampling_rate)},
+                    {TrainingState::kAveraging, fmt::to_string(settings.averages_weights)},
                     {"--seed", fmt::to_string(run.settings.loop.seed)},
                     {"--shuffle_training_set", fmt::to_string(run.settings.shuffle)},
                     {"the number of training rows",

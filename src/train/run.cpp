@@ -29,6 +29,9 @@ void announce_model(const Run& run) {
                   format_count(dense), model.embedding.features.size(),
                   format_count(model.embedding.total_rows()), model.embedding.dim,
                   further_tables(run));
+  if (model.has_towers())
+    run.console.say("Each label has a tower of its own (--multi_task {}).",
+                    name_of(model.multi_task));
   run.console.say("Memory{}: {}", run.job.is_alone() ? "" : " on rank 0", describe(plan));
   if (run.settings.epochs == 0) {
     return run.console.say("Training: none{}",
@@ -79,7 +82,9 @@ void note_other_inputs(const Run& run, const Manifest& saved) {
 
 }  // namespace
 
-Loader evaluation_loader(const Run& run, const Pass& pass) {
+Loader evaluation_loader(const Run& run, Pass pass) {
+  if (const IdStatistics* statistics = run.inputs.statistics.get())
+    pass.add_inputs = [statistics](auto /*rows*/, Batch& batch) { statistics->add_inputs(batch); };
   return {run.job,
           run.work.evaluation_batches,
           *run.work.stream,
@@ -114,6 +119,14 @@ Manifest describe_training(const Run& run, const TrainSummary& summary) {
           .id_numbering = form.id_numbering,
           .bag_sizes = form.bag_sizes,
           .usual_values = run.usual_values};
+}
+
+void save_weights(const Run& run, const Path& directory, Manifest manifest) {
+  std::optional<HeldFile> id_values = run.inputs.id_values;
+  // A model that took no step keeps the numbering that it was trained on.
+  if (manifest.id_numbering != run.inputs.splits.first().id_numbering()) id_values.reset();
+  save_model(directory, run.work.model, *run.work.stream, run.ids, std::move(manifest), run.job,
+             {.id_values = std::move(id_values), .statistics = run.inputs.statistics.get()});
 }
 
 void announce(const Run& run) {

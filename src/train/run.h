@@ -27,14 +27,20 @@ struct Run {
   RunDetails& details;
   const UsualColumns& usual_values;
 
-  const Task& task() const { return *settings.model.task; }
+  /// Training ends once `since_start` gets here.
+  std::optional<double> deadline;
+
+  const Labels& labels() const { return settings.model.labels; }
 };
 
 /// Takes the pass in order, through the buffers of evaluation.
-Loader evaluation_loader(const Run& run, const Pass& pass);
+Loader evaluation_loader(const Run& run, Pass pass);
 
 /// What a manifest says of the data and the training.
 Manifest describe_training(const Run& run, const TrainSummary& summary);
+
+/// Saves the model as it is now. All ranks call it.
+void save_weights(const Run& run, const Path& directory, Manifest manifest);
 
 /// Says what will run, and what in the options or the saved model does not fit the data.
 void announce(const Run& run);

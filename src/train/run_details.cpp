@@ -11,14 +11,19 @@ namespace {
 
 constexpr double kSecondsBetweenDetails = 5;
 
-nlohmann::json bands_of(const std::optional<Metrics>& metrics) {
+nlohmann::json bands_of(const std::optional<Metrics>& metrics, const Labels& tasks) {
   nlohmann::json labels = nlohmann::json::array();
   if (!metrics) return labels;
-  for (const Metrics& one : metrics->labels.empty() ? std::vector{*metrics} : metrics->labels) {
+  for (const Metrics& one : metrics->each_label()) {
     nlohmann::json bands = nlohmann::json::array();
     for (const ScoreBand& band : one.bands)
-      bands.push_back({band.rows, band.positives, band.probability_sum});
-    labels.push_back({{"label", one.label}, {"bands", bands}});
+      bands.push_back({band.rows, band.label_sum, band.prediction_sum});
+    nlohmann::ordered_json figures;
+    one.add_to(figures);
+    labels.push_back({{"label", one.label},
+                      {"task", name_of(tasks[std::ssize(labels)].label.kind)},
+                      {"figures", figures},
+                      {"bands", bands}});
   }
   return labels;
 }
@@ -87,8 +92,9 @@ void RunDetails::write(const Run& run, const TrainSummary& summary) {
       {"ranks", ranks},
       {"tables", tables_json(run, summary.device)},
       {"step_seconds", run.profile.seconds_per_step()},
-      {"val_bands", bands_of(summary.val ? summary.val : val_)},
-      {"test_bands", bands_of(summary.test)},
+      {"val_bands", bands_of(summary.val ? summary.val : val_, run.labels())},
+      {"test_bands", bands_of(summary.test, run.labels())},
+      {"worth_metric", run.labels().score_name()},
       {"feature_worth", worth},
       {"feature_worth_error", worth_errors},
       {"warnings", summary.warnings.empty() ? run.console.warnings() : summary.warnings}};

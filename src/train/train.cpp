@@ -9,6 +9,7 @@
 #include "base/partial_path.h"
 #include "base/text.h"
 #include "inputs/host_parsing.h"
+#include "inputs/statistics_inputs.h"
 #include "options/agreement.h"
 #include "options/presets.h"
 #include "plan/placement_report.h"
@@ -19,6 +20,7 @@
 #include "train/evaluation.h"
 #include "train/health/usual_values.h"
 #include "train/resuming.h"
+#include "train/search.h"
 #include "train/training_loop.h"
 
 namespace hotrow {
@@ -47,15 +49,6 @@ void set_weights(const Run& run, const std::optional<StartingPoint>& start) {
   }
 }
 
-void save_weights(const Run& run, const Path& directory, const TrainSummary& summary) {
-  Manifest manifest = describe_training(run, summary);
-  std::optional<HeldFile> id_values = run.inputs.id_values;
-  // A model that took no step keeps the numbering that it was trained on.
-  if (manifest.id_numbering != run.inputs.splits.first().id_numbering()) id_values.reset();
-  save_model(directory, run.work.model, *run.work.stream, run.ids, std::move(manifest), run.job,
-             {.id_values = std::move(id_values)});
-}
-
 void save(const Run& run, const TrainSummary& summary) {
   const OutputOptions& options = run.settings.output;
   if (!options.directory) return run.console.say("No model was saved: --output_dir keeps one.");
@@ -66,7 +59,7 @@ void save(const Run& run, const TrainSummary& summary) {
     if (exists) run.console.say("Note: {} is from an earlier run.", directory.native());
     return;
   }
-  save_weights(run, directory, summary);
+  save_weights(run, directory, describe_training(run, summary));
   if (!options.is_scratch) run.console.say("Saved the model to {}", directory.native());
 }
 
@@ -94,7 +87,7 @@ template <class Kind>
     throw;
   }
   summary.steps = state.step;
-  save_weights(run, directory, summary);
+  save_weights(run, directory, describe_training(run, summary));
   throw Kind("{} The weights after step {} are in {}, which --init_from takes.", error.what(),
              state.step, directory.native());
 }
@@ -149,7 +142,7 @@ void finish(const Run& run, TrainSummary& summary) {
     if (summary.test) report_test(run, {summary.steps, epochs}, *summary.test);
   }
   run.details.write(run, summary);
-  run.output.write_summary(summary, run.task());
+  run.output.write_summary(summary, run.labels());
   for (const int signal : run.job.value_of_each(Job::stop_signal.load(), "the end of the run"))
     summary.stop_signal = std::max(summary.stop_signal, signal);
   if (summary.stop_signal != 0)
@@ -171,7 +164,10 @@ struct SignalsTaken {
   ~SignalsTaken() { Job::takes_signals = false; }
 };
 
-void train_workspace(const Run& run, Start& start, TrainSummary& summary) {
+/// `work` is the run's own, which --time_budget replaces.
+void train_workspace(const Run& run, RunSetup& setup, std::unique_ptr<Workspace>& work,
+                     const Search::MakeWorkspace& make_workspace, TrainSummary& summary) {
+  Start& start = setup.start;
   run.details.gather(run);
   summary.memory = memory_of_all_ranks(run.details.memory());
   summary.flops_per_sample = run.work.model.flops_per_sample();
@@ -194,10 +190,22 @@ void train_workspace(const Run& run, Start& start, TrainSummary& summary) {
   const SignalsTaken signals;
   std::optional<BestEpoch> best;
   if (run.settings.patience > 0) best.emplace(run, start.model ? start.model->path() : Path());
+  const Stopwatch training;
   train_or_keep_progress(run, best ? &*best : nullptr, summary);
   const bool has_checkpoints = run.settings.output.checkpoint_every > 0 || run.resumed != nullptr ||
                                summary.stop_signal != 0;
-  finish(run, summary);
+  std::optional<Search> search;
+  if (run.settings.loop.time_budget && summary.stop_signal == 0 && !summary.stopped_early) {
+    search.emplace(run, summary, training.seconds());
+    work.reset();
+  }
+  const Run last = search ? search->finish(make_workspace, summary) : run;
+  if (summary.stop_signal == 0) {
+    count_held_out_rows(*setup.inputs, run.settings, setup.table ? &*setup.table : nullptr, run.job,
+                        run.console);
+  }
+  if (run.inputs.statistics) summary.statistics_bytes = run.inputs.statistics->bytes();
+  finish(last, summary);
   if (best && !has_checkpoints) best->remove();
   run.job.finish();
 }
@@ -220,12 +228,9 @@ TrainSummary introduce(const TrainOptions& options, const Device& device, Job& j
   return summary;
 }
 
-WorkspaceShape shape_of(const RunSetup& setup, const Device& device, const Job& job) {
-  return shape_of(setup.settings, device.precision, &*setup.inputs, job.ranks());
-}
-
-TableRoom room_of(const RunSetup& setup, const Device& device, Job& job) {
-  return measure_room(job, *device.backend, shape_of(setup, device, job), setup.settings.ranks,
+TableRoom room_of(const Settings& settings, const Inputs& inputs, const Device& device, Job& job) {
+  return measure_room(job, *device.backend,
+                      shape_of(settings, device.precision, &inputs, job.ranks()), settings.ranks,
                       memory_of_rank(*device.backend, job));
 }
 
@@ -245,12 +250,13 @@ UsualColumns usual_values_of(const RunSetup& setup, const IdMap& ids, Console& c
   return measure_usual_values(setup.inputs->splits, table, ids);
 }
 
-auto make_workspace(const RunSetup& setup, const Device& device, Collectives* collectives, Job& job,
-                    Console& console) {
-  const WorkspaceShape shape = shape_of(setup, device, job);
+auto make_workspace(const Settings& settings, const Inputs& inputs, const Device& device,
+                    Collectives* collectives, Job& job, Console& console) {
+  const WorkspaceShape shape = shape_of(settings, device.precision, &inputs, job.ranks());
   Placement placement = with_spill_directory(
-      room_of(setup, device, job).place(*device.backend, shape, job.rank()), setup.settings.data);
-  const Placement roomy = roomy_placement(shape, setup.settings.ranks, job.rank(), job.hosts());
+      room_of(settings, inputs, device, job).place(*device.backend, shape, job.rank()),
+      settings.data);
+  const Placement roomy = roomy_placement(shape, settings.ranks, job.rank(), job.hosts());
   if (!std::ranges::equal(placement.groups, roomy.groups, {}, &GroupPlacement::plan,
                           &GroupPlacement::plan)) {
     console.say(
@@ -273,6 +279,10 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
                    resumed ? std::optional(resumed->metrics_bytes) : std::nullopt,
                    resumed ? resumed->step.step : 0);
 
+  if (settings.loop.time_budget && !settings.output.directory &&
+      std::ssize(job.neighbours()) < job.ranks())
+    throw OptionError("--time_budget on several hosts keeps its models in --output_dir. Give one.");
+
   // Parsing can take long, so weights that cannot fit are refused before it.
   Backend& backend = *device.backend;
   place_model(job, backend, shape_of(settings, device.precision), settings.ranks,
@@ -290,7 +300,7 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   const double seconds_connecting = connecting.seconds();
   IdMap ids = job.guard([&] {
     return setup.choose_tables(setup.inputs->splits.train.get(), backend,
-                               [&] { return room_of(setup, device, job); });
+                               [&] { return room_of(settings, *setup.inputs, device, job); });
   });
   if (setup.table && job.is_leader()) setup.table->name_ids(ids);
   const UsualColumns usual_values = job.guard(
@@ -298,8 +308,10 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
   summary.seconds_preparing_data = preparing.seconds() - seconds_connecting;
 
   job.now_doing("setting up its device");
-  const auto work =
-      job.guard([&] { return make_workspace(setup, device, collectives.get(), job, console); });
+  const Search::MakeWorkspace make = [&](const Settings& own, Console& told) {
+    return make_workspace(own, *setup.inputs, device, collectives.get(), job, told);
+  };
+  auto work = job.guard([&] { return make(settings, console); });
   Profile profile;
   if (settings.output.profile || settings.output.is_kept())
     work->stream = make_profiled_stream(std::move(work->stream), profile);
@@ -317,8 +329,9 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
                 .resumed = resumed ? &*resumed : nullptr,
                 .script = *script,
                 .details = details,
-                .usual_values = usual_values};
-  job.guard([&] { train_workspace(run, setup.start, summary); });
+                .usual_values = usual_values,
+                .deadline = Search::first_deadline(settings)};
+  job.guard([&] { train_workspace(run, setup, work, make, summary); });
   return summary;
 }
 

@@ -19,6 +19,7 @@ namespace {
 constexpr int64_t kWarmUpSteps = 2;
 /// Reading the loss waits for the device, so it is not done on every step.
 constexpr double kSecondsBetweenChecks = 0.1;
+constexpr int64_t kStepsBetweenDeadlineChecks = 16;
 constexpr int64_t kRecordsPerEpoch = 100;
 constexpr int64_t kFirstEarlyRecord = 128;
 
@@ -74,7 +75,8 @@ class TrainingLoop : private Run {
       run_epoch();
       if (settings.loop.evaluate_on_epoch_end && summary_.stop_signal == 0) validate();
       script.after_epoch(epoch_);
-      if (is_stopping() || !is_improving() || epoch_ + 1 == settings.epochs) break;
+      if (is_stopping() || !is_improving() || is_out_of_time_ || epoch_ + 1 == settings.epochs)
+        break;
     }
     if (step_ == first_step_ && summary_.stop_signal == 0 &&
         (step_ == 0 || settings.loop.evaluate_on_epoch_end))
@@ -110,7 +112,7 @@ class TrainingLoop : private Run {
     if (best_ == nullptr || !summary_.val) return true;
     summary_.steps = step_;
     pause([&] { best_->offer(epoch_ + 1, summary_); });
-    return !best_->is_out_of_patience(epoch_ + 1);
+    return !best_->is_out_of_patience(epoch_ + 1, *summary_.val);
   }
 
   void run_epoch() {
@@ -134,8 +136,10 @@ class TrainingLoop : private Run {
     // A checkpoint comes before its step's validation, so a resumed run starts with that.
     if (done_ > 0 && is_multiple(done_, settings.loop.validation_frequency))
       bar.discount(validate());
-    while (done_ < batches_ && !is_stopping()) {
+    while (done_ < batches_ && !is_stopping() && !is_out_of_time_) {
       take_step(loader, done_++);
+      check_deadline();
+      average_weights();
       report(done_);
       bar.discount(check_health());
       details.refresh(*this, summary_);
@@ -171,9 +175,9 @@ class TrainingLoop : private Run {
     state.metrics_bytes = summary_.val ? metrics_before_validation_ : output.settle_metrics();
     summary_.steps = step_;
     return taken + pause([&] {
-             const Path path =
-                 checkpoints_->save(work.model, stream_, ids, describe_training(*this, summary_),
-                                    state, best_ != nullptr ? best_->directory() : Path());
+             const Path path = checkpoints_->save(work.model, stream_, ids, inputs.statistics.get(),
+                                                  describe_training(*this, summary_), state,
+                                                  best_ != nullptr ? best_->directory() : Path());
              console.say("Saved a checkpoint to {}", path.native());
            });
   }
@@ -230,6 +234,25 @@ class TrainingLoop : private Run {
     summary_.val.reset();
     summary_.stop_signal = console.stop_signal(batch.stop_signal);
     if (row_counts_) row_counts_->add(batch.host);
+  }
+
+  void check_deadline() {
+    if (!deadline || step_ % kStepsBetweenDeadlineChecks != 0) return;
+    is_out_of_time_ = job.leader_says(since_start.seconds() >= *deadline, "the time budget");
+    if (is_out_of_time_) console.say("Stopping after step {}: --time_budget is used up.", step_);
+  }
+
+  /// An epoch ends with the averages as its weights, and the next goes on from those.
+  void average_weights() {
+    if (!settings.averages_weights) return;
+    const DenseParameters& dense = work.model.dense();
+    const bool is_last = done_ == batches_ || is_out_of_time_;
+    // The average reaches back half an epoch, and less while the weights still move fast.
+    const double reach = std::min(0.5 * batches_, 0.1 * step_);
+    const int64_t interval = std::clamp<int64_t>(batches_ / 32, 1, 8);
+    if (is_last || step_ % interval == 0)
+      dense.average(stream_, static_cast<float>(std::min(1.0, interval / reach)));
+    if (is_last) dense.adopt_averages(stream_);
   }
 
   bool is_recorded(int64_t done) const {
@@ -374,6 +397,7 @@ class TrainingLoop : private Run {
   Health health_;
   std::optional<RowCounts> row_counts_;
   bool logged_parameters_ = false;
+  bool is_out_of_time_ = false;
   std::optional<Checkpoints> checkpoints_;
   std::optional<TrainingState> described_;  ///< Once, since that reads the data.
   int64_t step_ = 0;

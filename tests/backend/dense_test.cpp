@@ -186,7 +186,10 @@ TEST_P(EveryBackend, LossIsTheMeanOverSamplesAndLabels) {
       StepState* state = to_device<StepState>({{.samples = 5, .loss_sum = 2, .loss_scale = 8}});
 
       stream().run(BeginStep{state, 0.25F});
-      stream().run(Loss{logits, to_device(labels), gradient, state, rows});
+      std::vector<LossTerm> terms(cols);
+      for (int32_t output = 0; LossTerm & term : terms) term.first_output = output++;
+      stream().run(Loss{logits, to_device(labels), gradient, state, rows, nullptr, 0,
+                        to_device(terms), cols});
       stream().run(EndStep{state, rows});
 
       const double scale = 8.0 / (rows * cols);

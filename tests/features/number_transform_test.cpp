@@ -16,8 +16,8 @@ TEST(NumberTransform, BucketsAreEvenButACommonValueHasItsOwn) {
   std::map<int64_t, int64_t> counts;
   for (const double value : values) ++counts[transform.bucket(value)];
   EXPECT_EQ(counts.extract(transform.bucket(0)).mapped(), 50'000);
-  EXPECT_GT(counts.size(), 150U);
-  for (const auto& [bucket, count] : counts) EXPECT_LT(count, 500) << bucket;
+  EXPECT_GT(counts.size(), 90U);
+  for (const auto& [bucket, count] : counts) EXPECT_LT(count, 600) << bucket;
 }
 
 TEST(NumberTransform, OddColumnsGiveFiniteValues) {

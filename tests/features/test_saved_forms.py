@@ -98,7 +98,6 @@ REFUSED = {
     "stray word": (with_cell(40, "price", "free"), 'line 42: column price: "free" is not a number'),
     "stray time": (with_cell(7, "seen", "soon"), 'line 9: column seen: "soon" is not a time'),
     "third label": (with_cell(99, "clicked", 2), 'line 101: column clicked: "2" is not a label'),
-    "no label": (with_cell(0, "clicked", None), "line 2: column clicked: the label is missing"),
     "rounded id": (with_cell(3, "user_id", "3.60288E+16"), "line 5: column user_id"),
     "short row": (CLEAN + "a,1\n", "line 302: it has 2 fields, and the header has 9"),
     "open quote": ("".join([*LINES[:9], '"open,1\n', *LINES[9:]]), "line 10: a quote opens"),
@@ -113,7 +112,7 @@ REFUSED = {
         "line 10: a quote opens",
     ),
     "one or a thousand": ("x;clicked\n5;0\n1.234;1\n", 'line 3: "1.234" may have a decimal mark'),
-    "counts for a label": ("x,clicked\n" + "1,0\n1,0\n2,1\n2,1\n3,2\n" * 9, "A label has two"),
+    "a stray label": (with_cell(7, "clicked", 2), "line 9: column clicked"),
     "same name twice": (CLEAN.replace("visits", "price", 1), "columns 4 and 5 are both named"),
     "long line": (
         CLEAN + "x" * 3_000_000,

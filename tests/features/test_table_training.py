@@ -86,7 +86,7 @@ def test_the_latest_rows_are_held_out_and_nothing_is_fitted_on_them(folder):
 def test_missing_has_a_row_of_its_own_and_rare_shares_one_with_unseen(folder):
     words = ["common"] * 200 + [None] * 200 + [f"rare{i // 2}" for i in range(200)]
     folder.write("train.csv", {"word": words, "clicked": [0, 1] * 100 + [1] * 200 + [0] * 200})
-    folder.train(f"{LABEL} --epochs 20 --val_fraction 0")
+    folder.train(f"{LABEL} --epochs 20 --val_fraction 0 --id_statistics=false")
     folder.write("new.csv", "word,other\ncommon,1\n,1\nrare3,1\nunseen,1\n")
     common, missing, rare, unseen = folder.scores("new.csv")
     assert rare == unseen < 0.1 < 0.3 < common < 0.7 < 0.9 < missing

@@ -152,7 +152,9 @@ def test_a_finite_loss_that_explodes_is_warned_of_once(tmp_path):
     assert "3 with adam" in warning
     rate = shop()["bought"].mean()
     entropy = -rate * np.log(rate) - (1 - rate) * np.log(1 - rate)
-    assert figure(r"label rate gives ([\d.]+\d)", warning) == pytest.approx(entropy, abs=1e-3)
+    assert figure(r"label rate or mean gives ([\d.]+\d)", warning) == pytest.approx(
+        entropy, abs=1e-3
+    )
 
 
 def test_a_loss_that_is_stuck_far_above_the_base_rate_is_warned_of(tmp_path):

@@ -1,5 +1,6 @@
 #include "model/config.h"
 
+#include "support/labels.h"
 #include "support/scratch.h"
 
 namespace hotrow {
@@ -62,7 +63,7 @@ TEST(ModelConfig, NamesSizesThatDoNotFitTogether) {
                  "no dense features and no tables");
   expect_refusal([](auto& c) { c.dense_layers = {9}; }, "ends in 9", "--embedding_dim is 8");
   expect_refusal([](auto& c) { c.over_layers = {1}; }, "needs a hidden layer");
-  expect_refusal([](auto& c) { c.labels = 2; }, "ends in 1", "512,256,2");
+  expect_refusal([](auto& c) { c.labels = binary_labels(2); }, "ends in 1", "512,256,2");
   expect_refusal([](auto& c) { c.embedding.features[0].rows = 4'294'967'290; },
                  "4,294,967,310 rows");
   expect_refusal(

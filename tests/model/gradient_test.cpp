@@ -5,6 +5,7 @@
 
 #include "model/model.h"
 #include "support/backends.h"
+#include "support/labels.h"
 
 namespace hotrow {
 namespace {
@@ -20,7 +21,7 @@ struct OddShape {
 
 ModelConfig odd_config(const OddShape& shape, InteractionType interaction) {
   return {.dense_features = shape.dense_features,
-          .labels = shape.labels,
+          .labels = binary_labels(shape.labels),
           .embedding = {std::vector<FeatureConfig>(shape.tables, {"t", 3, Pooling::kMean, 2}),
                         shape.dim},
           .dense_layers = {shape.dim},

@@ -6,6 +6,7 @@
 #include "model/model.h"
 #include "model/parity_case.h"
 #include "model/twin_network.h"
+#include "support/labels.h"
 
 // Networks that no option names, each of which uses some primitives in every way that is allowed.
 
@@ -122,7 +123,7 @@ struct OddRun {
          const TrainingConfig& training = {})
       : pool(backend, MemoryPool::kAllocate),
         stream(backend.make_stream(StreamRole::kCompute, Precision::kFp32)),
-        model(pool, {.labels = kOddLabels}, odd_network(describe).graph, training,
+        model(pool, {.labels = binary_labels(kOddLabels)}, odd_network(describe).graph, training,
               capacity(placement.ranks), placement),
         batch(pool, model, model.capacity()) {
     if (placement.is_shared) parcel.emplace(pool, model);

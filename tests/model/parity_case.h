@@ -9,6 +9,7 @@
 #include "base/safetensors.h"
 #include "model/model.h"
 #include "support/fixtures.h"
+#include "support/labels.h"
 
 namespace hotrow {
 
@@ -67,6 +68,20 @@ inline std::vector<std::string> parity_case_names() {
   return names;
 }
 
+inline Labels labels_of_case(const nlohmann::json& json) {
+  if (!json.contains("tasks")) return binary_labels(json["over_layers"].back());
+  Labels labels;
+  for (const nlohmann::json& task : json["tasks"]) {
+    const auto names = names_of(TaskKind{});
+    const auto kind = std::ranges::find(names, task["kind"].get<std::string>()) - names.begin();
+    labels.add("label", {.kind = static_cast<TaskKind>(kind),
+                         .words = LabelWords(task["classes"].get<size_t>()),
+                         .weight = task["weight"],
+                         .highest = task["highest"]});
+  }
+  return labels;
+}
+
 /// Ten steps of TorchRec, as tests/oracle/make_fixtures.py recorded them.
 struct ParityCase {
   explicit ParityCase(const std::string& name, Precision precision = Precision::kFp32)
@@ -85,8 +100,13 @@ struct ParityCase {
     const std::map<std::string, Normalization> normalizations = {{"", Normalization::kNone},
                                                                  {"layer", Normalization::kLayer},
                                                                  {"batch", Normalization::kBatch}};
+    const std::map<std::string, MultiTask> multi_tasks = {{"", MultiTask::kShared},
+                                                          {"towers", MultiTask::kTowers},
+                                                          {"mmoe", MultiTask::kMmoe},
+                                                          {"ple", MultiTask::kPle},
+                                                          {"esmm", MultiTask::kEsmm}};
     config = {.dense_features = json["dense_features"],
-              .labels = json["over_layers"].back(),
+              .labels = labels_of_case(json),
               .embedding = {.dim = json["embedding_dim"]},
               .dense_layers = json["dense_layers"],
               .over_layers = json["over_layers"],
@@ -97,7 +117,9 @@ struct ParityCase {
               .branch2_layers = json["branch2_layers"],
               .dcn_structure =
                   json.value("parallel", false) ? DcnStructure::kParallel : DcnStructure::kStacked,
-              .normalization = normalizations.at(json.value("normalization", ""))};
+              .normalization = normalizations.at(json.value("normalization", "")),
+              .multi_task = multi_tasks.at(json.value("multi_task", "")),
+              .experts = json.value("experts", 3)};
     for (size_t i = 0; i < json["table_rows"].size(); ++i) {
       config.embedding.features.push_back(
           {fmt::format("cat_{}", i), json["table_rows"][i],
@@ -115,7 +137,7 @@ struct ParityCase {
       const std::string prefix = fmt::format("step{}/", step);
       const auto labels = file.floats(prefix + "labels");
       const auto offsets = file.integers(prefix + "offsets");
-      batches.push_back({.rows = std::ssize(labels) / config.labels,
+      batches.push_back({.rows = std::ssize(labels) / config.labels.size(),
                          .dense = file.floats(prefix + "dense"),
                          .labels = labels,
                          .offsets = std::vector<uint32_t>(offsets.begin(), offsets.end()),

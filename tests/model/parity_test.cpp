@@ -9,7 +9,7 @@ namespace hotrow {
 namespace {
 
 TEST_P(EveryBackend, Fp32MatchesTorchRec) {
-  ASSERT_THAT(parity_case_names(), testing::SizeIs(testing::Ge(21)));
+  ASSERT_THAT(parity_case_names(), testing::SizeIs(testing::Ge(27)));
   double worst = 0;
   for (const std::string& name : parity_case_names()) {
     const ParityCase parity(name);

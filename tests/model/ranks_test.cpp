@@ -17,7 +17,7 @@ Batch slice_of(const Batch& batch, const ModelConfig& config, const Slice& slice
   };
   Batch part{.rows = slice.count,
              .dense = rows(batch.dense, config.dense_features),
-             .labels = rows(batch.labels, config.labels),
+             .labels = rows(batch.labels, config.labels.size()),
              .offsets = {0},
              .weights = rows(batch.weights, batch.weights.empty() ? 0 : 1)};
   for (int64_t i = 0; i < slice.count * std::ssize(config.embedding.features); ++i) {
@@ -73,7 +73,7 @@ void expect_torchrecs_result(const ParityCase& parity, Job& job, Backend& backen
     const auto want = parity.file.floats(ParityCase::kTrainedLogits);
     auto got = want;
     std::ranges::copy(model.logits(*stream, slice.count),
-                      got.begin() + slice.first * parity.config.labels);
+                      got.begin() + slice.first * parity.config.labels.outputs());
     EXPECT_LE(relative_error(got, want), 1e-5);
   }
 

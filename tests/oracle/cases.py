@@ -12,6 +12,14 @@ LARGEST_BAG = 4
 DROPOUT_SEED = 11
 
 
+@dataclass(frozen=True)
+class Task:
+    kind: str
+    weight: float = 1.0
+    classes: int = 0
+    highest: float = 1e30  # A larger target counts as this.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Extras:
     """What TorchRec's trainer does not have."""
@@ -22,6 +30,9 @@ class Extras:
     embedding_regularizer: float = 0.0
     logit_shift: float = 0.0
     weighted: bool = False
+    tasks: tuple[Task, ...] = ()  # Without any, each output is a label of 0 or 1.
+    multi_task: str = ""
+    experts: int = 3
     last_batch_size: int = LAST_BATCH_SIZE
 
 
@@ -52,7 +63,7 @@ class Case(Extras):
         """Whether one of TorchRec's model classes is this model."""
         full_rank = self.interaction == "dcn" and self.dcn_rank == 0
         extended = full_rank or self.parallel or self.normalization or self.dropout
-        extended = extended or self.interaction == "deepfm"
+        extended = extended or self.interaction == "deepfm" or self.multi_task
         return bool(self.table_rows and self.dense_features and not extended)
 
 
@@ -121,6 +132,29 @@ GENTLE_SGD = {"optimizer": "sgd", "learning_rates": constant(0.1)}
 ADAGRAD = {"optimizer": "adagrad", "learning_rates": constant(0.02)}
 WARMUP_AND_DECAY = (0.008, 0.016, 0.024, 0.032, 0.04, 0.029, 0.02, 0.013, 0.007, 0.003)
 
+EVERY_TASK = (
+    Task("binary"),
+    Task("multiclass", 0.5, classes=4),
+    Task("regression", 2.0, highest=1.0),
+    Task("huber"),
+    Task("poisson", 0.25),
+    Task("tweedie", 0.5),
+)
+
+
+def with_tasks(tasks: tuple[Task, ...], hidden: tuple[int, ...] = (20, 9), **more) -> Case:
+    return Case(
+        interaction="dcn",
+        embedding_dim=4,
+        dense_layers=(12, 4),
+        over_layers=(*hidden, sum(task.classes or 1 for task in tasks)),
+        dcn_layers=1,
+        dcn_rank=3,
+        tasks=tasks,
+        **more,
+    )
+
+
 CASES = {
     "original_sgd": original(20, **SGD),
     "original_adagrad": original(8, **ADAGRAD),
@@ -182,7 +216,39 @@ CASES = {
         eps=1e-3,
         **ADAGRAD,
     ),
+    "every_task": with_tasks(EVERY_TASK, parallel=True, weighted=True, **GENTLE_SGD),
+    "towers": with_tasks(
+        EVERY_TASK, multi_task="towers", parallel=True, dropout=0.25, eps=1e-3, **ADAGRAD
+    ),
+    "towers_batch_norm": with_tasks(
+        EVERY_TASK[:3], (7,), multi_task="towers", normalization="batch", eps=1e-3, **ADAGRAD
+    ),
+    "mmoe": with_tasks(EVERY_TASK[:3], multi_task="mmoe", parallel=True, eps=1e-3, **ADAGRAD),
+    "ple": with_tasks(EVERY_TASK[1:3], (8, 5), multi_task="ple", experts=2, eps=1e-3, **ADAGRAD),
+    "esmm": with_tasks(
+        (Task("binary"), Task("binary"), Task("huber")),
+        multi_task="esmm",
+        parallel=True,
+        **GENTLE_SGD,
+    ),
 }
+
+
+def labels_of_tasks(tasks: tuple[Task, ...], signal: np.ndarray, random) -> np.ndarray:
+    """A fifth of them are missing, and binary ones may be soft."""
+    columns = []
+    for task in tasks:
+        value = signal + random.standard_normal(len(signal))
+        columns.append(
+            {
+                "binary": value.clip(0, 1),
+                "multiclass": np.floor(value) % max(task.classes, 1),
+                "poisson": value.clip(0).round(),
+                "tweedie": value.clip(0),
+            }.get(task.kind, value)
+        )
+    labels = np.column_stack(columns)
+    return np.where(random.random(labels.shape) < 0.2, np.nan, labels)
 
 
 def make_batches(case: Case, seed: int) -> list[Batch]:
@@ -195,6 +261,8 @@ def make_batches(case: Case, seed: int) -> list[Batch]:
         dense = random.standard_normal((size, case.dense_features))
         noise = random.standard_normal((size, case.over_layers[-1]))
         labels = (dense[:, :1].sum(axis=1, keepdims=True) + noise > 0.3).squeeze()
+        if case.tasks:
+            labels = labels_of_tasks(case.tasks, dense[:, 0], random)
         lengths = random.randint(0, LARGEST_BAG + 1, (len(usable_rows), size))
         ids = [random.choice(rows, n.sum()) for rows, n in zip(usable_rows, lengths, strict=True)]
         batches.append(

@@ -27,9 +27,9 @@ def draw(column: int, key: int, *path: int) -> float:
 
 
 class HiddenLayer(nn.Module):
-    def __init__(self, case: Case, number: int, inputs: int) -> None:
+    def __init__(self, case: Case, number: int, inputs: int, outputs: int = 0) -> None:
         super().__init__()
-        outputs = case.over_layers[number]
+        outputs = outputs or case.over_layers[number]
         norms = {"": nn.Identity, "layer": nn.LayerNorm, "batch": nn.BatchNorm1d}
         self._linear = nn.Linear(inputs, outputs, bias=case.normalization != "batch")
         self._norm = norms[case.normalization](outputs)
@@ -77,6 +77,8 @@ class ExtendedDcn(nn.Module):
         if features.keys():
             x0 = torch.cat([x0, self.sparse_arch(features).flatten(1)], dim=1)
         crossed = self.inter_arch.crossnet(x0)
+        if hasattr(self.over_arch, "towers"):
+            return self.over_arch(x0, crossed) if self.parallel else self.over_arch(crossed, None)
         hidden, head = self.over_arch.model
         if self.parallel:
             return head(torch.cat([crossed, hidden._mlp(x0)], dim=1))

@@ -8,6 +8,7 @@ from deepfm import DeepFm
 from extended import ExtendedDcn
 from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, KeyedJaggedTensor, PoolingType
 from torchrec.models.dlrm import DLRM, DLRM_DCN, DLRM_Projection, SparseArch
+from towers import Towers
 
 
 def feature_names(case: Case) -> list[str]:
@@ -41,7 +42,10 @@ def build_model(case: Case, seed: int) -> DLRM | ExtendedDcn | DeepFm:
         return ExtendedDcn(case, torch.nn.Module())
     tables = EmbeddingBagCollection(table_configs(case))
     if not case.fits_torchrec():
-        return ExtendedDcn(case, SparseArch(tables))
+        model = ExtendedDcn(case, SparseArch(tables))
+        if case.multi_task:
+            model.over_arch = Towers(case, (len(case.table_rows) + 1) * case.embedding_dim)
+        return model
     shared = (
         tables,
         case.dense_features,

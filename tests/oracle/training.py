@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import torch
-from cases import Batch, Case
+from cases import Batch, Case, Task
 from models import saved_tensors, sparse_features
+from torch.nn import functional
 from torchrec import KeyedJaggedTensor
 from torchrec.models.dlrm import DLRM
 from torchrec.optim import RowWiseAdagrad
@@ -44,10 +45,47 @@ def step_batch_rows_only(adam: torch.optim.Adam, features: KeyedJaggedTensor) ->
         tensor[absent] = old
 
 
+def task_losses(task: Task, outputs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """For each row. The log links have half their deviance."""
+    if task.kind == "multiclass":
+        return functional.cross_entropy(outputs, labels.long(), reduction="none")
+    z, y = outputs[:, 0], labels.clamp(max=task.highest)
+    if task.kind == "poisson":
+        return functional.poisson_nll_loss(z, y, reduction="none") + torch.xlogy(y, y) - y
+    if task.kind == "tweedie":
+        mean, p = z.exp(), 1.5
+        return (
+            y ** (2 - p) / (1 - p) / (2 - p)
+            - y * mean ** (1 - p) / (1 - p)
+            + mean ** (2 - p) / (2 - p)
+        )
+    if task.kind == "regression":
+        return functional.mse_loss(z, y, reduction="none") / 2
+    loss = (
+        functional.huber_loss
+        if task.kind == "huber"
+        else functional.binary_cross_entropy_with_logits
+    )
+    return loss(z, y, reduction="none")
+
+
+def mixed_loss(logits: torch.Tensor, case: Case, batch: Batch) -> torch.Tensor:
+    weights = torch.ones(len(logits)) if batch.weights is None else batch.weights
+    parts = logits.split([task.classes or 1 for task in case.tasks], dim=1)
+    total = logits.new_zeros(())
+    for task, outputs, labels in zip(case.tasks, parts, batch.labels.T, strict=True):
+        known = ~labels.isnan()
+        losses = task_losses(task, outputs[known], labels[known].to(logits.dtype))
+        total = total + task.weight * (weights[known] * losses).sum()
+    return total / batch.labels.numel()
+
+
 def mean_loss(logits: torch.Tensor, case: Case, batch: Batch) -> torch.Tensor:
+    if case.tasks:
+        return mixed_loss(logits, case, batch)
     weights = None if batch.weights is None else batch.weights.to(logits.dtype).unsqueeze(1)
     labels = batch.labels.to(logits.dtype).view(len(logits), -1)
-    return torch.nn.functional.binary_cross_entropy_with_logits(
+    return functional.binary_cross_entropy_with_logits(
         logits.view_as(labels) + case.logit_shift, labels, weights
     )
 

@@ -30,7 +30,10 @@ FAILS = {
 
 @pytest.mark.filterwarnings("ignore::hotrow.RunWarning")
 @parametrize_with_checks(
-    [hotrow.Classifier(verbose=False, threads=1, precision="fp32", feature_worth=False)]
+    [
+        kind(verbose=False, threads=1, precision="fp32", feature_worth=False)
+        for kind in (hotrow.Classifier, hotrow.Regressor)
+    ]
 )
 def test_check_estimator(estimator, check, request):
     if reason := FAILS.get(request.node.callspec.id.rpartition("-")[2]):

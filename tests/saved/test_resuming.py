@@ -199,6 +199,6 @@ def test_another_batch_size_changes_nothing_that_follows_from_it(cut):
 
 
 def test_a_note_names_only_the_option_that_changed(cut):
-    said = resume(cut, "--dropout 0.3")
-    assert "Note: --dropout was 0.1, and is now 0.3." in said
+    said = resume(cut, "--dropout 0.2")
+    assert "Note: --dropout was 0.3, and is now 0.2." in said
     assert "learning rate was" not in said

@@ -9,6 +9,7 @@
 #include "data/batch.h"
 #include "support/fixtures.h"
 #include "support/thread_ranks.h"
+#include "task/labels.h"
 #include "task/task.h"
 
 namespace hotrow {
@@ -83,11 +84,12 @@ TEST(Metrics, OneClassDefinesNoAuc) {
 }
 
 TEST(BinaryTask, SeveralLabelsGiveTheMeansOfThoseThatDefineAFigure) {
-  const auto tally = binary_task().tally({"clicked", "never"});
-  tally->add(std::vector<float>{-1, 0, 1, 0, 2, 0},
-             {.rows = 3, .labels = {0, 0, 1, 0, 0, 0}, .groups = {7, 7, 8}});
+  const Labels labels(std::vector<std::string>{"clicked", "never"});
+  LabelTallies tally(labels);
+  tally.add(std::vector<float>{-1, 0, 1, 0, 2, 0},
+            {.rows = 3, .labels = {0, 0, 1, 0, 0, 0}, .groups = {7, 7, 8}});
   Job alone;
-  const auto got = nlohmann::json::parse(tally->metrics(alone).to_text());
+  const auto got = nlohmann::json::parse(tally.metrics(alone).to_text());
   EXPECT_EQ(got.at("auroc"), 0.5);
   EXPECT_EQ(got.at("grouped_auroc"), 1);
   EXPECT_EQ(got.at("groups").dump(), "1");
@@ -98,12 +100,12 @@ TEST(BinaryTask, SeveralLabelsGiveTheMeansOfThoseThatDefineAFigure) {
 }
 
 TEST(BinaryTask, AHigherAucIsBetterUnlessTheLossGrewMuch) {
-  const Task::Standing best{.score = 0.7, .loss = 1};
-  EXPECT_TRUE(binary_task().is_better({0.71, 1.01}, best));
-  EXPECT_FALSE(binary_task().is_better({0.71, 1.03}, best));
-  EXPECT_FALSE(binary_task().is_better({0.69, 0.5}, best));
-  EXPECT_TRUE(binary_task().is_better({0.7, 0.99}, best));
-  EXPECT_FALSE(binary_task().is_better({0.7, 0.999}, best));
+  const Labels::Standing best{.score = 0.7, .loss = 1};
+  EXPECT_TRUE(Labels::is_better({0.71, 1.01}, best));
+  EXPECT_FALSE(Labels::is_better({0.71, 1.03}, best));
+  EXPECT_FALSE(Labels::is_better({0.69, 0.5}, best));
+  EXPECT_TRUE(Labels::is_better({0.7, 0.99}, best));
+  EXPECT_FALSE(Labels::is_better({0.7, 0.999}, best));
 }
 
 }  // namespace

@@ -58,6 +58,8 @@ void run(const ColumnStatistics& op, Context& context);
 void run(const RegularizeRows& op, Context& context);
 void run(const MoveRows& op, Context& context);
 void run(const MapSlots& op, Context& context);
+void run(const MapSamples& op, Context& context);
+void run(const MapSamplesBackward& op, Context& context);
 void run(const Loss& op, Context& context);
 /// Loss for some of a batch's samples. Returns their sum, and does not record it.
 double partial_loss(const Loss& op);

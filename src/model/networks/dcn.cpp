@@ -28,8 +28,7 @@ Value dcn(Graph& graph, const ModelConfig& config, const Bottom& bottom) {
                  graph.declare(name("bias"), {width, 1}, {}, TensorSpec::kVector)});
     }
   }
-  if (!config.is_parallel()) return head(graph, config, hidden_layers(graph, config, x));
-  return head(graph, config, join(graph, {x, hidden_layers(graph, config, bottom.x0)}));
+  return config.is_parallel() ? top(graph, config, bottom.x0, x) : top(graph, config, x);
 }
 
 }  // namespace hotrow

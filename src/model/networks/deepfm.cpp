@@ -6,12 +6,12 @@ namespace hotrow {
 
 Value deepfm(Graph& graph, const ModelConfig& config, const Bottom& bottom) {
   // With one vector there are no pairs, and no ids.
-  if (config.vectors() == 1) return head(graph, config, hidden_layers(graph, config, bottom.x0));
-  const Value pairs =
-      sum_vectors(graph, pair_dots(graph, bottom.x0, config.vectors()), 1, config.labels);
-  const Value deep = head(graph, config, hidden_layers(graph, config, bottom.x0));
-  const Value weights = look_up_features(graph, config.embedding, config.labels, "wide");
-  const Value wide = sum_vectors(graph, weights, config.labels);
+  if (config.vectors() == 1) return top(graph, config, bottom.x0);
+  const int64_t outputs = config.labels.outputs();
+  const Value pairs = sum_vectors(graph, pair_dots(graph, bottom.x0, config.vectors()), 1, outputs);
+  const Value deep = top(graph, config, bottom.x0);
+  const Value weights = look_up_features(graph, config.embedding, outputs, "wide");
+  const Value wide = sum_vectors(graph, weights, outputs);
   return add(graph, deep, add(graph, pairs, wide));
 }
 

@@ -6,7 +6,7 @@ namespace hotrow {
 
 Value dlrm(Graph& graph, const ModelConfig& config, const Bottom& bottom) {
   const Value dots = pair_dots(graph, bottom.x0, config.vectors());
-  return head(graph, config, hidden_layers(graph, config, join(graph, {bottom.dense, dots})));
+  return top(graph, config, join(graph, {bottom.dense, dots}));
 }
 
 Value projection(Graph& graph, const ModelConfig& config, const Bottom& bottom) {
@@ -15,7 +15,7 @@ Value projection(Graph& graph, const ModelConfig& config, const Bottom& bottom) 
   const Value q =
       mlp(graph, "inter_arch.interaction_branch2.model", bottom.x0, config.branch2_layers);
   const Value projected = multiply_samples(graph, p, q, config.embedding.dim);
-  return head(graph, config, hidden_layers(graph, config, join(graph, {bottom.dense, projected})));
+  return top(graph, config, join(graph, {bottom.dense, projected}));
 }
 
 }  // namespace hotrow

@@ -6,18 +6,34 @@
 
 namespace hotrow {
 
+namespace {
+
+Value one_member(Graph& graph, const ModelConfig& config, Value given) {
+  const Value dense = mlp(graph, "dense_arch.model", given, config.dense_layers);
+  const Value vectors = look_up_features(graph, config.embedding, config.embedding.dim);
+  // In the order of InteractionType.
+  constexpr std::array kNetworks = {dlrm, dcn, projection, deepfm};
+  const auto network = kNetworks.at(static_cast<size_t>(config.interaction));
+  const Value logits = network(graph, config, {dense, join(graph, {dense, vectors})});
+  return config.multi_task == MultiTask::kEsmm && config.has_towers() ? joint_logit(graph, logits)
+                                                                      : logits;
+}
+
+}  // namespace
+
 Graph describe_network(const ModelConfig& config) {
   check_model_config(config);
   const EmbeddingConfig& embedding = config.embedding;
   Graph graph({embedding.dim, embedding.row_type, embedding.multi_hot_distribution,
                embedding.exact_multi_hot});
-  const Value dense = mlp(graph, "dense_arch.model", graph.dense_features(config.dense_features),
-                          config.dense_layers);
-  const Value vectors = look_up_features(graph, embedding, embedding.dim);
-  // In the order of InteractionType.
-  constexpr std::array kNetworks = {dlrm, dcn, projection, deepfm};
-  const auto network = kNetworks.at(static_cast<size_t>(config.interaction));
-  graph.set_output(network(graph, config, {dense, join(graph, {dense, vectors})}));
+  const Value given = graph.dense_features(config.dense_features);
+  Value logits = one_member(graph, config, given);
+  for (int64_t member = 1; member < config.members; ++member) {
+    graph.start_member(member);
+    logits = add(graph, logits, one_member(graph, config, given));
+  }
+  graph.set_output(
+      config.members == 1 ? logits : scale(graph, logits, 1 / static_cast<float>(config.members)));
   return graph;
 }
 
@@ -44,26 +60,6 @@ Value mlp(Graph& graph, const std::string& name, Value x, const LayerSizes& size
     x = linear(graph, x, Affine::declare(graph, layer, x.width, width), {.relu = true});
   }
   return x;
-}
-
-Value hidden_layers(Graph& graph, const ModelConfig& config, Value x) {
-  const bool is_by_batch = config.normalization == Normalization::kBatch;
-  for (int64_t k = 0; k + 1 < std::ssize(config.over_layers); ++k) {
-    const std::string name = fmt::format("over_arch.model.0._mlp.{}", k);
-    const int64_t width = config.over_layers[k];
-    const Affine affine = Affine::declare(graph, name + "._linear", x.width, width, !is_by_batch);
-    if (config.normalization == Normalization::kNone) {
-      x = linear(graph, x, affine, {true, k});
-    } else {
-      x = linear(graph, x, affine);
-      x = normalize(graph, x, Norm::declare(graph, name + "._norm", width, is_by_batch), k);
-    }
-  }
-  return x;
-}
-
-Value head(Graph& graph, const ModelConfig& config, Value x) {
-  return linear(graph, x, Affine::declare(graph, "over_arch.model.1", x.width, config.labels));
 }
 
 }  // namespace hotrow

@@ -34,8 +34,8 @@ Value look_up_features(Graph& graph, const EmbeddingConfig& embedding, int64_t d
                        const std::string& part = "");
 /// Linear layers with a ReLU after each.
 Value mlp(Graph& graph, const std::string& name, Value x, const LayerSizes& sizes);
-/// The top MLP without its head. Each layer is dropout(relu(norm(linear(x)))).
-Value hidden_layers(Graph& graph, const ModelConfig& config, Value x);
-Value head(Graph& graph, const ModelConfig& config, Value x);
+/// The top MLP on `x` and its head, or with several labels their towers. The head also reads
+/// `beside`. It returns the logits.
+Value top(Graph& graph, const ModelConfig& config, Value x, std::optional<Value> beside = {});
 
 }  // namespace hotrow

@@ -12,6 +12,11 @@ class Copy final : public Primitive {
  public:
   void plan(Layout& layout) const override { layout.try_to_merge(inputs[0], output); }
 
+  bool keep_precise(Layout& layout) const override {
+    layout.keep_precise(inputs[0]);
+    return true;
+  }
+
   void forward(Listing& list) const override {
     if (!list.layout().is_merged(inputs[0], output))
       list.add(CopyMatrix{list.value(inputs[0]), list.value(output)});
@@ -25,6 +30,11 @@ class Join final : public Primitive {
   void plan(Layout& layout) const override {
     for (int64_t first = 0; const Value& part : inputs)
       layout.place_within(part, output, std::exchange(first, first + part.width));
+  }
+
+  bool keep_precise(Layout& layout) const override {
+    for (const Value& part : inputs) layout.keep_precise(part);
+    return true;
   }
 
   void forward(Listing& /*list*/) const override {}

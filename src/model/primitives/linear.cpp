@@ -113,9 +113,10 @@ class Cross final : public Primitive {
 }  // namespace
 
 Affine Affine::declare(Graph& graph, const std::string& name, int64_t inputs, int64_t outputs,
-                       bool has_bias) {
-  const Initializer uniform{Initializer::kUniform, 1 / std::sqrt(static_cast<double>(inputs))};
+                       bool has_bias, std::vector<float> bias_offsets) {
+  Initializer uniform{Initializer::kUniform, 1 / std::sqrt(static_cast<double>(inputs))};
   const Weight weight = graph.declare(name + ".weight", {outputs, inputs}, uniform);
+  uniform.offsets = std::move(bias_offsets);
   return {weight, has_bias ? graph.declare(name + ".bias", {outputs}, uniform) : Weight{}};
 }
 

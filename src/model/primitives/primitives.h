@@ -20,7 +20,7 @@ struct Affine {
 
   /// With PyTorch's initial values.
   static Affine declare(Graph& graph, const std::string& name, int64_t inputs, int64_t outputs,
-                        bool has_bias = true);
+                        bool has_bias = true, std::vector<float> bias_offsets = {});
 };
 
 Value linear(Graph& graph, Value x, const Affine& affine, Activation activation = {});
@@ -42,6 +42,13 @@ Value normalize(Graph& graph, Value x, const Norm& norm, std::optional<int64_t> 
 Value join(Graph& graph, const std::vector<Value>& parts);
 
 Value add(Graph& graph, Value a, Value b);
+
+Value scale(Graph& graph, Value x, float factor);
+
+Value softmax(Graph& graph, Value x);
+
+/// x, with its second value replaced by the logit of sigmoid(first) * sigmoid(second).
+Value joint_logit(Graph& graph, Value x);
 
 /// Adds up x's vectors of `width` values, and repeats that sum `copies` times.
 Value sum_vectors(Graph& graph, Value x, int64_t width, int64_t copies = 1);

@@ -124,11 +124,11 @@ Html draw_chart(const Chart& chart) {
     series.points = thinned(series.points);
     for (const ChartPoint& point : series.points) {
       most = {std::max(most.x, point.x), std::max(most.y, point.y)};
-      least = std::min(least, point.y);
+      least = std::min({least, point.y, chart.has_diagonal ? point.x : least});
     }
   }
   if (chart.has_diagonal) most.x = most.y = std::max(most.x, most.y);
-  const Axis x(0, most.x, kPlotLeft, kPlotRight);
+  const Axis x(chart.has_diagonal ? least : 0, most.x, kPlotLeft, kPlotRight);
   const Axis y(least, most.y, kPlotBottom, kPlotTop);
   Html drawing = draw_axes(chart, x, y);
   for (const Series& series : all) drawing += draw_series(series, x, y);

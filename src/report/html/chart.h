@@ -24,7 +24,7 @@ struct Series {
 struct Chart {
   std::string x_title;
   std::string y_title;
-  bool starts_at_zero = false;  ///< Of y. x always does.
+  bool starts_at_zero = false;  ///< Of y. x does unless it has a diagonal.
   bool has_diagonal = false;    ///< Both axes then have one range.
   std::vector<Series> series;
 };

@@ -1,5 +1,6 @@
 #include "report/html/curves.h"
 
+#include <functional>
 #include <ranges>
 
 namespace hotrow {
@@ -29,13 +30,13 @@ ScoreBand total_of(const std::vector<ScoreBand>& bands) {
 
 std::vector<ChartPoint> roc_points(const std::vector<ScoreBand>& bands) {
   const ScoreBand total = total_of(bands);
-  if (total.positives <= 0 || total.positives >= total.rows) return {};
+  if (total.label_sum <= 0 || total.label_sum >= total.rows) return {};
   std::vector<ChartPoint> points = {{0, 0}};
   ScoreBand above;
   for (const ScoreBand& band : std::views::reverse(bands)) {
     above += band;
-    points.push_back({1.0 * (above.rows - above.positives) / (total.rows - total.positives),
-                      1.0 * above.positives / total.positives});
+    points.push_back({(above.rows - above.label_sum) / (total.rows - total.label_sum),
+                      above.label_sum / total.label_sum});
   }
   return points;
 }
@@ -51,18 +52,21 @@ std::vector<ChartPoint> calibration_points(const std::vector<ScoreBand>& bands) 
   std::vector<ChartPoint> points;
   for (const auto& [number, group] : groups) {
     if (group.rows > 0)
-      points.push_back({group.probability_sum / group.rows, 1.0 * group.positives / group.rows});
+      points.push_back({group.prediction_sum / group.rows, group.label_sum / group.rows});
   }
   return points;
 }
 
 Chart of_scores(Chart chart, const std::vector<SavedRun>& runs, Series::Style style,
-                std::vector<ChartPoint> (*points_of)(const std::vector<ScoreBand>&)) {
+                std::vector<ChartPoint> (*points_of)(const std::vector<ScoreBand>&),
+                const std::function<bool(const SavedRun::Scores&)>& is_shown) {
   chart.has_diagonal = true;
   for (size_t number = 0; number < runs.size(); ++number) {
-    for (const auto& [label, bands] : runs[number].scores) {
-      chart.series.push_back({number, fmt::format("{}, {}", runs[number].name, label), style,
-                              points_of(bands), runs[number].scores.size() > 1 ? label : ""});
+    const bool has_several = std::ranges::count_if(runs[number].scores, is_shown) > 1;
+    for (const SavedRun::Scores& scores : runs[number].scores) {
+      if (!is_shown(scores)) continue;
+      chart.series.push_back({number, fmt::format("{}, {}", runs[number].name, scores.label), style,
+                              points_of(scores.bands), has_several ? scores.label : ""});
     }
   }
   return chart;
@@ -71,12 +75,32 @@ Chart of_scores(Chart chart, const std::vector<SavedRun>& runs, Series::Style st
 }  // namespace
 
 Chart loss_chart(const std::vector<SavedRun>& runs) {
-  return over_epochs(runs, "log loss",
-                     {{"train/loss", Series::kLine}, {"val/logloss", Series::kDashedAndDotted}});
+  const bool is_logistic = std::ranges::none_of(
+      runs, [](const SavedRun& run) { return run.curves.contains("val/objective"); });
+  return over_epochs(runs, is_logistic ? "log loss" : "loss",
+                     {{"train/loss", Series::kLine},
+                      {is_logistic ? "val/logloss" : "val/objective", Series::kDashedAndDotted}});
 }
 
-Chart auc_chart(const std::vector<SavedRun>& runs) {
-  return over_epochs(runs, "AUC", {{"val/auroc", Series::kDotted}, {"test/auroc", Series::kDots}});
+Chart figure_chart(const std::vector<SavedRun>& runs, const std::string& figure,
+                   const std::string& title) {
+  Chart chart{"epochs", title};
+  for (const auto& [split, style] :
+       {std::pair{"val/", Series::kDotted}, {"test/", Series::kDots}}) {
+    const std::string own = split + figure, of_label = own + " of ";
+    for (size_t number = 0; number < runs.size(); ++number) {
+      const auto& curves = runs[number].curves;
+      const auto is_of_label = [&](const auto& curve) { return curve.first.starts_with(of_label); };
+      const bool has_labels = std::ranges::any_of(curves, is_of_label);
+      for (const auto& curve : curves) {
+        if (has_labels ? !is_of_label(curve) : curve.first != own) continue;
+        chart.series.push_back({number, fmt::format("{}, {}", runs[number].name, curve.first),
+                                style, curve.second,
+                                has_labels ? curve.first.substr(of_label.size()) : ""});
+      }
+    }
+  }
+  return chart;
 }
 
 Chart throughput_chart(const std::vector<SavedRun>& runs) {
@@ -86,11 +110,20 @@ Chart throughput_chart(const std::vector<SavedRun>& runs) {
 }
 
 Chart roc_chart(const std::vector<SavedRun>& runs) {
-  return of_scores({"false positive rate", "true positive rate"}, runs, Series::kLine, roc_points);
+  return of_scores({"false positive rate", "true positive rate"}, runs, Series::kLine, roc_points,
+                   [](const SavedRun::Scores& scores) { return scores.task == "binary"; });
 }
 
 Chart calibration_chart(const std::vector<SavedRun>& runs) {
-  return of_scores({"predicted rate", "real rate"}, runs, Series::kDotted, calibration_points);
+  return of_scores({"predicted rate", "real rate"}, runs, Series::kDotted, calibration_points,
+                   &SavedRun::Scores::are_probabilities);
+}
+
+Chart means_chart(const std::vector<SavedRun>& runs, const std::string& label) {
+  return of_scores({"predicted mean", "real mean"}, runs, Series::kDotted, calibration_points,
+                   [&](const SavedRun::Scores& scores) {
+                     return scores.label == label && !scores.are_probabilities();
+                   });
 }
 
 }  // namespace hotrow

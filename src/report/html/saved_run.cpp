@@ -54,6 +54,11 @@ void add_metrics_line(const nlohmann::json& line, SavedRun& run) {
     run.curves[fmt::format("{}/{}", split, name)].push_back({epoch, value});
     run.figures[split == "train" ? name : fmt::format("{}_{}", split, name)] = value;
   }
+  const nlohmann::json labels = line.value("labels", nlohmann::json::object());
+  for (const auto& [label, figures] : labels.items()) {
+    for (const auto& [name, value] : numbers_in(figures))
+      run.curves[fmt::format("{}/{} of {}", split, name, label)].push_back({epoch, value});
+  }
   run.figures["steps"] = line.at("step");
   if (line.contains("feature_worth")) run.feature_worth = numbers_in(line["feature_worth"]);
 }
@@ -74,6 +79,7 @@ void add_metrics_lines(std::string_view text, const Path& path, SavedRun& run) {
 
 void add_details(const nlohmann::json& details, SavedRun& run) {
   run.ending = details.at("ending");
+  run.worth_metric = details.value("worth_metric", run.worth_metric);
   run.hardware = details.at("hardware");
   run.precision = details.at("precision");
   details.at("warnings").get_to(run.warnings);
@@ -90,7 +96,9 @@ void add_details(const nlohmann::json& details, SavedRun& run) {
         {table.at("feature"), table.at("rows"), table.at("bytes"), table.at("place")});
   for (const nlohmann::json& label :
        details.at(details.at("val_bands").empty() ? "test_bands" : "val_bands")) {
-    run.scores.push_back({label.at("label")});
+    run.scores.push_back({label.at("label"), label.value("task", "binary")});
+    run.labels.emplace_back(label.at("label"),
+                            numbers_in(label.value("figures", nlohmann::json::object())));
     for (const nlohmann::json& band : label.at("bands"))
       run.scores.back().bands.push_back({band.at(0), band.at(1), band.at(2)});
   }
@@ -102,6 +110,11 @@ void add_summary(const nlohmann::json& summary, SavedRun& run) {
   run.precision = summary.at("precision");
   const SavedRun::Figures figures = numbers_in(summary);
   run.figures = {figures.begin(), figures.end()};
+  for (const nlohmann::json& trial : summary.value("trials", nlohmann::json::array())) {
+    run.trials.emplace_back(
+        fmt::format("{}{}", run.trials.size(), trial.at("is_member") ? ", averaged" : ""),
+        numbers_in(trial));
+  }
   run.warnings = summary.value("warnings", run.warnings);
   if (summary.contains("feature_worth")) run.feature_worth = numbers_in(summary["feature_worth"]);
 }

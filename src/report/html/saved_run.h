@@ -24,7 +24,10 @@ struct SavedRun {
   };
   struct Scores {
     std::string label;
+    std::string task;
     std::vector<ScoreBand> bands;
+
+    bool are_probabilities() const { return task == "binary" || task == "multiclass"; }
   };
 
   static SavedRun read(const Path& directory);
@@ -37,6 +40,9 @@ struct SavedRun {
   std::map<std::string, double> figures;
   std::vector<std::string> warnings;
   Figures feature_worth;
+  std::string worth_metric = "AUC";
+  /// Each label's figures on the validation set, and each trial's of --time_budget, by its name.
+  std::vector<std::pair<std::string, Figures>> labels, trials;
 
   std::string hardware, precision;
   std::map<std::string, std::string> options;

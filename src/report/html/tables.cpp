@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <span>
 
 #include "base/text.h"
 
@@ -58,24 +59,65 @@ Html bars_of(const std::vector<SavedRun>& runs, SavedRun::Figures SavedRun::* fi
 }  // namespace
 
 Html overview_table(const std::vector<SavedRun>& runs) {
+  std::vector<std::pair<const char*, const char*>> shown = {{"val_auroc", "Val AUC"},
+                                                            {"val_logloss", "Log loss"},
+                                                            {"val_accuracy", "Accuracy"},
+                                                            {"val_rmse", "Val RMSE"},
+                                                            {"val_r2", "R2"},
+                                                            {"val_calibration", "Calibration"},
+                                                            {"test_auroc", "Test AUC"},
+                                                            {"test_accuracy", "Test accuracy"},
+                                                            {"test_rmse", "Test RMSE"}};
+  std::erase_if(shown, [&](const auto& figure) {
+    return std::ranges::none_of(
+        runs, [&](const SavedRun& run) { return run.figures.contains(figure.first); });
+  });
+  std::vector<std::string> headings = {"Run"};
+  for (const auto& [name, heading] : shown) headings.emplace_back(heading);
+  headings.insert(headings.end(), {"Steps", "Samples/s", "State", "Precision", "Device"});
   Html rows;
   for (size_t number = 0; const SavedRun& run : runs) {
-    const auto real = [&](const char* name) {
-      return run.figures.contains(name) ? fmt::format("{:.4f}", run.figures.at(name)) : "";
-    };
-    const auto whole = [&](const char* name) {
-      return run.figures.contains(name) ? format_count(std::llround(run.figures.at(name))) : "";
-    };
+    Html cells;
+    for (const auto& [name, heading] : shown)
+      cells += number_cells(
+          {run.figures.contains(name) ? fmt::format("{:.4f}", run.figures.at(name)) : ""});
+    for (const char* name : {"steps", "samples_per_second"})
+      cells += number_cells(
+          {run.figures.contains(name) ? format_count(std::llround(run.figures.at(name))) : ""});
     rows += Html("<tr><td class=\"long\">{}{}</td>{}<td>{}</td><td>{}</td><td>{}</td></tr>\n",
-                 swatch(number++), run.name,
-                 number_cells({real("val_auroc"), real("val_logloss"), real("val_calibration"),
-                               real("test_auroc"), whole("steps"), whole("samples_per_second")}),
+                 swatch(number++), run.name, cells,
                  run.ending.empty() ? "still going, or ended early" : run.ending, run.precision,
                  run.hardware);
   }
-  return table_of({"Run", "Val AUC", "Log loss", "Calibration", "Test AUC", "Steps", "Samples/s",
-                   "State", "Precision", "Device"},
-                  3, rows);
+  return table_of(headings, 3, rows);
+}
+
+Html figures_table(const std::vector<SavedRun>& runs, const char* heading,
+                   std::vector<std::pair<std::string, SavedRun::Figures>> SavedRun::* lists) {
+  std::vector<std::string> headings = {heading};
+  for (const SavedRun& run : runs) {
+    for (const auto& [entry, figures] : run.*lists) {
+      for (const auto& [name, value] : figures) {
+        if (std::count(headings.begin() + 1, headings.end(), name) == 0) headings.push_back(name);
+      }
+    }
+  }
+  Html rows;
+  for (size_t number = 0; number < runs.size() && headings.size() > 1; ++number) {
+    for (const auto& [entry, figures] : runs[number].*lists) {
+      Html cells;
+      for (const std::string& name : std::span(headings).subspan(1)) {
+        const auto found = std::ranges::find(figures, name, &SavedRun::Figures::value_type::first);
+        const bool is_large = found != figures.end() && std::abs(found->second) >= 1e3 &&
+                              std::abs(found->second) < 1e15;
+        cells += number_cells({found == figures.end() ? ""
+                               : is_large             ? format_count(std::llround(found->second))
+                                                      : fmt::format("{:.4g}", found->second)});
+      }
+      rows += Html("<tr><td class=\"long\">{}{}</td>{}</tr>\n", swatch(number), entry, cells);
+    }
+  }
+  return table_of(headings, 0, rows);
 }
 
 Html warning_list(const std::vector<SavedRun>& runs) {

@@ -30,8 +30,10 @@ struct ExportFile {
 constexpr ExportFile kExternalData{".data", "its weights, which must stay beside it"};
 constexpr ExportFile kVocabulary{".vocabulary.csv", "the table row of each value"};
 constexpr ExportFile kBags{".bags.safetensors", "the bag of rows to give for each row"};
+constexpr ExportFile kStatistics{".statistics.safetensors",
+                                 "the id statistics, which follow the numbers in the dense input"};
 constexpr ExportFile kOutput{"", "the model"};
-constexpr std::array kExportFiles = {kExternalData, kVocabulary, kBags, kOutput};
+constexpr std::array kExportFiles = {kExternalData, kVocabulary, kBags, kStatistics, kOutput};
 
 /// Holds an export's files until all are whole, so that old and new ones never mix.
 class Staging {
@@ -193,6 +195,13 @@ void export_model(const ExportOptions& options, Console& console) {
                                 fmt::join(model.manifest.bag_sizes, ",")));
   }
   if (model.ids) write_vocabulary_csv(staging.path(kVocabulary), model);
+  if (model.statistics && (!is_onnx || options.onnx_inputs == OnnxInputs::kRows)) {
+    saved.files().at(model.manifest.statistics_file).copy_to(staging.path(kStatistics));
+    notes.push_back(fmt::format(
+        "Its last {} dense inputs are id statistics, which examples/id_statistics.py computes. A "
+        "model that was trained with --id_statistics=false needs none.",
+        model.statistics->plan.inputs()));
+  }
   require_unchanged(saved.files());
   staging.commit(console);
   for (const std::string& note : notes) console.say("{}", note);

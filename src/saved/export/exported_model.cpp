@@ -23,6 +23,7 @@ void for_rows_in_parallel(int64_t rows, const Visit& visit) {
 ExportedModel::ExportedModel(const StartingPoint& saved)
     : manifest(*saved.manifest()),
       ids(saved.vocabularies()),
+      statistics(saved.statistics()),
       weights(saved.files(), manifest),
       graph(describe_network(manifest.model)),
       tables_by_feature_(tables().size()) {

@@ -39,6 +39,7 @@ class ExportedModel {
 
   Manifest manifest;
   std::optional<IdMap> ids;  ///< Empty where ids are taken modulo the tables' sizes.
+  std::optional<IdStatistics> statistics;
   SavedWeights weights;
   Graph graph;
   /// Told of each block's number of rows.

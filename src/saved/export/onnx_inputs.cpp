@@ -1,6 +1,7 @@
 #include "saved/export/onnx_inputs.h"
 
 #include <limits>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -76,18 +77,27 @@ OnnxGraph::Value add_number(OnnxGraph& graph, const Columns& columns, const Colu
                     with_missing_numbers(graph, columns, column.role, count));
 }
 
-OnnxGraph::Value add_category(OnnxGraph& graph, const OnnxTable& table, const Columns& columns,
-                              const Column& column) {
+void add_category(OnnxGraph& graph, const ExportedModel& model, int64_t feature,
+                  OnnxFeatures& features) {
+  const Columns& columns = *model.manifest.columns;
+  const Column& column = columns.used[feature];
+  const OnnxTable table(graph, model, feature);
+  const std::optional<OnnxTable> counted = table.for_statistics();
   const bool is_list = column.role == Role::kList;
-  const bool has_words = table.has_words();
+  const bool has_words = table.has_words() || (counted && counted->has_words());
   const auto input = graph.input(
       column.name, has_words ? OnnxType::kString : OnnxType::kInt64,
       is_list ? bag_shape(column.name) : OnnxGraph::OpenShape{OnnxGraph::kBatch},
       fmt::format("{} {} {}.", is_list ? "A list of categories," : "A category,",
                   is_list ? "padded with" : "if missing", has_words ? "\"\"" : "-2^63"));
-  const auto rows = has_words ? table.rows_of_words(input, column)
-                              : table.rows_of_ids(with_missing_ids(graph, columns, input), is_list);
-  return is_list ? table.pool(table.with_empty_as_missing(rows), true) : table.vectors(rows);
+  const auto rows_in = [&](const OnnxTable& any) {
+    return has_words ? any.rows_of_words(input, column)
+                     : any.rows_of_ids(with_missing_ids(graph, columns, input), is_list);
+  };
+  const auto rows = rows_in(table);
+  features.pooled[feature] =
+      is_list ? table.pool(table.with_empty_as_missing(rows), true) : table.vectors(rows);
+  if (counted) features.slots[feature] = rows_in(*counted);
 }
 
 OnnxFeatures add_table_columns(OnnxGraph& graph, const ExportedModel& model) {
@@ -97,9 +107,9 @@ OnnxFeatures add_table_columns(OnnxGraph& graph, const ExportedModel& model) {
   for (const Column& column : columns.used) {
     if (!column.is_sparse()) continue;
     const int64_t table = std::ssize(features.pooled);
-    OnnxGraph::Value& pooled = features.pooled.emplace_back();
+    features.pooled.emplace_back();
     if (!column.is_dense()) {
-      pooled = add_category(graph, OnnxTable(graph, model, table), columns, column);
+      add_category(graph, model, table, features);
       continue;
     }
     numbers.push_back({column, table, add_number(graph, columns, column)});
@@ -129,15 +139,56 @@ OnnxGraph::Value add_counts(OnnxGraph& graph, const Manifest& manifest) {
 
 OnnxFeatures add_criteo_columns(OnnxGraph& graph, const ExportedModel& model) {
   OnnxFeatures features;
-  if (model.config().dense_features > 0) features.dense = add_counts(graph, model.manifest);
+  if (!model.manifest.schema.dense.empty()) features.dense = add_counts(graph, model.manifest);
   for (const FeatureConfig& config : model.tables()) {
     const OnnxTable table(graph, model, std::ssize(features.pooled));
     // Older models do not record whether its data had one id in a bag or several.
     const auto ids = graph.input(config.feature, OnnxType::kInt64, bag_shape(config.feature),
                                  "A bag of ids, usually of one; if missing -2^63.");
+    if (const std::optional<OnnxTable> counted = table.for_statistics()) {
+      features.slots[std::ssize(features.pooled)] =
+          counted->rows_of_ids(graph.op("Gather", {ids, graph.integer(0)}, {{"axis", 1}}));
+    }
     features.pooled.push_back(table.pool(table.rows_of_ids(ids), false));
   }
   return features;
+}
+
+OnnxGraph::Value slots_of_pairs(OnnxGraph& graph, std::vector<int64_t> keys,
+                                const OnnxGraph::Value& first, const OnnxGraph::Value& second) {
+  std::vector<int64_t> slots(keys.size());
+  std::iota(slots.begin(), slots.end(), IdMap::kFirstIdRow);
+  // An encoder needs some key.
+  keys.push_back(IdStatistics::kNoPair);
+  slots.push_back(IdStatistics::kUnknownSlot);
+  const auto key =
+      graph.op("Add", {graph.op("Mul", {first, graph.integer(int64_t{1} << 32)}), second});
+  return graph.op("LabelEncoder", {key},
+                  {{"keys_int64s", keys},
+                   {"values_int64s", slots},
+                   {"default_int64", int{IdStatistics::kUnknownSlot}}});
+}
+
+/// Appends their inputs to the dense features.
+void add_statistics(OnnxGraph& graph, const IdStatistics& all, OnnxFeatures& features) {
+  std::vector<OnnxGraph::Value> dense, found;
+  if (!features.dense.empty()) dense.push_back(features.dense);
+  const int64_t width = all.plan.inputs_each();
+  for (int64_t i = 0; i < std::ssize(all.plan.statistics); ++i) {
+    const std::vector<StatisticKey>& keys = all.plan.statistics[i].keys;
+    OnnxGraph::Value slots =
+        keys.size() > 2 ? found[all.plan.prefix_of(i)] : features.slots.at(keys[0].feature);
+    if (keys.size() > 1)
+      slots = slots_of_pairs(graph, all.pairs.vocabularies()[i], slots,
+                             features.slots.at(keys.back().feature));
+    found.push_back(slots);
+    std::vector<float> inputs(all.slots(i) * width);
+    for (int64_t slot = 0; slot < all.slots(i); ++slot)
+      all.inputs_of(i, slot, &inputs[slot * width]);
+    dense.push_back(
+        graph.op("Gather", {graph.constant(std::move(inputs), {all.slots(i), width}), slots}));
+  }
+  features.dense = graph.op("Concat", dense, {{"axis", 1}});
 }
 
 }  // namespace
@@ -149,8 +200,10 @@ std::string describe_time_input(const Column& column) {
 }
 
 OnnxFeatures add_column_inputs(OnnxGraph& graph, const ExportedModel& model) {
-  return model.manifest.columns ? add_table_columns(graph, model)
-                                : add_criteo_columns(graph, model);
+  OnnxFeatures features =
+      model.manifest.columns ? add_table_columns(graph, model) : add_criteo_columns(graph, model);
+  if (model.statistics) add_statistics(graph, *model.statistics, features);
+  return features;
 }
 
 OnnxFeatures add_row_inputs(OnnxGraph& graph, const ExportedModel& model) {

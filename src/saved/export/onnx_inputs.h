@@ -12,8 +12,9 @@
 namespace hotrow {
 
 struct OnnxFeatures {
-  OnnxGraph::Value dense;                ///< [batch, dense features], if there are any.
-  std::vector<OnnxGraph::Value> pooled;  ///< For each table, [batch, dim].
+  OnnxGraph::Value dense;                     ///< [batch, dense features], if there are any.
+  std::vector<OnnxGraph::Value> pooled;       ///< For each table, [batch, dim].
+  std::map<int64_t, OnnxGraph::Value> slots;  ///< By feature, its ids' in the statistics, [batch].
 };
 
 /// An input for each column, with the transforms and vocabularies in the graph.

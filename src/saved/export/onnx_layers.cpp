@@ -48,8 +48,7 @@ OnnxGraph::Value add_network(OnnxGraph& graph, const ExportedModel& model,
 }  // namespace
 
 void add_onnx_layers(OnnxGraph& graph, const ExportedModel& model, const OnnxFeatures& features) {
-  model.config().task->add_onnx_outputs(graph, add_network(graph, model, features),
-                                        model.manifest.schema.labels);
+  model.config().labels.add_onnx_outputs(graph, add_network(graph, model, features));
 }
 
 }  // namespace hotrow

@@ -77,6 +77,18 @@ class NumberWriter {
     return graph_.constant(std::move(vectors), {std::ssize(numbers_) * slots(), model_.dim()});
   }
 
+  /// The slots that the id statistics have for a number's own id, or else for its finest bucket.
+  Value statistic_slots(const OnnxNumber& number, int64_t place, const OnnxTable& counted,
+                        const Value& bucket_slot) {
+    if (number.column.role == Role::kNumberAndId)
+      return counted.rows_of_ids(or_if_missing(number, whole_number(number.input), kMissingId));
+    std::vector<int64_t> ids(slots(), kMissingId);
+    for (int64_t bucket = 0; bucket < buckets_; ++bucket)
+      ids[bucket] = number.column.transform.bucket_id(bucket, 0);
+    const Value bucket = graph_.op("Sub", {bucket_slot, graph_.integer(place * slots())});
+    return counted.rows_of_ids(graph_.op("Gather", {graph_.list(std::move(ids)), bucket}));
+  }
+
   /// Completes a bag, given the sum of its buckets' rows.
   Value pooled(const OnnxNumber& number, Value sum) {
     int64_t ids = std::ssize(number.column.transform.shifts);
@@ -186,7 +198,10 @@ void add_number_features(OnnxGraph& graph, const ExportedModel& model,
           "cannot hold. Add --onnx_inputs rows.",
           quote(number.column.name));
     }
-    const auto slot = graph.op("Gather", {slots, graph.integer(place++)}, {{"axis", 1}});
+    const auto slot = graph.op("Gather", {slots, graph.integer(place)}, {{"axis", 1}});
+    if (const auto counted = OnnxTable(graph, model, number.table).for_statistics())
+      features.slots[number.table] = writer.statistic_slots(number, place, *counted, slot);
+    ++place;
     features.pooled[number.table] = writer.pooled(number, graph.op("Gather", {vectors, slot}));
   }
 }

@@ -46,20 +46,29 @@ std::vector<std::string> as_times(int64_t id, bool with_times_of_day) {
 
 }  // namespace
 
+std::optional<OnnxTable> OnnxTable::for_statistics() const {
+  if (!model_.statistics ||
+      std::ranges::count(model_.statistics->plan.keys(), table_, &StatisticKey::feature) == 0)
+    return std::nullopt;
+  OnnxTable other = *this;
+  other.ids_ = &model_.statistics->ids;
+  return other;
+}
+
 bool OnnxTable::has_words() const {
-  if (!model_.ids || model_.ids->texts().empty()) return false;
-  const std::vector<std::string>& texts = model_.ids->texts()[table_];
+  if (ids_ == nullptr || ids_->texts().empty()) return false;
+  const std::vector<std::string>& texts = ids_->texts()[table_];
   return texts.empty() || !std::ranges::all_of(texts, &std::string::empty);
 }
 
 OnnxTable::Value OnnxTable::rows_of_ids(const Value& ids, bool is_list) const {
   const int64_t missing_row = is_list ? kPaddingRow : IdMap::kMissingRow;
-  if (!model_.ids) {
+  if (ids_ == nullptr) {
     return graph_.op("Where", {graph_.op("Equal", {ids, graph_.integer(kMissingId)}),
                                graph_.integer(missing_row),
                                graph_.op("Mod", {ids, graph_.integer(config_.rows)})});
   }
-  std::vector<int64_t> keys = model_.ids->vocabularies()[table_];
+  std::vector<int64_t> keys = ids_->vocabularies()[table_];
   std::vector<int64_t> rows(keys.size());
   std::iota(rows.begin(), rows.end(), IdMap::kFirstIdRow);
   keys.push_back(kMissingId);
@@ -96,10 +105,10 @@ OnnxTable::Value OnnxTable::rows_of_words(const Value& words, const Column& colu
   }
   // Beyond this many, numbers in the range of times are taken for ids, to keep the graph small.
   constexpr int64_t kMostTimes = 1 << 16;
-  const bool has_few_numbers = std::ranges::count(model_.ids->texts()[table_], "") <= kMostTimes;
-  const std::vector<int64_t>& ids = model_.ids->vocabularies()[table_];
+  const bool has_few_numbers = std::ranges::count(ids_->texts()[table_], "") <= kMostTimes;
+  const std::vector<int64_t>& ids = ids_->vocabularies()[table_];
   for (int64_t i = 0; i < std::ssize(ids); ++i) {
-    const std::string& text = model_.ids->texts()[table_][i];
+    const std::string& text = ids_->texts()[table_][i];
     const int64_t row = IdMap::kFirstIdRow + i;
     if (text.empty()) {
       add({std::to_string(ids[i]), std::to_string(ids[i]) + ".0"}, row);

@@ -11,7 +11,14 @@ class OnnxTable {
   using Value = OnnxGraph::Value;
 
   OnnxTable(OnnxGraph& graph, const ExportedModel& model, int64_t table)
-      : graph_(graph), model_(model), table_(table), config_(model.tables()[table]) {}
+      : graph_(graph),
+        model_(model),
+        table_(table),
+        config_(model.tables()[table]),
+        ids_(model.ids ? &*model.ids : nullptr) {}
+
+  /// One whose rows are the slots of the id statistics. Empty if none has this feature.
+  std::optional<OnnxTable> for_statistics() const;
 
   /// Whether its ids are words and not all whole numbers.
   bool has_words() const;
@@ -32,6 +39,7 @@ class OnnxTable {
   const ExportedModel& model_;
   int64_t table_;
   const FeatureConfig& config_;
+  const IdMap* ids_;  ///< Null where ids are taken modulo the size.
 };
 
 }  // namespace hotrow

@@ -52,12 +52,15 @@ nlohmann::ordered_json torchrec_description(const ExportedModel& model) {
                       {"embedding_dim", model.config().embedding.dim},
                       {"pooling", name_of(table.pooling)}});
   }
+  std::vector<int64_t> outputs(config.labels.size());
+  for (int64_t i = 0; i < config.labels.size(); ++i) outputs[i] = config.labels[i].outputs();
   return {{"class", torchrec_class(config)},
           {"arguments", arguments},
           {"tables", tables},
           {"dcn_structure",
            name_of(config.is_parallel() ? DcnStructure::kParallel : DcnStructure::kStacked)},
           {"normalization", name_of(config.normalization)},
+          {"towers", config.has_towers() ? outputs : std::vector<int64_t>()},
           {"dense_features", model.manifest.schema.dense},
           {"dense_transform", model.manifest.dense_transform},
           {"labels", model.manifest.schema.labels}};
@@ -66,7 +69,9 @@ nlohmann::ordered_json torchrec_description(const ExportedModel& model) {
 }  // namespace
 
 void write_torchrec_file(const Path& path, const ExportedModel& model) {
-  if (model.config().interaction == InteractionType::kDeepFm)
+  const ModelConfig& config = model.config();
+  if (config.interaction == InteractionType::kDeepFm || config.members > 1 ||
+      (config.has_towers() && config.multi_task != MultiTask::kTowers))
     throw OptionError("TorchRec has no model of this network. End --output in .onnx.");
   std::vector<TensorInfo> tensors;
   for (const auto& [name, tensor] : model.weights.dense_tensors()) {
@@ -113,6 +118,7 @@ std::vector<std::string> torchrec_notes(const ExportedModel& model) {
     lacks.emplace_back("full-rank cross layers");
   }
   if (config.is_parallel()) lacks.emplace_back("parallel structure");
+  if (config.has_towers()) lacks.emplace_back("towers");
   if (config.normalization != Normalization::kNone) {
     lacks.push_back(fmt::format("{} normalisation", name_of(config.normalization)));
   }
@@ -126,6 +132,8 @@ std::vector<std::string> torchrec_notes(const ExportedModel& model) {
                         "examples/load_torchrec.py replaces those parts, and loads it.",
                         torchrec_class(config), fmt::join(lacks, " and no "))};
   if (config.dense_features == 0) notes.emplace_back("Give it one dense feature that is always 0.");
+  if (!config.labels.are_all_binary())
+    notes.emplace_back("It gives raw outputs. docs/labels.md says how they become predictions.");
   for (size_t i = 0; const FeatureConfig& table : renamed_tables(model)) {
     const std::string& feature = model.tables()[i++].feature;
     if (feature == table.feature) continue;

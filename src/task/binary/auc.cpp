@@ -3,6 +3,7 @@
 #include <hwy/contrib/sort/vqsort.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "dist/job.h"
@@ -31,7 +32,38 @@ PairCount half_wins(std::vector<float>& positives, std::vector<float>& negatives
   return count;
 }
 
+/// The logits of the negative rows and of the positive ones, in order.
+std::array<std::vector<float>, 2> logits_by_class(const ScoredLabel& rows) {
+  std::array<std::vector<float>, 2> classes;
+  for (size_t i = 0; i < rows.outputs.size(); ++i)
+    classes[rows.values[i] > 0 ? 1 : 0].push_back(rows.outputs[i]);
+  return classes;
+}
+
+/// For each of `logits`, the share of `others` that are below it. A tie counts half.
+std::vector<double> shares_below(const std::vector<float>& logits, std::vector<float> others) {
+  std::ranges::sort(others);
+  std::vector<double> shares;
+  shares.reserve(logits.size());
+  for (const float logit : logits) {
+    const auto tied = std::ranges::equal_range(others, logit);
+    shares.push_back((tied.begin() - others.begin() + 0.5 * tied.size()) / others.size());
+  }
+  return shares;
+}
+
 }  // namespace
+
+double auc_drop_error(const ScoredLabel& before, const ScoredLabel& after) {
+  const auto first = logits_by_class(before);
+  const auto second = logits_by_class(after);
+  double variance = 0;
+  for (const int own : {0, 1}) {
+    variance += variance_of_mean_difference(shares_below(first[own], first[1 - own]),
+                                            shares_below(second[own], second[1 - own]));
+  }
+  return std::sqrt(variance);
+}
 
 double probability_of(double logit) {
   return 1 / (1 + std::exp(-logit));

@@ -2,31 +2,21 @@
 
 #include <span>
 
-#include "task/metrics.h"
+#include "task/task.h"
 
 namespace hotrow {
 
-class Job;
-
 // The names of a binary label's figures.
 constexpr const char* kAuroc = "auroc";
-constexpr const char* kLogLoss = "logloss";
-/// Log loss over that of predicting the label's rate.
-constexpr const char* kNormalizedEntropy = "normalized_entropy";
-/// Predicted positives over real ones.
-constexpr const char* kCalibration = "calibration";
 constexpr const char* kWeightedAuroc = "weighted_auroc";
-constexpr const char* kWeightedLogLoss = "weighted_logloss";
-/// The mean of the AUCs within groups, each counting as often as it has rows.
-constexpr const char* kGroupedAuroc = "grouped_auroc";
-/// Those with rows of both labels.
-constexpr const char* kGroups = "groups";
 constexpr const char* kPositives = "positives";
-/// Of predicting 1 above the probability 0.5.
-constexpr const char* kAccuracy = "accuracy";
 
 double probability_of(double logit);
 double loss_of(double logit, double label);
+
+/// DeLong's standard error of the difference between the AUCs of two scorings of the same rows,
+/// which have labels of both kinds.
+double auc_drop_error(const ScoredLabel& before, const ScoredLabel& after);
 
 /// Keeps every score, four bytes each, so that the AUC is exact.
 class ScoreCollector {

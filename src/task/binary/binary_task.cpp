@@ -1,151 +1,163 @@
+// Labels of 0 or 1, or soft ones between. They are predicted as probabilities.
+
 #include <fmt/format.h>
 
-#include "base/error.h"
 #include "base/onnx_graph.h"
 #include "base/text.h"
 #include "data/table/cell.h"
-#include "data/table/table_file.h"
-#include "task/binary/auc_drop.h"
-#include "task/binary/batch_scores.h"
-#include "task/binary/label_checks.h"
-#include "task/binary/leaks.h"
+#include "task/binary/binary_tally.h"
+#include "task/rates.h"
 
 namespace hotrow {
 namespace {
 
 class BinaryTask final : public Task {
  public:
-  LabelWords choose_words(const LabelSurvey& survey, const LabelWords& named) const override {
-    LabelWords words;
-    words.reserve(survey.word_counts.size());
-    for (const auto& [word, count] : survey.word_counts) words.push_back(word);
-    const auto count_of = [&](const std::string& word) { return survey.word_counts.at(word); };
-    std::ranges::stable_sort(words, std::greater(), count_of);
-    const auto refuse = [&](const char* cause) {
-      return DataError("{} has {}{}. {}", survey.place, words.empty() ? "no values" : "the values ",
-                       list_names(words, 5), cause);
-    };
-    if (words.size() < 2) throw refuse("Training needs rows of two kinds.");
-    // Any beyond the two commonest are bad rows, unless they are many.
-    const int64_t others = survey.values - count_of(words[0]) - count_of(words[1]);
-    if (others > std::max<int64_t>(2, survey.values / 10))
-      throw refuse("A label has two: make it 0 or 1.");
-    for (const std::string& word : named) {
-      if (word == words[0] || word == words[1]) return {words[word == words[0] ? 1 : 0], word};
+  using Task::Task;
+
+  std::optional<double> read(const Cell& cell,
+                             absl::FunctionRef<std::string()> word) const override {
+    if (!label.words.empty()) {
+      const auto found = std::ranges::find(label.words, word());
+      if (found == label.words.end()) return std::nullopt;
+      return found - label.words.begin();
     }
-    const auto is_truth = [](const std::string& word) { return truth_of(word).has_value(); };
-    if (is_truth(words[0]) && std::ranges::count_if(words, is_truth) > 1) return {};
-    throw refuse("Say which of them is the positive one with --positive_label.");
+    if (cell.is_number() && (cell.number == 0 || cell.number == 1)) return cell.number == 1 ? 1 : 0;
+    if (label.is_soft && cell.is_number() && cell.number > 0 && cell.number < 1) return cell.number;
+    return truth_of(word());
   }
 
-  bool is_named_by(const LabelWords& words, const std::string& word) const override {
-    return words.empty() ? truth_of(word) == 1 : words[1] == word;
+  std::string refusal() const override {
+    if (label.is_soft) return "is not a label. Use a number from 0 to 1.";
+    return fmt::format(
+        "is not a label. Use {}. If the label has other values on purpose, train with --task.",
+        label.words.empty() ? "0, 1, true or false"
+                            : quote(label.words[1]) + " or " + quote(label.words[0]));
   }
 
-  std::optional<float> read_label(const Cell& cell, absl::FunctionRef<std::string()> word,
-                                  const LabelWords& words) const override {
-    if (words.empty() && cell.is_number() && (cell.number == 0 || cell.number == 1))
-      return cell.number == 1 ? 1 : 0;
-    if (words.empty()) return truth_of(word());
-    const auto found = std::ranges::find(words, word());
-    if (found == words.end()) return std::nullopt;
-    return found - words.begin();
+  std::string describe() const override {
+    if (label.is_soft) return " (binary, with soft labels from 0 to 1)";
+    if (label.words.empty()) return " (binary)";
+    return fmt::format(" (1 for {}, 0 for {}; binary)", quote(label.words[1]),
+                       quote(label.words[0]));
   }
 
-  std::string allowed_labels(const LabelWords& words) const override {
-    return words.empty() ? "0, 1, true or false" : quote(words[1]) + " or " + quote(words[0]);
+  Label fitted(std::span<const double> values, std::span<const double> weights,
+               bool /*keeps_scale*/) const override {
+    double positives = 1, negatives = 1;
+    for (size_t i = 0; i < values.size(); ++i) {
+      positives += weights[i] * values[i];
+      negatives += weights[i] * (1 - values[i]);
+    }
+    Label result = label;
+    result.first_outputs = {static_cast<float>(std::log(positives / negatives))};
+    return result;
   }
 
-  std::string describe(const LabelWords& words) const override {
-    if (words.empty()) return "";
-    return fmt::format(" (1 for {}, 0 for {})", quote(words[1]), quote(words[0]));
+  LossTerm loss() const override { return {LossKind::kLogistic}; }
+  float target(float value, int64_t /*output*/) const override { return value; }
+
+  void predict(const float* outputs, double* predictions) const override {
+    *predictions = probability_of(*outputs);
   }
 
-  LossKind loss() const override { return LossKind::kLogistic; }
-  bool is_undersampled(float label) const override { return label == 0; }
-  double output_shift(double undersampling_rate) const override {
-    return std::log(1 / undersampling_rate);
-  }
-
-  double prediction(double output) const override { return probability_of(output); }
-
-  void add_onnx_outputs(OnnxGraph& graph, const std::string& outputs,
-                        const std::vector<std::string>& labels) const override {
+  void add_onnx_outputs(OnnxGraph& graph, const std::string& outputs) const override {
+    const auto logit = graph.op("Gather", {outputs, graph.integer(0)}, {{"axis", 1}});
     // ONNX Runtime's Sigmoid is off by up to 1e-7, which is too much for the rare click.
-    const auto odds_against = graph.op("Exp", {graph.op("Neg", {outputs})});
-    const auto probabilities =
-        graph.op("Reciprocal", {graph.op("Add", {odds_against, graph.float32(1)})});
-    const auto add = [&](const OnnxGraph::Value& all, const char* suffix, const char* what) {
-      for (int64_t i = 0; i < std::ssize(labels); ++i) {
-        graph.output(labels[i] + suffix, graph.op("Gather", {all, graph.integer(i)}, {{"axis", 1}}),
-                     what);
-      }
-    };
-    add(probabilities, "", "The probability that this label is 1.");
-    add(outputs, "_logit", "The logarithm of its odds.");
+    const auto odds_against = graph.op("Exp", {graph.op("Neg", {logit})});
+    graph.output(name, graph.op("Reciprocal", {graph.op("Add", {odds_against, graph.float32(1)})}),
+                 "The probability that this label is 1.");
+    graph.late_output(name + "_logit", logit, "The logarithm of its odds.");
   }
 
-  std::unique_ptr<Tally> tally(const std::vector<std::string>& labels) const override {
-    return std::make_unique<BatchScores>(labels);
+  std::unique_ptr<Tally> tally() const override {
+    return std::make_unique<BinaryTally>(label.is_soft);
   }
-  Metrics unmeasured() const override { return ScoreCollector().metrics(); }
-  void print(const Metrics& metrics, const std::string& split, Console& console) const override {
-    print_metrics(metrics, split, console);
+  std::string summarize(const Metrics& metrics) const override {
+    return fmt::format("AUC {}; log loss {}; calibration {}", rounded(metrics[kAuroc]),
+                       rounded(metrics[kLogLoss]), rounded(metrics[kCalibration]));
   }
+  std::optional<double> gain(float value) const override { return value; }
 
   Standing standing(const Metrics& val) const override {
-    return {val[kWeightedAuroc].value_or(val[kAuroc].value_or(0)),
-            val[kWeightedLogLoss].value_or(*val[kLogLoss])};
+    // An order of rows says too little about soft labels.
+    if (label.is_soft) return standing_by_loss(val);
+    return {val[kWeightedAuroc].value_or(val[kAuroc].value_or(0)), *val[kLoss]};
   }
 
-  bool is_better(const Standing& epoch, const Standing& best) const override {
-    // An AUC can rise by chance while the probabilities go wrong. This much more log loss rules it
-    // out.
-    constexpr double kMostLossGrowth = 1.02;
-    // Between equal AUCs, a loss must fall at least to this share.
-    constexpr double kLeastLossGain = 0.995;
-    return epoch.score >= best.score &&
-           epoch.loss < best.loss * (epoch.score > best.score ? kMostLossGrowth : kLeastLossGain);
+  const char* score_name() const override { return label.is_soft ? Task::score_name() : "AUC"; }
+  std::optional<double> score(const ScoredLabel& rows) const override {
+    if (label.is_soft) return Task::score(rows);
+    ScoreCollector scores;
+    scores.add(rows.outputs, rows.values);
+    return scores.metrics()[kAuroc];
+  }
+  double drop_error(const ScoredLabel& before, const ScoredLabel& after) const override {
+    return label.is_soft ? Task::drop_error(before, after) : auc_drop_error(before, after);
   }
 
-  Scale scale() const override { return {"AUC", 0.5, 1}; }
-  std::optional<double> score(const ScoredRows& rows) const override { return mean_auc(rows); }
-  double drop_error(const ScoredRows& before, const ScoredRows& after) const override {
-    return auc_drop_error(before, after);
+  double constant_loss(const LabelValues& rows) const override {
+    // A label too rare for the sample still has some loss.
+    std::array<double, 2> amounts = {1, 1};
+    for (size_t i = 0; i < rows.values.size(); ++i) {
+      amounts[0] += rows.weights[i] * (1 - rows.values[i]);
+      amounts[1] += rows.weights[i] * rows.values[i];
+    }
+    return entropy_of(amounts);
   }
 
-  double constant_loss(const RowSample& rows) const override { return base_loss(rows); }
-  double untrained_loss(double undersampling_rate) const override {
-    return std::log1p(1 / undersampling_rate);
-  }
-  std::string check_leaks(const RowSample& train, const Schema& schema) const override {
-    return hotrow::check_leaks(train, schema);
-  }
-  std::string check_labels(const RowSample& train, double undersampling_rate,
-                           const RowSample& other, const std::string& split,
-                           const Schema& schema) const override {
-    return check_label_rates(train, undersampling_rate, other, split, schema);
-  }
-  std::string check_perfection(const Metrics& val, const std::string& best_feature,
-                               double best_worth) const override {
-    return hotrow::check_perfection(val, best_feature, best_worth);
+  std::vector<int> classes_of(const LabelValues& rows) const override {
+    std::vector<int> classes(rows.values.size());
+    std::ranges::transform(rows.values, classes.begin(), [](float value) { return value > 0.5F; });
+    return classes;
   }
 
-  std::string check_fit(const Metrics& val, std::optional<double> constant_loss) const override {
+  std::optional<Finding> compare(const LabelValues& train, const LabelValues& other,
+                                 const std::string& split) const override {
+    std::optional<Finding> finding = compare_rates(*this, 0, "1", train, other, split);
+    if (finding) {
+      finding->advice +=
+          " To train on fewer negatives, give all rows and --undersampling_rate, which corrects "
+          "for it.";
+    }
+    return finding;
+  }
+
+  std::string perfection(const Metrics& val, double best_worth) const override {
+    constexpr double kFewestOfEachLabel = 50;
+    // Many features together honestly reach 0.995 on some labels, but one alone does not.
+    const double too_good = best_worth > 0.3 ? 0.99 : 0.999;
+    if (val[kAuroc] < too_good ||
+        std::min(*val[kPositives], val.samples - *val[kPositives]) < kFewestOfEachLabel)
+      return "";
+    return fmt::format("AUC {:.5f}", *val[kAuroc]);
+  }
+
+  std::optional<Finding> check_calibration(const Metrics& val) const override {
+    constexpr double kWorstOddsRatio = 1.6;
+    constexpr double kStandardErrors = 4;
     // Weights ask for other probabilities than those of the rows as they are.
-    const std::optional<double> weighted = val[kWeightedLogLoss];
-    if (weighted && std::abs(*weighted / *val[kLogLoss] - 1) > 1e-4)
-      return check_against_constant(val, constant_loss);
-    const std::string warning = check_against_constant(val, std::nullopt);
-    return warning.empty() ? check_calibration(val) : warning;
+    if (!val[kAuroc] || std::abs(*val[kLoss] / *val[kLogLoss] - 1) > 1e-4) return std::nullopt;
+    const double real = *val[kPositives] / val.samples;
+    const double predicted = *val[kCalibration] * real;
+    const double gap = std::abs(std::log(predicted / real * (1 - real) / (1 - predicted)));
+    if (gap < std::log(kWorstOddsRatio) ||
+        gap < kStandardErrors / std::sqrt(*val[kPositives] * (1 - real)))
+      return std::nullopt;
+    return Finding{
+        "the model is badly calibrated on the validation rows",
+        fmt::format("{} ({:.3g}% predicted, {:.3g}% real)", quote(name), 100 * predicted,
+                    100 * real),
+        "Its scores may rank well, but are not probabilities. The usual causes are a label rate "
+        "that differs between the splits, training rows in the order of their labels, too few "
+        "steps, and too high a --learning_rate."};
   }
 };
 
 }  // namespace
 
-const Task& binary_task() {
-  static const BinaryTask task;
-  return task;
+std::unique_ptr<Task> binary_task(std::string name, Label label) {
+  return std::make_unique<BinaryTask>(std::move(name), std::move(label));
 }
 
 }  // namespace hotrow

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "plan/sharding.h"
+#include "train/evaluation.h"
 #include "train/health/shuffled_rows.h"
 
 namespace hotrow {
@@ -54,8 +55,11 @@ class WorthMeter {
     const std::optional<Scoring> mixed = plain ? score(data, all_ids(val_.schema())) : std::nullopt;
     if (!mixed) return;
     worth.score = plain->score;
+    const std::vector<float>& outputs = plain->rows.outputs;
+    worth.is_constant =
+        std::equal(outputs.begin() + run_.labels().outputs(), outputs.end(), outputs.begin());
     worth.ids = plain->score - mixed->score;
-    worth.ids_error = run_.task().drop_error(plain->rows, mixed->rows);
+    worth.ids_error = run_.labels().drop_error(plain->rows, mixed->rows);
   }
 
   void measure_features(int64_t rows, Worth& worth) {
@@ -69,7 +73,7 @@ class WorthMeter {
       const std::optional<Scoring> mixed = score(data, feature);
       if (!mixed) return;
       drops.push_back({feature.name, plain->score - mixed->score,
-                       run_.task().drop_error(plain->rows, mixed->rows)});
+                       run_.labels().drop_error(plain->rows, mixed->rows)});
     }
     std::ranges::stable_sort(drops, std::greater(), &Worth::Feature::drop);
     worth.features = std::move(drops);
@@ -92,33 +96,11 @@ class WorthMeter {
   /// Empty on all ranks or on none: after a signal, or if there is no score.
   std::optional<Scoring> score(ShuffledRows& data, const FeatureSet& shuffled) {
     data.shuffle_only(shuffled);
-    Job& job = run_.job;
-    const Pass pass{&data, batch_size_, data.rows()};
-    Loader loader = evaluation_loader(run_, pass);
-    ScoredRows rows = job.guard([&] { return score_own_slices(loader); });
-    if (stop_signal_ != 0) return std::nullopt;
-    rows.outputs = job.concatenate(std::move(rows.outputs), "the ranks' scores");
-    rows.labels = job.concatenate(std::move(rows.labels), "the ranks' scores");
-    if (first_not_finite(rows.outputs) != rows.outputs.end()) return std::nullopt;
-    const std::optional<double> all = run_.task().score(rows);
+    std::optional<ScoredRows> rows =
+        score_rows(run_, {&data, batch_size_, data.rows()}, stop_signal_);
+    const std::optional<double> all = rows ? run_.labels().score(*rows) : std::nullopt;
     if (!all) return std::nullopt;
-    return Scoring{std::move(rows), *all};
-  }
-
-  ScoredRows score_own_slices(Loader& loader) {
-    Model& model = run_.work.model;
-    Stream& stream = *run_.work.stream;
-    ScoredRows rows{model.config().labels};
-    while (const LoadedBatch* batch = loader.next()) {
-      stop_signal_ = run_.console.stop_signal(batch->stop_signal);
-      if (stop_signal_ != 0) break;
-      model.predict(stream, batch->device);
-      const std::vector<float> logits = model.logits(stream, batch->host.rows);
-      rows.outputs.insert(rows.outputs.end(), logits.begin(), logits.end());
-      rows.labels.insert(rows.labels.end(), batch->host.labels.begin(), batch->host.labels.end());
-    }
-    for (const std::string& note : stream.take_notes()) run_.console.say("Note: {}", note);
-    return rows;
+    return Scoring{std::move(*rows), *all};
   }
 
   const Run& run_;
@@ -172,18 +154,18 @@ MeasuredWorth measure_worth(const Run& run, const WorthRows& rows) {
   return {std::move(worth)};
 }
 
-void print_worth(const Worth& worth, const Task& task, Console& console) {
+void print_worth(const Worth& worth, const Labels& labels, Console& console) {
   constexpr size_t kNamed = 5;
   if (!worth.features.empty()) {
     std::vector<std::string> items;
     items.reserve(worth.features.size());
     for (const auto& [name, drop, error] : worth.features)
       items.push_back(fmt::format("{} {:.4f} +- {:.4f}", quote(name), drop, error));
-    console.say("{} lost by shuffling a feature, in {} val rows: {}", task.scale().name,
+    console.say("{} lost by shuffling a feature, in {} val rows: {}", labels.score_name(),
                 format_count(worth.feature_samples), list_some(items, kNamed));
   }
   if (worth.ids)
-    console.say("{} lost by shuffling all ids: {:.4f} +- {:.4f}", task.scale().name, *worth.ids,
+    console.say("{} lost by shuffling all ids: {:.4f} +- {:.4f}", labels.score_name(), *worth.ids,
                 worth.ids_error);
 }
 

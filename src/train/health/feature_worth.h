@@ -33,6 +33,6 @@ struct MeasuredWorth {
 /// and get the same. It changes nothing that training depends on.
 MeasuredWorth measure_worth(const Run& run, const WorthRows& rows);
 
-void print_worth(const Worth& worth, const Task& task, Console& console);
+void print_worth(const Worth& worth, const Labels& labels, Console& console);
 
 }  // namespace hotrow

@@ -45,7 +45,7 @@ bool relies_on_ids(const Run& run) {
 
 Health::Health(const Run& run)
     : run_(run),
-      checks_(!run.settings.data.is_random()),
+      checks_(run.settings.checks_health && !run.settings.data.is_random()),
       window_steps_(steps_in_loss_window(run)),
       first_validation_step_(step_of_first_validation(run)) {
   if (run.resumed != nullptr) watched_ = run.resumed->step;
@@ -69,6 +69,11 @@ bool Health::warn_if(const std::string& warning) {
   return !warning.empty();
 }
 
+bool Health::warn_if(const Warnings& warnings) {
+  for (const std::string& warning : warnings) run_.console.warn(warning);
+  return !warnings.empty();
+}
+
 void Health::check_data() {
   const Inputs& inputs = run_.inputs;
   if (std::exchange(has_checked_data_, true) || !checks_ || !run_.job.is_leader() ||
@@ -79,23 +84,19 @@ void Health::check_data() {
   const std::optional<RowSample> train = RowSample::draw(
       data, run_.settings.shuffle ? data.rows() : inputs.train.rows, kCheckedTrainingRows);
   if (!train) return;
-  const Task& task = run_.task();
+  const Labels& labels = run_.labels();
   const double kept = run_.settings.data.undersampling_rate;
-  loss_watch_.emplace(task.constant_loss(*train), task.untrained_loss(kept),
-                      run_.settings.schedule.warmup_steps);
+  const BaseLosses losses = base_losses(labels, *train, kept);
+  loss_watch_.emplace(losses.constant, losses.untrained, run_.settings.schedule.warmup_steps);
   folds_ids_ = warn_if(check_folding(*train, data.rows(), data.schema(), run_.ids));
-  if (inputs.columns) has_leak_ = warn_if(task.check_leaks(*train, data.schema()));
+  if (inputs.columns) has_leak_ = warn_if(check_leaks(labels, *train, data.schema()));
   for (const Pass* pass : {&inputs.val, &inputs.test}) {
     if (pass->rows == 0) continue;
     const auto other = RowSample::draw(*pass->data, pass->rows, kCheckedOtherRows);
     if (!other) continue;
     const std::string split = pass == &inputs.val ? "validation" : "test";
-    const bool rates_differ =
-        warn_if(task.check_labels(*train, kept, *other, split, data.schema()));
-    if (pass == &inputs.val) {
-      explains_loss_ |= rates_differ;
-      weighted_base_loss_ = task.constant_loss(*other);
-    }
+    const bool rates_differ = warn_if(compare_labels(labels, *train, kept, *other, split));
+    explains_loss_ |= rates_differ && pass == &inputs.val;
     // A fault of validation is most likely the test set's too.
     if (splits_disagree_) continue;
     const SplitAgreement found =
@@ -132,7 +133,7 @@ MeasuredWorth Health::after_validation(int64_t step) {
   MeasuredWorth measured = measure_worth(run_, rows);
   if (measured.stop_signal != 0) return measured;
   if (rows.for_features == rows.for_final_features) first_worth_ = measured.worth;
-  print_worth(measured.worth, run_.task(), run_.console);
+  print_worth(measured.worth, run_.labels(), run_.console);
   judge_ids(measured.worth, step, false);
   return measured;
 }
@@ -142,7 +143,7 @@ Worth Health::at_end(int64_t step) {
   auto [worth, signal] =
       is_known ? MeasuredWorth{*first_worth_} : measure_worth(run_, worth_rows_.at_end());
   if (signal != 0) run_.console.say("Note: a signal cut the measuring of the features short.");
-  if (!is_known || has_validated_again_) print_worth(worth, run_.task(), run_.console);
+  if (!is_known || has_validated_again_) print_worth(worth, run_.labels(), run_.console);
   if (worth_rows_.is_run_too_short)
     run_.console.say("Note: the run is too short to measure each feature of so large a model.");
   judge_ids(worth, step, true);
@@ -153,10 +154,10 @@ void Health::judge_result(int64_t step, const Metrics& val, const Worth& worth) 
   // Only rank 0 has looked at the data, and only in a run that trains.
   if (!loss_watch_) return;
   const Worth::Feature best = worth.features.empty() ? Worth::Feature{} : worth.features.front();
-  if (!has_leak_) warn_if(run_.task().check_perfection(val, best.name, best.drop));
+  if (!has_leak_) warn_if(check_perfection(run_.labels(), val, best.name, best.drop));
   const bool is_warming_up = run_.settings.schedule.warmup_steps > step / 2;
   if (explains_loss_ || splits_disagree_ || is_warming_up) return;
-  warn_if(run_.task().check_fit(val, weighted_base_loss_));
+  warn_if(check_fit(run_.labels(), val));
 }
 
 /// From when on ids should be worth something. A slow start is no fault unless something explains
@@ -196,11 +197,10 @@ std::vector<std::string> Health::supported_causes() const {
 }
 
 void Health::judge_ids(const Worth& worth, int64_t step, bool is_final) {
-  const Task::Scale scale = run_.task().scale();
-  const double worthless = std::min(kWorthlessIds, kWorthlessShare * (scale.perfect - worth.score));
+  const double worthless = std::min(kWorthlessIds, kWorthlessShare * (1 - worth.score));
   if (!worth.ids || has_warned_of_ids_ || *worth.ids + 2 * worth.ids_error >= worthless) return;
   std::vector<std::string> causes = supported_causes();
-  if (worth.score == scale.constant)
+  if (worth.is_constant)
     causes = {"all rows get one score, so the layers are dead (lower --learning_rate)"};
   if (step < step_for_ids(is_final || !causes.empty()) || (causes.empty() && !relies_on_ids(run_)))
     return;
@@ -220,7 +220,7 @@ void Health::judge_ids(const Worth& worth, int64_t step, bool is_final) {
       causes.empty() ? "" : fmt::format("Likely: {}. ", fmt::join(causes, "; "));
   run_.console.warn(fmt::format(
       "the ids are worth nothing after {} steps: shuffling them all costs {:.4f} of {}. {}{}: {}.",
-      format_count(step), *worth.ids, scale.name, likely,
+      format_count(step), *worth.ids, run_.labels().score_name(), likely,
       causes.empty() ? "Possible causes" : "Also possible", fmt::join(others, "; ")));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "task/label_checks.h"
 #include "train/health/feature_worth.h"
 #include "train/health/loss_watch.h"
 
@@ -34,6 +35,7 @@ class Health {
  private:
   /// Unless it is empty. Returns whether it warned.
   bool warn_if(const std::string& warning);
+  bool warn_if(const Warnings& warnings);
   int64_t step_for_ids(bool has_cause) const;
   std::string rate_cause() const;
   std::vector<std::string> supported_causes() const;
@@ -50,7 +52,6 @@ class Health {
   StepState watched_;
   bool has_validated_again_ = false;
   bool has_checked_data_ = false;
-  std::optional<double> weighted_base_loss_;  ///< Of the validation rows.
   bool has_leak_ = false;
   bool explains_loss_ = false;  ///< Whether a warning has said why probabilities will be off.
   bool folds_ids_ = false;

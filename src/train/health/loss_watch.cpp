@@ -48,8 +48,8 @@ std::optional<std::string> LossWatch::judge(const Window& window, const std::str
   if (!explodes && !is_stuck(window)) return std::nullopt;
   has_warned_ = true;
   const std::string figures = fmt::format(
-      "it is {:.4g} over the {} steps up to step {}, where always predicting the label rate gives "
-      "{:.4g}",
+      "it is {:.4g} over the {} steps up to step {}, where always predicting the label rate or "
+      "mean gives {:.4g}",
       window.loss, format_count(window.steps), format_count(window.last_step), base_loss_);
   if (explodes) {
     return fmt::format(

@@ -136,6 +136,22 @@ inline void queue(const CrossBackward& op, Context& context) {
                                        op.bias_gradient, context);
 }
 
+template <class T, class Op>
+struct SampleKernel {
+  Op op;
+
+  HOTROW_PORTABLE void operator()(int64_t row, int64_t /*lane*/) const {
+    op.template of_sample<T>(row);
+  }
+};
+
+template <SampleOperation Op>
+void queue(const Op& op, Context& context) {
+  with_type(target(op).type, [&]<class T>(T) {
+    launch(context.stream, {target(op).rows, 1}, SampleKernel<T, Op>{op});
+  });
+}
+
 /// A thread for each entry of a sample's square.
 template <class T, bool kUnpack>
 struct PairsKernel {

@@ -30,7 +30,7 @@ struct LossKernel {
 struct RecordLoss {
   Loss op;
   HOTROW_PORTABLE void operator()(int64_t /*index*/, double sum) const {
-    op.state->batch_loss = sum / static_cast<double>(op.logits.cols);
+    op.state->batch_loss = sum / static_cast<double>(op.label_count);
   }
 };
 
