@@ -41,7 +41,7 @@ class Outcome:
         theirs = self.mean_of("catboost" if "catboost" in self.fits else "lightgbm")
         is_auc = self.task == "binary"
         lead = (ours - theirs) / AUC_MARGIN if is_auc else (1 - ours / theirs) / ERROR_MARGIN
-        return "ahead" if lead > 0 else "level" if lead >= -1 else "behind"
+        return "ahead" if lead > 1 else "level" if lead >= -1 else "behind"
 
 
 def fit_hotrow(binary: Path, table: Table, seed: int, threads: int) -> Fit:

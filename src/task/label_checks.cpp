@@ -77,8 +77,10 @@ Warnings check_leaks(const Labels& labels, const RowSample& train, const Schema&
     const std::vector<int> classes = classes_by_row(labels[label], train, label);
     run_parallel_tasks(std::ssize(schema.sparse), [&](int64_t feature) {
       const std::string& name = schema.sparse[feature];
-      const auto share =
-          share_given_away(train, feature, std::ranges::count(schema.dense, name) > 0, classes);
+      std::optional<int64_t> dense;
+      if (const auto found = std::ranges::find(schema.dense, name); found != schema.dense.end())
+        dense = found - schema.dense.begin();
+      const auto share = share_given_away(train, feature, dense, classes);
       if (!share) return;
       findings[feature * labels.size() + label] = {
           "a feature seems to give the label away",

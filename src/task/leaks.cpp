@@ -32,19 +32,37 @@ size_t keep_common_classes(const RowSample& sample, std::vector<int>& classes) {
   return kept;
 }
 
+/// Each row's bucket among equal ones of the sample. A model's own buckets are too coarse to tell
+/// where one class ends and the next begins.
+std::vector<int64_t> fine_buckets(const RowSample& sample, int64_t feature, int64_t dense) {
+  const int64_t rows = sample.rows(), count = std::clamp<int64_t>(rows / 16, 1, 256);
+  std::vector<float> sorted(rows);
+  for (int64_t row = 0; row < rows; ++row) sorted[row] = sample.dense(row, dense);
+  std::ranges::sort(sorted);
+  std::vector<int64_t> buckets(rows);
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto bag = sample.bag(row, feature);
+    const int64_t rank =
+        std::ranges::lower_bound(sorted, sample.dense(row, dense)) - sorted.begin();
+    buckets[row] = bag.empty() || bag[0] == kMissingId ? kMissingId : rank * count / rows;
+  }
+  return buckets;
+}
+
 }  // namespace
 
 // Learns each id's classes on one half of the sample, and guesses those of the other half. Every
 // class counts the same, however rare it is.
-std::optional<double> share_given_away(const RowSample& sample, int64_t feature, bool is_number,
+std::optional<double> share_given_away(const RowSample& sample, int64_t feature,
+                                       std::optional<int64_t> dense,
                                        const std::vector<int>& classes) {
   std::vector<int> truths = classes;
   const size_t count = keep_common_classes(sample, truths);
   if (count < 2) return std::nullopt;
-  // A number's first id is its finest bucket.
+  const std::vector<int64_t> buckets =
+      dense ? fine_buckets(sample, feature, *dense) : std::vector<int64_t>();
   const auto ids_of = [&](int64_t row) {
-    const auto bag = sample.bag(row, feature);
-    return is_number ? bag.first(std::min<size_t>(bag.size(), 1)) : bag;
+    return dense ? std::span(buckets).subspan(row, 1) : sample.bag(row, feature);
   };
   absl::flat_hash_map<int64_t, ByClass> seen;
   ByClass learned{}, tried{};

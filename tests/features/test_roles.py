@@ -113,7 +113,7 @@ def test_two_words_need_the_positive_one_stated(folder):
         ("--label click", 1, '--label names the column "click", but the header has only: request'),
         ("--label clicked --positive_label yes", 2, "the positive value of no label"),
         ("--label clicked --time_column clicked", 2, "cannot be the --time_column"),
-        ("--label price --task binary", 1, "column price"),
+        ("--label price --task binary", 1, "A binary label has two"),
         ("--label clicked --ignore Clicked", 2, "by --label and again by --ignore"),
         ("--label clicked --weight_column city", 1, "is not a weight"),
         ("--label clicked --time_column city", 1, "is not a time"),

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
-from tables import auc, clicks, coin, rows_of
+from tables import Folder, auc, clicks, coin, rows_of
 
 LABEL = "--label clicked"
 
@@ -175,7 +175,12 @@ def test_undersampling_drops_negatives_and_predictions_are_corrected(folder):
     assert folder.json("ranks/summary.json")["train_samples"] == kept
 
 
-def test_retraining_keeps_learned_rows_and_extends_the_vocabularies(folder, trained):
+def test_retraining_keeps_learned_rows_and_extends_the_vocabularies(folder, tmp_path_factory):
+    # Statistics and batch normalisation follow new rows at any learning rate.
+    trained = Folder(tmp_path_factory.mktemp("first"))
+    trained.write("train.csv", clicks(4000))
+    trained.write("val.csv", clicks(1000, seed=1))
+    trained.train(f"{LABEL} --val_data val.csv --id_statistics=false --normalization none")
     new_users = clicks(1000, seed=3, first_user=40)
     folder.write("train.csv", clicks(4000, seed=2, first_user=40))
     folder.write("val.csv", new_users)

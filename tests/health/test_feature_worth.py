@@ -80,7 +80,7 @@ def test_measuring_changes_no_bit_of_training(tmp_path):
     # With this rate the ids are also checked at step 157, between two validations.
     options = (
         f"{TABLE} --epochs 2 --validation_freq_within_epoch 90 --normalization batch "
-        "--optimizer sgd --learning_rate 0.004 --ignore city"
+        "--optimizer sgd --learning_rate 0.004 --ignore city --id_statistics=false"
     )
     on, off = train(tmp_path, options), train(tmp_path, f"{options} --feature_worth=false", "off")
     assert "after 157 steps" in on.warning("worth nothing")

@@ -159,7 +159,8 @@ def test_a_finite_loss_that_explodes_is_warned_of_once(tmp_path):
 
 def test_a_loss_that_is_stuck_far_above_the_base_rate_is_warned_of(tmp_path):
     write_splits(tmp_path, shop(bias=-4), shop(4000, seed=1, bias=-4))
-    options = f"{TABLE} --epochs 3 --optimizer sgd --learning_rate 1e-6"
+    # The recipe's model would start at the base rate.
+    options = f"{TABLE} --interaction_type original --epochs 3 --optimizer sgd --learning_rate 1e-6"
     assert "1e-06 with sgd" in train(tmp_path, options).warning("the loss is stuck")
     assert "is stuck" not in train(tmp_path, f"{options} --lr_warmup_steps 600", "warm").said
 

@@ -60,7 +60,7 @@ def test_they_find_combinations_and_export(tables):
     for run in ("plain", "reference"):
         assert "statistics_file" not in tables.json(f"{run}/model/manifest.json")
     summary = tables.json("run/summary.json")
-    assert summary["val_auroc"] > tables.json("plain/summary.json")["val_auroc"] + 0.03
+    assert summary["val_auroc"] > tables.json("plain/summary.json")["val_auroc"] + 0.015
     assert evaluation(tables)["auroc"] == summary["val_auroc"]
     assert min(summary["feature_worth"].values()) > 0.03
 

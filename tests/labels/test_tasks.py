@@ -241,7 +241,9 @@ def test_warnings_and_worth(folder, label):
     worth = folder.json("run/summary.json")["feature_worth"]
     assert min(worth["x"], worth["user_id"]) > 0.05 > 3 * abs(worth["shop"])
 
-    folder.write("leak.csv", table | {"after": table[label]})
+    # A feature is a 32-bit float, which cannot tell the prices apart.
+    after = [value - 1e9 for value in table[label]] if label == "price" else table[label]
+    folder.write("leak.csv", table | {"after": after})
     said = folder.train(f"{options} --epochs 1", "leak.csv", "leak")
     assert f'"after" alone tells "{label}"' in said
 

@@ -47,7 +47,7 @@ def test_several_labels_with_many_classes_give_a_list(tmp_path):
 def test_a_stray_value_is_no_third_class():
     y = (SIGNAL > 0) * 1
     y[7] = 2
-    with pytest.raises(hotrow.DataError, match="row 8"):
+    with pytest.raises(hotrow.DataError, match="position 7"):
         hotrow.Classifier(**QUIET).fit(X, y)
     assert len(hotrow.Classifier(**QUIET, task="multiclass").fit(X, y).classes_) == 3
 

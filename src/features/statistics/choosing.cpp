@@ -27,6 +27,8 @@ constexpr double kLeastGain = 3e-4;
 constexpr double kLeastTotalGain = 2e-3;
 
 constexpr int64_t kRowsOfACommonId = 200;
+/// From here on, embedding tables learn all that single ids tell, unless that changes with time.
+constexpr int64_t kRowsForEmbeddingsAlone = 500'000;
 
 using Values = std::vector<float>;
 
@@ -183,7 +185,10 @@ class Chooser {
     double gain = 0;
     for (size_t target = 0; target < std::min(targets_.size(), kChoosingTargets); ++target)
       gain = std::max(gain, choose_for(targets_[target]));
-    if (gain < kLeastTotalGain && !is_required) return {};
+    const auto is_single = [](const Candidate& candidate) { return candidate.keys.size() == 1; };
+    const bool adds_nothing = training_rows_ >= kRowsForEmbeddingsAlone && !parts_.are_periods() &&
+                              std::ranges::all_of(chosen_, is_single);
+    if ((gain < kLeastTotalGain || adds_nothing) && !is_required) return {};
     if (chosen_.empty() && !keys_.empty())
       inputs_of(chosen_.emplace_back(Candidate{{0}}), targets_.front());
     for (const Candidate& candidate : chosen_) plan_.statistics.push_back(candidate.statistic);

@@ -1,5 +1,9 @@
 #include "features/statistics/counting.h"
 
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <numeric>
@@ -12,6 +16,7 @@ namespace hotrow {
 namespace {
 
 constexpr size_t kFingerprints = 4096;
+constexpr size_t kMostCompared = 1 << 20;
 constexpr int64_t kAllRows = std::numeric_limits<int64_t>::max();
 
 /// Another data set's rows, with one id for each of `features` features, for rank_ids() to count.
@@ -107,7 +112,7 @@ void add_combinations(IdStatistics& statistics, size_t keys, const Dataset& trai
   size_totals(statistics);
 }
 
-/// Of each row, from its ids and its labels.
+/// Even ones for each row, from its ids and its labels, and odd ones for each run of rows.
 std::vector<int64_t> fingerprints_of(const Batch& batch) {
   std::vector<int64_t> hashes(batch.rows);
   for (size_t bag = 0; bag + 1 < batch.offsets.size(); bag += batch.rows) {
@@ -124,6 +129,14 @@ std::vector<int64_t> fingerprints_of(const Batch& batch) {
     hash = static_cast<int64_t>(
         mix64(static_cast<uint64_t>(hash) + std::bit_cast<uint32_t>(batch.labels[i])));
   }
+  constexpr int64_t kRun = 6;
+  hashes.reserve(2 * batch.rows);
+  for (int64_t first = 0; first + kRun <= batch.rows; ++first) {
+    uint64_t hash = 0;
+    for (int64_t row = first; row < first + kRun; ++row) hash = mix64(hash + hashes[row]);
+    hashes.push_back(static_cast<int64_t>(hash | 1));
+  }
+  for (int64_t row = 0; row < batch.rows; ++row) hashes[row] &= ~int64_t{1};
   return hashes;
 }
 
@@ -234,15 +247,26 @@ IdStatistics empty_statistics(StatisticsPlan plan, const Schema& schema) {
 bool has_counted(const IdStatistics& statistics, const Dataset& train) {
   const std::vector<int64_t>& known = statistics.fingerprints;
   const int64_t highest = known.size() < kFingerprints ? kAllRows : known.back();
-  int64_t tried = 0, found = 0;
+  absl::flat_hash_map<int64_t, int64_t> times;
   scan_rows(train, kAllRows, [&](const Batch& batch, std::span<const int64_t> /*rows*/) {
     for (const int64_t hash : fingerprints_of(batch)) {
-      tried += hash <= highest ? 1 : 0;
-      found += hash <= highest && std::ranges::binary_search(known, hash) ? 1 : 0;
+      if (hash <= highest && (times.size() < kMostCompared || times.contains(hash))) ++times[hash];
     }
   });
-  // Logs have some rows that are alike by chance.
-  return 20 * found > tried;
+  struct Overlap {
+    int64_t tried = 0, found = 0, repeated = 0;
+  };
+  std::array<Overlap, 2> by_kind;
+  for (const auto& [hash, count] : times) {
+    Overlap& tally = by_kind[hash & 1];
+    tally.tried += count;
+    tally.found += std::ranges::binary_search(known, hash) ? count : 0;
+    tally.repeated += count > 1 ? count : 0;
+  }
+  // Rows are alike by chance about as often as they repeat in the new data. Where that is often,
+  // only their order tells.
+  const auto& [rows, runs] = by_kind;
+  return 20 * (rows.found - 2 * rows.repeated) > rows.tried || 20 * runs.found > runs.tried;
 }
 
 void count_rows(IdStatistics& statistics, const Dataset& train, const Labels& labels,

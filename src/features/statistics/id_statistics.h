@@ -73,7 +73,8 @@ struct IdStatistics {
   /// By statistic, [slots, totals_width()]: the rows, then for each target its weight and its sum.
   std::vector<std::vector<int64_t>> totals;
   int64_t least_count = 1;  ///< A slot with fewer rows counts as unknown.
-  /// The lowest hashes of the rows that were counted, ascending. They tell if rows come again.
+  /// The lowest hashes of the counted rows and runs of rows, ascending. They tell if rows come
+  /// again.
   std::vector<int64_t> fingerprints;
 
   static int64_t pair_key(int64_t first_row, int64_t second_row) {

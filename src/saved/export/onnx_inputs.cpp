@@ -84,7 +84,10 @@ void add_category(OnnxGraph& graph, const ExportedModel& model, int64_t feature,
   const OnnxTable table(graph, model, feature);
   const std::optional<OnnxTable> counted = table.for_statistics();
   const bool is_list = column.role == Role::kList;
-  const bool has_words = table.has_words() || (counted && counted->has_words());
+  // Only its statistics know the ids of a column in which none is common enough for a row.
+  const bool has_words =
+      (counted && counted->has_words()) ||
+      (table.has_words() && !(counted && model.ids->vocabularies()[feature].empty()));
   const auto input = graph.input(
       column.name, has_words ? OnnxType::kString : OnnxType::kInt64,
       is_list ? bag_shape(column.name) : OnnxGraph::OpenShape{OnnxGraph::kBatch},
