@@ -4,6 +4,7 @@ import csv
 import json
 import math
 import random
+import runpy
 from datetime import UTC, datetime
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from safetensors import safe_open
 from serving import (
     MISSING_ID,
+    ROOT,
     SMALL,
     check_onnx,
     check_onnx_of_rows,
@@ -184,3 +186,40 @@ def test_an_output_whose_name_a_column_has_is_announced(tmp_path):
         "y",
         "y_logit_",
     ]
+
+
+@pytest.mark.parametrize("labels", [["a"], ["a", "b"]])
+def test_a_default_model_with_id_statistics_scores_alike_in_every_form(tmp_path, labels):
+    rng = np.random.default_rng(0)
+    taste = rng.normal(size=(2, 60, 5))
+    rows = [
+        {"user": f"u{user}", "shop_id": int(shop)}
+        | {label: int(rng.logistic() < 2 * taste[i, user, shop]) for i, label in enumerate(labels)}
+        for user, shop in rng.integers([60, 5], size=(3000, 2))
+    ]
+    write_table(tmp_path / "train.csv", rows)
+    rows = [*rows[:20], rows[0] | {"user": "stranger"}, rows[1] | {"shop_id": None}]
+    write_table(tmp_path / "new.csv", rows)
+    said = hotrow(
+        tmp_path,
+        f"train --train_data train.csv --label {','.join(labels)} --output_dir run --epochs 2 "
+        "--device cpu --precision fp32",
+    )
+    assert '"user" with "shop_id"' in said
+    want = predicted(tmp_path, "new.csv")
+
+    hotrow(tmp_path, "export run --output m.safetensors")
+    example = runpy.run_path(ROOT / "examples" / "id_statistics.py")
+    statistics = example["IdStatistics"](tmp_path / "m.safetensors.statistics.safetensors")
+    vocabulary = read_vocabulary(tmp_path / "m.safetensors.vocabulary.csv")
+    kinds = {"user": "text", "shop_id": "id"}
+    samples = [
+        (
+            statistics.inputs(row),
+            {name: [look_up(vocabulary, name, kind, row[name])] for name, kind in kinds.items()},
+        )
+        for row in rows
+    ]
+    check_torchrec(load_torchrec(tmp_path / "m.safetensors"), samples, want)
+    hotrow(tmp_path, "export run --output rows.onnx --onnx_inputs rows")
+    check_onnx_of_rows(tmp_path / "rows.onnx", labels, samples, want)

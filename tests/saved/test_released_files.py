@@ -27,6 +27,17 @@ def test_a_model_of_a_table_scores_alike(released):
     assert np.allclose(released.scores("train.csv"), released.wanted, 0, 1e-6)
 
 
+def test_a_model_of_several_tasks_with_statistics_scores_alike(folder):
+    saved = FIXTURES / "models/v5"
+    folder.run(f"predict --model {saved}/model --data {saved}/table.csv --output scores.csv")
+    got, wanted = (
+        np.genfromtxt(path, delimiter=",", names=True)
+        for path in (folder.path / "scores.csv", saved / "table.csv.scores")
+    )
+    assert got.dtype.names == wanted.dtype.names
+    np.testing.assert_allclose(got.tolist(), wanted.tolist(), 1e-4, equal_nan=False)
+
+
 def test_a_checkpoint_of_a_table_resumes_with_its_best_epoch(released):
     shutil.rmtree(released.path / "run/model")
     said = released.train(RUN)
