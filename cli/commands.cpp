@@ -145,11 +145,11 @@ constexpr const char* kOnDefaults =
 
 int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks) {
   const std::vector<Command> commands = {
-      {{"train", "Train a DLRM, DCNv2 or DeepFM click model", "", kOnDefaults}, run_train},
+      {{"train", "Train a DLRM, DCNv2 or DeepFM model", "", kOnDefaults}, run_train},
       {{"plan", "Show the memory that train would take, and what would make it fit", "",
         kOnDefaults},
        run_plan},
-      {{"predict", "Write a saved model's probabilities for the rows of some files"}, run_predict},
+      {{"predict", "Write a saved model's predictions for the rows of some files"}, run_predict},
       {{"eval", "Print a saved model's metrics on labelled files"}, run_eval},
       {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"}, run_export},
       {{"generate", "Write a synthetic click log that a model can learn", "output"}, run_generate},

@@ -72,21 +72,26 @@ class Classifier(ClassifierTags, Estimator):
                 likeliest, record.of_each_label(), model.labels, strict=True
             )
         ]
+        if len({column.dtype.kind for column in columns}) > 1:
+            columns = [column.astype(object) for column in columns]
         return np.column_stack(columns) if len(columns) > 1 else np.asarray(columns[0])
 
     @ending_before_exit()
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, as scikit-learn expects. `evaluate` has what suits clicks better."""
+        """The accuracy, without missing labels. `evaluate` has what suits clicks better."""
         model, record = self._require_fitted()
         likeliest = self._likeliest(X, model, record)
         truth = Data.of({"row": np.arange(len(likeliest[0]))}, "X")
         truth.put_labels(labels_of(y), model.label_names)
         assert truth.table is not None
-        is_right = [
-            places_of(truth.table[label.name].to_pylist(), label.words) == own
-            for label, own in zip(model.labels, likeliest, strict=True)
-        ]
-        return float(np.average(np.all(is_right, axis=0), weights=sample_weight))
+        is_right, is_unknown = [], []
+        for label, own in zip(model.labels, likeliest, strict=True):
+            column = truth.table[label.name]
+            is_unknown.append(np.asarray(column.is_null(nan_is_null=True)))
+            is_right.append(is_unknown[-1] | (places_of(column.to_pylist(), label.words) == own))
+        is_judged = ~np.all(is_unknown, axis=0)
+        weights = is_judged * (1 if sample_weight is None else np.asarray(sample_weight))
+        return float(np.average(np.all(is_right, axis=0), weights=weights))
 
     def _shares(self, X: Any, model: Model, record: Record) -> list[NDArray[np.float64]]:
         """For each label, the probabilities of its classes in the model's order."""

@@ -44,6 +44,16 @@ void require_sound_labels(std::span<const Column> labels, const ColumnOptions& o
     throw OptionError("--label_weights are all 0, so nothing would be learned. Raise one.");
 }
 
+/// A typed file has nulls for missing values, so among its words "NA" is a class like any other.
+void add_typed_words(const ColumnSurvey& column, LabelWords& classes) {
+  if (!column.is_typed || column.words == 0) return;
+  for (const std::string& word : column.missing_words) {
+    if (std::ssize(classes) < Label::kMostClasses &&
+        std::ranges::count(classes, lower_case(word), lower_case) == 0)
+      classes.push_back(word);
+  }
+}
+
 void make_conversion(std::span<Column> labels) {
   const auto is_hard = [](const Column& column) {
     return column.label.kind == TaskKind::kBinary && !column.label.is_soft;
@@ -75,6 +85,7 @@ void add_label_columns(const Survey& survey, const ColumnOptions& options, Colum
     auto [label, note] = choose_label(values, value_for(options.tasks, "task", i, count),
                                       positive_words(options), options.label_hint);
     label.weight = value_for(options.label_weights, "label_weights", i, count).value_or(1);
+    if (label.kind == TaskKind::kMulticlass) add_typed_words(column, label.words);
     if (!note.empty()) remarks.push_back(fmt::format("Note: the label {} {}", quote(name), note));
     columns.used.push_back({.name = name, .role = Role::kLabel, .label = std::move(label)});
   }

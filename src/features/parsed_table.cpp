@@ -64,6 +64,28 @@ class CacheWriter {
   bool has_groups_ = false;
 };
 
+/// Where a label is a constant, or is nothing like the one that a saved model was scaled for.
+std::optional<std::string> note_on_values(const Column& column, std::span<const double> values,
+                                          std::span<const double> weights, bool is_saved) {
+  if (std::ranges::min(values) == std::ranges::max(values)) {
+    return fmt::format(
+        "Note: the label {} has one value only in the training rows, so they teach nothing about "
+        "it.",
+        quote(column.name));
+  }
+  if (!is_saved) return std::nullopt;
+  const Label& saved = column.label;
+  const Label fresh = Task::of(column.name, saved)->fitted(values, weights, false);
+  if (std::abs(std::log(fresh.scale / saved.scale)) < std::log(4) &&
+      std::abs(fresh.center - saved.center) < 2 * saved.scale)
+    return std::nullopt;
+  return fmt::format(
+      "Note: the label {} has the centre {:.4g} and the scale {:.4g}, and the saved model was "
+      "trained with {:.4g} and {:.4g}. If its unit has changed, convert it or train a new model, "
+      "since predictions will be poor.",
+      quote(column.name), fresh.center, fresh.scale, saved.center, saved.scale);
+}
+
 }  // namespace
 
 std::string describe_files(const std::vector<TableSource>& files) {
@@ -181,9 +203,13 @@ std::vector<std::string> ParsedTable::fit_labels(const RowSubset& training, bool
                       description_, quote(column.name));
     }
     note(std::ssize(sample) - std::ssize(values), "missing", "It is learned from the others.");
-    note(overruled, "1 without a click", "--multi_task esmm counts those as 0.");
+    note(overruled, "1 without a click",
+         "--multi_task esmm counts those as 0. It takes the first label for the click, so check "
+         "their order.");
     if (present == 0) continue;
     Label& label = column.label;
+    if (const auto said = note_on_values(column, values, weights, keeps_scales))
+      notes.push_back(*said);
     label.loss_factor = 1;
     label = Task::of(column.name, label)->fitted(values, weights, keeps_scales);
     label.loss_factor *= total / present;

@@ -412,9 +412,10 @@ Columns keep_roles(Columns saved, const ColumnOptions& options) {
     for (const std::string& name : names) {
       if (fits(find(name))) continue;
       throw OptionError(
-          "--{} has {}, which is not so in the saved model. Leave the option out, or train a new "
+          "--{} has {}, which is not so in the saved model{}. Leave the option out, or train a new "
           "model.",
-          option, quote(name));
+          option, quote(name),
+          &names == &options.labels ? ", which predicts " + list_names(saved.schema().labels) : "");
     }
   };
   require(options.labels, "label",

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 namespace hotrow {
 
 std::vector<std::string> options_without_effect(const TrainOptions& options,
@@ -41,6 +43,13 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
        "a saved model keeps the inputs that it has");
   note(options.given.contains("ranking_cutoff"), "ranking_cutoff",
        !data.columns.group.empty() || options.init_from, "there is no --group_column");
+  const auto is_multiclass = [&](int64_t label) {
+    return settings.model.labels[label].label.kind == TaskKind::kMulticlass;
+  };
+  note(!data.columns.group.empty(), "group_column",
+       !std::ranges::all_of(std::views::iota(int64_t{0}, int64_t{settings.model.labels.size()}),
+                            is_multiclass),
+       "a multiclass label gives no order to rank a group by");
   note(model.multi_hot_distribution.has_value(), "multi_hot_distribution_type", multi_hot, one_hot);
   note(model.exact_multi_hot.has_value(), "exact_multi_hot", multi_hot, one_hot);
   note(model.pooling.has_value(), "pooling", multi_hot || expanded || is_table, one_hot);

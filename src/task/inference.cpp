@@ -61,10 +61,45 @@ class LabelChooser {
            (others() <= 2 || words_.size() == 3 || others() < count_of(words_[1]));
   }
 
+  /// The rows whose value passes `test`, as a share of those whose value was kept.
+  double share_of(const auto& test) const {
+    int64_t all = 0, passed = 0;
+    for (const auto& [word, entry] : survey_.words) {
+      all += entry.count;
+      passed += test(word) ? entry.count : 0;
+    }
+    return 1.0 * passed / all;
+  }
+
+  /// "$1,047.00", "12%" or "5,5" are hardly classes, and nor are numbers with "-" for 0.
+  void refuse_formatted_numbers() const {
+    constexpr int kFewestValues = 8;
+    const auto is_amount = [](const std::string& word) {
+      const size_t digit = word.find_first_of("0123456789");
+      const auto is_letter = [](char c) { return c >= 'a' && c <= 'z'; };
+      // Ranges such as 18-24, dates and times can be classes.
+      return digit != std::string::npos && word.size() - digit < 24 && digit <= 4 &&
+             std::ranges::none_of(word, is_letter) &&
+             word.find_first_of("-/:", digit) == std::string::npos;
+    };
+    const auto is_plain = [](const std::string& word) { return read_cell(word, {}).is_number(); };
+    const auto odd = std::ranges::find_if_not(words_, is_plain);
+    if (std::ranges::count_if(words_, is_amount) < kFewestValues || odd == words_.end() ||
+        share_of([&](const std::string& word) { return word == *odd || is_amount(word); }) < 0.9)
+      return;
+    throw refusal(fmt::format(
+        "Those look like quantities, but {} is no plain number. Write them as 1234.5, without "
+        "units or signs such as $ and %. If they are classes, add --task multiclass.",
+        quote(*odd)));
+  }
+
   TaskKind infer() const {
     if (hint_ == LabelHint::kNumbers) return TaskKind::kRegression;
     if (words_.size() < 2 || has_two_values()) return TaskKind::kBinary;
-    if (!are_numbers()) return TaskKind::kMulticlass;
+    if (!are_numbers()) {
+      if (hint_ == LabelHint::kNone) refuse_formatted_numbers();
+      return TaskKind::kMulticlass;
+    }
     if (is_within_zero_and_one() && truth_of(words_[0]) && truth_of(words_[1]) &&
         hint_ == LabelHint::kNone)
       return TaskKind::kBinary;
@@ -74,10 +109,21 @@ class LabelChooser {
   }
 
   Label binary(bool is_given) const {
-    if (is_within_zero_and_one() && positive_.empty() &&
-        (is_given || (words_.size() > 2 && !has_two_values())))
+    const auto is_probability = [](const std::string& word) {
+      const double number = read_cell(word, {}).number;
+      return number >= 0 && number <= 1;
+    };
+    // A few values that are no probabilities are then refused by their rows.
+    const bool has_many_probabilities =
+        words_.size() > 2 && !has_two_values() && share_of(is_probability) >= 0.9;
+    if (survey_.fractions > 0 && positive_.empty() &&
+        (has_many_probabilities || (is_given && is_within_zero_and_one())))
       return {.is_soft = true};
-    if (words_.size() < 2) throw refusal("Training needs rows of two kinds.");
+    if (words_.size() < 2) {
+      throw refusal(
+          "Training needs rows of two kinds. An empty cell counts as not known, so if it means no, "
+          "fill it with 0.");
+    }
     // Any beyond the two commonest are bad rows, unless they are many.
     if (others() > std::max<int64_t>(2, survey_.values / 10)) {
       throw refusal(
@@ -118,8 +164,8 @@ class LabelChooser {
     if (survey_.fractions == 0 && words_.size() <= kFewValues) {
       return fmt::format(
           "has {} whole numbers, which are taken for quantities. If they are classes, add --task "
-          "multiclass; for counts there is --task poisson.",
-          words_.size());
+          "multiclass{}.",
+          words_.size(), survey_.least < 0 ? "" : "; for counts there is --task poisson");
     }
     if (is_within_zero_and_one())
       return "lies between 0 and 1. If it holds probabilities, add --task binary.";

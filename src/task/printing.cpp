@@ -63,7 +63,7 @@ void Labels::print(const Metrics& metrics, const std::string& split, Console& co
   // Far enough above 1 that chance, on a model with nothing to learn, does not get there.
   if (metrics[kNormalizedEntropy] > 1.5) {
     console.say_once(
-        "Note: that is much worse than always predicting the click rate. If the model has been "
+        "Note: that is much worse than always predicting the label rate. If the model has been "
         "trained, the usual cause is too high a learning rate, or too many epochs.");
   }
 }

@@ -114,6 +114,7 @@ def test_the_task_is_inferred_and_printed(folder, label, printed):
         ("clicked", "", 0.5, "is not a label"),
         ("clicked", "", "maybe", "is not a label"),
         ("rate", "--task binary", "high", "a number from 0 to 1"),
+        ("rate", "--task binary", 37.5, "a number from 0 to 1"),
         ("orders", "--task poisson", -1, "is not a target for --task poisson"),
         ("spend", "--task tweedie", -0.5, "is not a target for --task tweedie"),
         ("price", "", "inf", "Use a finite number"),
@@ -252,3 +253,42 @@ def test_warnings_and_worth(folder, label):
     folder.write("val.csv", other)
     said = folder.train(f"{options} --val_data val.csv --epochs 1", run="moved")
     assert "differs sharply between the splits" in said
+
+
+@pytest.mark.parametrize("form", ["${:,.2f}", "{:.0f}%", "{:.0f} €", "dash"])
+def test_formatted_numbers_are_no_classes(folder, form):
+    amounts = np.random.default_rng(0).integers(20, size=300) * 100
+    words = [(int(y) if y > 500 else "-") if form == "dash" else form.format(y) for y in amounts]
+    folder.write("train.csv", {"x": list(range(300)), "y": words})
+    assert "is no plain number" in folder.train("--label y", status=1)
+    assert "(multiclass" in folder.train("--label y --task multiclass --epochs 1")
+
+
+def test_ranges_are_classes(folder):
+    ranges = [f"{i % 10}0-{i % 10}9" for i in range(300)]
+    folder.write("train.csv", {"x": list(range(300)), "y": ranges})
+    said = folder.train("--label y --group_column x --epochs 1")
+    assert "with 10 classes" in said
+    assert "--group_column changes nothing" in said
+
+
+def test_na_is_a_class_of_a_typed_file(folder):
+    regions = ["NA", "EU", "APAC", "LATAM", None] * 100
+    table = pa.table({"shop_id": list(range(5)) * 100, "y": regions})
+    pq.write_table(table, folder.path / "typed")
+    assert "is missing in 100 of" in folder.train("--label y --val_fraction 0", "typed")
+    assert predictions(folder, "typed")["y=NA"][0] > 0.8
+
+
+def test_a_label_in_another_unit_or_with_one_value_is_named(folder):
+    table = visits(500, labels=["stay"])
+    folder.write("train.csv", table)
+    folder.train("--label stay --epochs 1")
+    update = "--init_from run --epochs 1"
+    assert "unit has changed" not in folder.train(update, run="same")
+    folder.write("cents.csv", table | {"stay": [100 * value for value in table["stay"]]})
+    assert "unit has changed" in folder.train(update, "cents.csv", "cents")
+    folder.write("flat.csv", table | {"stay": [0] * 500})
+    said = folder.train("--label stay --task poisson --epochs 5", "flat.csv", "flat")
+    assert "one value only" in said
+    assert "diverging" not in said

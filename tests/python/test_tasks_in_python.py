@@ -74,3 +74,13 @@ def test_a_mix_of_tasks_needs_a_regressor():
         hotrow.Classifier(**QUIET, task=tasks).fit(X, y)
     with pytest.raises(hotrow.DataError, match="Use a Regressor"):
         hotrow.Classifier(**QUIET).fit(X, SIGNAL)
+
+
+def test_several_labels_keep_their_types_and_missing_ones_are_not_scored():
+    kinds = np.array(["low", "mid", "high"], object)[np.digitize(SIGNAL, [-0.5, 0.5])]
+    y = pd.DataFrame({"click": (SIGNAL > 0) * 1, "kind": kinds})
+    assert set(hotrow.Classifier(**QUIET).fit(X, y).predict(X)[:, 0]) == {0, 1}
+    known = np.arange(len(kinds)) % 3 > 0
+    model = hotrow.Classifier(**QUIET).fit(X, kinds)
+    wanted = np.mean((model.predict(X) == kinds)[known])
+    assert model.score(X, np.where(known, kinds, None)) == pytest.approx(wanted)

@@ -73,9 +73,10 @@ class RegressionTask final : public Task {
   std::string refusal() const override {
     return has_log_link() ? fmt::format(
                                 "is not a target for --task {}. Use a finite number from 0 to "
-                                "1e30; --task regression takes negative ones too.",
+                                "1e30, without a unit; --task regression takes negative ones too.",
                                 kind_name())
-                          : "is not a target. Use a finite number from -1e30 to 1e30, or leave "
+                          : "is not a target. Use a finite number from -1e30 to 1e30, without a "
+                            "unit, or leave "
                             "the cell empty.";
   }
   std::string describe() const override { return fmt::format(" ({})", kind_name()); }

@@ -43,7 +43,8 @@ bool LossWatch::is_stuck(const Window& window) {
 }
 
 std::optional<std::string> LossWatch::judge(const Window& window, const std::string& rate) {
-  if (has_warned_) return std::nullopt;
+  // A label that is a constant leaves nothing to compare with.
+  if (has_warned_ || base_loss_ < 1e-9) return std::nullopt;
   const bool explodes = is_exploding(window);
   if (!explodes && !is_stuck(window)) return std::nullopt;
   has_warned_ = true;
