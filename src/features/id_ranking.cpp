@@ -141,14 +141,11 @@ IdRanking rank_ids(const Dataset& data, const RankingOptions& options,
   for (int64_t feature = 0; feature < features; ++feature) {
     absl::flat_hash_set<int64_t> passed_over = {kMissingId};
     if (!known.empty()) passed_over.insert(known[feature].begin(), known[feature].end());
-    const auto higher = options.min_count_of_cells.find(feature);
-    const int64_t of_cells =
-        higher == options.min_count_of_cells.end() ? options.min_count : higher->second;
     counter.drain(feature, [&](int64_t id, int64_t count) {
       if (passed_over.contains(id)) return;
       ++ranking.distinct;
       ranking.occurrences += count;
-      if (count < (id >= kFirstCellId ? of_cells : options.min_count)) return;
+      if (count < options.min_count) return;
       ++ranking.eligible;
       ranking.ids.push_back({id, count, feature});
       if (std::ssize(ranking.ids) - options.most_ids > options.most_ids / 2)

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
-#include <map>
 #include <span>
 #include <vector>
 
@@ -26,9 +25,6 @@ struct RankingOptions {
   Path directory = ".";
   /// Called between pieces of the work. It may throw.
   std::function<void()> pause = [] {};
-  /// By feature, a higher min_count for the ids that its cells hold. A number's buckets keep the
-  /// other.
-  std::map<int64_t, int64_t> min_count_of_cells;
 };
 
 struct IdRanking {

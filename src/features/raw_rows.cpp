@@ -165,9 +165,11 @@ class RowEncoder {
   int64_t label(const Cell& cell, const Column& column) {
     if (!task_) task_ = Task::of(column.name, column.label);
     const auto word = [&] { return label_word(reader_->category(cell)); };
-    const bool is_empty = is_missing_label(cell) || reader_->is_declared_missing(cell.number);
+    const bool may_be_class = column.label.kind == TaskKind::kMulticlass && !cell.text.empty();
+    const bool is_empty =
+        (is_missing_label(cell) && !may_be_class) || reader_->is_declared_missing(cell.number);
     const auto value = is_empty ? std::nullopt : task_->read(cell, word);
-    // "None" is missing unless it is one of the label's words.
+    // "None" or "NA" is missing unless it is one of the label's words.
     if (value || is_empty || cell.kind == Cell::kMissing)
       return std::bit_cast<int64_t>(value.value_or(Cell{}.number));
     return refuse("{} {}", cell.quoted(), task_->refusal());

@@ -31,8 +31,8 @@ void add_data_options(OptionTable& table, DataOptions& data) {
   table.choice<CriteoLayout>("dataset_name", data.npy_layout, "Their layout [criteo_1t]");
   table.flag("shuffle_training_set", data.shuffle, "Shuffle each epoch [on for --train_data]");
   table.integer("min_count", data.min_count, kSizes,
-                "Without table sizes, ids seen this often get rows [5; with an id statistic on "
-                "small data: 20]");
+                "Without table sizes, ids seen this often get rows [5; with id statistics: "
+                "up to 20]");
   table.flag(
       "id_statistics", data.id_statistics,
       "Counts and label means of ids and of pairs, as inputs [where they pay; no recipe: off]");

@@ -167,10 +167,10 @@ IdMap RunSetup::choose_tables(const Dataset* train, const Backend& backend,
   std::optional<Shrinker> shrinker;
   if (settings.ranks.fit == Fit::kShrink && !start.state)
     shrinker.emplace(settings, room(), backend.kind() == "cpu");
-  return size_tables({train, start.model ? start.model->vocabularies() : std::nullopt,
-                      start.model.has_value(), shrinker ? &*shrinker : nullptr,
-                      inputs && inputs->statistics ? &inputs->statistics->plan : nullptr},
-                     settings, job_, console_);
+  return size_tables(
+      {train, start.model ? start.model->vocabularies() : std::nullopt, start.model.has_value(),
+       shrinker ? &*shrinker : nullptr, inputs && inputs->statistics},
+      settings, job_, console_);
 }
 
 Placement with_spill_directory(Placement placement, const DataOptions& options) {

@@ -15,14 +15,23 @@ struct Vocabularies {
   std::string loss;  ///< On rank 0, what was left out for want of memory, if anything was.
 };
 
-/// The features whose ids need min_count_with_statistic to get a row.
-std::vector<int64_t> features_with_statistic(const TableSources& sources) {
-  std::vector<int64_t> features;
-  if (sources.statistics == nullptr) return features;
-  for (const Statistic& statistic : sources.statistics->statistics) {
-    if (statistic.keys.size() == 1) features.push_back(statistic.keys[0].feature);
+/// Many rows that are each learned from a few samples make a model overfit, and id statistics have
+/// what those samples tell. They do not cover lists, which therefore keep their rows.
+void drop_rare_ids(IdRanking& ranking, const Dataset& train, int64_t min_count) {
+  constexpr int64_t kHarmlessIds = 32;
+  const Schema& schema = train.schema();
+  const auto is_rare = [&](const CountedId& id) {
+    return id.count < min_count && id.id >= kFirstCellId;
+  };
+  std::vector<int64_t> rare(schema.sparse.size());
+  for (const CountedId& id : ranking.ids) rare[id.feature] += is_rare(id) ? 1 : 0;
+  for (size_t feature = 0; feature < rare.size(); ++feature) {
+    const bool is_number = std::ranges::count(schema.dense, schema.sparse[feature]) > 0;
+    if (!is_number && train.bag_lengths(feature).longest > 1) rare[feature] = 0;
   }
-  return features;
+  ranking.eligible -= std::erase_if(ranking.ids, [&](const CountedId& id) {
+    return rare[id.feature] > kHarmlessIds && is_rare(id);
+  });
 }
 
 Vocabularies count_vocabularies(const TableSources& sources, const Settings& settings,
@@ -32,10 +41,10 @@ Vocabularies count_vocabularies(const TableSources& sources, const Settings& set
   const IdMap& known = sources.saved_ids ? *sources.saved_ids : empty;
   RankingOptions limits = ranking_options(settings.data, settings.ranks, console);
   limits.min_count = min_count;
-  for (const int64_t feature : features_with_statistic(sources))
-    limits.min_count_of_cells[feature] = settings.min_count_with_statistic;
   if (sources.shrinker != nullptr) limits.most_ids = sources.shrinker->most_rows();
   IdRanking ranking = rank_ids(*sources.train, limits, known.vocabularies());
+  if (sources.has_statistics)
+    drop_rare_ids(ranking, *sources.train, settings.min_count_with_statistics);
   std::vector<CountedId>& ids = ranking.ids;
   if (sources.shrinker != nullptr)
     ids.resize(sources.shrinker->ids_that_fit(known.table_rows(), ids));
@@ -89,12 +98,12 @@ Vocabularies count_on_leader(const TableSources& sources, const Settings& settin
 
 Vocabularies fit_vocabularies(const TableSources& sources, Settings& settings, Job& job,
                               Console& console) {
-  const bool has_two_counts = settings.min_count_with_statistic != settings.min_count &&
-                              !features_with_statistic(sources).empty();
+  const bool has_two_counts =
+      sources.has_statistics && settings.min_count_with_statistics != settings.min_count;
   console.say("Counting ids: those seen {} times or more{} get rows of their own (--min_count){}.",
               settings.min_count,
-              has_two_counts ? fmt::format(", or {} times where the id has a statistic,",
-                                           settings.min_count_with_statistic)
+              has_two_counts ? fmt::format(", or {} times in a column with many rare ids,",
+                                           settings.min_count_with_statistics)
                              : "",
               sources.shrinker != nullptr ? ", as far as they fit" : "");
   job.now_doing("counting ids");

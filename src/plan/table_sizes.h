@@ -4,7 +4,7 @@
 
 #include "base/console.h"
 #include "dist/job.h"
-#include "features/statistics/id_statistics.h"
+#include "features/id_map.h"
 #include "plan/shrink.h"
 
 namespace hotrow {
@@ -15,7 +15,7 @@ struct TableSources {
   std::optional<IdMap> saved_ids;
   bool has_weights = false;  ///< Of --init_from, which fix the rows that there are.
   const Shrinker* shrinker = nullptr;
-  const StatisticsPlan* statistics = nullptr;
+  bool has_statistics = false;
 };
 
 /// Decides which ids get which rows, counting them if need be, and sizes the tables in `settings`.

@@ -90,7 +90,7 @@ Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_ba
           .optimizer = OptimizerKind::kAdagrad,
           .learning_rate = 0.02,
           .global_batch = batch,
-          .min_count_with_statistic = is_large ? 5 : 20,
+          .min_count_with_statistics = is_large ? 5 : 20,
           .most_epochs = std::clamp<int64_t>(20'000 / steps, 10, 200),
           .patience = std::clamp<int64_t>(ceil_div(400, steps), steps > 2000 ? 1 : 2, 20),
           // Plateaus come where a few ids must learn to interact, and steps are cheap there.

@@ -32,7 +32,7 @@ struct Recipe {
   OptimizerKind optimizer;
   double learning_rate;
   int64_t global_batch;
-  int64_t min_count_with_statistic;  ///< A statistic serves a rare id better than a row does.
+  int64_t min_count_with_statistics;  ///< A statistic serves a rare id better than a row does.
   int64_t most_epochs;
   int64_t patience;            ///< Epochs without a better validation that end the run.
   int64_t plateau_patience;    ///< The same while they are no worse either.

@@ -240,8 +240,8 @@ void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Rec
   settings.global_test_batch =
       loop.test_batch_size ? *loop.test_batch_size * ranks : settings.global_batch;
   settings.min_count = data.min_count.value_or(settings.min_count);
-  settings.min_count_with_statistic = data.min_count.value_or(
-      recipe != nullptr ? recipe->min_count_with_statistic : settings.min_count);
+  settings.min_count_with_statistics = data.min_count.value_or(
+      recipe != nullptr ? recipe->min_count_with_statistics : settings.min_count);
   if (loop.validation_auroc) settings.target = {"auroc", *loop.validation_auroc};
 }
 

@@ -33,7 +33,7 @@ struct Settings {
   bool has_validation = false;
   bool extends_vocabularies = false;
   int64_t min_count = 5;
-  int64_t min_count_with_statistic = 5;  ///< For a feature that has an id statistic of its own.
+  int64_t min_count_with_statistics = 5;  ///< For a column with many rare ids.
   float dropout = 0;
   float embedding_regularizer = 0;
   bool averages_weights = false;

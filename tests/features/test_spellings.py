@@ -191,7 +191,7 @@ def test_quotes_in_an_unquoted_tsv_are_text(folder, copies):
         pa.table({"title": titles * 9, "x": [1] * 36, "clicked": [0, 1] * 18}),
         folder.path / "typed",
     )
-    folder.train(f"{QUICK} --min_count 5", data="typed")
+    folder.train(QUICK, data="typed")
     rows = titles[:1] + titles[3:] * copies + titles[1:]
     folder.write("new", "x\ttitle\n" + "".join(f"1\t{title}\n" for title in rows))
     known = dict(zip(titles, folder.scores("typed"), strict=False))

@@ -259,14 +259,14 @@ def test_warnings_and_worth(folder, label):
 def test_formatted_numbers_are_no_classes(folder, form):
     amounts = np.random.default_rng(0).integers(20, size=300) * 100
     words = [(int(y) if y > 500 else "-") if form == "dash" else form.format(y) for y in amounts]
-    folder.write("train.csv", {"x": list(range(300)), "y": words})
+    folder.write("train.csv", {"x": [1, 2, 3] * 100, "y": words})
     assert "is no plain number" in folder.train("--label y", status=1)
     assert "(multiclass" in folder.train("--label y --task multiclass --epochs 1")
 
 
 def test_ranges_are_classes(folder):
     ranges = [f"{i % 10}0-{i % 10}9" for i in range(300)]
-    folder.write("train.csv", {"x": list(range(300)), "y": ranges})
+    folder.write("train.csv", {"x": [1, 2, 3] * 100, "y": ranges})
     said = folder.train("--label y --group_column x --epochs 1")
     assert "with 10 classes" in said
     assert "--group_column changes nothing" in said
