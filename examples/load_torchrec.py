@@ -69,7 +69,8 @@ class Towers(nn.Module):
 
     def __init__(self, layers: nn.Sequential, outputs: list[int], normalization: str) -> None:
         super().__init__()
-        *shared, last = layers
+        shared = list(layers)
+        last: Any = shared.pop()
         inputs, width = last._linear.in_features, last._linear.out_features
         self.model = nn.Sequential(nn.Sequential(OrderedDict(_mlp=nn.Sequential(*shared))))
         self.towers = nn.ModuleList(

@@ -54,7 +54,8 @@ class Classifier(ClassifierTags, Estimator):
         def decide(shares: NDArray[np.float64]) -> NDArray[np.float64]:
             logs: NDArray[np.float64] = np.log(shares.clip(np.finfo(float).tiny))
             if are_positives:
-                return logs - np.log1p(-shares.clip(max=np.nextafter(1, 0)))
+                logs -= np.log1p(-shares.clip(max=np.nextafter(1, 0)))
+                return logs
             return logs[:, 1] - logs[:, 0] if shares.shape[1] == 2 else logs
 
         shares = self.predict_proba(X)

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from hotrow import _native
 from hotrow._calls import ending_before_exit
@@ -21,7 +22,7 @@ def load(
     map_rows: bool = False,
     split: str | None = None,
     **options: Value,
-) -> Classifier | Regressor:
+) -> Classifier | Any:  # So that a caller who saved a Classifier need not check.
     """Opens what `save` or the command wrote. `options`, such as `device`, are for scoring.
 
     It is a Classifier if all labels are classes, and otherwise a Regressor.

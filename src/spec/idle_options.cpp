@@ -47,7 +47,7 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
     return settings.model.labels[label].label.kind == TaskKind::kMulticlass;
   };
   note(!data.columns.group.empty(), "group_column",
-       !std::ranges::all_of(std::views::iota(int64_t{0}, int64_t{settings.model.labels.size()}),
+       !std::ranges::all_of(std::views::iota(int64_t{0}, settings.model.labels.size()),
                             is_multiclass),
        "a multiclass label gives no order to rank a group by");
   note(model.multi_hot_distribution.has_value(), "multi_hot_distribution_type", multi_hot, one_hot);

@@ -95,7 +95,7 @@ Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_ba
           .patience = std::clamp<int64_t>(ceil_div(400, steps), steps > 2000 ? 1 : 2, 20),
           // Plateaus come where a few ids must learn to interact, and steps are cheap there.
           .plateau_patience =
-              std::min<int64_t>(2400 * 12 / std::max<int64_t>(features, 12) / steps, 30),
+              std::min<int64_t>(int64_t{2400} * 12 / std::max<int64_t>(features, 12) / steps, 30),
           .unvalidated_epochs = std::clamp<int64_t>(300 / steps, 1, 20)};
 }
 
