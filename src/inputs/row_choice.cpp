@@ -26,8 +26,9 @@ RowSubset choose_held_out(const Dataset& data, const DataOptions& options,
                           const std::string& time_column,
                           absl::FunctionRef<double(int64_t)> time_of, Console& console) {
   if (data.rows() < 2)
-    throw DataError("{}: one row cannot be split for validation. Give more, or --val_fraction 0.",
-                    data.describe());
+    throw DataError(
+        "{}: one sample cannot be split for validation. Give more rows, or --val_fraction 0.",
+        data.describe());
   const int64_t count = rows_to_hold_out(data.rows(), options.val_fraction);
   RowSubset held = time_column.empty() ? RowSubset::spread(data.rows(), count)
                                        : RowSubset::latest(data.rows(), count, time_of);
