@@ -122,13 +122,14 @@ def bag_of(vocabulary, column, x):
 @pytest.mark.parametrize(
     "features, labels, options",
     [
-        (FEATURES, ["clicked", "bought"], ""),
+        (FEATURES, ["clicked", "bought"], "--id_statistics=false"),
+        (FEATURES, ["clicked", "bought"], "--id_statistics"),
         (FEATURES, ["clicked"], "--interaction_type original --pooling mean"),
         (["price"], ["clicked"], "--interaction_type original"),
-        ([*WORDS, "user", *LISTS], ["clicked"], "--pooling sum"),
+        ([*WORDS, "user", *LISTS], ["clicked"], "--pooling sum --id_statistics=false"),
         ([*NUMBERS, "seen", "user", "basket"], ["clicked"], "--num_embeddings 101"),
     ],
-    ids=["two labels", "mean pooling", "numbers only", "categories only", "modulo"],
+    ids=["two labels", "statistics", "mean pooling", "numbers only", "categories only", "modulo"],
 )
 def test_scores_alike_in_every_form(tmp_path, features, labels, options):
     draw = random.Random(1)
@@ -153,7 +154,7 @@ def test_scores_alike_in_every_form(tmp_path, features, labels, options):
         return {name: raw_column(name, some) for name in features}
 
     check_onnx(tmp_path / "raw.onnx", labels, inputs_of, rows, want)
-    if "--num_embeddings" in options:
+    if "--num_embeddings" in options or options == "--id_statistics":
         return
 
     said = hotrow(tmp_path, "export run --output m.safetensors")
