@@ -141,9 +141,10 @@ format: .venv/requirements-dev.installed
 	@clang-format-19 -i $(SOURCES)
 	.venv/bin/ruff format
 
-bench: python .venv/bench.installed .venv/export.installed .venv/quality.installed
+bench: python .venv/bench.installed .venv/export.installed .venv/quality.installed build/recommending/installed
 	cmake --build build -j $(JOBS) --target predict_rate read_rate
-	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench $(BENCH_FLAGS)
+	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench \
+	  --recommending_python build/recommending/bin/python $(BENCH_FLAGS)
 
 speed-chart: .venv/chart.installed
 	.venv/bin/python bench/speed_chart.py build/bench/results.json --output docs/speed.svg
@@ -182,6 +183,12 @@ clean:
 .venv/quality.installed: bench/requirements-quality.txt | .venv/bin/pip
 	@echo "Installing CatBoost and LightGBM into .venv"
 	.venv/bin/pip install -q -r $<
+	@touch $@
+
+build/recommending/installed: bench/requirements-recommending.txt | .venv/bin/pip
+	@echo "Installing RecTools and FAISS into $(@D): several gigabytes"
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install -q -r $<
 	@touch $@
 
 .venv/chart.installed: bench/requirements-chart.txt | .venv/bin/pip

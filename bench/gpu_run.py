@@ -1,10 +1,11 @@
-"""Times the `mlperf` workload on one GPU: alone, against PyTorch, or with rows that spill.
+"""Times one GPU: `mlperf` alone, against PyTorch or with rows that spill, or HSTU against PyTorch.
 
 Each figure is printed as soon as it is known, and a failed run does not stop the others. A missed
 target is reported, and is not an error; a failed run is.
 """
 
 import argparse
+import itertools
 import json
 import math
 import os
@@ -22,6 +23,7 @@ from gpu_training.plan import GpuPlan
 from harness import process
 from harness.trainers import Hotrow, flags
 from harness.workloads import WARMUP_STEPS, Workload
+from recommending.shapes import SHAPES
 
 PEER_STEPS = 20
 PROFILED_STEPS = 10
@@ -137,6 +139,28 @@ class Benchmark:
             f"{rate:,.0f} samples/s, {rate / resident:.1%} of the resident speed"
         )
 
+    def hstu(self) -> None:
+        """All eager runs come first, since compiling may use up the stage's time."""
+        rates = {}
+        for name in self.plan.hstu_shapes:
+            with self.going_on_after(f"HSTU {name}"):
+                log = self.data_dir.with_name(f"{name}.csv")
+                SHAPES[name].write_log(log)
+                rates[name] = SHAPES[name].train(self.hotrow, log, "bf16")[
+                    "steady_samples_per_second"
+                ]
+                print(f"HSTU {name}, hotrow bf16: {rates[name]:,.0f} histories/s")
+        for mode, (name, rate) in itertools.product(self.plan.peer_modes, rates.items()):
+            with self.going_on_after(f"HSTU {name}, PyTorch {mode}"):
+                options = flags(shape=name, device=self.hotrow.device, mode=mode)
+                peer = json.loads(
+                    process.run([*process.python("recommending.torch_peer"), *options]).stdout
+                )
+                print(
+                    f"HSTU {name}, PyTorch {peer['version']} {mode} bf16: {peer['samples_per_second']:,.0f} histories/s; "
+                    f"hotrow has {rate / peer['samples_per_second']:.2f} times that"
+                )
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -147,6 +171,7 @@ def main() -> None:
     only.add_argument("--rates", action="store_true", help="only time hotrow, in each variant")
     only.add_argument("--peer", action="store_true", help="only compare it with PyTorch")
     only.add_argument("--spill", action="store_true", help="only spill rows from the device")
+    only.add_argument("--hstu", action="store_true", help="only compare HSTU with PyTorch's")
     args = parser.parse_args()
     plan = GpuPlan.of(args)
     if args.spill:
@@ -157,11 +182,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         hotrow = Hotrow(args.hotrow.resolve(), Path(scratch) / "run", args.device)
         benchmark = Benchmark(plan, hotrow, Path(scratch) / "clicks")
-        rows = plan.samples + (WARMUP_STEPS + 1) * max(plan.batch_sizes)
-        hotrow.generate(benchmark.data_dir, rows)
-        if not (args.peer or args.spill):
+        if args.hstu:
+            benchmark.hstu()
+        else:
+            rows = plan.samples + (WARMUP_STEPS + 1) * max(plan.batch_sizes)
+            hotrow.generate(benchmark.data_dir, rows)
+        if not (args.peer or args.spill or args.hstu):
             benchmark.rates()
-        if not (args.rates or args.spill):
+        if not (args.rates or args.spill or args.hstu):
             benchmark.peer()
         if args.spill:
             benchmark.spill()

@@ -1,8 +1,8 @@
 """Trains the same models with hotrow and with TorchRec, side by side, and checks the targets.
 
 Further parts compare several ranks, preparing Criteo data, spilled tables with resident ones, a
-wrapped PyTorch model with the plain one, predictions with ONNX Runtime's, and quality with
-CatBoost's and LightGBM's.
+wrapped PyTorch model with the plain one, predictions with ONNX Runtime's, quality with
+CatBoost's and LightGBM's, and next-item models with RecTools and FAISS.
 Progress goes to standard error, the report to standard output, and every repeat's figures to
 WORK_DIR/results.json. A missed target is reported, and is not an error.
 """
@@ -33,6 +33,7 @@ from harness.workloads import (
 from predicting.compare import compare_predicting
 from preparing.compare import LAYOUTS, Preparation
 from quality.compare import compare_quality, render_quality
+from recommending.compare import Recommending
 from wrapping.compare import compare_wrapped
 
 MIN_DATA_ROWS = 2_000_000
@@ -45,6 +46,7 @@ PARTS = {
     "torch": "the PyTorch model, wrapped and plain",
     "predict": "the comparison of predictions",
     "quality": "the comparison of quality, which needs --tables",
+    "recommend": "the next-item models, and with --logs and --impressions their quality",
 }
 
 
@@ -82,6 +84,17 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--spill_repeats", type=positive, default=1, help="default: %(default)s")
     parser.add_argument("--tables", type=Path, help="a folder of tables; see docs/quality.md")
+    parser.add_argument("--logs", type=Path, nargs="+", default=[], help="see docs/next-item.md")
+    parser.add_argument("--impressions", type=Path, help="of KuaiRand; see docs/histories.md")
+    parser.add_argument(
+        "--recommending_python",
+        type=Path,
+        default=sys.executable,
+        help="one with RecTools and FAISS",
+    )
+    parser.add_argument(
+        "--rectools_seconds", type=positive, default=600, help="default: %(default)s"
+    )
     only = parser.add_mutually_exclusive_group()
     for part, what in PARTS.items():
         only.add_argument(f"--only_{part}", action="store_true", help=f"run only {what}")
@@ -238,6 +251,20 @@ def run_quality(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, obj
     publish(args.work_dir, results, render_quality(outcomes))
 
 
+def run_recommending(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, object]) -> None:
+    lines: list[str] = []
+    results["recommend"] = lines
+    with tempfile.TemporaryDirectory(dir=args.work_dir) as scratch:
+        bench = Recommending(hotrow, Path(scratch), args.repeats, args.recommending_python)
+        parts = [*map(bench.product_share, args.precisions), bench.search(), bench.million_events()]
+        parts += map(bench.quality, args.logs)
+        parts += [bench.rectools(log, args.rectools_seconds) for log in args.logs[:1]]
+        parts += [bench.histories(args.impressions)] if args.impressions else []
+        for part in map(list, parts):
+            lines += part
+            publish(args.work_dir, results, "\n".join(part))
+
+
 def main() -> None:
     args = parse_arguments()
     hotrow = Hotrow(args.hotrow.resolve(), args.work_dir / "hotrow", "cpu", args.threads)
@@ -256,6 +283,8 @@ def main() -> None:
         run_predicting(args, hotrow, results)
     if "quality" in args.parts:
         run_quality(args, hotrow, results)
+    if "recommend" in args.parts:
+        run_recommending(args, hotrow, results)
 
 
 if __name__ == "__main__":

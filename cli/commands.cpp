@@ -11,7 +11,7 @@
 #include "data/criteo/click_log.h"
 #include "plan/plan_report.h"
 #include "report/html/report.h"
-#include "serve/scoring.h"
+#include "serve/recommending.h"
 #include "task/binary/auc.h"
 #include "train/doctor.h"
 #include "train/train.h"
@@ -59,6 +59,14 @@ int run_eval(const Call& call) {
   OptionTable table;
   add_eval_options(table, options);
   if (call.parse(table)) evaluate_files(options, call.console);
+  return 0;
+}
+
+int run_recommend(const Call& call) {
+  RecommendOptions options;
+  OptionTable table;
+  add_recommend_options(table, options);
+  if (call.parse(table)) recommend_to_file(options, call.console);
   return 0;
 }
 
@@ -145,12 +153,15 @@ constexpr const char* kOnDefaults =
 
 int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks) {
   const std::vector<Command> commands = {
-      {{"train", "Train a DLRM, DCNv2 or DeepFM model", "", kOnDefaults}, run_train},
+      {{"train", "Train a ranker, or a model of each user's next item", "", kOnDefaults},
+       run_train},
       {{"plan", "Show the memory that train would take, and what would make it fit", "",
         kOnDefaults},
        run_plan},
       {{"predict", "Write a saved model's predictions for the rows of some files"}, run_predict},
       {{"eval", "Print a saved model's metrics on labelled files"}, run_eval},
+      {{"recommend", "Write the best items for each user, or the most similar for each item"},
+       run_recommend},
       {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"}, run_export},
       {{"generate", "Write a synthetic click log that a model can learn", "output"}, run_generate},
       {{"prepare", "Turn raw Criteo logs into a binary layout, at any scale"}, run_prepare},
@@ -168,7 +179,7 @@ int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks
 
   std::string usage = "Usage: hotrow COMMAND [OPTIONS]\n\n";
   for (const Command& command : commands) {
-    usage += fmt::format("  {:<10}{}\n", command.syntax.name, command.syntax.description);
+    usage += fmt::format("  {:<11}{}\n", command.syntax.name, command.syntax.description);
   }
   usage += "\nhotrow COMMAND --help lists a command's options.";
   if (name == "--help" || name == "-h" || name == "--version") {

@@ -1,6 +1,6 @@
 #include "cli/export_command.h"
 
-#include "saved/export/export.h"
+#include "serve/export/export.h"
 
 namespace hotrow {
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.workloads import GPU_WORKLOADS, Workload
+from recommending.shapes import SHAPES
 
 # With Adagrad's state, mlperf's fp32 tables then take 55 GB. The narrow ones take 53 GB uncut.
 MOST_FP32_ROWS = 10_000_000
@@ -24,6 +25,7 @@ class GpuPlan:
     most_rows: int | None
     samples: int
     peer_modes: Sequence[str]
+    hstu_shapes: Sequence[str]
 
     @staticmethod
     def add_options(parser: argparse.ArgumentParser) -> None:
@@ -35,11 +37,19 @@ class GpuPlan:
         parser.add_argument("--samples", type=int, default=5_000_000, help="for each timed run")
         modes = ["eager", "compiled"]
         parser.add_argument("--peer_modes", nargs="+", choices=modes, default=modes)
+        parser.add_argument(
+            "--hstu_shapes", nargs="+", choices=SHAPES, default=["research", "mlperf_width"]
+        )
 
     @staticmethod
     def of(args: argparse.Namespace) -> "GpuPlan":
         return GpuPlan(
-            args.workload, args.batch_sizes, args.most_rows, args.samples, args.peer_modes
+            args.workload,
+            args.batch_sizes,
+            args.most_rows,
+            args.samples,
+            args.peer_modes,
+            args.hstu_shapes,
         )
 
     def uncut(self, batch_size: int) -> Workload:

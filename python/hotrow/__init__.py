@@ -16,6 +16,7 @@ __all__ = [
     "Error",
     "NotFittedError",
     "OptionError",
+    "Recommender",
     "Regressor",
     "RunWarning",
     "load",
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from hotrow._classifier import Classifier
     from hotrow._loading import load
     from hotrow._options import options
+    from hotrow._recommender import Recommender
     from hotrow._regressor import Regressor
     from hotrow._scikit_learn import NotFittedError
     from hotrow._screen import RunWarning
@@ -34,6 +36,7 @@ else:
     _HOMES = {
         "Classifier": "_classifier",
         "NotFittedError": "_scikit_learn",
+        "Recommender": "_recommender",
         "Regressor": "_regressor",
         "RunWarning": "_screen",
         "load": "_loading",

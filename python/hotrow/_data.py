@@ -227,3 +227,16 @@ class Data:
 
     def streams(self) -> dict[str, Any]:
         return {} if self.table is None else {self.name: self.table.__arrow_c_stream__()}
+
+
+class Sources:
+    """Tables or files by the options that take them, as the engine is given them."""
+
+    def __init__(self, **given: Any) -> None:
+        self._data = [Data.of(data, name) for name, data in given.items() if data is not None]
+
+    def options(self) -> dict[str, list[str]]:
+        return {data.name: data.sources() for data in self._data}
+
+    def streams(self) -> dict[str, Any]:
+        return {name: stream for data in self._data for name, stream in data.streams().items()}

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from hotrow import _native
 from hotrow._calls import ending_before_exit, in_users_code
-from hotrow._data import LABEL, Data, column_of, labels_of, paths_in
+from hotrow._data import LABEL, Data, Sources, column_of, labels_of, paths_in
 from hotrow._model import Model, Tables
 from hotrow._options import (
     ALIASES,
     NAMES,
+    SIDE_TABLES,
     Value,
     arguments_of,
     require_known,
@@ -57,6 +58,7 @@ class Estimator:
     """
 
     _has_classes: ClassVar[bool]
+    _has_no_labels: ClassVar[bool] = False
     summary_: dict[str, Any]
     history_: list[Metrics]
     n_features_in_: int
@@ -101,6 +103,8 @@ class Estimator:
         and ends the training by returning True.
         """
         given = self._given()
+        if "next_item" in tasks_in(given) and not self._has_no_labels:
+            raise _native.OptionError("`task` is next_item, which has no label. Use a Recommender.")
         self._check_tasks(given)
         train = Data.of(X, "X")
         features = [] if train.table is None else train.table.column_names
@@ -110,6 +114,7 @@ class Estimator:
             column = given.setdefault("weight_column", [WEIGHT])[0]
             train.put(column, column_of(sample_weight, WEIGHT), WEIGHT)
         val = self._validation_data(eval_set, given.get("label", [LABEL]))
+        sides = Sources(**{name: getattr(self, name, None) for name in SIDE_TABLES})
         history: list[Metrics] = []
 
         def on_evaluation(record: str) -> bool:
@@ -124,8 +129,8 @@ class Estimator:
             data = {"train_data": train.sources(), "val_data": val.sources()}
             with in_its_words(train, given.get("label", [])):
                 _native.fit(
-                    arguments_of(given | data),
-                    train.streams() | val.streams(),
+                    arguments_of(given | data | sides.options()),
+                    train.streams() | val.streams() | sides.streams(),
                     None if is_kept else scratch,
                     self._has_classes,
                     screen,
@@ -134,6 +139,8 @@ class Estimator:
             model = Model(directory, given, Screen(False))
             if self._has_classes and not model.has_only_classes:
                 raise _native.OptionError("`init_from` is a model of numbers. Use a Regressor.")
+            if self._has_no_labels == bool(model.labels):
+                raise _native.OptionError("`init_from` is a next-item model. Use a Recommender.")
             record = Record.of(model, train.values_of if self._has_classes else None)
             record.columns = [name for name in features if name not in model.label_names]
             record.summary = json.loads((directory / "summary.json").read_text())
@@ -212,7 +219,11 @@ class Estimator:
         """Raises an OptionError for a task that is not this estimator's."""
 
     def _given(self) -> dict[str, list[str]]:
-        options = {name: getattr(self, attribute_of(name), None) for name in NAMES}
+        options = {
+            name: getattr(self, attribute_of(name), None)
+            for name in NAMES
+            if name not in SIDE_TABLES
+        }
         arguments = arguments_of(with_aliases(options, self.random_state, self.n_jobs))
         with Screen(False) as screen:
             given = _native.read_options(arguments, screen)
@@ -283,21 +294,27 @@ class Estimator:
         state = dict(vars(self))
         if "_fitted" in state:
             model, record = state.pop("_fitted")
-            state |= {"_model": model.files(), "_scoring": model.options, "_record": vars(record)}
+            state |= {
+                "_model": model.files(),
+                "_scoring": model.options,
+                "_record": vars(record),
+                "_later": model.later,
+            }
         return state
 
     @ending_before_exit()
     def __setstate__(self, state: dict[str, Any]) -> None:
-        own = {"_model", "_scoring", "_record", "_order"}
+        own = {"_model", "_scoring", "_record", "_order", "_later"}
         # An earlier release had fewer options.
         vars(self).update(dict.fromkeys(map(attribute_of, PARAMETERS)))
         vars(self).update({name: value for name, value in state.items() if name not in own})
         if "_model" in state:
-            model = Model.of_files(state["_model"], state["_scoring"])
+            model = Model.of_files(state["_model"], state["_scoring"], state.get("_later"))
             self._adopt(model, Record.in_pickle(state))
 
     def __repr__(self) -> str:
         shown = {name: value for name, value in self.get_params().items() if value is not None}
+        shown |= {name: ... for name in SIDE_TABLES if name in shown and not paths_in(shown[name])}
         if self.verbose is True:
             del shown["verbose"]
         arguments = ", ".join(f"{name}={value!r}" for name, value in shown.items())

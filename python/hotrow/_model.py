@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hotrow import _native
 from hotrow._calls import ending_before_exit
+from hotrow._data import Sources
 from hotrow._options import FOR_SCORING, arguments_of
 from hotrow._scratch import scratch_folder
 from hotrow._screen import Screen
@@ -31,9 +32,21 @@ class Label:
 class Model:
     """It needs its folder only while it is being opened."""
 
-    def __init__(self, path: Path, given: Mapping[str, list[str]], screen: Screen) -> None:
+    def __init__(
+        self,
+        path: Path,
+        given: Mapping[str, list[str]],
+        screen: Screen,
+        later: Sources | None = None,
+    ) -> None:
+        """`later` has events and rows of side tables that the folder lacks."""
+        self.later = later or Sources()
         self.options = {name: words for name, words in given.items() if name in FOR_SCORING}
-        self.native = _native.load(arguments_of({**self.options, "model": path}), screen)
+        self.native = _native.load(
+            arguments_of({**self.options, **self.later.options(), "model": path}),
+            self.later.streams(),
+            screen,
+        )
         self.manifest = json.loads(self.native.file("manifest.json"))
         self.labels = [Label(name, task, words) for name, task, *words in self.native.labels()]
         self.label_names = [label.name for label in self.labels]
@@ -42,11 +55,13 @@ class Model:
         self.has_several_binary_labels = len(self.labels) > 1 and tasks == {"binary"}
 
     @classmethod
-    def of_files(cls, files: Mapping[str, bytes], options: Mapping[str, list[str]]) -> "Model":
+    def of_files(
+        cls, files: Mapping[str, bytes], options: Mapping[str, list[str]], later: Sources | None
+    ) -> "Model":
         with scratch_folder() as scratch:
             for name, contents in files.items():
                 (scratch / name).write_bytes(contents)
-            return cls(scratch, options, Screen(False))
+            return cls(scratch, options, Screen(False), later)
 
     def files(self) -> dict[str, bytes]:
         return {name: self.native.file(name) for name in self.native.file_names()}

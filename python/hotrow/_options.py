@@ -20,7 +20,13 @@ ONLY_FOR_THE_COMMAND = {
     "nproc_per_node": "Use `hotrow train` for several ranks",
     "dist_timeout": "Use `hotrow train` for several ranks",
 }
-REPEATED = {name for name, _, _, is_repeated in _native.train_options() if is_repeated}
+# These take a table or files, and the model keeps their rows.
+SIDE_TABLES = ("user_data", "item_data")
+REPEATED = {name for name, _, _, is_repeated in _native.train_options() if is_repeated} | {
+    "events",
+    "data",
+    "allowed_items",
+}
 FOR_SCORING = {name for name, *_ in _native.eval_options()} - {
     "model",
     "data",
@@ -28,6 +34,8 @@ FOR_SCORING = {name for name, *_ in _native.eval_options()} - {
     "overwrite",
     "weight_column",
     "group_column",
+    "events",
+    *SIDE_TABLES,
 }
 
 

@@ -88,9 +88,15 @@ class Record:
 
 
 def features_of(model: Model) -> list[str]:
-    """Of a table, a number column is among both the dense and the sparse ones."""
+    """Those that a row has to bring."""
+    if "columns" in model.manifest:
+        return [
+            each["name"]
+            for each in model.manifest["columns"]["used"]
+            if each["role"] != "label" and "source" not in each
+        ]
     schema: dict[str, list[str]] = model.manifest["schema"]
-    return [name for name in schema["dense"] if name not in schema["sparse"]] + schema["sparse"]
+    return schema["dense"] + schema["sparse"]
 
 
 def columns_of(model: Model, record: Record) -> list[str]:

@@ -1,4 +1,4 @@
-// Training and scoring, for hotrow.Classifier and hotrow.Regressor.
+// Training and scoring, for the estimators.
 
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
@@ -17,7 +17,7 @@
 #include "inputs/table_inputs.h"
 #include "options/arguments.h"
 #include "python/native/engine_call.h"
-#include "saved/export/export.h"
+#include "serve/export/export.h"
 #include "serve/loaded_model.h"
 #include "train/train.h"
 
@@ -100,12 +100,14 @@ void fit(const Words& arguments, const Streams& streams, const std::optional<Pat
   });
 }
 
-std::unique_ptr<LoadedModel> load(const Words& arguments, nb::handle screen) {
+std::unique_ptr<LoadedModel> load(const Words& arguments, const Streams& streams,
+                                  nb::handle screen) {
   EngineCall call(screen);
   ScoringOptions options;
   OptionTable table;
   add_eval_options(table, options);
   parse_arguments({}, table, arguments, call.console());
+  options.scorer.frames = import_frames(streams);
   std::unique_ptr<LoadedModel> model;
   call.run([&] {
     model = std::make_unique<LoadedModel>(options);
@@ -131,6 +133,25 @@ std::string evaluate(LoadedModel& model, const Words& data, const Streams& strea
     metrics = model.evaluate(table_sources(data, frames), weight_column, call.console());
   });
   return metrics.to_text();
+}
+
+nb::capsule recommend(LoadedModel& model, const Words& arguments, const Streams& streams,
+                      nb::handle screen) {
+  EngineCall call(screen);
+  RecommendOptions options;
+  OptionTable table;
+  add_recommend_options(table, options);
+  parse_arguments({}, table, arguments, call.console());
+  options.scoring.scorer.frames = import_frames(streams);
+  Frame results;
+  call.run([&] { results = model.recommend(options, call.console()); });
+  auto stream = std::make_unique<ArrowArrayStream>();
+  check_built(arrow::ExportRecordBatchReader(std::make_shared<arrow::TableBatchReader>(results),
+                                             stream.get()));
+  return nb::capsule(stream.release(), "arrow_array_stream", [](void* data) noexcept {
+    const std::unique_ptr<ArrowArrayStream> left(static_cast<ArrowArrayStream*>(data));
+    if (left->release != nullptr) left->release(left.get());
+  });
 }
 
 /// Each label's name, its task, and its words or classes.
@@ -200,6 +221,7 @@ void bind_estimator(nb::module_& module) {
   nb::class_<LoadedModel>(module, "Model")
       .def("predict", predict)
       .def("evaluate", evaluate)
+      .def("recommend", recommend)
       .def("save", save)
       .def("labels", labels_of)
       .def("features", [](const LoadedModel& model) { return model.manifest().schema.sparse; })

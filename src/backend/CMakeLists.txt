@@ -3,8 +3,9 @@ find_package(hwy CONFIG REQUIRED)
 find_path(DNNL_INCLUDE_DIR dnnl.hpp REQUIRED)
 find_library(DNNL_LIBRARY dnnl REQUIRED)
 
-set(vector_kernels cpu/dense_kernels.cpp cpu/hidden_kernels.cpp cpu/lookup_kernels.cpp
-                   cpu/product_kernels.cpp cpu/small_products.cpp cpu/update_kernels.cpp)
+set(vector_kernels cpu/attention_kernels.cpp cpu/dense_kernels.cpp cpu/hidden_kernels.cpp
+                   cpu/lookup_kernels.cpp cpu/product_kernels.cpp cpu/small_products.cpp
+                   cpu/team_kernels.cpp cpu/update_kernels.cpp)
 hotrow_layer(backend
   SOURCES ceiling.cpp memory_pool.cpp pci_cards.cpp profile.cpp ${vector_kernels}
           cpu/amx_products.cpp cpu/cpu_backend.cpp cpu/index_kernel.cpp cpu/parallel.cpp

@@ -115,6 +115,8 @@ class Backend {
   /// Matrices whose stride is a multiple of this many elements get the fastest products.
   virtual int64_t stride_multiple() const = 0;
   virtual int64_t free_bytes() const = 0;
+  /// The size of a block of results that the next operation still finds in the device's cache.
+  virtual int64_t cache_bytes() const { return int64_t{32} << 20; }
 
   /// Device memory, uninitialised, aligned to at least 64 bytes.
   virtual Buffer allocate(int64_t bytes) = 0;

@@ -10,8 +10,9 @@
 #include "backend/id_routes.h"
 #include "backend/loss.h"
 #include "backend/normalization.h"
+#include "backend/retrieval.h"
+#include "backend/row_functions.h"
 #include "backend/row_store.h"
-#include "backend/sample_functions.h"
 #include "backend/step_state.h"
 #include "base/matrix.h"
 #include "base/random.h"
@@ -395,8 +396,9 @@ using Operation =
                  UnpackPairs, Loss, BeginStep, AddSquares, DecideUpdate, EndStep, UpdateDense,
                  InitRows, IndexBatch, PoolBags, UpdateRows, RegularizeRows, RouteVectors, Dropout,
                  SumColumns, ColumnStatistics, Normalize, NormWeightGradient, NormBackward,
-                 MoveRows, MapSlots, TakeBags, RouteIds, SumPrefixes, CopyWords, MergeBags,
-                 MapSamples, MapSamplesBackward, AverageWeights>;
+                 MoveRows, MapSlots, TakeBags, RouteIds, SumPrefixes, CopyWords, MergeBags, MapRows,
+                 MultiplyRows, AverageWeights, MoveSteps, AddPositions, SumPositions, PoolSteps,
+                 Attention, AttentionBackward, CandidateSoftmax, RecordStepLoss, RankItems>;
 using Operations = std::vector<Operation>;
 
 /// An operation on the step's scalars, which one thread does.

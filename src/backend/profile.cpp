@@ -76,7 +76,14 @@ void Profile::add(const Operation& operation, double seconds) {
   if (const auto* product = std::get_if<Product>(&operation)) {
     return add(product_role(*product), seconds, product->flops());
   }
-  add(std::visit([](const auto& op) { return op.kName; }, operation), seconds);
+  const auto add_one = [&](const auto& op) {
+    if constexpr (requires { op.flops(); }) {
+      add(op.kName, seconds, op.flops());
+    } else {
+      add(op.kName, seconds);
+    }
+  };
+  std::visit(add_one, operation);
 }
 
 void Profile::end_step(double seconds) {

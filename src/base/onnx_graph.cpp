@@ -95,11 +95,11 @@ OnnxGraph::Value OnnxGraph::input(const std::string& name, OnnxType type, const 
   return value;
 }
 
-void OnnxGraph::output(const std::string& name, const Value& value,
-                       const std::string& description) {
+void OnnxGraph::output(const std::string& name, const Value& value, const std::string& description,
+                       const OpenShape& shape) {
   const Value named = public_name("output", name);
   add_node("Identity", {value}, named, {});
-  graph_.message(graph_field::kOutput, value_info(named, OnnxType::kFloat, {kBatch}, description));
+  graph_.message(graph_field::kOutput, value_info(named, OnnxType::kFloat, shape, description));
 }
 
 OnnxGraph::Value OnnxGraph::op(const std::string& type, const std::vector<Value>& inputs,
@@ -142,7 +142,9 @@ OnnxGraph::Value OnnxGraph::add_initializer(const std::string& name, OnnxType ty
 
 OnnxGraph::Value OnnxGraph::weights(const std::string& name, const Shape& shape,
                                     std::function<void(ByteSink)> write) {
-  return add_initializer(name, OnnxType::kFloat, shape, std::move(write));
+  Value& value = weights_[name];
+  if (value.empty()) value = add_initializer(name, OnnxType::kFloat, shape, std::move(write));
+  return value;
 }
 
 template <class T>

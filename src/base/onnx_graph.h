@@ -43,8 +43,9 @@ class OnnxGraph {
 
   Value input(const std::string& name, OnnxType type, const OpenShape& shape,
               const std::string& description);
-  /// Of floats, one for each sample.
-  void output(const std::string& name, const Value& value, const std::string& description);
+  /// Of floats.
+  void output(const std::string& name, const Value& value, const std::string& description,
+              const OpenShape& shape = {kBatch});
 
   /// The same, once add_late_outputs() is called: the main outputs have the first places and names.
   void late_output(const std::string& name, const Value& value, const std::string& description) {
@@ -61,7 +62,7 @@ class OnnxGraph {
   Value op(const std::string& type, const std::vector<Value>& inputs,
            const std::vector<OnnxAttribute>& attributes = {});
 
-  /// Floats that `write` will stream.
+  /// Floats that `write` will stream. Those of one name are added once.
   Value weights(const std::string& name, const Shape& shape, std::function<void(ByteSink)> write);
   Value constant(std::vector<float> values, const Shape& shape);
   Value constant(std::vector<double> values, const Shape& shape);
@@ -102,6 +103,7 @@ class OnnxGraph {
   Protobuf graph_;  ///< All but the initializers.
   std::vector<Initializer> initializers_;
   std::set<std::string> names_;
+  std::map<std::string, Value> weights_;
   bool uses_ml_operators_ = false;
   std::vector<std::string> renamings_;
   std::vector<std::array<std::string, 3>> late_outputs_;

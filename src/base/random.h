@@ -63,6 +63,8 @@ enum RandomUse : uint64_t {
   kHoldOut = 8,
   kUndersampling = 9,
   kStatisticFolds = 10,
+  kCandidates = 11,
+  kIdDropout = 12,
   kRowRounding = 32,
 };
 

@@ -24,4 +24,16 @@ T check_read(arrow::Result<T> result, const std::string& file) {
   return std::move(result).ValueUnsafe();
 }
 
+/// For a step in building an array, which can only run out of memory.
+inline void check_built(const arrow::Status& status) {
+  if (!status.ok())
+    throw Error("The results do not fit in memory: {}. Ask for fewer.", status.message());
+}
+
+auto finish_array(auto& builder) {
+  auto array = builder.Finish();
+  check_built(array.status());
+  return std::move(array).ValueUnsafe();
+}
+
 }  // namespace hotrow

@@ -43,6 +43,12 @@ class Dataset {
 
   /// Fills `batch` with these rows, in this order. May be called from several threads at once.
   virtual void read(std::span<const int64_t> rows, Batch& batch) const = 0;
+  /// The ids that read() would give these rows in one feature.
+  virtual int64_t count_ids(std::span<const int64_t> rows, int64_t feature) const {
+    thread_local Batch batch;
+    read(rows, batch);
+    return batch.id_count(feature);
+  }
 };
 
 enum class Split { kTrain, kVal, kTest };

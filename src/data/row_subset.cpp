@@ -34,12 +34,19 @@ class DataSubset final : public Dataset {
   std::string dense_transform() const override { return whole_->dense_transform(); }
 
   void read(std::span<const int64_t> rows, Batch& batch) const override {
-    std::vector<int64_t> chosen(rows.size());
-    std::ranges::transform(rows, chosen.begin(), [&](int64_t row) { return rows_[row]; });
-    whole_->read(chosen, batch);
+    whole_->read(in_whole(rows), batch);
+  }
+  int64_t count_ids(std::span<const int64_t> rows, int64_t feature) const override {
+    return whole_->count_ids(in_whole(rows), feature);
   }
 
  private:
+  std::vector<int64_t> in_whole(std::span<const int64_t> rows) const {
+    std::vector<int64_t> chosen(rows.size());
+    std::ranges::transform(rows, chosen.begin(), [&](int64_t row) { return rows_[row]; });
+    return chosen;
+  }
+
   std::shared_ptr<const Dataset> whole_;
   RowSubset rows_;
   std::string remark_;

@@ -75,7 +75,8 @@ GroupBags::GroupBags(MemoryPool& pool, const GroupTables& tables, const BatchCap
   if (exchange == nullptr) return;
   owned_.emplace(pool, exchange->owned(), exchange->owned_capacity(), DeviceBags::kRuns);
   if (exchange->id_routes().bags_to_average().tables != nullptr)
-    staged_offsets_.emplace(pool, std::ssize(group_.lookups) * capacity.samples + 1);
+    staged_offsets_.emplace(pool,
+                            std::ssize(group_.lookups) * group_.capacity_for(capacity).samples + 1);
 }
 
 void GroupBags::load(Stream& stream, const Batch& batch, bool for_training, IdParcel* parcel) {

@@ -102,7 +102,7 @@ uint32_t* IdParcel::outgoing(int rank) const {
 void IdParcel::pack(const Batch& features, int64_t global_samples) {
   const Batch& batch = routes_.config_.bags_in(features, room_);
   if (!stream_) stream_ = backend_.make_stream(StreamRole::kLoader, Precision::kFp32);
-  global_samples_ = global_samples;
+  global_samples_ = routes_.config_.stack.empty() ? global_samples : batch.rows * ranks_;
   const auto [offsets, rows] = given_.upload(*stream_, batch);
   const int64_t ids = routes_.ids_sent([&](int64_t lookup) { return batch.id_count(lookup); });
   require_positions(batch.rows, ids);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,23 +23,10 @@ struct Table {
 /// Gives each sample one vector: the rows of a feature's ids in a table, pooled. Any number of
 /// lookups may have one feature or one table.
 struct Lookup {
-  /// A sequence is the last `length` ids of a bag, and has a lookup for each of them.
-  struct Position {
-    int64_t place = 0;
-    int64_t length = 0;
-
-    /// Where its id is among those of a batch. Empty if the bag is too short.
-    std::optional<uint32_t> find(const uint32_t* offsets) const {
-      const int64_t at = std::max<int64_t>(offsets[0], offsets[1] - length) + place;
-      return at < offsets[1] ? std::optional<uint32_t>(at) : std::nullopt;
-    }
-  };
-
   int64_t feature = 0;
   int64_t table = 0;
   Pooling pooling = Pooling::kSum;
-  int64_t multi_hot_size = 1;        ///< Ids that each input id becomes, itself included.
-  std::optional<Position> position;  ///< Empty for the whole bag.
+  int64_t multi_hot_size = 1;  ///< Ids that each input id becomes, itself included.
 };
 
 /// The batch that buffers are made for. None has more samples. One with more ids makes them grow.
@@ -53,6 +39,26 @@ struct BatchCapacity {
   BatchCapacity over_ranks(int ranks) const { return {samples * ranks, bags}; }
 };
 
+/// Some items of a batch, which each get a vector of their own.
+struct StackPart {
+  enum Kind {
+    kSamples,     ///< Each sample's one id in `feature`.
+    kSteps,       ///< The ids of its bags, end to end.
+    kNextItems,   ///< The item after each of those steps. Only a batch that trains has any.
+    kCandidates,  ///< The batch's.
+  };
+
+  Kind kind = kSamples;
+  int64_t feature = 0;
+  int64_t most = 1;  ///< Steps of a sample, or candidates.
+
+  /// The same on every rank. Steps are rounded up, so that products come in few shapes.
+  int64_t rows_in(const Batch& batch) const;
+  int64_t most_rows(const BatchCapacity& capacity) const;
+  /// Appends rows_in() items, with ItemChoice::kNoItem for the spare rows.
+  void list_items(const Batch& batch, std::vector<int64_t>& items) const;
+};
+
 /// A model's tables of one width, and the lookups in them. One launch pools them all.
 struct TableGroup {
   int64_t dim = 0;
@@ -61,6 +67,10 @@ struct TableGroup {
   bool exact_multi_hot = false;  ///< The reference's stored MT19937 bags, rather than hashed ones.
   std::vector<Table> tables;
   std::vector<Lookup> lookups;
+  /// If it has parts, its "samples" are their items, one part after another, so that all uses of an
+  /// item meet in one update. The first lookup is of the item, and any others are of the item's
+  /// features in the batch's catalogue.
+  std::vector<StackPart> stack;
 
   const Table& table_of(int64_t lookup) const { return tables[lookups[lookup].table]; }
   int64_t total_rows() const;
@@ -71,6 +81,8 @@ struct TableGroup {
   BatchCapacity capacity_for(const BatchCapacity& features) const;
   /// Likewise the bags of a batch. It returns `batch` itself if that has them already.
   const Batch& bags_in(const Batch& batch, Batch& room) const;
+  /// Of all parts of the stack.
+  std::vector<int64_t> items_in(const Batch& batch) const;
 };
 
 /// Some or all rows of a lookup's table.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,7 +29,14 @@ struct ColumnOptions {
   std::vector<double> label_weights;
   LabelHint label_hint = LabelHint::kNone;
   bool has_conversion = false;  ///< Whether the second label can only follow the first.
+  std::string user, item;
+  std::optional<int64_t> history;
+  std::vector<std::string> histories_of;  ///< LIST=COLUMN.
+  bool predicts_next_item = false;
+  /// Only for a side table, which has no label: the column that it is joined on.
+  std::string key;
 
+  bool has_labels() const { return !predicts_next_item && key.empty(); }
   bool operator==(const ColumnOptions&) const = default;
   bool is_given() const { return *this != ColumnOptions{.label_hint = label_hint}; }
 };

@@ -81,16 +81,17 @@ IdMap IdMap::from_vocabularies(std::vector<std::vector<int64_t>> ids) {
 }
 
 void IdMap::apply(Batch& batch) const {
+  for (int64_t& item : batch.choice.next_items) item = row_of(0, item);
   for (int64_t feature = 0; feature < std::ssize(table_rows_); ++feature) {
     if (!has_vocabularies()) {
-      reduce_modulo(batch.ids_of(feature), table_rows_[feature]);
+      reduce_modulo(batch.ids_of(feature), table_rows_[owner_of(feature)]);
       continue;
     }
     const std::span<int64_t> ids = batch.ids_of(feature);
     // The large maps are far bigger than the processor's caches.
     constexpr size_t kAhead = 8;
     for (size_t i = 0; i < ids.size(); ++i) {
-      if (i + kAhead < ids.size()) rows_by_id_[feature].prefetch(ids[i + kAhead]);
+      if (i + kAhead < ids.size()) rows_by_id_[owner_of(feature)].prefetch(ids[i + kAhead]);
       ids[i] = row_of(feature, ids[i]);
     }
   }

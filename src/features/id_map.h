@@ -43,8 +43,18 @@ class IdMap {
   Texts& texts() { return texts_; }
   /// Needs vocabularies.
   int64_t row_of(int64_t feature, int64_t id) const {
-    const auto found = rows_by_id_[feature].find(id);
-    return found == rows_by_id_[feature].end() ? kRareRow : found->second;
+    const auto& rows = rows_by_id_[owner_of(feature)];
+    const auto found = rows.find(id);
+    return found == rows.end() ? kRareRow : found->second;
+  }
+  /// From now on, the ids of a history get their rows as those of `owner` do.
+  void share(int64_t history, int64_t owner) {
+    for (int64_t feature = std::ssize(owners_); feature <= history; ++feature)
+      owners_.push_back(feature);
+    owners_[history] = owner;
+  }
+  int64_t owner_of(int64_t feature) const {
+    return feature < std::ssize(owners_) ? owners_[feature] : feature;
   }
 
   /// Replaces the batch's ids with rows. Runs on the calling thread alone and does not allocate.
@@ -57,6 +67,7 @@ class IdMap {
   std::vector<std::vector<int64_t>> vocabularies_;
   std::vector<absl::flat_hash_map<int64_t, uint32_t>> rows_by_id_;
   Texts texts_;
+  std::vector<int64_t> owners_;
 };
 
 }  // namespace hotrow

@@ -27,6 +27,7 @@ class IdCounter {
 
   void add(Batch& batch) {
     run_parallel_tasks(std::ssize(counts_), [&](int64_t feature) {
+      if (std::ranges::count(options_.skipped_features, feature) > 0) return;
       IdCounts& counts = counts_[feature];
       const std::span<int64_t> ids = batch.ids_of(feature);
       // The large maps are far bigger than the processor's caches.

@@ -25,6 +25,7 @@ struct RankingOptions {
   Path directory = ".";
   /// Called between pieces of the work. It may throw.
   std::function<void()> pause = [] {};
+  std::vector<int64_t> skipped_features;
 };
 
 struct IdRanking {

@@ -31,11 +31,12 @@ class CacheWriter {
 
   void append(RawRows& raw) {
     for (size_t slot = 0; slot < columns_.used.size(); ++slot) {
-      if (columns_.used[slot].role != Role::kList) continue;
+      const Column& column = columns_.used[slot];
+      if (column.role != Role::kList && column.role != Role::kVector) continue;
       for (int64_t row = 0; row < raw.rows; ++row) {
         int64_t& word = raw.words[row * layout_.width + slot];
         lists_[slot].add(ListWord::count(word));
-        word += ListWord::of(list_ids_, 0);
+        if (column.source == Source::kRow) word += ListWord::of(list_ids_, 0);
       }
     }
     list_ids_ += std::ssize(raw.list_ids);
@@ -106,7 +107,12 @@ TableCache parse_table(const std::vector<TableSource>& files, const Columns& col
     writer.note_columns(selection);
     file->select(selection);
     scan_blocks(
-        *file, [&](const RowBlock& block) { return encode_rows(block, columns, parsing.purpose); },
+        *file,
+        [&](const RowBlock& block) {
+          RawRows raw = encode_rows(block, columns, parsing.purpose);
+          parsing.joined.join(columns, raw.words);
+          return raw;
+        },
         [&](RawRows& raw) {
           for (const auto& [row, message] : raw.bad_rows) parsing.bad_rows.add(message);
           writer.append(raw);
@@ -122,8 +128,8 @@ TableCache parse_table(const std::vector<TableSource>& files, const Columns& col
       parsing.bad_rows.count > 0 ? parsing.bad_rows.first : "Check that it is the right file.");
 }
 
-ParsedTable::ParsedTable(const TableCache& cache, const Columns& columns)
-    : features_(columns),
+ParsedTable::ParsedTable(const TableCache& cache, const Columns& columns, EventData joined)
+    : features_(columns, std::move(joined)),
       schema_(columns.schema()),
       rows_(MappedFile(cache.files[kRowFile]), features_.layout.width * int64_t{sizeof(int64_t)}),
       list_ids_(cache.files[kListFile]),
@@ -141,7 +147,8 @@ ParsedTable::ParsedTable(const TableCache& cache, const Columns& columns)
 
 BagLengths ParsedTable::bag_lengths(int64_t feature) const {
   const Column& column = columns().used[feature];
-  return column.role == Role::kList ? lists_[feature] : bag_length(column);
+  return column.role == Role::kList && column.source != Source::kEvents ? lists_[feature]
+                                                                        : bag_length(column);
 }
 
 void ParsedTable::read(std::span<const int64_t> rows, Batch& batch) const {
@@ -151,16 +158,55 @@ void ParsedTable::read(std::span<const int64_t> rows, Batch& batch) const {
     rows_.prefetch(row);
     starts.push_back(words(row));
   }
-  features_.fill(starts, reinterpret_cast<const int64_t*>(list_ids_.bytes().data()), batch);
+  features_.fill(starts, list_ids(), batch);
   // A scan may pass over the rows that are held out.
   if (rows.size() > 16 && std::ranges::is_sorted(rows))
     rows_.scanned(rows.front(), rows.back() + 1);
+}
+
+int64_t ParsedTable::count_ids(std::span<const int64_t> rows, int64_t feature) const {
+  const Column& column = columns().used[feature];
+  if (column.role != Role::kList) return std::ssize(rows) * bag_length(column);
+  int64_t ids = 0;
+  for (const int64_t row : rows) {
+    ids += column.source == Source::kEvents ? std::ssize(features_.history(words(row), column))
+                                            : ListWord::count(words(row)[feature]);
+  }
+  return ids;
+}
+
+void ParsedTable::scan(absl::FunctionRef<void(const int64_t*)> visit) const {
+  for (int64_t row = 0; row < rows(); ++row) {
+    visit(words(row));
+    rows_.scanned(row, row + 1);
+  }
+}
+
+double ParsedTable::vector_scale(std::span<const int64_t> rows, int64_t slot) const {
+  const Column& column = columns().used[slot];
+  std::vector<double> sizes;
+  std::vector<float> values(column.vector_size);
+  for (const int64_t row : rows) {
+    const int64_t word = words(row)[slot];
+    if (ListWord::count(word) == 0) continue;
+    std::memcpy(values.data(),
+                features_.joined.lists_of(column, list_ids()) + ListWord::first(word),
+                values.size() * sizeof(float));
+    double squares = 0;
+    for (const double value : values) squares += value * value;
+    if (squares > 1e-60) sizes.push_back(std::sqrt(squares / column.vector_size));
+  }
+  if (sizes.empty()) return 1;
+  std::ranges::nth_element(sizes, sizes.begin() + std::ssize(sizes) / 2);
+  return sizes[sizes.size() / 2];
 }
 
 void ParsedTable::fit_transforms(const RowSubset& training, bool keeps_saved) {
   const std::vector<int64_t> sample = training.sample(kRowsFitted);
   run_parallel_tasks(std::ssize(columns().used), [&](int64_t slot) {
     Column& column = features_.columns.used[slot];
+    if (column.role == Role::kVector && !keeps_saved)
+      column.transform.scale = vector_scale(sample, slot);
     if (!column.is_dense() || (keeps_saved && column.transform.varies())) return;
     std::vector<double> values(sample.size());
     std::ranges::transform(sample, values.begin(),
@@ -248,15 +294,20 @@ void ParsedTable::name_ids(IdMap& ids) const {
   for (size_t feature = 0; feature < texts.size(); ++feature)
     texts[feature].resize(ids.vocabularies()[feature].size());
   int64_t entries = 0;
-  for (std::string_view rest = texts_.text(); !rest.empty();) {
-    TextHead head{};
-    std::memcpy(&head, rest.data(), sizeof head);
-    const int64_t place = ids.row_of(head.feature, head.id) - IdMap::kFirstIdRow;
-    if (place >= 0) texts[head.feature][place] = rest.substr(sizeof head, head.bytes);
-    rest.remove_prefix(sizeof head + head.bytes);
+  for_each_text(texts_.text(), [&](const TextHead& head, std::string_view text) {
     if (++entries % (1 << 20) == 0) texts_.drop_pages();
-  }
+    if (head.feature >= std::ssize(texts) || ids.owner_of(head.feature) != head.feature) return;
+    const int64_t place = ids.row_of(head.feature, head.id) - IdMap::kFirstIdRow;
+    if (place >= 0) texts[head.feature][place] = text;
+  });
   texts_.drop_pages();
+  features_.joined.name_ids(ids);
+}
+
+void ParsedTable::name_users(IdTexts& texts) const {
+  for_each_text(texts_.text(), [&](const TextHead& head, std::string_view text) {
+    if (head.feature == features_.layout.user) texts.try_emplace(head.id, text);
+  });
 }
 
 }  // namespace hotrow

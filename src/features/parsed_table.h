@@ -24,6 +24,7 @@ struct TableParsing {
   BadRows& bad_rows;
   std::function<void(int64_t bytes_done, int64_t bytes_total)> progress;
   std::function<void(const std::string&)> note;
+  EventData joined;
 };
 
 /// Parses the files in order, on all threads and in bounded memory.
@@ -32,8 +33,8 @@ TableCache parse_table(const std::vector<TableSource>& files, const Columns& col
 
 class ParsedTable final : public Dataset {
  public:
-  /// `columns` are those that it was parsed with.
-  ParsedTable(const TableCache& cache, const Columns& columns);
+  /// `columns` and `joined` are what it was parsed with.
+  ParsedTable(const TableCache& cache, const Columns& columns, EventData joined = {});
 
   const Schema& schema() const override { return schema_; }
   int64_t rows() const override { return rows_.rows(); }
@@ -41,6 +42,7 @@ class ParsedTable final : public Dataset {
   std::string describe() const override { return description_; }
   std::string id_form() const override { return "table"; }
   void read(std::span<const int64_t> rows, Batch& batch) const override;
+  int64_t count_ids(std::span<const int64_t> rows, int64_t feature) const override;
 
   const Columns& columns() const { return features_.columns; }
   /// The row's value in the time column. NaN if it is missing.
@@ -56,12 +58,21 @@ class ParsedTable final : public Dataset {
   std::vector<int64_t> sample_words(const RowSubset& rows, int64_t most) const;
   /// Fills in the texts of the ids that it has.
   void name_ids(IdMap& ids) const;
+  void name_users(IdTexts& texts) const;
+  /// Gives `visit` the raw words of each row, in order.
+  void scan(absl::FunctionRef<void(const int64_t*)> visit) const;
+  /// Those that histories are taken from. It comes before any read().
+  void set_events(EventLog events) { features_.joined.events = std::move(events); }
 
  private:
   const int64_t* words(int64_t row) const {
     return reinterpret_cast<const int64_t*>(rows_.row(row));
   }
   double number(int64_t row, int slot) const { return std::bit_cast<double>(words(row)[slot]); }
+  const int64_t* list_ids() const {
+    return reinterpret_cast<const int64_t*>(list_ids_.bytes().data());
+  }
+  double vector_scale(std::span<const int64_t> rows, int64_t slot) const;
 
   Features features_;
   Schema schema_;

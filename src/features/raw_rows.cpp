@@ -3,8 +3,10 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.h"
+#include "base/portable.h"
 #include "base/text.h"
 #include "features/column_reader.h"
 
@@ -12,6 +14,9 @@ namespace hotrow {
 namespace {
 
 const ColumnSpelling kPlainSpelling;
+constexpr const char* kAbridgedList =
+    "the list has \"...\" where NumPy left items out. Save the table as Parquet.";
+constexpr auto kLatestTime = std::bit_cast<int64_t>(std::numeric_limits<double>::infinity());
 
 class RowEncoder {
  public:
@@ -40,8 +45,11 @@ class RowEncoder {
     }
     if (layout_.time != RawLayout::kNone) {
       start_column(layout_.time, columns_.time_spelling);
-      each_cell(layout_.time, columns_.time, 0, [&](const Cell& cell) { return time(cell, true); });
+      each_cell(layout_.time, columns_.time, kLatestTime,
+                [&](const Cell& cell) { return time(cell, true); });
     }
+    if (layout_.user != RawLayout::kNone) encode_column(columns_.user, layout_.user);
+    if (layout_.item != RawLayout::kNone) encode_column(columns_.item, layout_.item);
     drop_bad_rows();
     return std::move(raw_);
   }
@@ -82,17 +90,23 @@ class RowEncoder {
   }
 
   void encode_column(const Column& column, int slot) {
+    if (column.source != Source::kRow) return;
     start_column(slot, column.spelling);
     feature_ = slot;
     seen_.clear();
     task_.reset();
     if (column.role == Role::kList)
-      return each_row(slot, column.name, [&] { return list(block_.columns[slot]); });
-    each_cell(slot, column.name, 0, [&](const Cell& cell) {
-      if (column.role == Role::kCategory) return id(reader_->category(cell));
-      if (column.role == Role::kLabel) return label(cell, column);
-      return column.role == Role::kTime ? time(cell, false) : number(cell);
-    });
+      return each_row(slot, column.name,
+                      [&] { return list(block_.columns[slot], column.history_length); });
+    if (column.role == Role::kVector)
+      return each_row(slot, column.name,
+                      [&] { return vector(block_.columns[slot], column.vector_size); });
+    each_cell(slot, column.name, column.role == Role::kCategory ? kMissingId : 0,
+              [&](const Cell& cell) {
+                if (column.role == Role::kCategory) return id(reader_->category(cell));
+                if (column.role == Role::kLabel) return label(cell, column);
+                return column.role == Role::kTime ? time(cell, false) : number(cell);
+              });
   }
 
   int64_t word_of(double number) const {
@@ -199,9 +213,39 @@ class RowEncoder {
             cell.text.find(spelling_->list_separator) != cell.text.npos);
   }
 
-  int64_t list(const CellColumn& column) {
-    constexpr const char* kAbridgedList =
-        "the list has \"...\" where NumPy left items out. Save the table as Parquet.";
+  int64_t vector(const CellColumn& column, int64_t size) {
+    floats_.clear();
+    const auto add = [&](const Cell& cell) {
+      floats_.push_back(cell.is_number() ? static_cast<float>(cell.number) : NAN);
+    };
+    if (!column.starts.empty()) {
+      for (int64_t i = column.starts[row_]; i < column.starts[row_ + 1]; ++i) add(column.cells[i]);
+    } else if (const Cell& cell = column.cells[row_]; cell.kind == Cell::kText) {
+      const TextList& items = reader_->split(cell);
+      if (items.is_abridged()) return refuse("{}", kAbridgedList);
+      for (const TextList::Item& item : items.items()) add(read_cell(item.text, {}));
+    } else if (cell.kind != Cell::kMissing) {
+      add(cell);
+    }
+    if (floats_.empty()) return ListWord::of(0, 0);
+    if (std::ssize(floats_) != size) {
+      return refuse(
+          "it has {} numbers, and the column's other vectors have {}. Give all the same length, or "
+          "leave the column out with --ignore.",
+          floats_.size(), size);
+    }
+    if (!std::ranges::all_of(floats_, [](float value) { return std::isfinite(value); }))
+      return refuse(
+          "the vector has an item that is not a finite number. Correct it, or leave the cell "
+          "empty.");
+    const int64_t first = std::ssize(raw_.list_ids);
+    raw_.list_ids.resize(first + ceil_div(size, 2));
+    std::memcpy(&raw_.list_ids[first], floats_.data(), size * sizeof(float));
+    return ListWord::of(first, ceil_div(size, 2));
+  }
+
+  /// A history keeps its last `history_length` ids, and may be empty.
+  int64_t list(const CellColumn& column, int64_t history_length) {
     std::vector<int64_t>& ids = raw_.list_ids;
     const int64_t first = std::ssize(ids);
     const auto add = [&](const Cell& cell) {
@@ -217,7 +261,12 @@ class RowEncoder {
       if (items.is_abridged()) return refuse("{}", kAbridgedList);
       for (const TextList::Item& item : items.items()) add(reader_->item(item));
     }
-    if (std::ssize(ids) == first) ids.push_back(kMissingId);
+    if (history_length > 0) {
+      ids.erase(ids.begin() + first,
+                ids.begin() + std::max(first, std::ssize(ids) - history_length));
+    } else if (std::ssize(ids) == first) {
+      ids.push_back(kMissingId);
+    }
     const int64_t count = std::ssize(ids) - first;
     if (count <= kLongestList) return ListWord::of(first, count);
     ids.resize(first);
@@ -245,6 +294,7 @@ class RowEncoder {
   int64_t row_ = 0;
   absl::flat_hash_set<int64_t> seen_;
   std::string scratch_;
+  std::vector<float> floats_;
   std::optional<ColumnReader> reader_;
   std::unique_ptr<Task> task_;
   const ColumnSpelling* spelling_ = nullptr;
@@ -256,11 +306,42 @@ RawLayout::RawLayout(const Columns& columns) : width(static_cast<int>(columns.us
   if (!columns.weight.empty()) weight = width++;
   if (!columns.group.empty()) group = width++;
   if (!columns.time.empty()) time = width++;
+  if (!columns.user.name.empty()) user = width++;
+  if (!columns.item.name.empty()) item = width++;
+}
+
+void for_each_text(std::string_view texts,
+                   absl::FunctionRef<void(const TextHead&, std::string_view)> visit) {
+  while (!texts.empty()) {
+    TextHead head{};
+    std::memcpy(&head, texts.data(), sizeof head);
+    visit(head, texts.substr(sizeof head, head.bytes));
+    texts.remove_prefix(sizeof head + head.bytes);
+  }
+}
+
+std::vector<int64_t> missing_row(const Columns& columns) {
+  const RawLayout layout(columns);
+  std::vector<int64_t> words(layout.width, kMissingId);
+  for (size_t slot = 0; const Column& column : columns.used) {
+    int64_t& word = words[slot++];
+    if (column.is_dense() || column.role == Role::kLabel)
+      word = std::bit_cast<int64_t>(Cell{}.number);
+    if (column.role == Role::kList || column.role == Role::kVector)
+      word = ListWord::of(0, column.role == Role::kList && column.history_of.empty() ? 1 : 0);
+  }
+  if (layout.time != RawLayout::kNone) words[layout.time] = kLatestTime;
+  return words;
 }
 
 std::vector<std::string> used_names(const Columns& columns) {
-  std::vector<std::string> names(columns.used.size());
-  std::ranges::transform(columns.used, names.begin(), &Column::name);
+  std::vector<std::string> names;
+  for (const Column& column : columns.used) {
+    if (column.source == Source::kRow) names.push_back(column.name);
+  }
+  for (const Column* key : {&columns.user, &columns.item}) {
+    if (!key->name.empty() && !columns.slot_of(key->name)) names.push_back(key->name);
+  }
   return names;
 }
 
@@ -273,8 +354,9 @@ Selection select_columns(const TableFile& file, const Columns& columns, Purpose 
     const bool is_skipped = predicts && column.role == Role::kLabel;
     if (is_skipped && file.find(column.name) != Selection::kAbsent)
       selection.keeps_empty_rows = false;
-    selection.columns.push_back(is_skipped ? Selection::kAbsent
-                                           : file.require(column.name, "the model needs"));
+    selection.columns.push_back(is_skipped || column.source != Source::kRow
+                                    ? Selection::kAbsent
+                                    : file.require(column.name, "the model needs"));
   }
   for (const auto& [name, option] :
        {std::pair{&columns.weight,
@@ -285,9 +367,16 @@ Selection select_columns(const TableFile& file, const Columns& columns, Purpose 
     if (purpose == Purpose::kTraining) {
       selection.columns.push_back(file.require(*name, option));
     } else {
-      selection.columns.push_back(predicts || name == &columns.time ? Selection::kAbsent
-                                                                    : file.find(*name));
+      const bool is_read = name == &columns.time ? columns.keeps_events() : !predicts;
+      selection.columns.push_back(is_read ? file.find(*name) : Selection::kAbsent);
     }
+  }
+  for (const auto& [key, source] :
+       {std::pair{&columns.user, Source::kUserData}, {&columns.item, Source::kItemData}}) {
+    if (key->name.empty()) continue;
+    const bool is_needed = columns.keeps_events() || columns.has(source);
+    selection.columns.push_back(is_needed ? file.require(key->name, "the model needs")
+                                          : Selection::kAbsent);
   }
   return selection;
 }

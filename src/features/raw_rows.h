@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <bit>
 
 #include "data/table/table_file.h"
@@ -24,10 +26,10 @@ struct RawLayout {
   }
 
   int width;
-  int weight = kNone, group = kNone, time = kNone;
+  int weight = kNone, group = kNone, time = kNone, user = kNone, item = kNone;
 };
 
-/// Where a list's ids are among all lists' ids.
+/// Where a list's ids are among all lists' ids. A vector lies there too, as two floats to an id.
 struct ListWord {
   static constexpr int kCountBits = 16;
 
@@ -47,9 +49,16 @@ struct RawRows {
 
 struct TextHead {
   int64_t id;
-  int32_t feature;
+  int32_t feature;  ///< The slot of its column.
   int32_t bytes;
 };
+
+void for_each_text(std::string_view texts,
+                   absl::FunctionRef<void(const TextHead&, std::string_view)> visit);
+
+/// A row in which every value is missing, and whose time is after all others. Its lists need
+/// kMissingId as the first of all lists' ids.
+std::vector<int64_t> missing_row(const Columns& columns);
 
 enum class Purpose {
   kTraining,    ///< Needs every column, and keeps texts.

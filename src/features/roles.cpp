@@ -123,14 +123,19 @@ class RoleChooser {
                options_.missing_values,
                options_.has_default_missing_values};
     for (const std::string& name : survey_.ignored)
-      leave_out(name, name.empty() ? "has no name" : "--ignore");
+      leave_out(name, name.empty()                  ? "has no name"
+                      : options_.predicts_next_item ? "not used by --task next_item"
+                                                    : "--ignore");
     for (const ColumnSurvey& column : survey_.columns) {
       if (column.name == options_.time) columns.time_spelling = time_spelling_of(column);
+      if (column.name == options_.user) columns.user = key_of(column);
+      if (column.name == options_.item) columns.item = key_of(column);
       if (column.is_label || !column.is_feature || column.name == options_.weight) continue;
       const auto role = role_of(column);
       if (!role) continue;
       columns.used.push_back(
           {.name = column.name, .role = *role, .spelling = spelling_of(column, *role)});
+      if (role == Role::kVector) columns.used.back().vector_size = column.vector_size;
       remark_on_spelling(column, columns.used.back());
     }
     if (!skips_bad_rows_) refuse_strays();
@@ -147,7 +152,7 @@ class RoleChooser {
       throw DataError("{}: no column is left to learn from{}. Name some with --dense or --sparse.",
                       survey_.file, left_out_.empty() ? "" : ": " + left_out_);
     }
-    add_label_columns(survey_, options_, columns, chosen_.remarks);
+    if (options_.has_labels()) add_label_columns(survey_, options_, columns, chosen_.remarks);
     return chosen_;
   }
 
@@ -158,6 +163,16 @@ class RoleChooser {
     return std::nullopt;
   }
 
+  Column key_of(const ColumnSurvey& column) const {
+    if (column.is_typed && column.lists > 0 && !column.is_string) {
+      throw DataError(
+          "{}: column {} has lists, and an event has one user and one item. Give each event its "
+          "own row.",
+          survey_.file, quote(column.name));
+    }
+    return {.name = column.name, .spelling = spelling_of(column, Role::kCategory)};
+  }
+
   std::optional<Role> category_unless_identifier(const ColumnSurvey& column) {
     return differs_in_every_row(column) ? leave_out(column.name, "differs in every row")
                                         : std::optional(Role::kCategory);
@@ -166,6 +181,12 @@ class RoleChooser {
   std::optional<Role> role_of(const ColumnSurvey& column) {
     if (column.name == "__metadata__")
       return leave_out(column.name, "safetensors reserves the name");
+    if (column.name == options_.user || column.name == options_.item) return Role::kCategory;
+    const bool may_be_vector = column.vector_size > 0 && !has_name(options_.sparse, column.name);
+    if (may_be_vector &&
+        (has_name(options_.dense, column.name) || 2 * column.vectors > column.words ||
+         (column.vectors > 0 && column.lists > 0)))
+      return Role::kVector;
     if (has_name(options_.dense, column.name))
       return is_mostly_times(column) ? Role::kTime : with_strays(column, Role::kNumber);
     if (column.list_separator.names_column) return Role::kList;
@@ -180,12 +201,6 @@ class RoleChooser {
       return leave_out(column.name, "empty");
     }
     if (column.is_categorical) return category_unless_identifier(column);
-    if (column.fractions_in_lists > 0) {
-      throw DataError(
-          "{}: column {} has lists of fractions, and lists are read as ids. Give each its own "
-          "column, or leave it out with --ignore.",
-          survey_.file, quote(column.name));
-    }
     if (is_mostly_times(column) && !column.is_date_order_open() &&
         are_stray(column, column.times + column.dates, column.dates))
       return Role::kTime;
@@ -354,6 +369,15 @@ class RoleChooser {
 };
 
 void require_one_role_each(const ColumnOptions& options) {
+  for (const std::string& name : {options.user, options.item}) {
+    if (name.empty() ||
+        !(has_name(options.labels, name) || has_name(options.dense, name) || name == options.time ||
+          name == options.weight || options.user == options.item))
+      continue;
+    throw OptionError(
+        "Column {} is the --user_column or --item_column, and has another role too. Give it one.",
+        quote(name));
+  }
   for (const std::string& name : {options.time, options.group}) {
     if (has_name(options.labels, name))
       throw OptionError(
@@ -421,7 +445,7 @@ Columns keep_roles(Columns saved, const ColumnOptions& options) {
   require(options.labels, "label",
           [](const Column* column) { return column && !column->is_sparse(); });
   require(options.dense, "dense",
-          [](const Column* column) { return column && column->is_dense(); });
+          [](const Column* column) { return column && column->dense_inputs() > 0; });
   require(options.sparse, "sparse", [](const Column* column) {
     return column && column->is_sparse() && !column->is_dense();
   });
@@ -445,7 +469,7 @@ Columns keep_roles(Columns saved, const ColumnOptions& options) {
       !options.labels.empty() && options.labels.size() != labels.size())
     throw OptionError("--label must name all of the saved model's labels: {}. Or leave it out.",
                       list_names(labels));
-  keep_label_columns(saved, options);
+  if (!saved.predicts_next_item()) keep_label_columns(saved, options);
   for (std::string* name : {&saved.weight, &saved.group, &saved.time}) {
     if (std::ranges::count(options.ignored, lower_case(*name), lower_case) > 0) name->clear();
   }
@@ -478,12 +502,31 @@ std::vector<std::string> describe_roles(const Columns& columns) {
                                     {Role::kNumberAndId, "numbers or ids"},
                                     {Role::kTime, "times"},
                                     {Role::kCategory, "categories"},
-                                    {Role::kList, "lists"}}) {
+                                    {Role::kList, "lists"},
+                                    {Role::kVector, "vectors"}}) {
     std::vector<std::string> names;
     for (const Column& column : columns.used) {
-      if (column.role == role) names.push_back(column.name);
+      if (column.role == role && column.history_of.empty()) names.push_back(column.name);
     }
     add(title, list_names(names, kMostColumns));
+  }
+  for (const auto& [source, title] :
+       {std::pair{Source::kItemData, "of the item"}, {Source::kUserData, "of the user"}}) {
+    std::vector<std::string> names;
+    for (const Column& column : columns.used) {
+      if (column.source == source) names.push_back(column.name);
+    }
+    add(title, list_names(names, kMostColumns));
+  }
+  for (const Column& column : columns.used) {
+    if (column.history_of.empty() || column.history_of == column.name) continue;
+    add("history", fmt::format("{}: the last {} values of {}", list_names({column.name}),
+                               column.history_length, list_names({column.history_of})));
+  }
+  if (columns.keeps_events()) {
+    add("events",
+        fmt::format("user {}, item {}, in the order of {}", list_names({columns.user.name}),
+                    list_names({columns.item.name}), list_names({columns.time})));
   }
   if (!columns.weight.empty()) add("weight", list_names({columns.weight}));
   if (!columns.group.empty()) add("group", list_names({columns.group}));

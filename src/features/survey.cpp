@@ -79,9 +79,16 @@ class ColumnTally {
       if (column_.starts[row] == column_.starts[row + 1]) continue;
       ++survey_.lists;
       ++survey_.words;
+      const auto list =
+          std::span(column_.cells).first(column_.starts[row + 1]).subspan(column_.starts[row]);
+      const auto is_fraction = [](const Cell& cell) {
+        return cell.kind == Cell::kReal && cell.text.empty();
+      };
+      if (std::ranges::any_of(list, is_fraction)) ++survey_.vectors;
+      if (survey_.vector_size == 0 && std::ranges::all_of(list, &Cell::is_number))
+        survey_.vector_size = std::ssize(list);
     }
     for (const Cell& cell : column_.cells) {
-      if (cell.kind == Cell::kReal && cell.text.empty()) ++survey_.fractions_in_lists;
       if (cell.kind == Cell::kMissing && !cell.text.empty()) add_missing(cell);
     }
   }
@@ -190,10 +197,18 @@ class ColumnTally {
 
   void add_bracketed(std::string_view text) {
     bool is_sure = text[0] == '[' || list_.items().size() != 1;
+    const auto is_number = [](const TextList::Item& item) {
+      return !item.is_quoted && read_cell(item.text, {}).is_number();
+    };
+    if (survey_.vector_size == 0 && std::ranges::all_of(list_.items(), is_number))
+      survey_.vector_size = std::ssize(list_.items());
     for (const TextList::Item& item : list_.items()) {
       const Cell cell = read_cell(item.text, {});
       // A point or a vector is no list of ids.
-      if (!item.is_quoted && cell.is_number() && cell.number != std::trunc(cell.number)) return;
+      if (!item.is_quoted && cell.is_number() && cell.number != std::trunc(cell.number)) {
+        ++survey_.vectors;
+        return;
+      }
       if (item.is_quoted && cell.kind == Cell::kMissing && !cell.text.empty()) add_missing(cell);
       is_sure |= item.is_quoted;
     }
@@ -245,16 +260,24 @@ void use_names_of(const TableFile& file, ColumnOptions& options) {
   rename(options.weight, "weight_column");
   rename(options.time, "time_column");
   rename(options.group, "group_column");
+  rename(options.user, "user_column");
+  rename(options.item, "item_column");
+}
+
+std::vector<std::string> names_in_header(const ColumnOptions& options) {
+  if (options.has_labels()) return options.labels;
+  return options.key.empty() ? std::vector{options.user, options.item} : std::vector{options.key};
 }
 
 Survey empty_survey(const TableSource& first, ColumnOptions& options) {
-  const bool has_label = !options.labels.empty();
+  const bool has_label = !options.labels.empty() || !options.has_labels();
   if (!has_label) options.labels = {"label"};
-  const auto file = TableFile::open(first, options.labels);
+  const auto file = TableFile::open(first, names_in_header(options));
   if (!has_label && file->find("label") == Selection::kAbsent) {
     throw OptionError(
-        "{}: no column is named label. Say which to predict with --label; it has: {}.",
-        file->name(), list_names(file->column_names()));
+        "{}: no column is named label. Say which to predict with --label{}; it has: {}.",
+        file->name(), options.item.empty() ? "" : ", or add --task next_item",
+        list_names(file->column_names()));
   }
   use_names_of(*file, options);
   Survey survey{file->name()};
@@ -265,14 +288,25 @@ Survey empty_survey(const TableSource& first, ColumnOptions& options) {
     ColumnSurvey column{name, std::ranges::count(options.labels, name) > 0};
     column.must_be_classes = options.label_hint == LabelHint::kClasses ||
                              std::ranges::count(options.tasks, TaskKind::kMulticlass) > 0;
-    if (name.empty() || ignored.contains(name)) {
+    const bool is_key =
+        !name.empty() && (name == options.user || name == options.item || name == options.time);
+    const bool only_orders = name == options.time && options.history && !options.user.empty() &&
+                             !features.contains(name) &&
+                             std::ranges::count(options.dense, name) == 0;
+    if (!name.empty() && name == options.key) continue;
+    if (options.predicts_next_item) {
+      if (!is_key) survey.ignored.push_back(name);
+      column.is_feature = name == options.item;
+    } else if (only_orders) {
+      column.is_feature = false;
+    } else if (name.empty() || ignored.contains(name)) {
       survey.ignored.push_back(name);
       column.is_feature = false;
     } else if (!features.empty() && !features.contains(name) && !column.is_label) {
       if (name != options.weight) ++survey.beyond_features;
       column.is_feature = false;
     }
-    if (!column.is_feature && (name.empty() || name != options.time)) continue;
+    if (!column.is_feature && !is_key) continue;
     column.time_format = GivenSpelling::of(options.spellings.time_formats, name);
     column.list_separator = GivenSpelling::of(options.spellings.list_separators, name);
     survey.columns.push_back(std::move(column));
@@ -285,13 +319,13 @@ Survey empty_survey(const TableSource& first, ColumnOptions& options) {
 /// Adds `rows` rows of it to all columns, and more to those that are not settled.
 void survey_file(const TableSource& source, int64_t rows, const ColumnOptions& options,
                  BadRows& bad_rows, Survey& survey) {
-  const auto file = TableFile::open(source, options.labels);
+  const auto file = TableFile::open(source, names_in_header(options));
   Selection selection{.missing_values = options.missing_values};
   for (const ColumnSurvey& column : survey.columns) {
     const int found = file->require(column.name, survey.file + " has");
     selection.columns.push_back(rows > 0 || !is_settled(column) ? found : Selection::kAbsent);
   }
-  std::set<std::string> known;
+  std::set<std::string> known = {lower_case(options.key)};
   for (const ColumnSurvey& column : survey.columns) known.insert(lower_case(column.name));
   for (const std::string& name : survey.ignored) known.insert(lower_case(name));
   for (const std::string& name : file->column_names()) {
@@ -345,7 +379,8 @@ Survey survey_table(const std::vector<TableSource>& files, ColumnOptions& option
     if (!std::ranges::all_of(survey.columns, is_settled))
       survey_file(files[i], 0, options, bad_rows, survey);
   }
-  if (std::ranges::all_of(survey.columns,
+  if (!survey.columns.empty() &&
+      std::ranges::all_of(survey.columns,
                           [](const ColumnSurvey& column) { return column.values() == 0; })) {
     throw DataError("{}: there is a header, but no row that can be read. {}", survey.file,
                     bad_rows.count > 0 ? bad_rows.first : "Check that it is the right file.");

@@ -21,7 +21,8 @@ struct ColumnSurvey {
   int64_t integers = 0, reals = 0, times = 0, words = 0;
   int64_t lists = 0;           ///< Parquet lists, and words with the list separator in them.
   int64_t padded_numbers = 0;  ///< Reals that are digits alone: 007, or beyond 64 bits.
-  int64_t fractions_in_lists = 0;
+  int64_t vectors = 0;         ///< Lists with a fraction in them.
+  int64_t vector_size = 0;     ///< Of the first list that has numbers alone.
   double least = std::numeric_limits<double>::infinity();
   double most = -std::numeric_limits<double>::infinity();
   /// The distinct ids whose hash is 0 under the mask, and how many values had such an id. The mask
@@ -36,7 +37,7 @@ struct ColumnSurvey {
   bool must_be_classes = false;  ///< Even if it holds numbers.
 
   GivenSpelling time_format, list_separator;
-  bool is_feature = true;  ///< False for a time column that only puts the rows in order.
+  bool is_feature = true;  ///< False for a column that only orders or joins the rows.
   bool is_typed = false, is_string = false, is_categorical = false;  ///< In any of the files.
   int64_t empty = 0;
   std::set<std::string> missing_words;  ///< The usual ones that it has, as they are spelt.

@@ -16,6 +16,8 @@ struct Inputs {
   std::optional<Columns> columns;            ///< Of a table.
   std::optional<HeldFile> id_values;         ///< Of prepared data, for its model to keep.
   std::shared_ptr<IdStatistics> statistics;  ///< Null for a model without any.
+  EventData events;
+  std::shared_ptr<const Catalogue> catalogue;  ///< Of a next-item model.
 
   /// Of one rank's slice.
   BatchCapacity capacity(int ranks) const;

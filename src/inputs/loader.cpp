@@ -13,7 +13,9 @@ int pending_signal() {
 }  // namespace
 
 LoaderBuffers::LoaderBuffers(MemoryPool& pool, const Model& model)
-    : slots{{{pool, model}, {pool, model}}}, spills(model.placement().cached_rows() > 0) {
+    : slots{{{pool, model}, {pool, model}}},
+      spills(model.placement().cached_rows() > 0),
+      histories(model.config().embedding.histories()) {
   for (int i = 0; i < kParcels && model.placement().is_shared; ++i)
     parcels.emplace_back(pool, model);
 }
@@ -103,6 +105,24 @@ void Loader::load(int64_t number, Batch& batch, bool for_training) {
   buffers_.stream->wait();
 }
 
+void Loader::add_shares(const RowOrder& order, int64_t position, int64_t samples,
+                        Batch& batch) const {
+  batch.shares.clear();
+  std::vector<int64_t> rows;
+  for (int rank = 0; rank < job_.ranks(); ++rank) {
+    const auto add = [&](RankShare& share, int64_t count) {
+      share = {share.before + (rank < job_.rank() ? count : 0), std::max(share.most, count),
+               share.all + count};
+    };
+    const Slice slice = Slice::of(samples, rank, job_.ranks());
+    rows.resize(slice.count);
+    order.fill(position + slice.first, rows);
+    add(batch.shares[-1], slice.count);
+    for (const int64_t feature : buffers_.histories)
+      add(batch.shares[feature], pass_.data->count_ids(rows, feature));
+  }
+}
+
 void Loader::load_share(int64_t first, const IdMap& ids, const RowOrder& order, bool for_training) {
   std::vector<int64_t> rows;
   Batch batch;
@@ -114,9 +134,13 @@ void Loader::load_share(int64_t first, const IdMap& ids, const RowOrder& order, 
       job_.guard([&] {
         rows.resize(slice.count);
         order.fill(position + slice.first, rows);
+        batch.choice = {};
         pass_.data->read(rows, batch);
         if (pass_.add_inputs) pass_.add_inputs(rows, batch);
         ids.apply(batch);
+        if (is_shared() && !buffers_.histories.empty()) add_shares(order, position, samples, batch);
+        if (pass_.add_choice)
+          pass_.add_choice(pass_.steps_before + pass_.first_batch + number, batch);
       });
       if ((is_shared() && !pack(number, batch, samples)) || !wait_for_turn(number)) return;
       job_.guard([&] { load(number, batch, for_training); });

@@ -23,6 +23,10 @@ struct Pass {
   int64_t first_batch = 0;  ///< An earlier run did those before it.
   /// Appends the id statistics of these rows to their dense features, if the model has any.
   std::function<void(std::span<const int64_t> rows, Batch&)> add_inputs;
+  /// Gives a batch of a next-item model its ItemChoice, once its ids are table rows. `step` is
+  /// `steps_before` plus its number in the pass.
+  std::function<void(int64_t step, Batch&)> add_choice;
+  int64_t steps_before = 0;
 
   int64_t batches() const { return ceil_div(rows, batch_size); }
 };
@@ -49,6 +53,7 @@ struct LoaderBuffers {
   int readers = 1;
   std::deque<BatchParcel> parcels;  ///< For a shared model.
   bool spills;
+  std::vector<int64_t> histories;  ///< The features that are such.
 };
 
 /// Reads, maps, uploads and indexes the batches of a pass on threads of its own, in order.
@@ -68,6 +73,8 @@ class Loader {
 
  private:
   void load_share(int64_t first, const IdMap& ids, const RowOrder& order, bool for_training);
+  /// Tells a slice of the `samples` from `position` on how long the other ranks' histories are.
+  void add_shares(const RowOrder& order, int64_t position, int64_t samples, Batch& batch) const;
   /// False if the pass has ended instead.
   bool wait_until(absl::FunctionRef<bool()> condition);
   /// Until the batches before `number` are loaded and its slot is free.

@@ -27,7 +27,7 @@ bool holds_a_table(const DataOptions& options, const Manifest* saved) {
   if (!options.is_text() || is_prepared_criteo(options)) return false;
   if (saved != nullptr) return saved->columns.has_value();
   if (options.train.empty()) return false;
-  if (options.columns.is_given()) return true;
+  if (options.columns.is_given() || !options.users.empty() || !options.items.empty()) return true;
   const Path first = table_sources(options.train).front().path;
   if (is_pipe(first)) return false;
   if (is_parquet(first)) return true;
@@ -48,17 +48,19 @@ void add_later_columns(const TableLog& log, TableSource& source) {
 bool is_named_by(const ColumnOptions& options, const std::string& column) {
   const auto is_it = [&](const std::string& name) { return absl::EqualsIgnoreCase(name, column); };
   return std::ranges::any_of(
-      std::array{options.labels, options.dense, options.sparse, options.ignored, options.features,
-                 std::vector{options.weight, options.time, options.group}},
+      std::array{
+          options.labels, options.dense, options.sparse, options.ignored, options.features,
+          std::vector{options.weight, options.time, options.group, options.user, options.item}},
       [&](const auto& names) { return std::ranges::any_of(names, is_it); });
 }
 
 /// A folder that holds all the training rows, such as split=train, tells the model nothing, and as
 /// a feature it would be asked of all data to score.
-ChosenRoles choose_roles_of_varying(std::vector<TableSource> sources, const DataOptions& options) {
+ChosenRoles choose_roles_of_varying(std::vector<TableSource> sources, const ColumnOptions& options,
+                                    bool skips_bad_rows) {
   std::vector<Partition> constant = sources.front().partitions;
   std::erase_if(constant, [&](const Partition& partition) {
-    return !partition.value || is_named_by(options.columns, partition.column) ||
+    return !partition.value || is_named_by(options, partition.column) ||
            std::ranges::any_of(sources, [&](const TableSource& source) {
              return std::ranges::count(source.partitions, partition) == 0;
            });
@@ -66,9 +68,9 @@ ChosenRoles choose_roles_of_varying(std::vector<TableSource> sources, const Data
   for (TableSource& source : sources) {
     for (const Partition& partition : constant) std::erase(source.partitions, partition);
   }
-  ChosenRoles chosen = choose_roles(sources, options.columns, options.skip_bad_rows);
+  ChosenRoles chosen = choose_roles(sources, options, skips_bad_rows);
   for (const Partition& partition : constant) {
-    if (TableFile::open(sources.front(), options.columns.labels)->find(partition.column) !=
+    if (TableFile::open(sources.front(), options.labels)->find(partition.column) !=
         Selection::kAbsent)
       continue;
     chosen.remarks.push_back(
@@ -103,30 +105,36 @@ void require_named_columns(const Manifest& model, const std::string& frame) {
                   frame);
 }
 
-TableInputs::TableInputs(const DataOptions& options)
+TableInputs::TableInputs(const DataOptions& options, Job& job, Console& console)
     : options_(options),
       train_(table_sources(options.train, options.frames)),
       val_(table_sources(options.val, options.frames)),
-      test_(table_sources(options.test, options.frames)) {}
+      test_(table_sources(options.test, options.frames)),
+      events_(options, job, console) {}
 
 std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const Manifest* saved,
                                                Job& job, Console& console) {
   if (!job.leader_says(job.is_leader() && holds_a_table(options, saved), "the kind of data"))
     return std::nullopt;
-  TableInputs table(options);
+  TableInputs table(options, job, console);
   for (const auto* sources : {&table.train_, &table.val_, &table.test_}) {
     if (sources->empty()) continue;
     for (const std::string& note : sources->front().notes) console.say("{}", note);
   }
   std::vector<std::string> remarks;
   if (saved != nullptr) {
+    require_saved_event_roles(*saved->columns, options.columns);
     table.columns_ = keep_roles(*saved->columns, options.columns);
     table.has_saved_transforms_ = true;
     console.say("Columns, as in the saved model; any others are not read:");
   } else {
     const Parsed parsed = parse_once_on_host(job, [&] {
       table.copy_pipes(table.train_);
-      ChosenRoles chosen = choose_roles_of_varying(table.train_, options);
+      ChosenRoles chosen = choose_event_roles(options.columns, table.events_.side_files(),
+                                              options.skip_bad_rows, [&](const ColumnOptions& own) {
+                                                return choose_roles_of_varying(
+                                                    table.train_, own, options.skip_bad_rows);
+                                              });
       remarks = std::move(chosen.remarks);
       return Parsed{.facts = {columns_to_text(chosen.columns)}};
     });
@@ -138,18 +146,11 @@ std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const
   // Before the long parse of the training data.
   for (const auto* sources : {&table.val_, &table.test_}) {
     if (sources->empty() || is_pipe(sources->front().path)) continue;
-    select_columns(*TableFile::open(sources->front(), used_names(table.columns_)), table.columns_,
-                   Purpose::kEvaluation);
+    const auto file = TableFile::open(sources->front(), used_names(table.columns_));
+    select_columns(*file, table.columns_, Purpose::kEvaluation);
+    if (table.columns_.keeps_events()) file->require(table.columns_.time, "the histories need");
   }
   return table;
-}
-
-DataFacts TableInputs::facts() const {
-  DataFacts facts{.is_table = true, .labels = columns_.labels()};
-  for (const Column& column : columns_.used) {
-    if (column.is_sparse()) facts.lists.push_back(column.role == Role::kList);
-  }
-  return facts;
 }
 
 void TableInputs::copy_pipes(std::vector<TableSource>& sources) {
@@ -172,21 +173,24 @@ std::unique_ptr<ParsedTable> TableInputs::parse(std::vector<TableSource>& source
     copy_pipes(sources);
     ProgressBar bar(console, fmt::format("Parsing {} set", split), "MiB");
     BadRows bad_rows{options_.skip_bad_rows};
-    TableCache cache =
-        parse_table(sources, columns_,
-                    {split == "train" ? Purpose::kTraining : Purpose::kEvaluation,
-                     cache_directory(options_), bad_rows,
-                     [&](int64_t done, int64_t total) {
-                       console.stop_if_interrupted();
-                       if (bar.is_due()) bar.show(done >> 20, total >> 20);
-                     },
-                     [&](const std::string& note) { console.say("Note: {}", note); }});
+    TableCache cache = parse_table(
+        sources, columns_,
+        {split == "train" || columns_.predicts_next_item() ? Purpose::kTraining
+                                                           : Purpose::kEvaluation,
+         cache_directory(options_), bad_rows,
+         [&](int64_t done, int64_t total) {
+           console.stop_if_interrupted();
+           if (bar.is_due()) bar.show(done >> 20, total >> 20);
+         },
+         [&](const std::string& note) { console.say("Note: {}", note); }, events_.data()});
     report_skipped(bad_rows, fmt::format("the {} set", split), console);
     copies_.clear();
     return Parsed{std::move(cache.files), std::move(cache.facts)};
   });
-  return std::make_unique<ParsedTable>(TableCache{std::move(parsed.files), std::move(parsed.facts)},
-                                       columns_);
+  auto rows = std::make_unique<ParsedTable>(
+      TableCache{std::move(parsed.files), std::move(parsed.facts)}, columns_, events_.data());
+  events_.check_joins(*rows);
+  return rows;
 }
 
 Splits TableInputs::open(const Settings& settings, Job& job, Console& console) {
@@ -194,7 +198,7 @@ Splits TableInputs::open(const Settings& settings, Job& job, Console& console) {
   if (const std::shared_ptr<ParsedTable> all = training_rows_ =
           parse(train_, "train", job, console)) {
     RowSubset held({}, all->rows());
-    if (settings.holds_out) {
+    if (settings.holds_out && !columns_.predicts_next_item()) {
       held = choose_held_out(
           *all, options_, columns_.time, [&](int64_t row) { return all->time_of(row); }, console);
     }
@@ -211,11 +215,18 @@ Splits TableInputs::open(const Settings& settings, Job& job, Console& console) {
     validation_sample_ = all->sample_words(held, kSampledRows);
     splits = split_rows(all, held);
   }
-  if (std::unique_ptr<ParsedTable> val = parse(val_, "val", job, console)) {
+  std::unique_ptr<ParsedTable> val = parse(val_, "val", job, console);
+  std::unique_ptr<ParsedTable> test = parse(test_, "test", job, console);
+  const EventInputs::Tables tables{training_rows_.get(), val.get(), test.get()};
+  if (columns_.predicts_next_item())
+    return events_.cut_windows(tables, settings, has_saved_transforms_ || options_.columns.history,
+                               columns_);
+  if (columns_.keeps_events()) events_.add_histories(tables);
+  if (val) {
     validation_sample_ = val->sample_words(RowSubset::all(val->rows()), kSampledRows);
     splits.val = std::move(val);
   }
-  splits.test = parse(test_, "test", job, console);
+  splits.test = std::move(test);
   return splits;
 }
 

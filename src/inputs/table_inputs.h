@@ -4,8 +4,7 @@
 
 #include "base/console.h"
 #include "dist/job.h"
-#include "features/parsed_table.h"
-#include "spec/settings.h"
+#include "inputs/event_inputs.h"
 
 namespace hotrow {
 
@@ -21,9 +20,10 @@ class TableInputs {
 
   /// With their transforms, once open() has fitted them.
   const Columns& columns() const { return columns_; }
-  DataFacts facts() const;
+  EventInputs& events() { return events_; }
 
   /// Parses the files, holds rows out if `settings` says so, and fits the transforms on the others.
+  /// The side tables must be open.
   Splits open(const Settings& settings, Job& job, Console& console);
   /// The raw words of some rows, end to end, once open() has read them.
   const std::vector<int64_t>& training_sample() const { return training_sample_; }
@@ -32,7 +32,7 @@ class TableInputs {
   void name_ids(IdMap& ids) const;
 
  private:
-  explicit TableInputs(const DataOptions& options);
+  TableInputs(const DataOptions& options, Job& job, Console& console);
 
   void copy_pipes(std::vector<TableSource>& sources);
   std::unique_ptr<ParsedTable> parse(std::vector<TableSource>& sources, const std::string& split,
@@ -40,6 +40,7 @@ class TableInputs {
 
   const DataOptions& options_;
   std::vector<TableSource> train_, val_, test_;
+  EventInputs events_;
   std::vector<File> copies_;
   Columns columns_;
   bool has_saved_transforms_ = false;

@@ -1,2 +1,2 @@
-hotrow_layer(model USES hotrow_embedding hotrow_task)
+hotrow_layer(model USES hotrow_embedding hotrow_features)
 hotrow_optimise_lightly(model)

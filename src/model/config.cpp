@@ -51,7 +51,48 @@ void check_tables(const EmbeddingConfig& embedding) {
   }
 }
 
+void check_encoder(const ModelConfig& config) {
+  const int64_t dim = config.embedding.dim, heads = config.attention_heads;
+  check_range("encoder_layers", config.encoder_layers, kMostLayers);
+  check_range("num_candidates", config.candidates, int64_t{1} << 20);
+  check_range("attention_heads", heads, dim);
+  if (!(config.temperature >= 0.025 && config.temperature <= 10))
+    throw OptionError("--temperature has {}. Use a value from 0.025 to 10.", config.temperature);
+  if (config.encoder == Encoder::kTwoTower ||
+      (dim % heads == 0 && dim / heads <= Attention::kWidestHead))
+    return;
+  throw OptionError(
+      "--attention_heads has {}, and must divide --embedding_dim {} into heads of at most {} "
+      "values. "
+      "Change either.",
+      heads, dim, Attention::kWidestHead);
+}
+
 }  // namespace
+
+std::vector<int64_t> EmbeddingConfig::histories() const {
+  std::vector<int64_t> numbers;
+  for (int64_t feature = 0; feature < std::ssize(features); ++feature) {
+    if (features[feature].history_of) numbers.push_back(feature);
+  }
+  return numbers;
+}
+
+IdMap EmbeddingConfig::sharing_tables(IdMap ids) const {
+  for (const int64_t history : histories()) ids.share(history, *features[history].history_of);
+  return ids;
+}
+
+void ModelConfig::take_roles(const Columns& columns) {
+  for (size_t slot = 0; FeatureConfig & feature : embedding.features) {
+    const Column& column = columns.used[slot++];
+    feature.history_of =
+        column.history_of.empty() ? std::nullopt : columns.slot_of(column.history_of);
+    feature.history_length = column.history_length;
+    feature.is_of_item = column.source == Source::kItemData;
+    feature.dense_inputs = column.dense_inputs();
+  }
+}
 
 void check_model_config(const ModelConfig& config) {
   const int64_t dim = config.embedding.dim;
@@ -61,6 +102,9 @@ void check_model_config(const ModelConfig& config) {
         "columns with --dense or --sparse.");
   }
   check_tables(config.embedding);
+  if (config.embedding.expands_ids() && !config.embedding.histories().empty())
+    throw OptionError("--multi_hot_sizes cannot go with histories. Leave it out.");
+  if (config.predicts_next_item()) return check_encoder(config);
   check_layers("dense_arch_layer_sizes", config.dense_layers);
   if (config.dense_layers.back() != dim) {
     throw OptionError(

@@ -7,7 +7,8 @@
 
 #include "backend/backend.h"
 #include "embedding/table_group.h"
-#include "task/labels.h"
+#include "features/columns.h"
+#include "features/id_map.h"
 
 namespace hotrow {
 
@@ -21,6 +22,9 @@ enum class Normalization { kNone, kBatch, kLayer };
 /// What several labels share of the top MLP. docs/labels.md has the formulas.
 enum class MultiTask { kShared, kTowers, kMmoe, kPle, kEsmm };
 
+/// What turns a history into a user's vector. docs/next-item.md has the formulas.
+enum class Encoder { kHstu, kSasRec, kTwoTower };
+
 using LayerSizes = std::vector<int64_t>;
 
 /// A sparse feature, with the size of its tables. The network says which tables those are.
@@ -31,6 +35,12 @@ struct FeatureConfig {
   int64_t multi_hot_size = 1;  ///< Ids that each input id becomes, itself included.
   /// Rows start uniform within this of 0. If it is 0, within 1/sqrt(rows), as in TorchRec.
   float initial_bound = 0;
+  /// If it is a history: the feature whose table its ids are of, and its most ids. A next-item
+  /// model's item is a history of itself.
+  std::optional<int64_t> history_of;
+  int64_t history_length = 0;
+  bool is_of_item = false;   ///< Whether it comes from --item_data.
+  int64_t dense_inputs = 0;  ///< That its column gives besides.
 
   float bound() const {
     if (initial_bound > 0) return initial_bound;
@@ -55,6 +65,10 @@ struct EmbeddingConfig {
     for (const FeatureConfig& feature : features) rows += feature.rows;
     return rows;
   }
+  /// The features that are histories, ascending.
+  std::vector<int64_t> histories() const;
+  /// Gives the histories' ids the rows of their tables.
+  IdMap sharing_tables(IdMap ids) const;
   bool expands_ids() const {
     return std::ranges::any_of(features,
                                [](const auto& feature) { return feature.multi_hot_size > 1; });
@@ -80,6 +94,16 @@ struct ModelConfig {
   int64_t members = 1;  ///< Whole networks, whose outputs are averaged.
   /// Whether a new head starts at its labels' rates. It is not saved.
   bool starts_at_rates = false;
+  // Only of a next-item model, which has no labels.
+  Encoder encoder = Encoder::kHstu;
+  int64_t encoder_layers = 1;
+  int64_t attention_heads = 1;
+  int64_t candidates = 1;  ///< That a step's next item competes with.
+  double temperature = 1;
+
+  bool predicts_next_item() const { return labels.size() == 0; }
+  /// Sets what the features' columns say of them. Those are saved, and these fields are not.
+  void take_roles(const Columns& columns);
 
   /// Vectors that the interaction gets: the dense features' one, then one for each sparse feature.
   int64_t vectors() const { return 1 + std::ssize(embedding.features); }

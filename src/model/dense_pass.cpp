@@ -67,7 +67,7 @@ void DensePass::run_operations(Stream& stream, int64_t samples, std::span<const 
   if (parameters_.is_sharded()) return run_sharded(stream, samples > 0, tables);
   const SamplePass whole{samples, operations_, kept};
   // A tile cannot wait for a total over the whole batch.
-  if (samples == 0 || !totals_.empty() || !stream.suits_tiles(whole))
+  if (samples == 0 || kept.empty() || !totals_.empty() || !stream.suits_tiles(whole))
     return run_replicated(stream, samples > 0, tables);
   tables.before_vectors();
   stream.run_in_tiles(whole);

@@ -53,7 +53,8 @@ class DensePass {
   /// The last operation has completed their gradient.
   void mark_vector_gradients_made();
 
-  /// `kept` is as in SamplePass. A rank with no samples only takes part in the exchanges.
+  /// `kept` is as in SamplePass, or empty for a pass that is not one. A rank with no samples only
+  /// takes part in the exchanges.
   void run(Stream& stream, int64_t samples, std::span<const Matrix> kept, const TableWork& tables);
   void run_after_update(Stream& stream) const;
 

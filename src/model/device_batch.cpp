@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "data/catalogue.h"
+
 namespace hotrow {
 namespace {
 
@@ -18,6 +20,7 @@ BatchParcel::BatchParcel(MemoryPool& pool, const Weights& weights) {
 }
 
 void BatchParcel::pack(const Batch& batch, int64_t global_samples) {
+  global_samples_ = global_samples;
   for (IdParcel& parcel : parcels_) parcel.pack(batch, global_samples);
 }
 
@@ -41,28 +44,44 @@ DeviceBatch::DeviceBatch(MemoryPool& pool, const Weights& weights, const BatchCa
       staged_labels_(pool, capacity.samples * weights.config().labels.size()),
       staged_weights_(pool, capacity.samples) {
   for (const Graph::Given& given : graph_.given()) {
-    staged_given_.emplace_back(pool, capacity.samples * given.value.width);
-    given_.push_back(pool.matrix(&MemoryPlan::batches, weights.type(), capacity.samples,
+    const int64_t rows = graph_.most_rows(given.value.rows, capacity);
+    staged_given_.emplace_back(pool, rows * given.value.width);
+    given_.push_back(pool.matrix(&MemoryPlan::batches, weights.type(), rows,
                                  pool.stride_for(given.value.width)));
   }
-  for (const GroupTables& group : weights.groups()) bags_.emplace_back(pool, group, capacity);
+  for (const GroupTables& group : weights.groups()) {
+    bags_.emplace_back(pool, group, capacity);
+    stacks_.emplace_back(pool, group.group(), capacity);
+  }
 }
 
 const std::vector<float>& DeviceBatch::values_of(const Graph::Given& given, const Batch& batch) {
-  if (!given.weights_of) return batch.dense;
-  id_weights_.clear();
-  for (int64_t row = 0; row < batch.rows; ++row) {
-    for (Lookup::Position position{0, given.value.width}; position.place < position.length;
-         ++position.place) {
-      const auto at = position.find(&batch.offsets[*given.weights_of * batch.rows + row]);
-      id_weights_.push_back(!at ? 0 : batch.id_weights.empty() ? 1 : batch.id_weights[*at]);
-    }
+  if (!graph_.next_item()) return batch.dense;
+  gathered_.clear();
+  const auto gather = [&](const Batch& from, int64_t row) {
+    const auto first =
+        from.dense.begin() + row * (std::ssize(from.dense) / from.rows) + given.first_column;
+    gathered_.insert(gathered_.end(), first, first + given.value.width);
+  };
+  if (given.value.rows.are_samples()) {
+    for (int64_t row = 0; row < batch.rows; ++row) gather(batch, row);
+    return gathered_;
   }
-  return id_weights_;
+  // Row 0 of a catalogue has every value missing.
+  for (const int64_t item : graph_.groups()[given.value.rows.group].items_in(batch))
+    gather(batch.choice.catalogue->features(), std::max<int64_t>(item, 0));
+  return gathered_;
+}
+
+int64_t DeviceBatch::count(Rows rows) const {
+  if (rows.are_samples()) return samples_;
+  return rows.part < 0 ? stacks_[rows.group].rows() : stacks_[rows.group].part(rows.part).rows;
 }
 
 void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training, BatchParcel* parcel) {
   samples_ = batch.rows;
+  global_samples_ = parcel != nullptr ? parcel->global_samples() : samples_;
+  for (DeviceStack& stack : stacks_) stack.load(stream, batch);
   for (size_t i = 0; const Graph::Given& given : graph_.given()) {
     const Matrix& matrix = given_[i];
     StagedArray<float>& staged = staged_given_[i++];
@@ -70,8 +89,9 @@ void DeviceBatch::load(Stream& stream, const Batch& batch, bool for_training, Ba
     const std::vector<float>& values = values_of(given, batch);
     if (values.empty()) continue;
     const int64_t width = given.value.width;
-    const Matrix raw{staged.upload(stream, values), NumberType::kFloat32, samples_, width, width};
-    stream.run(CopyMatrix{raw, matrix.top(samples_).columns(0, width)});
+    const Matrix raw{staged.upload(stream, values), NumberType::kFloat32, count(given.value.rows),
+                     width, width};
+    stream.run(CopyMatrix{raw, matrix.top(raw.rows).columns(0, width)});
   }
   has_zeros_ = true;
   labels_ = staged_labels_.upload(stream, batch.labels);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/device_stack.h"
 #include "model/weights.h"
 
 namespace hotrow {
@@ -14,9 +15,11 @@ class BatchParcel {
   int send();
   void abandon();
   IdParcel& of(size_t group) { return parcels_[group]; }
+  int64_t global_samples() const { return global_samples_; }
 
  private:
   std::deque<IdParcel> parcels_;
+  int64_t global_samples_ = 0;
 };
 
 /// One batch on the device. It can be loaded on one stream while another batch is trained on.
@@ -31,7 +34,9 @@ class DeviceBatch {
   void settle(Stream& stream) const;
 
   int64_t samples() const { return samples_; }
-  int64_t global_samples() const { return bags_.front().own().index().samples; }
+  int64_t global_samples() const { return global_samples_; }
+  int64_t count(Rows rows) const;
+  const DeviceStack& stack(size_t group) const { return stacks_[group]; }
   /// The ids that its buffers have grown by, beyond the plan.
   int64_t growth() const;
   /// A pass over its buffers depends on nothing else that the host knows.
@@ -51,15 +56,17 @@ class DeviceBatch {
   const Graph& graph_;
   uint64_t serial_;  ///< Names its buffers, and so changes when they move.
   int64_t samples_ = 0;
+  int64_t global_samples_ = 0;
   std::vector<StagedArray<float>> staged_given_;
   std::vector<Matrix> given_;
   bool has_zeros_ = false;
-  std::vector<float> id_weights_;
+  std::vector<float> gathered_;
   StagedArray<float> staged_labels_;
   StagedArray<float> staged_weights_;
   const float* labels_ = nullptr;
   const float* weights_ = nullptr;
   std::deque<GroupBags> bags_;
+  std::vector<DeviceStack> stacks_;
 };
 
 }  // namespace hotrow

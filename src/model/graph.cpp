@@ -6,7 +6,7 @@ namespace hotrow {
 
 Value Graph::add_value(ValueInfo info) {
   values_.push_back(std::move(info));
-  return {static_cast<int>(values_.size()) - 1, values_.back().width};
+  return {static_cast<int>(values_.size()) - 1, values_.back().width, values_.back().rows};
 }
 
 std::string Graph::name_in_member(const std::string& name, int64_t member) {
@@ -16,46 +16,66 @@ std::string Graph::name_in_member(const std::string& name, int64_t member) {
                                   "member_" + std::to_string(member) + '.');
 }
 
-Value Graph::dense_features(int64_t count) {
-  const Value value = add_value({ValueInfo::kGiven, std::max<int64_t>(count, 1)});
-  given_.push_back({value});
+Value Graph::dense_features(int64_t count, int64_t first, Rows rows) {
+  const Value value =
+      add_value({.kind = ValueInfo::kGiven, .width = std::max<int64_t>(count, 1), .rows = rows});
+  given_.push_back({value, first});
   return value;
 }
 
-Graph::TableId Graph::add_table(int64_t dim, Table table) {
+size_t Graph::add_group(int64_t dim) {
+  const TableGroup& first = groups_.front();
+  groups_.push_back({dim, first.row_type, first.multi_hot_distribution, first.exact_multi_hot});
+  return groups_.size() - 1;
+}
+
+size_t Graph::add_stack(int64_t dim, std::vector<StackPart> parts) {
+  // Every group needs a value, so one that nothing uses yet must become this one.
+  const size_t group = values_.empty() && groups_.front().stack.empty() ? 0 : add_group(dim);
+  groups_[group].stack = std::move(parts);
+  return group;
+}
+
+Graph::TableId Graph::add_table(int64_t dim, Table table, std::optional<size_t> stack) {
   table.tensor_name = name_in_member(table.tensor_name, member_);
   if (member_ > 0) table.name += " (member " + std::to_string(member_) + ')';
   table.number = 0;
   for (const TableGroup& group : groups_) table.number += std::ssize(group.tables);
-  const size_t group = std::ranges::find(groups_, dim, &TableGroup::dim) - groups_.begin();
-  if (group == groups_.size()) {
-    const TableGroup& first = groups_.front();
-    groups_.push_back({dim, first.row_type, first.multi_hot_distribution, first.exact_multi_hot});
-  }
+  const auto suits = [&](const TableGroup& any) { return any.dim == dim && any.stack.empty(); };
+  const size_t group = stack.value_or(std::ranges::find_if(groups_, suits) - groups_.begin());
+  if (group == groups_.size()) add_group(dim);
   groups_[group].tables.push_back(std::move(table));
   return {group, std::ssize(groups_[group].tables) - 1};
 }
 
 Value Graph::look_up(size_t group, const std::vector<Lookup>& lookups) {
   std::vector<Lookup>& all = groups_[group].lookups;
-  const Value vectors = add_value({.kind = ValueInfo::kLookedUp,
-                                   .width = std::ssize(lookups) * groups_[group].dim,
-                                   .group = group,
-                                   .first_lookup = std::ssize(all)});
+  const Value vectors =
+      add_value({.kind = ValueInfo::kLookedUp,
+                 .width = std::ssize(lookups) * groups_[group].dim,
+                 .group = group,
+                 .first_lookup = std::ssize(all),
+                 .rows = {groups_[group].stack.empty() ? -1 : static_cast<int>(group)}});
   all.insert(all.end(), lookups.begin(), lookups.end());
   return vectors;
 }
 
-Value Graph::look_up_sequence(int64_t feature, TableId table, int64_t length) {
-  std::vector<Lookup> lookups(length, {feature, table.table});
-  for (int64_t place = 0; Lookup & lookup : lookups) lookup.position = {place++, length};
-  return look_up(table.group, lookups);
+Graph::TableId Graph::table_named(const std::string& tensor_name) const {
+  for (size_t group = 0;; ++group) {
+    const std::vector<Table>& tables = groups_.at(group).tables;
+    const auto found = std::ranges::find(tables, tensor_name, &Table::tensor_name);
+    if (found != tables.end()) return {group, found - tables.begin()};
+  }
 }
 
-Value Graph::id_weights(int64_t feature, int64_t length) {
-  const Value value = add_value({ValueInfo::kGiven, length});
-  given_.push_back({value, feature});
-  return value;
+bool Graph::has_stacks() const {
+  return std::ranges::any_of(groups_, [](const TableGroup& group) { return !group.stack.empty(); });
+}
+
+int64_t Graph::most_rows(Rows rows, const BatchCapacity& capacity) const {
+  if (rows.are_samples()) return capacity.samples;
+  return rows.part < 0 ? groups_[rows.group].capacity_for(capacity).samples
+                       : part_of(rows).most_rows(capacity);
 }
 
 Weight Graph::declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
@@ -71,8 +91,8 @@ int Graph::add_constant(Constant constant) {
   return static_cast<int>(constants_.size()) - 1;
 }
 
-Value Graph::add_scratch(int64_t width, int64_t parts, ValueInfo::Kind kind) {
-  return add_value({kind, width, parts});
+Value Graph::add_scratch(int64_t width, int64_t parts, ValueInfo::Kind kind, Rows rows) {
+  return add_value({.kind = kind, .width = width, .parts = parts, .rows = rows});
 }
 
 int Graph::add_buffer(int64_t bytes) {
@@ -81,14 +101,16 @@ int Graph::add_buffer(int64_t bytes) {
 }
 
 Value Graph::add(std::unique_ptr<Primitive> primitive, std::vector<Value> inputs,
-                 const std::vector<Weight>& weights, int64_t output_width) {
+                 const std::vector<Weight>& weights, int64_t output_width,
+                 std::optional<Rows> rows) {
+  if (!rows) rows = inputs.front().rows;
   const auto number = static_cast<int>(primitives_.size());
   for (const Value& input : inputs) values_[input.id].readers.push_back(number);
   for (const Weight weight : weights) {
     if (weight) ++tensors_[weight.id].uses;
   }
   primitive->inputs = std::move(inputs);
-  primitive->output = add_value({.width = output_width, .producer = number});
+  primitive->output = add_value({.width = output_width, .producer = number, .rows = *rows});
   return primitives_.emplace_back(std::move(primitive))->output;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,10 +16,20 @@ class Layout;
 class Listing;
 class OnnxWriter;
 
-/// A matrix with a row for each sample.
+/// What the rows of a value are: the samples, or else a group's stack or one part of that.
+struct Rows {
+  int group = -1;
+  int part = -1;
+
+  bool are_samples() const { return group < 0; }
+  auto operator<=>(const Rows&) const = default;
+};
+
+/// A matrix, usually with a row for each sample.
 struct Value {
   int id = -1;
   int64_t width = 0;
+  Rows rows;
 };
 
 struct Initializer {
@@ -87,11 +98,19 @@ class Graph {
     std::vector<int> readers;
     size_t group = 0;
     int64_t first_lookup = 0;
+    Rows rows;
   };
-  /// What a batch gives: its dense features, or else the weights of a sequence's ids.
+  /// Some of the dense features: of a batch's samples, or for a stack those of its items.
   struct Given {
     Value value;
-    std::optional<int64_t> weights_of;
+    int64_t first_column = 0;
+  };
+  /// The values of a next-item network that are of use outside it.
+  struct NextItemValues {
+    Value steps;                ///< The item tower's output for the steps,
+    Value items;                ///< and for the candidates.
+    Value item_vectors;         ///< The latter at length 1.
+    std::optional<Value> user;  ///< What the user's features add to each step.
   };
   struct TableId {
     size_t group;
@@ -111,30 +130,37 @@ class Graph {
   static std::string name_in_member(const std::string& name, int64_t member);
 
   /// With no features it is one column of zeros, since a product needs some depth.
-  Value dense_features(int64_t count);
-  TableId add_table(int64_t dim, Table table);
+  Value dense_features(int64_t count, int64_t first = 0, Rows rows = {});
+  /// A group whose lookups have a row for each item of these parts.
+  size_t add_stack(int64_t dim, std::vector<StackPart> parts);
+  /// To a stack, or else to the group of this width.
+  TableId add_table(int64_t dim, Table table, std::optional<size_t> stack = {});
   /// The lookups' vectors, side by side.
   Value look_up(size_t group, const std::vector<Lookup>& lookups);
-  /// [length, dim] for each sample: the rows of a bag's last ids in order, then zeros.
-  Value look_up_sequence(int64_t feature, TableId table, int64_t length);
-  /// [length] for each sample: the weights of those ids, then zeros.
-  Value id_weights(int64_t feature, int64_t length);
 
   /// Tensors are seeded by the order in which they are declared.
   Weight declare(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
                  std::optional<TensorSpec::Role> role = {});
   /// A matrix that is neither trained nor saved. Returns its number.
   int add_constant(Constant constant);
-  Value add_scratch(int64_t width, int64_t parts = 1, ValueInfo::Kind kind = ValueInfo::kScratch);
+  Value add_scratch(int64_t width, int64_t parts = 1, ValueInfo::Kind kind = ValueInfo::kScratch,
+                    Rows rows = {});
   /// A value between two steps of one primitive.
   Value add_inner(int64_t width) { return add_value({.width = width}); }
   /// Memory that does not depend on the batch. Returns its number.
   int add_buffer(int64_t bytes);
-  /// Appends a primitive that reads these, and returns its output.
+  /// Appends a primitive that reads these, and returns its output. That has the rows of the first
+  /// input, unless others are given.
   Value add(std::unique_ptr<Primitive> primitive, std::vector<Value> inputs,
-            const std::vector<Weight>& weights, int64_t output_width);
+            const std::vector<Weight>& weights, int64_t output_width,
+            std::optional<Rows> rows = {});
   /// The logits. Every value must lead to them.
   void set_output(Value logits) { output_ = logits; }
+  /// In place of logits. The primitive that makes `users` has the loss in its backward pass.
+  void set_output(Value users, const NextItemValues& values) {
+    output_ = users;
+    next_item_ = values;
+  }
 
   const std::vector<TableGroup>& groups() const { return groups_; }
   const std::vector<Given>& given() const { return given_; }
@@ -145,9 +171,17 @@ class Graph {
   const std::vector<int64_t>& buffers() const { return buffers_; }
   const std::vector<std::unique_ptr<Primitive>>& primitives() const { return primitives_; }
   Value output() const { return output_; }
+  const std::optional<NextItemValues>& next_item() const { return next_item_; }
+  const StackPart& part_of(Rows rows) const { return groups_[rows.group].stack[rows.part]; }
+  bool has_stacks() const;
+  /// There must be one.
+  TableId table_named(const std::string& tensor_name) const;
+  /// The most rows that such a value can have.
+  int64_t most_rows(Rows rows, const BatchCapacity& capacity) const;
 
  private:
   Value add_value(ValueInfo info);
+  size_t add_group(int64_t dim);
 
   std::vector<TableGroup> groups_;
   std::vector<Given> given_;
@@ -157,6 +191,7 @@ class Graph {
   std::vector<int64_t> buffers_;
   std::vector<std::unique_ptr<Primitive>> primitives_;
   Value output_;
+  std::optional<NextItemValues> next_item_;
   int64_t member_ = 0;
 };
 

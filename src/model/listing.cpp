@@ -1,5 +1,7 @@
 #include "model/listing.h"
 
+#include <bit>
+
 namespace hotrow {
 namespace {
 
@@ -15,8 +17,8 @@ Layout::Place home_of(const std::vector<Layout::Place>& places, int value) {
 
 }  // namespace
 
-Listing::Listing(MemoryPool& pool, const Graph& graph, DenseParameters& dense, int64_t most_samples,
-                 bool trains)
+Listing::Listing(MemoryPool& pool, const Graph& graph, DenseParameters& dense,
+                 const BatchCapacity& capacity, bool trains)
     : graph_(graph), dense_(dense), layout_(graph), vectors_(graph.groups().size(), -1) {
   std::vector<Info> infos = graph.values();
   std::vector<Layout::Place> value_places = layout_.values();
@@ -30,7 +32,7 @@ Listing::Listing(MemoryPool& pool, const Graph& graph, DenseParameters& dense, i
     if (all < 0 && info.width == width) all = id;
     if (all < 0) {
       all = static_cast<int>(infos.size());
-      infos.push_back({.kind = Info::kLookedUp, .width = width});
+      infos.push_back({.kind = Info::kLookedUp, .width = width, .rows = info.rows});
       value_places.emplace_back();
       gradient_places.emplace_back();
     }
@@ -44,8 +46,9 @@ Listing::Listing(MemoryPool& pool, const Graph& graph, DenseParameters& dense, i
         info.parts == 1 ? info.width : info.parts * pool.stride_for(info.width));
     const bool is_fp32 =
         info.kind == Info::kFloatScratch || (info.kind == Info::kResult && layout_.is_precise(id));
+    const int64_t rows = graph.most_rows(rows_.emplace_back(info.rows), capacity);
     const auto make = [&](NumberType type) {
-      return pool.matrix(&MemoryPlan::activations, type, most_samples, width);
+      return pool.matrix(&MemoryPlan::activations, type, rows, width);
     };
     if (info.kind != Info::kGiven && value_places[id].within < 0)
       values_[id] = make(is_fp32 ? NumberType::kFloat32 : dense.type());
@@ -66,20 +69,35 @@ Listing::Listing(MemoryPool& pool, const Graph& graph, DenseParameters& dense, i
   if (trains) resolve(gradients_, gradient_places, gradient_homes_);
   for (const int64_t bytes : graph.buffers())
     buffers_.push_back(pool.array<std::byte>(&MemoryPlan::activations, bytes));
+  if (!trains || !graph.next_item()) return;
+  const int64_t cols = graph.most_rows(graph.next_item()->items.rows, capacity);
+  // Shallower products would spend their time reading and writing the candidates' gradients.
+  constexpr int64_t kFewestRows = 256;
+  const int64_t rows = std::min(
+      std::max<int64_t>(std::bit_floor(pool.backend().cache_bytes() / sizeof(float) / cols),
+                        kFewestRows),
+      graph.most_rows(graph.next_item()->steps.rows, capacity));
+  float_block_ = pool.matrix(&MemoryPlan::activations, NumberType::kFloat32, rows, cols);
+  if (dense.type() != NumberType::kFloat32)
+    block_ = pool.matrix(&MemoryPlan::activations, dense.type(), rows, cols);
 }
 
-void Listing::begin(std::span<const Matrix> given, int64_t samples, const Dropout& dropout) {
-  for (size_t i = 0; i < given.size(); ++i) values_[graph_.given()[i].value.id] = given[i];
-  samples_ = samples;
+void Listing::begin(const DeviceBatch& batch, const Dropout& dropout) {
+  for (size_t i = 0; const Matrix& given : batch.given())
+    values_[graph_.given()[i++].value.id] = given;
+  batch_ = &batch;
+  counts_.clear();
+  for (const Rows rows : rows_) counts_.push_back(batch.count(rows));
   dropout_ = dropout;
   has_gradient_.assign(values_.size(), 0);
 }
 
-void Listing::add_dropout(Value value, std::optional<int64_t> layer) {
+void Listing::drop(const Matrix& values, Rows rows, std::optional<int64_t> layer) {
   if (!layer || dropout_.rate == 0) return;
   Dropout dropout = dropout_;
-  dropout.values = this->value(value);
+  dropout.values = values;
   dropout.layer = *layer;
+  if (!rows.are_samples()) dropout.first_row = part(rows).share.before;
   add(dropout);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/dense_pass.h"
+#include "model/device_batch.h"
 #include "model/layout.h"
 
 namespace hotrow {
@@ -9,11 +10,11 @@ namespace hotrow {
 class Listing {
  public:
   /// `dense` has the graph's tensors. Without `trains` it has no room for gradients.
-  Listing(MemoryPool& pool, const Graph& graph, DenseParameters& dense, int64_t most_samples,
-          bool trains);
+  Listing(MemoryPool& pool, const Graph& graph, DenseParameters& dense,
+          const BatchCapacity& capacity, bool trains);
 
-  /// For a batch whose Graph::given() values are these, padded with zeros up to their strides.
-  void begin(std::span<const Matrix> given, int64_t samples, const Dropout& dropout);
+  /// `batch` must last until the pass is listed. Without training, `dropout` is empty.
+  void begin(const DeviceBatch& batch, const Dropout& dropout);
 
   const Layout& layout() const { return layout_; }
   DensePass& pass() { return pass_; }
@@ -21,9 +22,9 @@ class Listing {
 
   Matrix value(Value value) const { return padded(value).columns(0, widths_[value.id]); }
   /// A given value with its padding, which makes products faster. Any other as it is.
-  Matrix padded(Value value) const { return values_[value.id].top(samples_); }
+  Matrix padded(Value value) const { return top_of(values_, value.id); }
   /// It has no data for a value that needs none.
-  Matrix gradient(Value value) const { return gradients_[value.id].top(samples_); }
+  Matrix gradient(Value value) const { return top_of(gradients_, value.id); }
   /// Comes before a write to a gradient. True if that must add to what an earlier one left.
   bool adds_to(Value value) { return std::exchange(has_gradient_[value.id], 1) != 0; }
   /// Gives `input` the gradient of `output` as it is now.
@@ -36,20 +37,38 @@ class Listing {
     return reinterpret_cast<T*>(buffers_[number]);
   }
   /// It does nothing without a layer, or in a pass that does not train.
-  void add_dropout(Value value, std::optional<int64_t> layer);
+  void add_dropout(Value value, std::optional<int64_t> layer) {
+    drop(this->value(value), value.rows, layer);
+  }
+  /// The same with that value's masks, for its gradient.
+  void add_gradient_dropout(Value value, int64_t layer) {
+    drop(gradient(value), value.rows, layer);
+  }
   /// By which that multiplied the values that it kept.
   float dropout_scale(std::optional<int64_t> layer) const { return layer ? dropout_.scale() : 1; }
   /// Null in a pass that does not train.
-  const StepState* step_state() const { return dropout_.state; }
+  StepState* step_state() const { return const_cast<StepState*>(dropout_.state); }
+  const DeviceStack& stack(Rows rows) const { return batch_->stack(rows.group); }
+  const DeviceStack::Part& part(Rows rows) const { return stack(rows).part(rows.part); }
+  /// In training, room for the scores of some steps against all candidates: as many steps as stay
+  /// in the device's cache.
+  const Matrix& block(NumberType type) const {
+    return type == NumberType::kFloat32 ? float_block_ : block_;
+  }
 
   /// [samples, lookups * dim] of a group, and its gradient.
-  Matrix vectors(size_t group) const { return values_[vectors_[group]].top(samples_); }
-  Matrix vector_gradients(size_t group) const { return gradients_[vectors_[group]].top(samples_); }
+  Matrix vectors(size_t group) const { return top_of(values_, vectors_[group]); }
+  Matrix vector_gradients(size_t group) const { return top_of(gradients_, vectors_[group]); }
   /// The whole matrices that those lie in.
   const std::vector<Matrix>& homes_of_vectors() const { return vector_homes_; }
   const std::vector<Matrix>& homes_of_vector_gradients() const { return gradient_homes_; }
 
  private:
+  Matrix top_of(const std::vector<Matrix>& matrices, int id) const {
+    return matrices[id].top(counts_[id]);
+  }
+  void drop(const Matrix& values, Rows rows, std::optional<int64_t> layer);
+
   const Graph& graph_;
   DenseParameters& dense_;
   Layout layout_;
@@ -61,7 +80,10 @@ class Listing {
   std::vector<Matrix> vector_homes_, gradient_homes_;
   std::vector<std::byte*> buffers_;
   std::vector<char> has_gradient_;
-  int64_t samples_ = 0;
+  std::vector<Rows> rows_;
+  std::vector<int64_t> counts_;  ///< Of those rows in the latest batch.
+  Matrix block_, float_block_;
+  const DeviceBatch* batch_ = nullptr;
   Dropout dropout_;
 };
 

@@ -25,6 +25,7 @@ class Model : public Weights {
   std::vector<float> logits(Stream& stream, int64_t samples) const {
     return network_.logits(stream, samples);
   }
+  const Network& network() const { return network_; }
   /// Waits for the steps queued so far.
   StepState state(Stream& stream) const;
   /// Goes on from a checkpoint's, which may have been made at another precision.

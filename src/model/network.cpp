@@ -2,16 +2,16 @@
 
 namespace hotrow {
 
-Network::Network(MemoryPool& pool, Weights& weights, int64_t most_samples, bool trains)
+Network::Network(MemoryPool& pool, Weights& weights, const BatchCapacity& capacity, bool trains)
     : weights_(weights),
       graph_(weights.graph()),
-      list_(pool, graph_, weights.dense(), most_samples, trains) {}
+      list_(pool, graph_, weights.dense(), capacity, trains) {}
 
 void Network::queue(Stream& stream, const DeviceBatch& batch, bool training,
                     absl::FunctionRef<void()> work) const {
   batch.settle(stream);
-  // Collectives are kept out of recordings.
-  if (weights_.placement().is_shared) return work();
+  // Collectives are kept out of recordings, and batches of sequences differ too much to share one.
+  if (weights_.placement().is_shared || graph_.has_stacks()) return work();
   stream.replay(batch.replay_key(training), work);
 }
 
@@ -41,7 +41,7 @@ void Network::list_forward(const DeviceBatch& batch) {
 void Network::list_backward(Loss loss) {
   loss.logits = list_.value(graph_.output());
   loss.gradient = list_.gradient(graph_.output());
-  list_.add(loss);
+  if (!graph_.next_item()) list_.add(loss);
   const std::span order(list_.layout().backward_order());
   const size_t first_part = list_.layout().steps_to_vector_gradients();
   for (const int step : order.first(first_part)) graph_.primitives()[step]->backward(list_);
@@ -51,7 +51,7 @@ void Network::list_backward(Loss loss) {
 
 void Network::run_pass(Stream& stream, const DeviceBatch& batch, const Training* training) {
   const bool is_shared = weights_.placement().is_shared;
-  list_.begin(batch.given(), batch.samples(), training != nullptr ? training->dropout : Dropout{});
+  list_.begin(batch, training != nullptr ? training->dropout : Dropout{});
   list_.pass().begin(training != nullptr, batch.global_samples(),
                      is_shared || &stream.beside() != &stream);
   list_forward(batch);
@@ -61,6 +61,11 @@ void Network::run_pass(Stream& stream, const DeviceBatch& batch, const Training*
   kept_.push_back(list_.value(graph_.output()));
   std::ranges::copy(list_.homes_of_vector_gradients(), std::back_inserter(kept_));
   if (is_shared) std::ranges::copy(list_.homes_of_vectors(), std::back_inserter(kept_));
+  if (graph_.has_stacks()) kept_.clear();
+  // A rank with no samples computes nothing, but has looked the candidates up.
+  for (const Matrix& gradient : list_.homes_of_vector_gradients()) {
+    if (batch.samples() == 0 && graph_.next_item()) stream.zero(gradient.data, gradient.bytes());
+  }
   const size_t exchanges = is_shared ? weights_.groups().size() : 0;
   for (size_t group = 0; group < exchanges; ++group)
     weights_.groups()[group].exchange()->start_pooling(stream, batch.bags(group).rank_bags());

@@ -17,12 +17,16 @@ class Network {
     absl::FunctionRef<void()> after_vector_gradients;
   };
 
-  Network(MemoryPool& pool, Weights& weights, int64_t most_samples, bool trains);
+  Network(MemoryPool& pool, Weights& weights, const BatchCapacity& capacity, bool trains);
 
   /// Queues the forward pass. It changes nothing that training depends on.
   void predict(Stream& stream, const DeviceBatch& batch);
   /// Those of the latest pass, [samples, outputs]. Waits for them.
   std::vector<float> logits(Stream& stream, int64_t samples) const;
+  /// The same for any value that the pass has not overwritten.
+  std::vector<float> values(Stream& stream, Value value) const {
+    return download_matrix(stream, list_.value(value));
+  }
 
   /// Settles the batch and queues `work`, as a recorded graph where that can be.
   void queue(Stream& stream, const DeviceBatch& batch, bool training,

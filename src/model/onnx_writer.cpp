@@ -2,11 +2,18 @@
 
 namespace hotrow {
 
-std::string OnnxWriter::write() {
-  for (const auto& primitive : graph_.primitives()) {
-    if (primitive->output.width > 0) set(primitive->output, primitive->to_onnx(*this));
-  }
-  return (*this)[graph_.output()];
+const std::string& OnnxWriter::operator[](Value value) {
+  const int producer = graph_.values()[value.id].producer;
+  if (values_[value.id].empty() && producer >= 0)
+    values_[value.id] = graph_.primitives()[producer]->to_onnx(*this);
+  return values_[value.id];
+}
+
+std::string OnnxWriter::sequences(Value steps) {
+  const std::string shape =
+      model.op("Concat", {model.op("Shape", {mask(steps.rows)}), model.integers({steps.width})},
+               {{"axis", 0}});
+  return model.op("Reshape", {(*this)[steps], shape});
 }
 
 const std::string& OnnxWriter::operator[](Weight weight) {

@@ -9,23 +9,36 @@ namespace hotrow {
 class OnnxWriter {
  public:
   using TensorBytes =
-      absl::FunctionRef<std::span<const std::byte>(const std::string& name, int64_t values)>;
+      std::function<std::span<const std::byte>(const std::string& name, int64_t values)>;
 
   /// `bytes_of` gives a saved tensor. Its bytes must last until `model` is written.
   OnnxWriter(OnnxGraph& onnx_model, const Graph& graph, TensorBytes bytes_of)
       : model(onnx_model),
         graph_(graph),
-        bytes_of_(bytes_of),
+        bytes_of_(std::move(bytes_of)),
         values_(graph.values().size()),
         tensors_(graph.tensors().size()) {}
 
-  /// Each of the graph's given and looked-up values needs this. One of no width may go without.
+  /// Each value that the output needs, and that no primitive makes or ought to make, needs this.
+  /// One of no width may go without.
   void set(Value value, std::string name) { values_[value.id] = std::move(name); }
-  /// Adds all primitives, and returns the logits.
-  std::string write();
+  /// Steps are padded to one length here. `mask` is [batch, length]: 1 for a step, 0 for padding.
+  void set_mask(Rows steps, std::string mask) { masks_[steps] = std::move(mask); }
+  /// Adds the primitives that the output needs, and returns it.
+  std::string write() { return (*this)[graph_.output()]; }
 
-  /// [batch, width]
-  const std::string& operator[](Value value) const { return values_[value.id]; }
+  /// [batch, width], or of steps [batch * length, width].
+  const std::string& operator[](Value value);
+  const std::string& mask(Rows steps) const { return masks_.at(steps); }
+  /// A value of steps as [batch, length, width].
+  std::string sequences(Value steps);
+  /// And back.
+  std::string steps(const std::string& sequences, int64_t width) {
+    return model.op("Reshape", {sequences, model.integers({-1, width})});
+  }
+  std::string unsqueeze(const std::string& value, int64_t axis) {
+    return model.op("Unsqueeze", {value, model.integers({axis})});
+  }
   const std::string& operator[](Weight weight);
   std::string constant(int number) {
     const Graph::Constant& matrix = graph_.constants()[number];
@@ -42,6 +55,7 @@ class OnnxWriter {
   const Graph& graph_;
   TensorBytes bytes_of_;
   std::vector<std::string> values_, tensors_;
+  std::map<Rows, std::string> masks_;
 };
 
 }  // namespace hotrow

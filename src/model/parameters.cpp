@@ -254,12 +254,20 @@ void DenseParameters::update(Stream& stream, StepState* state) {
 }
 
 std::vector<float> download_matrix(Stream& stream, const Matrix& matrix) {
-  auto values = stream.download(matrix.row<float>(0), matrix.rows * matrix.stride);
-  for (int64_t row = 1; row < matrix.rows && matrix.stride != matrix.cols; ++row) {
-    const auto from = values.begin() + row * matrix.stride;
-    std::copy(from, from + matrix.cols, values.begin() + row * matrix.cols);
-  }
-  values.resize(matrix.rows * matrix.cols);
+  std::vector<float> values(matrix.rows * matrix.cols);
+  if (matrix.rows == 0) return values;
+  const int64_t row_bytes = matrix.stride * size_of(matrix.type);
+  // The matrix may be some columns of another, which ends with its last row.
+  const auto bytes =
+      stream.download(static_cast<const std::byte*>(matrix.data),
+                      (matrix.rows - 1) * row_bytes + matrix.cols * size_of(matrix.type));
+  with_type(matrix.type, [&]<class T>(T) {
+    for (int64_t row = 0; row < matrix.rows; ++row) {
+      const auto* from = reinterpret_cast<const T*>(bytes.data() + row * row_bytes);
+      for (int64_t col = 0; col < matrix.cols; ++col)
+        values[row * matrix.cols + col] = to_float(from[col]);
+    }
+  });
   return values;
 }
 

@@ -126,7 +126,7 @@ class DenseParameters {
   std::array<float*, kBuffers> gradient_buffers_{};
 };
 
-/// An fp32 matrix's values, row after row with no gaps.
+/// A matrix's values, row after row with no gaps.
 std::vector<float> download_matrix(Stream& stream, const Matrix& matrix);
 
 }  // namespace hotrow

@@ -40,7 +40,13 @@ constexpr auto names_of(MultiTask /*any*/) {
   return std::array{"shared", "towers", "mmoe", "ple", "esmm"};
 }
 constexpr auto names_of(Role /*any*/) {
-  return std::array{"number", "number_and_id", "time", "category", "list", "label"};
+  return std::array{"number", "number_and_id", "time", "category", "list", "label", "vector"};
+}
+constexpr auto names_of(Source /*any*/) {
+  return std::array{"row", "events", "item_data", "user_data"};
+}
+constexpr auto names_of(Encoder /*any*/) {
+  return std::array{"hstu", "sasrec", "two_tower"};
 }
 constexpr auto names_of(Pooling /*any*/) {
   return std::array{"sum", "mean"};

@@ -6,6 +6,13 @@ namespace hotrow {
 
 const std::vector<NetworkSetting>& network_settings() {
   using enum InteractionType;
+  constexpr auto of_next_item = [](const char* name, NetworkTypes::Field field, const char* help) {
+    return NetworkSetting{.name = name,
+                          .field = field,
+                          .help = help,
+                          .is_torchrecs = false,
+                          .is_for_next_item = true};
+  };
   static const std::vector<NetworkSetting> settings = {
       {"dense_arch_layer_sizes", &ModelConfig::dense_layers,
        "Bottom MLP [64,embedding_dim; no recipe: 512,256,embedding_dim]"},
@@ -39,7 +46,15 @@ const std::vector<NetworkSetting>& network_settings() {
       {"interaction_branch1_layer_sizes", &ModelConfig::branch1_layers, "Projection [2048,2048]",
        kProjection},
       {"interaction_branch2_layer_sizes", &ModelConfig::branch2_layers, "Projection [2048,2048]",
-       kProjection}};
+       kProjection},
+      of_next_item("encoder", &ModelConfig::encoder, "Of a history, for --task next_item [hstu]"),
+      of_next_item("encoder_layers", &ModelConfig::encoder_layers, "Blocks of hstu and sasrec [2]"),
+      of_next_item("attention_heads", &ModelConfig::attention_heads,
+                   "In each block [one for each 64 of --embedding_dim]"),
+      of_next_item("num_candidates", &ModelConfig::candidates,
+                   "Items in a step's softmax; with fewer than all, they are sampled [all of up to "
+                   "4096; else 1024]"),
+      of_next_item("temperature", &ModelConfig::temperature, "Of that softmax [0.07]")};
   return settings;
 }
 
@@ -57,6 +72,10 @@ void add_network_options(OptionTable& table, GivenNetwork& given) {
         add_with(choices_of<T>(), parse_choice<T>);
       } else if constexpr (std::is_same_v<T, LayerSizes>) {
         add_with(kSizesValueName, parse_sizes);
+      } else if constexpr (std::is_same_v<T, double>) {
+        add_with("X", [](const char* name, const std::string& text) {
+          return parse_number(name, text, Range{0.0, 1e30});
+        });
       } else {
         add_with("N", [&setting](const char* name, const std::string& text) {
           return parse_number(name, text, Range<int64_t>{setting.least, kSizes.most});

@@ -13,8 +13,8 @@ struct NetworkTypesOf {
   using Value = std::variant<T...>;
   using Field = std::variant<T ModelConfig::*...>;
 };
-using NetworkTypes =
-    NetworkTypesOf<int64_t, LayerSizes, InteractionType, DcnStructure, Normalization, MultiTask>;
+using NetworkTypes = NetworkTypesOf<int64_t, LayerSizes, InteractionType, DcnStructure,
+                                    Normalization, MultiTask, Encoder, double>;
 
 /// One entry gives a field of ModelConfig its flag, its Python keyword, its key in a manifest, its
 /// check against a saved model, and its line in a run's records.
@@ -27,8 +27,13 @@ struct NetworkSetting {
   bool is_torchrecs = true;
   int64_t least = 1;  ///< Of a number.
 
+  bool is_for_next_item = false;  ///< The others are for rankers alone.
+
+  bool suits_task(const ModelConfig& model) const {
+    return is_for_next_item == model.predicts_next_item();
+  }
   bool applies_to(const ModelConfig& model) const {
-    return only_for.value_or(model.interaction) == model.interaction;
+    return suits_task(model) && only_for.value_or(model.interaction) == model.interaction;
   }
   /// Calls `use` with the model's field, as its own type.
   void visit(auto& model, const auto& use) const {

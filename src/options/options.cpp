@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "data/table/table_file.h"
 #include "options/option_table.h"
 
 namespace hotrow {
@@ -41,9 +42,12 @@ void add_data_options(OptionTable& table, DataOptions& data) {
 void add_column_options(OptionTable& table, ColumnOptions& columns) {
   table.group("Columns (roles that are not given are inferred)");
   table.words("label", columns.labels, "What to predict [the column named label]");
-  table.add("task", choices_of<TaskKind>() + ",...", "For all labels, or for each [inferred]",
+  table.add("task", choices_of<TaskKind>() + ",...|next_item",
+            "For all labels, or for each; next_item needs no label [inferred]",
             [&columns](const std::string& text) {
               columns.tasks.clear();
+              columns.predicts_next_item = text == "next_item";
+              if (columns.predicts_next_item) return;
               for (const std::string& item : split_list(text))
                 columns.tasks.push_back(parse_choice<TaskKind>("task", item));
             });
@@ -59,12 +63,28 @@ void add_column_options(OptionTable& table, ColumnOptions& columns) {
   table.words("sparse", columns.sparse, "Categories, ids, or lists of them");
   table.words("ignore", columns.ignored, "Left out");
   table.word("weight_column", columns.weight, "Weighs each row's loss");
-  table.word("time_column", columns.time, "Its latest rows are the ones held out");
-  table.word("group_column", columns.group, "For ranking metrics, such as the user");
+  table.word("time_column", columns.time, "Orders the rows: the latest are held out");
+  table.word("group_column", columns.group, "For ranking metrics [--user_column]");
   table.words("missing_values", columns.missing_values, "More words that mean a missing value");
   table.flag("default_missing_values", columns.has_default_missing_values,
              "In text, categories such as NA, null and None are missing [on]");
   add_spelling_options(table, columns.spellings);
+}
+
+void add_event_options(OptionTable& table, DataOptions& data) {
+  ColumnOptions& columns = data.columns;
+  table.group("Event logs");
+  table.word("user_column", columns.user, "Who each row is about");
+  table.word("item_column", columns.item, "What they were shown, or chose");
+  table.integer("history", columns.history, {1, kLongestList},
+                "Each row gets the user's last N earlier items [none; --history_of: 200; "
+                "next_item: suits the data]");
+  table.texts("history_of", "LIST=COLUMN", columns.histories_of,
+              "A list column is a history of that column's values");
+  table.paths("user_data", data.users, "A table with a row of features for each user");
+  table.paths("item_data", data.items, "A table with a row of features for each item");
+  table.flag("exclude_seen", data.exclude_seen,
+             "For next_item: a user's earlier items are never the answer [on]");
 }
 
 void add_table_options(OptionTable& table, ModelOptions& model) {
@@ -188,7 +208,7 @@ void add_accepted_options(OptionTable& table, TrainOptions& options) {
 
 void add_ranking_option(OptionTable& table, int64_t& cutoff) {
   table.integer("ranking_cutoff", cutoff, {1, 1'000'000},
-                "The k of NDCG@k, with --group_column [10]");
+                "The k of NDCG@k and HR@k, with --group_column or next_item [10]");
 }
 
 void add_spelling_options(OptionTable& table, SpellingOptions& options) {
@@ -243,6 +263,7 @@ void add_train_options(OptionTable& table, TrainOptions& options) {
               "--undersampling_rate changes nothing: 0 would leave no negative row to learn from.");
       });
   add_column_options(table, options.data.columns);
+  add_event_options(table, options.data);
   add_table_options(table, options.model);
   add_network_options(table, options.model.network);
   add_optimizer_options(table, options.optimizer);

@@ -58,6 +58,8 @@ struct DataOptions {
   ColumnOptions columns;
   Frames frames;
   std::optional<bool> id_statistics;
+  std::vector<std::string> users, items;  ///< Side tables.
+  std::optional<bool> exclude_seen;
 
   bool is_text() const { return !train.empty() || !val.empty() || !test.empty(); }
   bool is_random() const { return !is_text() && !npy_directory && !npz_directory && !binary_path; }

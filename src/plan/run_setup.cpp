@@ -69,7 +69,7 @@ RunSetup::RunSetup(TrainOptions options, int ranks, Job& job, Console& console)
       options_.model.network[&ModelConfig::multi_task] == MultiTask::kEsmm;
   if (auto surveyed = TableInputs::survey(options_.data, start.manifest(), job, console)) {
     table.emplace(std::move(*surveyed));
-    facts_ = table->facts();
+    facts_.columns = table->columns();
   }
   schema_ = table ? table->columns().schema() : criteo_schema();
   if (start.state) {
@@ -88,10 +88,23 @@ void RunSetup::resolve() {
   settings = resolve_settings(options_, schema_, start.manifest(), ranks_, facts_);
 }
 
+EventData RunSetup::saved_events() const {
+  EventData saved = start.model ? start.model->event_data() : EventData();
+  if (!start.state) return saved;
+  // A checkpoint's events include this run's own, and lack some that its first rows had.
+  saved.events =
+      options_.init_from ? StartingPoint(*options_.init_from).event_data().events : EventLog();
+  return saved;
+}
+
 void RunSetup::open_data() {
+  if (table) table->events().open_side_tables(table->columns(), saved_events());
   Splits splits = open_splits(settings, table ? &*table : nullptr, job_, console_);
+  if (table) {
+    facts_.columns = table->columns();
+    table->events().add_facts(facts_);
+  }
   if (splits.train) facts_.training_rows = splits.train->rows();
-  if (table) facts_.labels = table->columns().labels();
   resolve();
   keep_resumed_settings();
   inputs = plan_passes(std::move(splits), settings, console_);
@@ -167,10 +180,30 @@ IdMap RunSetup::choose_tables(const Dataset* train, const Backend& backend,
   std::optional<Shrinker> shrinker;
   if (settings.ranks.fit == Fit::kShrink && !start.state)
     shrinker.emplace(settings, room(), backend.kind() == "cpu");
-  return size_tables(
-      {train, start.model ? start.model->vocabularies() : std::nullopt, start.model.has_value(),
+  const bool has_catalogue = settings.model.predicts_next_item();
+  IdMap ids = settings.model.embedding.sharing_tables(size_tables(
+      {has_catalogue ? table->events().counted_rows() : train,
+       start.model ? start.model->vocabularies() : std::nullopt, start.model.has_value(),
        shrinker ? &*shrinker : nullptr, inputs && inputs->statistics},
-      settings, job_, console_);
+      settings, job_, console_));
+  if (has_catalogue) open_catalogue(ids);
+  if (table && inputs) inputs->events = table->events().data();
+  return ids;
+}
+
+void RunSetup::open_catalogue(const IdMap& ids) {
+  const auto catalogue = inputs->catalogue = table->events().catalogue(
+      table->columns(), ids, settings.epochs > 0 ? inputs->train.data : nullptr);
+  inputs->train.add_choice =
+      [catalogue, key = RandomKey{static_cast<uint64_t>(settings.loop.seed)}.at(kCandidates),
+       count = settings.model.candidates,
+       hides_seen = settings.excludes_seen](int64_t step, Batch& batch) {
+        batch.choice.hides_seen = hides_seen;
+        catalogue->draw(key.at(step), count, batch.choice);
+      };
+  inputs->val.add_choice = inputs->test.add_choice = [catalogue](int64_t /*step*/, Batch& batch) {
+    catalogue->prepare_to_score(batch);
+  };
 }
 
 Placement with_spill_directory(Placement placement, const DataOptions& options) {

@@ -38,6 +38,9 @@ class RunSetup {
   std::optional<Inputs> inputs;  ///< Once the data is open.
 
  private:
+  EventData saved_events() const;
+  /// Of a next-item model.
+  void open_catalogue(const IdMap& ids);
   void resolve();
   void keep_resumed_settings();
 

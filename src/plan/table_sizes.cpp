@@ -16,18 +16,21 @@ struct Vocabularies {
 };
 
 /// Many rows that are each learned from a few samples make a model overfit, and id statistics have
-/// what those samples tell. They do not cover lists, which therefore keep their rows.
-void drop_rare_ids(IdRanking& ranking, const Dataset& train, int64_t min_count) {
+/// what those samples tell. They do not cover lists or histories, which therefore keep their rows.
+void drop_rare_ids(IdRanking& ranking, const Dataset& train, const Settings& settings) {
   constexpr int64_t kHarmlessIds = 32;
-  const Schema& schema = train.schema();
+  const std::vector<FeatureConfig>& features = settings.model.embedding.features;
+  const int64_t min_count = settings.min_count_with_statistics;
   const auto is_rare = [&](const CountedId& id) {
     return id.count < min_count && id.id >= kFirstCellId;
   };
-  std::vector<int64_t> rare(schema.sparse.size());
+  std::vector<int64_t> rare(features.size());
   for (const CountedId& id : ranking.ids) rare[id.feature] += is_rare(id) ? 1 : 0;
   for (size_t feature = 0; feature < rare.size(); ++feature) {
-    const bool is_number = std::ranges::count(schema.dense, schema.sparse[feature]) > 0;
-    if (!is_number && train.bag_lengths(feature).longest > 1) rare[feature] = 0;
+    const bool is_list =
+        features[feature].dense_inputs == 0 && train.bag_lengths(feature).longest > 1;
+    if (is_list) rare[feature] = 0;
+    if (const auto owner = features[feature].history_of) rare[*owner] = 0;
   }
   ranking.eligible -= std::erase_if(ranking.ids, [&](const CountedId& id) {
     return rare[id.feature] > kHarmlessIds && is_rare(id);
@@ -41,10 +44,12 @@ Vocabularies count_vocabularies(const TableSources& sources, const Settings& set
   const IdMap& known = sources.saved_ids ? *sources.saved_ids : empty;
   RankingOptions limits = ranking_options(settings.data, settings.ranks, console);
   limits.min_count = min_count;
+  // A rare item that got a row for being in histories would give its own label away.
+  if (!settings.model.predicts_next_item())
+    limits.skipped_features = settings.model.embedding.histories();
   if (sources.shrinker != nullptr) limits.most_ids = sources.shrinker->most_rows();
   IdRanking ranking = rank_ids(*sources.train, limits, known.vocabularies());
-  if (sources.has_statistics)
-    drop_rare_ids(ranking, *sources.train, settings.min_count_with_statistics);
+  if (sources.has_statistics) drop_rare_ids(ranking, *sources.train, settings);
   std::vector<CountedId>& ids = ranking.ids;
   if (sources.shrinker != nullptr)
     ids.resize(sources.shrinker->ids_that_fit(known.table_rows(), ids));
@@ -100,12 +105,14 @@ Vocabularies fit_vocabularies(const TableSources& sources, Settings& settings, J
                               Console& console) {
   const bool has_two_counts =
       sources.has_statistics && settings.min_count_with_statistics != settings.min_count;
-  console.say("Counting ids: those seen {} times or more{} get rows of their own (--min_count){}.",
-              settings.min_count,
-              has_two_counts ? fmt::format(", or {} times in a column with many rare ids,",
-                                           settings.min_count_with_statistics)
-                             : "",
-              sources.shrinker != nullptr ? ", as far as they fit" : "");
+  if (!settings.model.predicts_next_item())
+    console.say(
+        "Counting ids: those seen {} times or more{} get rows of their own (--min_count){}.",
+        settings.min_count,
+        has_two_counts ? fmt::format(", or {} times in a column with many rare ids,",
+                                     settings.min_count_with_statistics)
+                       : "",
+        sources.shrinker != nullptr ? ", as far as they fit" : "");
   job.now_doing("counting ids");
   Vocabularies fitted = count_on_leader(sources, settings, job, console);
   int64_t added = 0;

@@ -97,9 +97,8 @@ std::optional<Checkpoint> Checkpoints::find_latest(Console& console) const {
       directory_.native());
 }
 
-Path Checkpoints::save(const Weights& model, Stream& stream, const IdMap& ids,
-                       const IdStatistics* statistics, Manifest manifest, TrainingState state,
-                       const Path& best) const {
+Path Checkpoints::save(const Weights& model, Stream& stream, const IdMap& ids, SavedExtras extras,
+                       Manifest manifest, TrainingState state, const Path& best) const {
   std::optional<StartingPoint> best_model;
   if (!best.empty())
     state.best_epoch = best_model.emplace(best, job_.rank(), job_.ranks()).checksum();
@@ -110,14 +109,12 @@ Path Checkpoints::save(const Weights& model, Stream& stream, const IdMap& ids,
   json["version"] = TrainingState::kVersion;
   if (!state.warnings.empty()) json["warnings"] = state.warnings;
   Path path = directory_ / fmt::format("step-{:09}", state.step.step);
-  save_model(
-      path, model, stream, ids, std::move(manifest), job_,
-      {.training_state = json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n",
-       .statistics = statistics,
-       .add_more = [&](const Path& partial) {
-         // Not links, with which one damaged file would damage every checkpoint.
-         if (best_model) copy_model_files(*best_model, partial / kBestName, job_);
-       }});
+  extras.training_state = json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  extras.add_more = [&](const Path& partial) {
+    // Not links, with which one damaged file would damage every checkpoint.
+    if (best_model) copy_model_files(*best_model, partial / kBestName, job_);
+  };
+  save_model(path, model, stream, ids, std::move(manifest), job_, extras);
   if (!job_.is_leader()) return path;
   remove_whole_directory(directory_.parent_path() / kEarlierName);
   // Any of a later step are damaged ones that --resume passed over. They stay until they are

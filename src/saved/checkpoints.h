@@ -63,7 +63,7 @@ class Checkpoints {
   std::optional<Checkpoint> find_latest(Console& console) const;
   /// Removes the oldest beyond those to keep, once this one is whole. Returns its path. `best` is
   /// the directory of the best epoch so far, or empty.
-  Path save(const Weights& model, Stream& stream, const IdMap& ids, const IdStatistics* statistics,
+  Path save(const Weights& model, Stream& stream, const IdMap& ids, SavedExtras extras,
             Manifest manifest, TrainingState state, const Path& best) const;
   /// Moves an earlier run's to kEarlierName, where --resume will not take them for this one's. They
   /// go once this run has saved something.

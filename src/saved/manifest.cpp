@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/json_numbers.h"
 #include "base/text.h"
+#include "data/table/table_file.h"
 #include "options/network_settings.h"
 #include "saved/manifest_checksums.h"
 
@@ -34,8 +35,10 @@ Json model_json(const ModelConfig& model, const Schema& schema) {
   }
   Json json = {{"embedding_dim", model.embedding.dim},
                {"embedding_dtype", name_of(model.embedding.row_type)}};
-  for (const NetworkSetting& setting : network_settings())
-    setting.visit(model, [&](const auto& value) { json[setting.name] = written_form(value); });
+  for (const NetworkSetting& setting : network_settings()) {
+    if (setting.suits_task(model))
+      setting.visit(model, [&](const auto& value) { json[setting.name] = written_form(value); });
+  }
   json.update({{"multi_hot_distribution_type", name_of(model.embedding.multi_hot_distribution)},
                {"exact_multi_hot", model.embedding.exact_multi_hot},
                {"tables", tables}});
@@ -57,12 +60,15 @@ ModelConfig parse_model(const Json& json, const Manifest& manifest) {
                                       json, "multi_hot_distribution_type"),
                                   .exact_multi_hot = json.at("exact_multi_hot")}};
   for (const NetworkSetting& setting : network_settings()) {
-    if (!setting.is_torchrecs && !json.contains(setting.name)) continue;
+    const bool is_needed = setting.is_torchrecs || setting.is_for_next_item;
+    if (!setting.suits_task(model) || (!is_needed && !json.contains(setting.name))) continue;
     setting.visit(model, [&]<class T>(T& value) {
       if constexpr (Named<T>) {
         value = choice_at<T>(json, setting.name);
       } else if constexpr (std::is_same_v<T, LayerSizes>) {
         value = whole_numbers(json.at(setting.name));
+      } else if constexpr (std::is_same_v<T, double>) {
+        value = json.at(setting.name);
       } else {
         value = whole_number(json.at(setting.name));
       }
@@ -82,6 +88,9 @@ ModelConfig parse_model(const Json& json, const Manifest& manifest) {
          whole_number(table.at("multi_hot_size")), static_cast<float>(bound)});
   }
   if (features != schema.sparse) throw Error("its tables are not its schema's sparse features");
+  if (model.predicts_next_item() != (manifest.columns && manifest.columns->predicts_next_item()))
+    throw Error("its labels do not fit its task");
+  if (manifest.columns) model.take_roles(*manifest.columns);
   check_model_config(model);
   return model;
 }
@@ -94,6 +103,9 @@ constexpr std::array kLabelNumbers = {
     std::pair{"label_weight", &Label::weight}, std::pair{"center", &Label::center},
     std::pair{"scale", &Label::scale},         std::pair{"lowest", &Label::lowest},
     std::pair{"highest", &Label::highest},     std::pair{"loss_factor", &Label::loss_factor}};
+
+constexpr std::array kKeyColumns = {std::pair{"user", &Columns::user},
+                                    std::pair{"item", &Columns::item}};
 
 /// Adds what is not the default.
 void add_spelling(const ColumnSpelling& spelling, Json& json) {
@@ -166,6 +178,11 @@ Json columns_json(const Columns& columns) {
                     {"shifts", numbers.shifts}});
     }
     if (column.role == Role::kLabel) add_label(column.label, entry);
+    if (column.role == Role::kVector)
+      entry.update({{"size", column.vector_size}, {"scale", column.transform.scale}});
+    if (column.source != Source::kRow) entry["source"] = name_of(column.source);
+    if (!column.history_of.empty())
+      entry.update({{"history_of", column.history_of}, {"history_length", column.history_length}});
     add_spelling(column.spelling, entry);
     used.push_back(entry);
   }
@@ -178,7 +195,47 @@ Json columns_json(const Columns& columns) {
   if (!columns.has_default_missing_values) json["default_missing_values"] = false;
   if (columns.time_spelling != ColumnSpelling{})
     add_spelling(columns.time_spelling, json["time_spelling"]);
+  for (const auto& [key, field] : kKeyColumns) {
+    if ((columns.*field).name.empty()) continue;
+    json[key] = {{"name", (columns.*field).name}};
+    add_spelling((columns.*field).spelling, json[key]);
+  }
   return json;
+}
+
+void parse_event_fields(const Json& entry, Column& column) {
+  if (entry.contains("source")) column.source = choice_at<Source>(entry, "source");
+  column.history_of = entry.value("history_of", "");
+  const auto size_at = [&](const char* key) {
+    const int64_t size = whole_number(entry.at(key));
+    if (size < 1 || size > kLongestList)
+      throw Error("the {} of {} is {}", key, quote(column.name), size);
+    return size;
+  };
+  if (!column.history_of.empty()) column.history_length = size_at("history_length");
+  if (column.role != Role::kVector) return;
+  column.vector_size = size_at("size");
+  column.transform.scale = entry.at("scale");
+  if (!(column.transform.scale > 1e-31))
+    throw Error("the scale of {} is not one", quote(column.name));
+}
+
+void require_sound_events(const Columns& columns) {
+  const bool has_user = !columns.user.name.empty(), has_item = !columns.item.name.empty();
+  bool is_sound = (!columns.keeps_events() || (has_user && has_item && !columns.time.empty())) &&
+                  (has_user || !columns.has(Source::kUserData)) &&
+                  (has_item || !columns.has(Source::kItemData));
+  for (const Column& column : columns.used) {
+    const auto owner = columns.slot_of(column.history_of);
+    const bool is_list = column.role == Role::kList;
+    is_sound &= column.history_of.empty() ? column.source != Source::kEvents
+                                          : owner && columns.used[*owner].role == Role::kCategory &&
+                                                (is_list || &column == columns.used.data());
+    is_sound &= !columns.predicts_next_item() ||
+                (&column == columns.used.data()) == (column.source < Source::kItemData);
+    is_sound &= column.role != Role::kLabel || column.source == Source::kRow;
+  }
+  if (!is_sound) throw Error("its histories and side tables do not fit its columns");
 }
 
 Columns parse_columns(const Json& json) {
@@ -203,8 +260,14 @@ Columns parse_columns(const Json& json) {
       if (!column.transform.is_valid())
         throw Error("the transform of {} is not one", quote(column.name));
     }
+    parse_event_fields(entry, column);
     columns.used.push_back(std::move(column));
   }
+  for (const auto& [key, field] : kKeyColumns) {
+    if (json.contains(key))
+      columns.*field = {.name = json.at(key).at("name"), .spelling = parse_spelling(json.at(key))};
+  }
+  require_sound_events(columns);
   return columns;
 }
 
@@ -245,7 +308,8 @@ Manifest parse_manifest(const Json& json) {
                     .text_file = json.value("text_file", ""),
                     .id_numbering = json.value("id_numbering", ""),
                     .id_values_file = json.value("id_values_file", ""),
-                    .statistics_file = json.value("statistics_file", "")};
+                    .statistics_file = json.value("statistics_file", ""),
+                    .events_file = json.value("events_file", "")};
   if (json.contains("bag_sizes")) {
     manifest.bag_sizes = whole_numbers(json.at("bag_sizes"));
     const auto is_size = [](int64_t size) { return size > 0 && size < int64_t{1} << 32; };
@@ -266,6 +330,7 @@ Manifest parse_manifest(const Json& json) {
   if (!manifest.text_file.empty()) names.push_back(manifest.text_file);
   if (!manifest.id_values_file.empty()) names.push_back(manifest.id_values_file);
   if (!manifest.statistics_file.empty()) names.push_back(manifest.statistics_file);
+  if (!manifest.events_file.empty()) names.push_back(manifest.events_file);
   if (!manifest.checkpoint_file.empty()) names.push_back(manifest.checkpoint_file);
   names.insert(names.end(), manifest.optimizer_files.begin(), manifest.optimizer_files.end());
   for (const std::string& name : names) {
@@ -306,6 +371,12 @@ int64_t Manifest::version() const {
   const auto has_other_label = [](const Column& column) {
     return column.label.kind != TaskKind::kBinary || column.label.is_soft;
   };
+  const auto is_new_in_6 = [](const Column& column) {
+    return column.role == Role::kVector || column.history_length > 0;
+  };
+  if (columns && (!columns->user.name.empty() || !columns->item.name.empty() ||
+                  std::ranges::any_of(columns->used, is_new_in_6)))
+    return 6;
   if (model.has_towers() || model.members > 1 || !statistics_file.empty() ||
       (columns && std::ranges::any_of(columns->used, has_other_label)))
     return 5;
@@ -344,6 +415,7 @@ void Manifest::write(const Path& directory) const {
   if (!id_numbering.empty()) json["id_numbering"] = id_numbering;
   if (!id_values_file.empty()) json["id_values_file"] = id_values_file;
   if (!statistics_file.empty()) json["statistics_file"] = statistics_file;
+  if (!events_file.empty()) json["events_file"] = events_file;
   if (!bag_sizes.empty()) json["bag_sizes"] = bag_sizes;
   if (columns) json["columns"] = columns_json(*columns);
   if (!usual_values.empty()) json["usual_values"] = usual_values_json(usual_values);

@@ -17,7 +17,8 @@ namespace hotrow {
 /// manifest.json of a saved model. docs/model-format.md is its specification.
 struct Manifest {
   static constexpr const char* kFileName = "manifest.json";
-  static constexpr int64_t kVersion = 5;
+  static constexpr int64_t kVersion = 6;
+  static constexpr const char* kKeepsSeen = "keeps_seen_items";  ///< A key of `training`.
 
   struct FileEntry {
     int64_t bytes = 0;
@@ -45,9 +46,12 @@ struct Manifest {
   UsualColumns usual_values;
   std::string id_values_file;   ///< The IdValues of its data, if that was prepared.
   std::string statistics_file;  ///< Its IdStatistics, if it has any.
+  std::string events_file;      ///< Its EventData, if it has any.
 
   /// The earliest format version that can hold it, which is the one that it is written in.
   int64_t version() const;
+  /// Whether a next-item model was trained never to give a user's earlier items.
+  bool excludes_seen() const { return !training.contains(kKeepsSeen); }
   /// Whether it has columns, bounds or layers that TorchRec's scripts lack.
   bool has_own_design() const;
 

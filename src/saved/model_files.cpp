@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "data/criteo/id_values.h"
 #include "saved/atomic_directory.h"
+#include "saved/events_file.h"
 #include "saved/manifest_checksums.h"
 #include "saved/statistics_file.h"
 #include "saved/tensor_files.h"
@@ -75,7 +76,7 @@ Path find_model(const Path& path) {
 
 bool holds_only_a_model(const Path& directory) {
   static const std::regex tensors(
-      R"((dense|vocabularies|texts|statistics|id_values|tables-\d+)\.safetensors)");
+      R"((dense|vocabularies|texts|statistics|events|id_values|tables-\d+)\.safetensors)");
   if (!fs::is_directory(directory)) return false;
   bool has_tensors = false;
   for (const Path& file : fs::directory_iterator(directory)) {
@@ -142,6 +143,11 @@ void save_model(const Path& directory, const Weights& model, Stream& stream, con
     written.push_back(manifest.statistics_file = kStatisticsFile);
     write_statistics(partial / kStatisticsFile, *extras.statistics, manifest.schema);
   }
+  if (output && extras.events != nullptr && manifest.columns &&
+      manifest.columns->has_event_data()) {
+    written.push_back(manifest.events_file = kEventsFile);
+    write_event_data(partial / kEventsFile, *extras.events, *manifest.columns);
+  }
   if (extras.add_more) extras.add_more(partial);
   gather_checksums(partial, written, job, manifest);
   if (!output) return;
@@ -203,7 +209,17 @@ std::string StartingPoint::checksum() const {
 
 std::optional<IdMap> StartingPoint::vocabularies() const {
   if (!manifest_ || manifest_->vocabulary_file.empty()) return std::nullopt;
-  return read_vocabularies(files_, *manifest_);
+  return manifest_->model.embedding.sharing_tables(read_vocabularies(files_, *manifest_));
+}
+
+EventData StartingPoint::event_data() const {
+  if (!manifest_ || !manifest_->columns || !manifest_->columns->has_event_data()) return {};
+  if (!manifest_->events_file.empty())
+    return read_event_data(files_.at(manifest_->events_file).tensors(), *manifest_->columns);
+  throw DataError(
+      "{}: it has the weights of one epoch, without the model's histories and side tables. Give "
+      "the run's model, or a checkpoint.",
+      path_.native());
 }
 
 std::optional<IdStatistics> StartingPoint::statistics() const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "dist/job.h"
+#include "features/events/event_data.h"
 #include "features/statistics/id_statistics.h"
 #include "model/weights.h"
 #include "saved/held_file.h"
@@ -28,6 +29,7 @@ struct SavedExtras {
   std::string training_state;
   std::optional<HeldFile> id_values;
   const IdStatistics* statistics = nullptr;
+  const EventData* events = nullptr;
   /// Each rank calls it with the unfinished directory.
   std::function<void(const Path&)> add_more;
 };
@@ -65,6 +67,8 @@ class StartingPoint {
   /// The saved model's vocabularies, if it has any.
   std::optional<IdMap> vocabularies() const;
   std::optional<IdStatistics> statistics() const;
+  /// Empty for a model that has none.
+  EventData event_data() const;
 
   /// Writes its tensors over those of a model that was initialised with the manifest's seed.
   /// Returns the names of the model's tensors that it does not have.

@@ -1,5 +1,6 @@
 #include "serve/loaded_model.h"
 
+#include <arrow/table.h>
 #include <omp.h>
 
 #include <algorithm>
@@ -63,7 +64,29 @@ Metrics LoadedModel::evaluate(const std::vector<TableSource>& data,
   console.shows_progress = options_.print_progress;
   ScoringOptions options = options_;
   if (!weight_column.empty()) options.weight_column = weight_column;
-  return evaluate_rows(take_seat()->session, data, options, console);
+  if (!manifest().model.predicts_next_item())
+    return evaluate_rows(take_seat()->session, data, options, console);
+  return take_seat()->recommender().evaluate(data, options.ranking_cutoff, options.skip_bad_rows,
+                                             console);
+}
+
+Frame LoadedModel::recommend(RecommendOptions options, Console& console) {
+  ScoringOptions scoring = options_;
+  scoring.data = std::move(options.scoring.data);
+  scoring.scorer.frames.merge(options.scoring.scorer.frames);
+  options.scoring = std::move(scoring);
+  const TakenSeat seat = take_seat();
+  const std::vector<std::string> names = recommendation_columns(seat->recommender(), options);
+  std::vector<arrow::ArrayVector> pieces(names.size());
+  recommend_rows(seat->recommender(), options, console, [&](const ScoreFile::Keys& columns) {
+    for (size_t i = 0; i < names.size(); ++i) pieces[i].push_back(columns[i]);
+  });
+  arrow::FieldVector fields;
+  arrow::ChunkedArrayVector columns;
+  for (size_t i = 0; i < names.size(); ++i)
+    fields.push_back(arrow::field(
+        names[i], columns.emplace_back(std::make_shared<arrow::ChunkedArray>(pieces[i]))->type()));
+  return arrow::Table::Make(arrow::schema(fields), columns);
 }
 
 void LoadedModel::save(const Path& path, bool overwrite, std::string_view estimator) const {
@@ -89,9 +112,11 @@ void LoadedModel::save(const Path& path, bool overwrite, std::string_view estima
 
 std::vector<float> LoadedModel::table(int64_t number) const {
   const EmbeddingConfig& config = manifest().model.embedding;
-  std::vector<float> rows(config.features.at(number).rows * config.dim);
-  for (int64_t row = 0; row < config.features[number].rows; ++row)
-    scorer_.saved_weights().read_row(0, number, row,
+  const FeatureConfig& feature = config.features.at(scorer_.ids().owner_of(number));
+  std::vector<float> rows(feature.rows * config.dim);
+  const auto [group, place] = scorer_.graph().table_named(feature.tensor_name());
+  for (int64_t row = 0; row < feature.rows; ++row)
+    scorer_.saved_weights().read_row(group, place, row,
                                      std::span(rows).subspan(row * config.dim, config.dim));
   require_unchanged(scorer_.saved().files());
   return rows;
@@ -99,6 +124,7 @@ std::vector<float> LoadedModel::table(int64_t number) const {
 
 std::map<LoadedModel::Value, int64_t> LoadedModel::vocabulary(int64_t number) const {
   const IdMap& map = scorer_.ids();
+  number = map.owner_of(number);
   if (!map.has_vocabularies()) {
     throw OptionError("This model has no vocabularies. An id's row is the id modulo {}.",
                       map.table_rows().at(number));

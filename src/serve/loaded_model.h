@@ -3,8 +3,8 @@
 #include <variant>
 
 #include "base/forks.h"
+#include "serve/recommending.h"
 #include "serve/score_values.h"
-#include "serve/scoring.h"
 
 namespace hotrow {
 
@@ -31,6 +31,9 @@ class LoadedModel {
   /// With the training's column of weights, unless `weight_column` names one.
   Metrics evaluate(const std::vector<TableSource>& data, const std::string& weight_column,
                    Console& console);
+  /// Of a next-item model, what `hotrow recommend` writes. It takes only the frames of the options'
+  /// scorer.
+  Frame recommend(RecommendOptions options, Console& console);
   /// Writes the directory `path`, whole or not at all, with `estimator` as its kEstimatorFile.
   void save(const Path& path, bool overwrite, std::string_view estimator) const;
 
@@ -44,7 +47,12 @@ class LoadedModel {
   struct Seat {
     explicit Seat(const Scorer& scorer) : session(scorer) {}
 
+    Recommender& recommender() {
+      return made_recommender ? *made_recommender : made_recommender.emplace(session);
+    }
+
     ScoringSession session;
+    std::optional<Recommender> made_recommender;
     ValueScorer values{session};
   };
   using TakenSeat = std::unique_ptr<Seat, std::function<void(Seat*)>>;

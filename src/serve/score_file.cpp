@@ -11,6 +11,7 @@
 
 #include <cmath>
 
+#include "base/console.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "data/table/cell.h"
@@ -70,7 +71,9 @@ class TextScores final : public ScoreFile {
     Keys texts;
     for (size_t key = 0; key < keys.size(); ++key)
       texts.push_back(columns_.key_as(keys, key, arrow::utf8()));
-    for (size_t row = 0; row < predictions.size() / columns_.predictions; ++row) {
+    const size_t rows =
+        keys.empty() ? predictions.size() / columns_.predictions : keys.front()->length();
+    for (size_t row = 0; row < rows; ++row) {
       for (const auto& key : texts) {
         const auto& values = static_cast<const arrow::StringArray&>(*key);
         add_text(values.IsValid(row) ? values.GetView(row) : "");
@@ -198,6 +201,35 @@ std::unique_ptr<ScoreFile> ScoreFile::create(const Path& path, std::vector<std::
     return std::make_unique<ParquetScores>(std::move(columns));
   return std::make_unique<TextScores>(std::move(columns), extension == ".tsv" ? '\t' : ',',
                                       escapes_formulas);
+}
+
+void ScoreFile::note_escapes(Console& console) const {
+  if (escaped_ > 0) {
+    console.say(
+        "Note: a spreadsheet would run {} of the cells as formulas, so they start with an "
+        "apostrophe. "
+        "--escape_formulas=false keeps them as they are.",
+        format_count(escaped_));
+  }
+}
+
+void check_output(const Path& output, const std::vector<TableSource>& inputs, bool overwrite) {
+  if (!std::filesystem::exists(output)) {
+    File::temporary(std::filesystem::absolute(output).parent_path());
+    return;
+  }
+  // A link such as /dev/stdout would be replaced, not written to.
+  if (!std::filesystem::is_regular_file(std::filesystem::symlink_status(output)))
+    throw OptionError("{} is not a plain file. Give --output the name of one.", output.native());
+  for (const TableSource& file : inputs) {
+    if (std::filesystem::is_regular_file(file.path) &&
+        std::filesystem::equivalent(file.path, output))
+      throw OptionError("{} is both --data and --output. Choose another --output.",
+                        output.native());
+  }
+  if (overwrite) return;
+  throw OptionError("{} already exists. Choose another --output, or add --overwrite.",
+                    output.native());
 }
 
 }  // namespace hotrow

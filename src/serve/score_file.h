@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
+#include "data/table/table_file.h"
 #include "task/labels.h"
 
 namespace arrow {
@@ -23,17 +23,25 @@ class ScoreFile {
   /// Parquet or TSV if the name ends so, and otherwise CSV.
   static std::unique_ptr<ScoreFile> create(const Path& path, std::vector<std::string> keys,
                                            const Labels& labels, bool escapes_formulas);
+  /// One with no predictions.
+  static std::unique_ptr<ScoreFile> create(const Path& path, std::vector<std::string> keys,
+                                           bool escapes_formulas) {
+    return create(path, std::move(keys), Labels(), escapes_formulas);
+  }
   virtual ~ScoreFile() = default;
 
   /// `predictions` is [rows, outputs]. NaN, for a row that was skipped, leaves its cell empty.
   virtual void append(const Keys& keys, std::span<const double> predictions) = 0;
   virtual void commit() = 0;
 
-  /// Cells that got an apostrophe before them, since a spreadsheet would have run them.
-  int64_t escaped() const { return escaped_; }
+  /// Says how many cells got an apostrophe before them, since a spreadsheet would have run them.
+  void note_escapes(Console& console) const;
 
  protected:
   int64_t escaped_ = 0;
 };
+
+/// Throws unless `output` can be written, is none of the `inputs`, and is new or may be replaced.
+void check_output(const Path& output, const std::vector<TableSource>& inputs, bool overwrite);
 
 }  // namespace hotrow

@@ -29,7 +29,7 @@ void stream_table(const TableSource& source, ScoreStream& stream, ScoringWatch& 
     selection.keys.push_back(file->require(key, "--keys names"));
   for (const std::string& name : stream.required) file->require(name, "an option names");
   file->select(selection);
-  Features features(*stream.columns);
+  Features features(*stream.columns, stream.scorer.events());
   features.has_weights = selection.has(features.layout.weight);
   features.has_groups = selection.has(features.layout.group);
 
@@ -174,10 +174,11 @@ void stream_criteo(const TableSource& source, ScoreStream& stream, ScoringWatch&
 
 }  // namespace
 
-std::vector<Batch> batches_of(const RawRows& raw, const RowBlock& cells, const Features& features,
+std::vector<Batch> batches_of(RawRows& raw, const RowBlock& cells, const Features& features,
                               ScoringWatch& watch) {
   const std::vector<Column>& used = features.columns.used;
   const std::vector<FeatureConfig>& tables = watch.model().model.embedding.features;
+  features.joined.join(features.columns, raw.words);
   std::vector<size_t> lists;
   for (size_t slot = 0; slot < used.size(); ++slot) {
     if (used[slot].role == Role::kList) lists.push_back(slot);
@@ -204,6 +205,7 @@ std::vector<Batch> batches_of(const RawRows& raw, const RowBlock& cells, const F
 
 void ScoreStream::read(const std::vector<TableSource>& files,
                        absl::FunctionRef<void(const ScoringBlock&)> consume) {
+  require_ranker(scorer);
   if (!columns && !keys.empty())
     throw OptionError(
         "--keys needs named columns, and this model reads Criteo's rows. Join the scores by "

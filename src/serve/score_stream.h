@@ -18,8 +18,8 @@ struct ScoringBlock {
   ScoreFile::Keys keys;
 };
 
-/// `raw` was encoded from `cells`.
-std::vector<Batch> batches_of(const RawRows& raw, const RowBlock& cells, const Features& features,
+/// `raw` was encoded from `cells`, and gets the side tables' values here.
+std::vector<Batch> batches_of(RawRows& raw, const RowBlock& cells, const Features& features,
                               ScoringWatch& watch);
 
 /// Streams files of any layout that `train` reads, in bounded memory.

@@ -44,6 +44,32 @@ std::optional<int64_t> criteo_id(const CellValue& value) {
   return text == nullptr ? std::nullopt : parse_criteo_id(*text);
 }
 
+/// The row's own features, and then any user or item that only a history or a side table needs.
+std::vector<std::string> given_columns(const Columns& columns) {
+  std::vector<std::string> names;
+  for (const Column& column : columns.used) {
+    if (column.is_sparse() && column.source == Source::kRow) names.push_back(column.name);
+  }
+  for (const auto& [key, source] :
+       {std::pair{&columns.user, Source::kUserData}, {&columns.item, Source::kItemData}}) {
+    if ((columns.keeps_events() || columns.has(source)) && !columns.slot_of(key->name))
+      names.push_back(key->name);
+  }
+  return names;
+}
+
+std::vector<std::pair<int64_t, size_t>> slots_of(const Columns& columns) {
+  const RawLayout layout(columns);
+  std::vector<std::pair<int64_t, size_t>> slots;
+  for (size_t place = 0; const std::string& name : given_columns(columns)) {
+    if (const auto slot = columns.slot_of(name)) slots.emplace_back(*slot, place);
+    if (name == columns.user.name) slots.emplace_back(layout.user, place);
+    if (name == columns.item.name) slots.emplace_back(layout.item, place);
+    ++place;
+  }
+  return slots;
+}
+
 }  // namespace
 
 ValueScorer::ValueScorer(ScoringSession& session)
@@ -51,12 +77,15 @@ ValueScorer::ValueScorer(ScoringSession& session)
       scorer_(session.scorer()),
       watch_(std::make_unique<ScoringWatch>(scorer_)),
       columns_(columns_of(scorer_.manifest())) {
-  if (const auto& columns = scorer_.manifest().columns) features_.emplace(*columns);
+  if (const auto& columns = scorer_.manifest().columns) {
+    features_.emplace(*columns, scorer_.events());
+    slots_ = slots_of(*columns);
+  }
 }
 
 std::vector<std::string> ValueScorer::columns_of(const Manifest& manifest) {
-  std::vector<std::string> columns =
-      manifest.columns ? std::vector<std::string>() : manifest.schema.dense;
+  if (manifest.columns) return given_columns(*manifest.columns);
+  std::vector<std::string> columns = manifest.schema.dense;
   columns.insert(columns.end(), manifest.schema.sparse.begin(), manifest.schema.sparse.end());
   return columns;
 }
@@ -69,14 +98,14 @@ std::vector<Batch> ValueScorer::table_batches(std::span<const CellValue> values,
   RowBlock block{"row", std::vector<int64_t>(values.size() / columns_.size())};
   std::iota(block.places.begin(), block.places.end(), first_row);
   block.columns.resize(features_->layout.width);
-  for (size_t slot = 0; slot < columns_.size(); ++slot) {
-    for (size_t at = slot; at < values.size(); at += columns_.size()) {
+  for (const auto& [slot, place] : slots_) {
+    for (size_t at = place; at < values.size(); at += columns_.size()) {
       const Cell cell = cell_of(values[at], spelling);
       const bool is_missing = cell.is_number() && std::ranges::count(missing, cell.number) > 0;
       block.columns[slot].cells.push_back(is_missing ? Cell{} : cell);
     }
   }
-  const RawRows raw = encode_rows(block, columns, Purpose::kPrediction);
+  RawRows raw = encode_rows(block, columns, Purpose::kPrediction);
   if (!raw.bad_rows.empty()) throw DataError("{}", raw.bad_rows.begin()->second);
   return batches_of(raw, block, *features_, *watch_);
 }
@@ -123,6 +152,7 @@ std::vector<Batch> ValueScorer::criteo_batches(std::span<const CellValue> values
 }
 
 std::vector<double> ValueScorer::predict(std::span<const CellValue> values) {
+  require_ranker(scorer_);
   if (values.size() % columns_.size() != 0) {
     throw DataError("There are {} values, and a row has {}. Give one for each column.",
                     format_count(std::ssize(values)), columns_.size());

@@ -33,6 +33,8 @@ class ValueScorer {
   std::unique_ptr<ScoringWatch> watch_;
   std::optional<Features> features_;
   std::vector<std::string> columns_;
+  /// Of a table: each word of a raw row that is read, with its place among `columns_`.
+  std::vector<std::pair<int64_t, size_t>> slots_;
 };
 
 }  // namespace hotrow

@@ -1,7 +1,9 @@
 #include "serve/scorer.h"
 
 #include "base/text.h"
-#include "features/features.h"
+#include "features/events/event_files.h"
+#include "inputs/host_parsing.h"
+#include "inputs/table_inputs.h"
 #include "model/networks/networks.h"
 #include "options/option_table.h"
 
@@ -9,6 +11,9 @@ namespace hotrow {
 namespace {
 
 DeviceOptions with_precision_of(const Manifest& manifest, DeviceOptions options) {
+  // Items' scores lie so close together that 16 bits would change their order.
+  if (manifest.model.predicts_next_item() && !options.precision)
+    options.precision = Precision::kFp32;
   const auto trained = manifest.training.find("precision");
   if (options.precision || trained == manifest.training.end()) return options;
   options.precision = from_name<Precision>(trained->second);
@@ -24,7 +29,7 @@ IdMap ids_of(const StartingPoint& saved) {
   std::vector<int64_t> rows;
   for (const FeatureConfig& table : saved.manifest()->model.embedding.features)
     rows.push_back(table.rows);
-  return IdMap::modulo(std::move(rows));
+  return saved.manifest()->model.embedding.sharing_tables(IdMap::modulo(std::move(rows)));
 }
 
 /// Lists start with room for one id each, which grows with the data.
@@ -44,7 +49,8 @@ Batch features_of_rows(const Batch& batch, int64_t first, int64_t end) {
   const int64_t width = std::ssize(batch.dense) / batch.rows;
   Batch part{.rows = end - first,
              .dense = {batch.dense.begin() + first * width, batch.dense.begin() + end * width},
-             .offsets = {0}};
+             .offsets = {0},
+             .choice = {batch.choice.catalogue}};
   for (int64_t start = 0; start + 1 < std::ssize(batch.offsets); start += batch.rows) {
     for (int64_t bag = start + first; bag < start + end; ++bag) {
       part.ids.insert(part.ids.end(), batch.ids.begin() + batch.offsets[bag],
@@ -62,6 +68,10 @@ void add_scorer_options(OptionTable& table, ScorerOptions& options) {
   add_memory_options(table, options.memory);
   table.flag("map_rows", options.map_rows,
              "Leave the tables in their files, and open the model at once");
+  table.group("Event logs");
+  table.paths("events", options.events, "Later events, which join the saved histories");
+  table.paths("user_data", options.users, "New and changed rows for the saved table of users");
+  table.paths("item_data", options.items, "New and changed rows for the saved table of items");
 }
 
 Scorer::Scorer(const Path& model, const ScorerOptions& options, bool outlives_files)
@@ -73,6 +83,7 @@ Scorer::Scorer(const Path& model, const ScorerOptions& options, bool outlives_fi
       notes_(device_.notes),
       pool_(*device_.backend, MemoryPool::kAllocate) {
   if (!saved_.edits().empty()) notes_.push_back(saved_.edits());
+  open_events(options);
   if (outlives_files) saved_.detach();
   plan_memory(options);
   saved_weights_.emplace(saved_.files(), manifest(), maps_rows_ && !options.map_rows);
@@ -81,6 +92,29 @@ Scorer::Scorer(const Path& model, const ScorerOptions& options, bool outlives_fi
   weights_->initialize(*stream, manifest().seed);
   saved_.load_into(*weights_, *stream);
   stream->wait();
+}
+
+void Scorer::open_events(const ScorerOptions& options) {
+  const Columns columns = manifest().columns.value_or(Columns{});
+  BadRows bad_rows;
+  const TableParsing parsing{.cache_dir = cache_directory({}),
+                             .bad_rows = bad_rows,
+                             .note = [&](const std::string& note) { notes_.push_back(note); }};
+  events_ = with_side_tables(
+      saved_.event_data(),
+      {table_sources(options.users, options.frames), table_sources(options.items, options.frames)},
+      columns, parsing);
+  if (options.events.empty()) return;
+  if (!columns.keeps_events())
+    throw OptionError(
+        "--events is for a model that was trained with --history or --task next_item. Leave it "
+        "out.");
+  const auto texts =
+      std::make_shared<IdTexts>(events_.user_texts ? *events_.user_texts : IdTexts());
+  const EventLog later =
+      read_events(table_sources(options.events, options.frames), columns, parsing, *texts);
+  events_.events = EventLog(events_.events.merged(later, parsing.cache_dir));
+  events_.user_texts = texts;
 }
 
 const IdValues* Scorer::id_values() const {
@@ -113,7 +147,7 @@ std::unique_ptr<Weights> Scorer::make_weights(MemoryPool& pool) const {
 MemoryPlan Scorer::count_memory() const {
   MemoryPool pool(*device_.backend, MemoryPool::kCountOnly);
   const auto weights = make_weights(pool);
-  const Network network(pool, *weights, capacity_.samples, false);
+  const Network network(pool, *weights, capacity_, false);
   const DeviceBatch batch(pool, *weights, capacity_);
   return pool.plan();
 }
@@ -150,10 +184,17 @@ void Scorer::plan_memory(const ScorerOptions& options) {
       format_bytes(plan.total()), format_bytes(available));
 }
 
+void require_ranker(const Scorer& scorer) {
+  if (scorer.manifest().model.predicts_next_item())
+    throw OptionError(
+        "This model was trained with --task next_item, and has no label to predict. Use `hotrow "
+        "recommend`.");
+}
+
 ScoringSession::ScoringSession(const Scorer& scorer)
     : scorer_(scorer),
       pool_(*scorer.device_.backend, MemoryPool::kAllocate),
-      network_(pool_, *scorer.weights_, scorer.capacity_.samples, false),
+      network_(pool_, *scorer.weights_, scorer.capacity_, false),
       batch_(pool_, *scorer.weights_, scorer.capacity_),
       loading_(pool_.backend().make_stream(StreamRole::kLoader, scorer.device_.precision)),
       stream_(pool_.backend().make_stream(StreamRole::kCompute, scorer.device_.precision)) {}
@@ -163,6 +204,11 @@ std::vector<float> ScoringSession::score(const Batch& batch) {
   loading_->wait();
   network_.predict(*stream_, batch_);
   return network_.logits(*stream_, batch.rows);
+}
+
+std::vector<float> ScoringSession::values(const Batch& batch, Value value) {
+  score(batch);
+  return network_.values(*stream_, value);
 }
 
 std::vector<float> ScoringSession::logits(const Batch& batch, int64_t& rows_scored) {
@@ -177,7 +223,7 @@ std::vector<float> ScoringSession::logits(const Batch& batch, int64_t& rows_scor
     throw Error(
         "The model scores row {} of the data as {}. Its weights are too large: train with a lower "
         "--learning_rate.",
-        rows_scored + (bad - scores.begin()) / scorer_.labels().outputs() + 1, *bad);
+        rows_scored + (bad - scores.begin()) / (std::ssize(scores) / batch.rows) + 1, *bad);
   }
   rows_scored += batch.rows;
   return scores;

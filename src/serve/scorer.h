@@ -16,6 +16,9 @@ struct ScorerOptions {
   DeviceOptions device;  ///< Without a precision it takes the training's, so that scores repeat.
   RankOptions memory;    ///< Only its budget counts.
   bool map_rows = false;
+  /// Files of later events, and of rows for the side tables.
+  std::vector<std::string> events, users, items;
+  Frames frames;
 };
 
 void add_scorer_options(OptionTable& table, ScorerOptions& options);
@@ -39,10 +42,13 @@ class Scorer {
   const Device& device() const { return device_; }
   const IdMap& ids() const { return ids_; }
   const std::optional<IdStatistics>& statistics() const { return statistics_; }
+  /// The saved ones, with those of the options.
+  const EventData& events() const { return events_; }
   const KnownValues& known_values() const { return known_values_; }
   /// What gives the ids of raw logs their numbers, for a model of prepared data. Otherwise null. It
   /// is read on the first call.
   const IdValues* id_values() const;
+  const Graph& graph() const { return weights_->graph(); }
   bool maps_rows() const { return maps_rows_; }
   /// What its user should be told at the start.
   const std::vector<std::string>& notes() const { return notes_; }
@@ -54,6 +60,7 @@ class Scorer {
   std::unique_ptr<Weights> make_weights(MemoryPool& pool) const;
   /// Of the weights and one session.
   MemoryPlan count_memory() const;
+  void open_events(const ScorerOptions& options);
   void plan_memory(const ScorerOptions& options);
 
   Job job_;
@@ -61,6 +68,7 @@ class Scorer {
   Device device_;
   IdMap ids_;
   std::optional<IdStatistics> statistics_ = saved_.statistics();
+  EventData events_;
   KnownValues known_values_{ids_};
   mutable std::once_flag id_values_read_;
   mutable std::optional<IdValues> id_values_;
@@ -72,6 +80,9 @@ class Scorer {
   std::unique_ptr<Weights> weights_;
 };
 
+/// Throws an OptionError for a next-item model, which scores no rows.
+void require_ranker(const Scorer& scorer);
+
 /// What one thread needs to score batches: its own activations and streams.
 class ScoringSession {
  public:
@@ -82,6 +93,8 @@ class ScoringSession {
   /// `rows_scored` names its row, and is advanced. A batch that is too large for the memory is
   /// scored in parts.
   std::vector<float> logits(const Batch& batch, int64_t& rows_scored);
+  /// Another of the network's values, for a batch that has no more than one row.
+  std::vector<float> values(const Batch& batch, Value value);
 
  private:
   std::vector<float> score(const Batch& batch);

@@ -8,6 +8,7 @@
 #include "inputs/host_parsing.h"
 #include "inputs/table_inputs.h"
 #include "options/option_table.h"
+#include "serve/recommender.h"
 #include "serve/score_stream.h"
 
 namespace hotrow {
@@ -18,10 +19,7 @@ void add_scoring_options(OptionTable& table, ScoringOptions& options, const char
   table.paths("data", options.data, "Files, directories or globs, like those it was trained on");
   table.choice<Split>("split", options.split, "Of a directory of prepared Criteo data [test]");
   table.path("output", options.output, output_help);
-  table.flag("overwrite", options.overwrite, "Replace the output if it is there");
-  table.flag("skip_bad_rows", options.skip_bad_rows, "Count rows that cannot be read, and go on");
-  add_spelling_options(table, options.spellings);
-  table.flag("print_progress", options.print_progress, "Progress bars [on]");
+  add_reading_options(table, options);
 }
 
 /// Checks what can be checked before the model is loaded.
@@ -34,24 +32,8 @@ std::vector<TableSource> files_to_score(const ScoringOptions& options) {
   } else {
     files = table_sources(options.data);
   }
-  if (!options.output) return files;
-  const Path& output = *options.output;
-  if (!std::filesystem::exists(output)) {
-    File::temporary(std::filesystem::absolute(output).parent_path());
-    return files;
-  }
-  // A link such as /dev/stdout would be replaced, not written to.
-  if (!std::filesystem::is_regular_file(std::filesystem::symlink_status(output)))
-    throw OptionError("{} is not a plain file. Give --output the name of one.", output.native());
-  for (const TableSource& file : files) {
-    if (std::filesystem::is_regular_file(file.path) &&
-        std::filesystem::equivalent(file.path, output))
-      throw OptionError("{} is both --data and --output. Choose another --output.",
-                        output.native());
-  }
-  if (options.overwrite) return files;
-  throw OptionError("{} already exists. Choose another --output, or add --overwrite.",
-                    output.native());
+  if (options.output) check_output(*options.output, files, options.overwrite);
+  return files;
 }
 
 std::optional<Columns> columns_to_read(const Scorer& scorer, const ScoringOptions& options) {
@@ -59,6 +41,8 @@ std::optional<Columns> columns_to_read(const Scorer& scorer, const ScoringOption
   const Columns columns = with_spellings(saved.value_or(Columns{}), options.spellings);
   return saved ? std::optional(columns) : std::nullopt;
 }
+
+}  // namespace
 
 void announce_scorer(const Scorer& scorer, const ScoringOptions& options, Console& console) {
   console.shows_progress = options.print_progress;
@@ -68,13 +52,22 @@ void announce_scorer(const Scorer& scorer, const ScoringOptions& options, Consol
   for (const std::string& note : scorer.notes()) console.say("Note: {}", note);
 }
 
-}  // namespace
+void add_reading_options(OptionTable& table, ScoringOptions& options) {
+  table.flag("overwrite", options.overwrite, "Replace the output if it is there");
+  table.flag("skip_bad_rows", options.skip_bad_rows, "Count rows that cannot be read, and go on");
+  add_spelling_options(table, options.spellings);
+  table.flag("print_progress", options.print_progress, "Progress bars [on]");
+}
+
+void add_escape_option(OptionTable& table, ScoringOptions& options) {
+  table.flag("escape_formulas", options.escape_formulas,
+             "Put ' before text that a spreadsheet would run [on]");
+}
 
 void add_predict_options(OptionTable& table, ScoringOptions& options) {
   add_scoring_options(table, options, "A .csv, .tsv or .parquet file");
   table.words("keys", options.keys, "Columns to carry into the output");
-  table.flag("escape_formulas", options.escape_formulas,
-             "Put ' before text that a spreadsheet would run [on]");
+  add_escape_option(table, options);
   add_scorer_options(table, options.scorer);
 }
 
@@ -120,6 +113,7 @@ void predict_files(const ScoringOptions& options, Console& console) {
   const Scorer scorer(*options.model, options.scorer);
   ScoringSession session(scorer);
   announce_scorer(scorer, options, console);
+  require_ranker(scorer);
   const Labels& labels = scorer.labels();
   const auto output =
       ScoreFile::create(*options.output, options.keys, labels, options.escape_formulas);
@@ -127,13 +121,7 @@ void predict_files(const ScoringOptions& options, Console& console) {
       predict_rows(session, files, options, console,
                    [&](const auto& keys, auto predictions) { output->append(keys, predictions); });
   output->commit();
-  if (output->escaped() > 0) {
-    console.say(
-        "Note: a spreadsheet would run {} of the cells as formulas, so they start with an "
-        "apostrophe. "
-        "--escape_formulas=false keeps them as they are.",
-        format_count(output->escaped()));
-  }
+  output->note_escapes(console);
   console.say("Wrote the scores of {} rows to {}", format_count(rows), options.output->native());
 }
 
@@ -171,7 +159,10 @@ void evaluate_files(const ScoringOptions& options, Console& console) {
   const Scorer scorer(*options.model, options.scorer);
   ScoringSession session(scorer);
   announce_scorer(scorer, options, console);
-  const Metrics metrics = evaluate_rows(session, files, options, console);
+  const Metrics metrics = scorer.manifest().model.predicts_next_item()
+                              ? Recommender(session).evaluate(files, options.ranking_cutoff,
+                                                              options.skip_bad_rows, console)
+                              : evaluate_rows(session, files, options, console);
   scorer.labels().print(metrics, "val", console);
   if (options.output) write_file_atomically(*options.output, metrics.to_text());
 }

@@ -28,8 +28,15 @@ struct ScoringOptions {
   int64_t ranking_cutoff = LabelTallies::kCutoff;
 };
 
+// `hotrow recommend` has these two too.
+void add_reading_options(OptionTable& table, ScoringOptions& options);
+void add_escape_option(OptionTable& table, ScoringOptions& options);
+
 void add_predict_options(OptionTable& table, ScoringOptions& options);
 void add_eval_options(OptionTable& table, ScoringOptions& options);
+
+/// Says where the model runs, and gives its notes.
+void announce_scorer(const Scorer& scorer, const ScoringOptions& options, Console& console);
 
 /// Writes a row of predictions for each row of the data, in order.
 void predict_files(const ScoringOptions& options, Console& console);

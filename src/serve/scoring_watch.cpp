@@ -1,7 +1,5 @@
 #include "serve/scoring_watch.h"
 
-#include <cstring>
-
 #include "base/random.h"
 #include "features/drift/departures.h"
 
@@ -12,7 +10,7 @@ ScoringWatch::ScoringWatch(const Scorer& scorer)
       columns_(scorer.manifest().columns ? &*scorer.manifest().columns : nullptr, scorer.ids()),
       reading_(scorer.manifest().columns.value_or(Columns{})) {
   reading_.used.clear();
-  reading_.weight = reading_.group = reading_.time = "";
+  reading_.weight = reading_.group = reading_.time = reading_.user.name = reading_.item.name = "";
 }
 
 uint64_t ScoringWatch::place_of(int64_t row) const {
@@ -34,13 +32,11 @@ std::string ScoringWatch::list_item(const CellColumn& lists, int64_t feature, in
   column.used = {*columns_.column(feature)};
   const RawRows raw =
       encode_rows({.places = {0}, .columns = {std::move(list)}}, column, Purpose::kTraining);
-  for (std::string_view rest = raw.texts; !rest.empty();) {
-    TextHead head{};
-    std::memcpy(&head, rest.data(), sizeof head);
-    if (head.id == id) return std::string(rest.substr(sizeof head, head.bytes));
-    rest.remove_prefix(sizeof head + head.bytes);
-  }
-  return std::to_string(id);
+  std::string item = std::to_string(id);
+  for_each_text(raw.texts, [&](const TextHead& head, std::string_view text) {
+    if (head.id == id) item = text;
+  });
+  return item;
 }
 
 void ScoringWatch::map_ids(std::span<Batch> batches, const RawRows& raw, const RowBlock& cells) {

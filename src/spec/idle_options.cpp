@@ -17,7 +17,8 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
   const ModelOptions& model = options.model;
   const OptimizerOptions& optimizer = options.optimizer;
   const LoopOptions& loop = options.loop;
-  const bool is_table = facts.is_table;
+  const bool is_table = facts.is_table();
+  const bool is_next_item = settings.model.predicts_next_item();
   const bool multi_hot = settings.model.embedding.expands_ids();
   const bool has_val = settings.has_validation;
   const bool has_test = !data.is_text() || !data.test.empty();
@@ -26,7 +27,10 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
       expanded ? "the data's bags are expanded already" : "no --multi_hot_sizes is above 1";
 
   for (const NetworkSetting& setting : network_settings()) {
-    if (!setting.only_for) continue;
+    const bool suits_task = setting.suits_task(settings.model);
+    note(model.network.values.contains(setting.name), setting.name, suits_task,
+         is_next_item ? "it is for rankers" : "it is for --task next_item");
+    if (!setting.only_for || !suits_task) continue;
     note(model.network.values.contains(setting.name), setting.name,
          setting.applies_to(settings.model),
          fmt::format("--interaction_type is not {}", name_of(*setting.only_for)).c_str());
@@ -42,14 +46,19 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
   note(data.id_statistics == false, "id_statistics", !options.init_from,
        "a saved model keeps the inputs that it has");
   note(options.given.contains("ranking_cutoff"), "ranking_cutoff",
-       !data.columns.group.empty() || options.init_from, "there is no --group_column");
+       is_next_item || (is_table && !facts.columns->group.empty()), "there is no --group_column");
+  note(data.exclude_seen.has_value(), "exclude_seen", is_next_item, "it is for --task next_item");
+  for (const char* name : {"encoder_layers", "attention_heads"}) {
+    note(is_next_item && model.network.values.contains(name), name,
+         settings.model.encoder != Encoder::kTwoTower, "two_tower has no attention");
+  }
   const auto is_multiclass = [&](int64_t label) {
     return settings.model.labels[label].label.kind == TaskKind::kMulticlass;
   };
   note(!data.columns.group.empty(), "group_column",
        !std::ranges::all_of(std::views::iota(int64_t{0}, settings.model.labels.size()),
                             is_multiclass),
-       "a multiclass label gives no order to rank a group by");
+       is_next_item ? "it is for rankers" : "a multiclass label gives no order to rank a group by");
   note(model.multi_hot_distribution.has_value(), "multi_hot_distribution_type", multi_hot, one_hot);
   note(model.exact_multi_hot.has_value(), "exact_multi_hot", multi_hot, one_hot);
   note(model.pooling.has_value(), "pooling", multi_hot || expanded || is_table, one_hot);

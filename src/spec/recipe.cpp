@@ -99,4 +99,34 @@ Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_ba
           .unvalidated_epochs = std::clamp<int64_t>(300 / steps, 1, 20)};
 }
 
+static double K(const char* n, double d) {
+  const char* v = getenv(n);
+  return v ? atof(v) : d;
+}  // TUNE
+
+Recipe next_item_recipe(const DataFacts& facts, int64_t global_batch) {
+  constexpr int64_t kLargestFullSoftmax = 4096;
+  const double steps = std::max<int64_t>(facts.training_steps, 1);
+  const double windows = std::max<int64_t>(facts.training_rows, 1);
+  const double steps_in_batch = std::clamp(K("TOK", 4) * std::sqrt(steps), 256.0, 32768.0);
+  const int64_t batch = global_batch > 0
+                            ? global_batch
+                            : std::max<int64_t>(std::llround(steps_in_batch * windows / steps), 8);
+  return {.embedding_dim = 64,
+          .dense_width = 1,
+          .initial_bound = static_cast<float>(K("BOUND", 0.035)),
+          .dropout = 0.3,
+          .optimizer = OptimizerKind::kAdam,
+          .learning_rate = 0.002,
+          .global_batch = batch,
+          .most_epochs = 200,
+          .patience = static_cast<int64_t>(K("PAT", 5)),
+          .unvalidated_epochs = 20,
+          .encoder_layers = 2,
+          .candidates = facts.items <= kLargestFullSoftmax
+                            ? round_up(std::max<int64_t>(facts.items, 1), 32)
+                            : 1024,
+          .temperature = 0.07};
+}
+
 }  // namespace hotrow

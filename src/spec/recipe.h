@@ -10,13 +10,15 @@ namespace hotrow {
 
 /// What defaults depend on.
 struct DataFacts {
-  bool is_table = false;      ///< The user's own columns, and not Criteo's.
-  int64_t training_rows = 0;  ///< 0 until the data is open.
+  std::optional<Columns> columns;  ///< The user's own. Empty for Criteo's.
+  int64_t training_rows = 0;       ///< 0 until the data is open.
   int64_t resumed_batch = 0;  ///< The global batch of the checkpoint that the run goes on from.
   std::optional<bool> resumed_averages;  ///< As TrainingState::has_averages() of that checkpoint.
-  std::vector<bool> lists;               ///< Which sparse features are lists, in a table.
   bool has_expanded_bags = false;        ///< Known only if an option about bags was given.
-  std::optional<Labels> labels;          ///< Of a table.
+  /// Of a next-item model: the events that it learns to predict, and their distinct items.
+  int64_t training_steps = 0, items = 0;
+
+  bool is_table() const { return columns.has_value(); }
 };
 
 struct Recipe {
@@ -37,7 +39,14 @@ struct Recipe {
   int64_t patience;            ///< Epochs without a better validation that end the run.
   int64_t plateau_patience;    ///< The same while they are no worse either.
   int64_t unvalidated_epochs;  ///< Where there is nothing to choose by.
+  // Only for a next-item model.
+  int64_t encoder_layers = 1;
+  int64_t candidates = 1;
+  double temperature = 1;
 };
+
+/// A next-item model's history is as long as most users' events, up to this.
+constexpr int64_t kLongestDefaultHistory = 200;
 
 /// Whether --interaction_type names a network that TorchRec has defaults for.
 bool names_reference_model(const ModelOptions& options);
@@ -52,5 +61,6 @@ std::optional<std::string> note_on_recipe(const TrainOptions& options, const Man
 
 /// A `global_batch` above 0 is the user's.
 Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_batch);
+Recipe next_item_recipe(const DataFacts& facts, int64_t global_batch);
 
 }  // namespace hotrow

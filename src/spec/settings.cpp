@@ -68,6 +68,10 @@ ModelConfig recipe_model(const ModelOptions& options, const Schema& schema, cons
   model.normalization = recipe.normalization;
   if (labels.size() > 1) model.multi_task = MultiTask::kTowers;
   model.starts_at_rates = true;
+  model.encoder_layers = recipe.encoder_layers;
+  model.attention_heads = model.embedding.dim % 64 == 0 ? model.embedding.dim / 64 : 1;
+  model.candidates = recipe.candidates;
+  model.temperature = recipe.temperature;
   for (FeatureConfig& table : model.embedding.features) table.initial_bound = recipe.initial_bound;
   return model;
 }
@@ -130,6 +134,7 @@ void apply_model_options(const ModelOptions& given, ModelConfig& model, bool is_
               embedding.multi_hot_distribution);
   overlay.set("exact_multi_hot", given.exact_multi_hot, embedding.exact_multi_hot);
   for (const NetworkSetting& setting : network_settings()) {
+    if (!setting.suits_task(model)) continue;
     std::visit([&](auto field) { overlay.set(setting.name, given.network[field], model.*field); },
                setting.field);
   }
@@ -153,13 +158,16 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
         "The saved model gives ids their rows by vocabularies, which fix its table sizes. "
         "Leave out --num_embeddings and --num_embeddings_per_feature.");
   }
-  const Labels labels = facts.labels.value_or(Labels(schema.labels));
+  const Labels labels = facts.columns ? facts.columns->labels() : Labels(schema.labels);
   settings.model = saved != nullptr ? saved->model : default_model(options.model, schema, labels);
   settings.model.labels = labels;
   if (saved == nullptr && recipe != nullptr)
     settings.model = recipe_model(options.model, schema, labels, *recipe);
-  for (size_t table = 0; saved == nullptr && table < facts.lists.size(); ++table) {
-    if (facts.lists[table]) settings.model.embedding.features[table].pooling = Pooling::kMean;
+  if (facts.columns) settings.model.take_roles(*facts.columns);
+  for (size_t slot = 0; facts.columns && saved == nullptr && slot < schema.sparse.size(); ++slot) {
+    const Column& column = facts.columns->used[slot];
+    if (column.role == Role::kList && column.history_of.empty())
+      settings.model.embedding.features[slot].pooling = Pooling::kMean;
   }
   if (facts.has_expanded_bags) given.multi_hot_sizes.reset();
   apply_model_options(given, settings.model, saved != nullptr);
@@ -176,7 +184,8 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
     }
   }
   settings.may_choose_statistics = recipe != nullptr && settings.fits_vocabularies &&
-                                   !options.init_from && options.data.id_statistics != false;
+                                   !options.init_from && options.data.id_statistics != false &&
+                                   labels.size() > 0;
   check_model_config(settings.model);
 }
 
@@ -224,9 +233,10 @@ void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Rec
   const DataOptions& data = options.data;
   const bool chooses_epochs = recipe != nullptr && !options.given.contains("epochs") &&
                               loop.epochs == LoopOptions().epochs && !loop.limit_train_batches;
-  settings.holds_out = !data.train.empty() && data.val.empty() &&
-                       (data.val_fraction ? *data.val_fraction > 0
-                                          : (facts.is_table && loop.epochs > 0) || chooses_epochs);
+  settings.holds_out =
+      !data.train.empty() && data.val.empty() &&
+      (data.val_fraction ? *data.val_fraction > 0
+                         : (facts.is_table() && loop.epochs > 0) || chooses_epochs);
   settings.has_validation = !data.is_text() || !data.val.empty() || settings.holds_out;
   settings.epochs = loop.epochs;
   if (chooses_epochs) {
@@ -243,6 +253,26 @@ void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Rec
   settings.min_count_with_statistics = data.min_count.value_or(
       recipe != nullptr ? recipe->min_count_with_statistics : settings.min_count);
   if (loop.validation_auroc) settings.target = {"auroc", *loop.validation_auroc};
+}
+
+void settle_events(const TrainOptions& options, const Manifest* saved, Settings& settings) {
+  const auto refuse = [](bool is_given, const char* option, const char* with) {
+    if (is_given) throw OptionError("{} cannot go with {}. Leave it out.", option, with);
+  };
+  refuse(options.output.collect_multi_hot_stats && !settings.model.embedding.histories().empty(),
+         "--collect_multi_hot_freqs_stats", "histories");
+  if (!settings.model.predicts_next_item()) return;
+  constexpr const char* kWhy = "--task next_item, which needs a row for every item";
+  refuse(settings.has_table_sizes, "--num_embeddings", kWhy);
+  refuse(options.ranks.fit == Fit::kShrink, "--fit shrink", kWhy);
+  refuse(options.data.min_count > 1, "--min_count", kWhy);
+  refuse(options.loop.time_budget.has_value(), "--time_budget", "--task next_item");
+  refuse(options.data.undersampling_rate < 1, "--undersampling_rate", "--task next_item");
+  refuse(options.preset.has_value(), "--preset", "--task next_item");
+  settings.min_count = 1;
+  settings.checks_health = false;
+  settings.excludes_seen =
+      options.data.exclude_seen.value_or(saved == nullptr || saved->excludes_seen());
 }
 
 void check_sources(const TrainOptions& options, const Settings& settings) {
@@ -315,12 +345,16 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
                           int ranks, const DataFacts& facts) {
   const bool has_batch_size =
       options.given.contains("batch_size") || options.loop.batch_size != LoopOptions().batch_size;
-  Recipe suited =
-      recipe_for(schema, facts.training_rows, has_batch_size ? options.loop.batch_size * ranks : 0);
+  const bool is_next_item = schema.labels.empty();
+  const auto recipe_at = [&](int64_t batch) {
+    return is_next_item ? next_item_recipe(facts, batch)
+                        : recipe_for(schema, facts.training_rows, batch);
+  };
+  Recipe suited = recipe_at(has_batch_size ? options.loop.batch_size * ranks : 0);
   if (facts.resumed_batch > 0) {
     // The rest suits the batch that will stay. keep_resumed_settings() says that it does.
     const int64_t wanted = suited.global_batch;
-    suited = recipe_for(schema, facts.training_rows, facts.resumed_batch);
+    suited = recipe_at(facts.resumed_batch);
     suited.global_batch = wanted;
     if (!facts.resumed_averages.has_value()) {
       // The checkpoint's release had these defaults for data of every size.
@@ -329,9 +363,11 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
       suited.plateau_patience = 0;
     }
   }
-  const Recipe* recipe = follows_recipe(options, saved, facts.is_table) ? &suited : nullptr;
+  const Recipe* recipe =
+      is_next_item || follows_recipe(options, saved, facts.is_table()) ? &suited : nullptr;
   // With one of TorchRec's networks, the model and its optimiser are the reference's.
-  const Recipe* model_recipe = names_reference_model(options.model) ? nullptr : recipe;
+  const Recipe* model_recipe =
+      names_reference_model(options.model) && !is_next_item ? nullptr : recipe;
   const ModelOptions& model = options.model;
   Settings settings{.data = options.data,
                     .loop = options.loop,
@@ -352,10 +388,11 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
   // Expanded bags depend on the tables' sizes.
   settings.extends_vocabularies = saved != nullptr && !saved->vocabulary_file.empty() &&
                                   settings.epochs > 0 && !settings.model.embedding.expands_ids();
+  settle_events(options, saved, settings);
   check_sources(options, settings);
   settings.shuffle = options.data.shuffle.value_or(options.data.is_text());
   settings.notes = options_without_effect(options, settings, facts, ranks);
-  if (auto note = note_on_recipe(options, saved, facts.is_table))
+  if (auto note = note_on_recipe(options, saved, facts.is_table()); note && !is_next_item)
     settings.notes.push_back(std::move(*note));
   return settings;
 }

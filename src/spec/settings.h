@@ -39,6 +39,7 @@ struct Settings {
   bool averages_weights = false;
   bool may_choose_statistics = false;  ///< For a new model. A saved one keeps its own.
   bool checks_health = true;
+  bool excludes_seen = true;  ///< For a next-item model.
   double clip_grad_norm = 0;
   std::optional<double> rate_change_point;  ///< The share of the first epoch before the change.
   /// A validation with this much of the named figure ends the run.

@@ -3,6 +3,7 @@
 #include "base/onnx_graph.h"
 #include "data/batch.h"
 #include "dist/job.h"
+#include "task/next_item.h"
 #include "task/ranking.h"
 
 namespace hotrow {
@@ -54,6 +55,7 @@ void Labels::add_onnx_outputs(OnnxGraph& graph, const std::string& outputs) cons
 }
 
 Labels::Standing Labels::standing(const Metrics& val) const {
+  if (tasks_.empty()) return next_item_standing(val);
   Standing sum;
   double weights = 0;
   for (int64_t i = 0; i < size(); ++i) {
@@ -77,6 +79,7 @@ bool Labels::is_better(const Standing& epoch, const Standing& best) {
 }
 
 std::string Labels::score_name() const {
+  if (tasks_.empty()) return "NDCG";
   const std::string first = tasks_.front()->score_name();
   const auto has_it = [&](const auto& task) { return task->score_name() == first; };
   return std::ranges::all_of(tasks_, has_it) ? first : "mean score";
@@ -146,6 +149,7 @@ void LabelTallies::add(std::span<const float> outputs, const Batch& batch) {
 }
 
 Metrics LabelTallies::metrics(Job& job) {
+  if (labels_.size() == 0) return NextItemTally(cutoff_, 0).metrics(job);
   std::vector<Metrics> each(labels_.size());
   double loss = 0;
   for (int64_t i = 0; i < labels_.size(); ++i) {

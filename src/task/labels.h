@@ -17,7 +17,7 @@ inline auto first_not_finite(const std::vector<float>& outputs) {
 }
 
 /// All labels of a model, each with its task. A network's outputs are theirs, side by side. In a
-/// batch, a label that a row lacks is NaN.
+/// batch, a label that a row lacks is NaN. A next-item model has none.
 class Labels {
  public:
   using Standing = Task::Standing;

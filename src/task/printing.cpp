@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "task/binary/auc.h"
 #include "task/labels.h"
+#include "task/next_item.h"
 #include "task/ranking.h"
 
 namespace hotrow {
@@ -45,6 +46,7 @@ void print_binary_means(const Metrics& metrics, const std::string& split, Consol
 }  // namespace
 
 void Labels::print(const Metrics& metrics, const std::string& split, Console& console) const {
+  if (tasks_.empty()) return print_next_item(metrics, split, console);
   if (are_all_binary()) {
     print_binary_means(metrics, split, console);
   } else {

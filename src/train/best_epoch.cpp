@@ -76,7 +76,7 @@ void BestEpoch::offer(int64_t epochs, const TrainSummary& summary) {
                             {"best_score", fmt::to_string(standing.score)},
                             {"best_loss", fmt::to_string(standing.loss)},
                             {"val_samples", fmt::to_string(val.samples)}});
-  save_weights(run_, directory_, std::move(manifest));
+  save_weights(run_, directory_, std::move(manifest), false);
   run_.job.barrier("the best epoch's weights");
 }
 

@@ -22,6 +22,7 @@ std::map<std::string, std::string> options_that_matter(const GivenOptions& given
       // The data is compared by its contents.
       "train_data", "val_data", "test_data", "in_memory_binary_criteo_path",
       "synthetic_multi_hot_criteo_path", "binary_path", "dataset_name", "skip_bad_rows",
+      "user_data", "item_data",
       // These are compared by the values in effect.
       "batch_size", "seed", "shuffle_training_set", "optimizer", "adagrad", "learning_rate", "eps",
       "clip_grad_norm", "dropout", "embedding_regularizer", "lr_warmup_steps", "lr_decay_start",

@@ -9,12 +9,36 @@
 namespace hotrow {
 namespace {
 
-/// Those after each feature's first.
-std::string further_tables(const Run& run) {
-  std::string text;
-  for (const TableGroup& group : std::span(run.work.model.graph().groups()).subspan(1))
-    text += fmt::format(", and {} more of width {}", group.tables.size(), group.dim);
+/// Such as "3 tables with 120 rows of width 16, and 3 more of width 1".
+std::string describe_tables(const Run& run) {
+  const int64_t dim = run.settings.model.embedding.dim;
+  std::map<int64_t, int64_t> counts;
+  int64_t rows = 0;
+  for (const TableGroup& group : run.work.model.graph().groups()) {
+    counts[group.dim] += std::ssize(group.tables);
+    if (group.dim == dim) rows += group.total_rows();
+  }
+  std::string text =
+      fmt::format("{} tables with {} rows of width {}", counts[dim], format_count(rows), dim);
+  for (const auto& [width, count] : counts) {
+    if (width != dim) text += fmt::format(", and {} more of width {}", count, width);
+  }
   return text;
+}
+
+std::string describe_design(const ModelConfig& model) {
+  if (model.predicts_next_item()) return fmt::format("{} encoder", name_of(model.encoder));
+  return fmt::format("{}{} interaction", model.is_parallel() ? "parallel " : "",
+                     name_of(model.interaction));
+}
+
+void announce_softmax(const Run& run) {
+  const Catalogue& catalogue = *run.inputs.catalogue;
+  const int64_t trained = std::ssize(catalogue.by_popularity()),
+                count = run.settings.model.candidates;
+  run.console.say("Catalogue: {} items, of which {} have training events. The softmax has {}.",
+                  format_count(catalogue.end_item() - Catalogue::kFirstItem), format_count(trained),
+                  trained <= count ? "all of those" : format_count(count) + " samples of those");
 }
 
 void announce_model(const Run& run) {
@@ -24,11 +48,9 @@ void announce_model(const Run& run) {
   for (const Parameter& tensor : run.work.model.dense().tensors()) {
     if (tensor.role != Parameter::kStatistic) dense += tensor.master.rows * tensor.master.cols;
   }
-  run.console.say("Model: {}{} interaction, {} dense weights, {} tables with {} rows of width {}{}",
-                  model.is_parallel() ? "parallel " : "", name_of(model.interaction),
-                  format_count(dense), model.embedding.features.size(),
-                  format_count(model.embedding.total_rows()), model.embedding.dim,
-                  further_tables(run));
+  run.console.say("Model: {}, {} dense weights, {}", describe_design(model), format_count(dense),
+                  describe_tables(run));
+  if (model.predicts_next_item()) announce_softmax(run);
   if (model.has_towers())
     run.console.say("Each label has a tower of its own (--multi_task {}).",
                     name_of(model.multi_task));
@@ -106,27 +128,31 @@ Manifest describe_training(const Run& run, const TrainSummary& summary) {
             .usual_values = run.saved->usual_values};
   }
   const CriteoForm form = form_of(run);
-  return {.schema = run.inputs.columns ? run.inputs.columns->schema() : criteo_schema(),
-          .dense_transform = form.dense_transform,
-          .id_form = form.id_form,
-          .training = {{"optimizer", name_of(run.settings.optimizer.kind)},
-                       {"learning_rate", fmt::to_string(run.settings.schedule.rate)},
-                       {"batch_size", fmt::to_string(run.settings.global_batch)},
-                       {"steps", fmt::to_string(summary.steps)},
-                       {"seed", fmt::to_string(run.settings.loop.seed)},
-                       {"precision", summary.precision}},
-          .columns = run.inputs.columns,
-          .id_numbering = form.id_numbering,
-          .bag_sizes = form.bag_sizes,
-          .usual_values = run.usual_values};
+  Manifest manifest{.schema = run.inputs.columns ? run.inputs.columns->schema() : criteo_schema(),
+                    .dense_transform = form.dense_transform,
+                    .id_form = form.id_form,
+                    .training = {{"optimizer", name_of(run.settings.optimizer.kind)},
+                                 {"learning_rate", fmt::to_string(run.settings.schedule.rate)},
+                                 {"batch_size", fmt::to_string(run.settings.global_batch)},
+                                 {"steps", fmt::to_string(summary.steps)},
+                                 {"seed", fmt::to_string(run.settings.loop.seed)},
+                                 {"precision", summary.precision}},
+                    .columns = run.inputs.columns,
+                    .id_numbering = form.id_numbering,
+                    .bag_sizes = form.bag_sizes,
+                    .usual_values = run.usual_values};
+  if (!run.settings.excludes_seen) manifest.training[Manifest::kKeepsSeen] = "true";
+  return manifest;
 }
 
-void save_weights(const Run& run, const Path& directory, Manifest manifest) {
-  std::optional<HeldFile> id_values = run.inputs.id_values;
+void save_weights(const Run& run, const Path& directory, Manifest manifest, bool with_events) {
+  SavedExtras extras = extras_of(run);
+  if (!with_events) extras.events = nullptr;
   // A model that took no step keeps the numbering that it was trained on.
-  if (manifest.id_numbering != run.inputs.splits.first().id_numbering()) id_values.reset();
+  if (manifest.id_numbering == run.inputs.splits.first().id_numbering())
+    extras.id_values = run.inputs.id_values;
   save_model(directory, run.work.model, *run.work.stream, run.ids, std::move(manifest), run.job,
-             {.id_values = std::move(id_values), .statistics = run.inputs.statistics.get()});
+             extras);
 }
 
 void announce(const Run& run) {

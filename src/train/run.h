@@ -39,8 +39,15 @@ Loader evaluation_loader(const Run& run, Pass pass);
 /// What a manifest says of the data and the training.
 Manifest describe_training(const Run& run, const TrainSummary& summary);
 
-/// Saves the model as it is now. All ranks call it.
-void save_weights(const Run& run, const Path& directory, Manifest manifest);
+/// What the run's model and its checkpoints are saved with.
+inline SavedExtras extras_of(const Run& run) {
+  return {.statistics = run.inputs.statistics.get(), .events = &run.inputs.events};
+}
+
+/// Saves the model as it is now. All ranks call it. Weights that only this run will read again can
+/// do without the events.
+void save_weights(const Run& run, const Path& directory, Manifest manifest,
+                  bool with_events = true);
 
 /// Says what will run, and what in the options or the saved model does not fit the data.
 void announce(const Run& run);

@@ -13,7 +13,7 @@ constexpr double kSecondsBetweenDetails = 5;
 
 nlohmann::json bands_of(const std::optional<Metrics>& metrics, const Labels& tasks) {
   nlohmann::json labels = nlohmann::json::array();
-  if (!metrics) return labels;
+  if (!metrics || tasks.size() == 0) return labels;
   for (const Metrics& one : metrics->each_label()) {
     nlohmann::json bands = nlohmann::json::array();
     for (const ScoreBand& band : one.bands)

@@ -70,7 +70,7 @@ bool Search::keep(const Run& run, const TrainSummary& summary, double seconds) {
   std::optional<ScoredRows> rows = score_rows(run, pass, signal);
   // The first model is kept whatever happens.
   if (!rows && !tried_.empty()) return signal == 0;
-  save_weights(run, directory_of(tried_.size()), describe_training(run, summary));
+  save_weights(run, directory_of(tried_.size()), describe_training(run, summary), false);
   const double epochs = summary.best_epoch ? *summary.best_epoch + 1
                                            : 1.0 * summary.steps / run.inputs.train.batches();
   const double score = rows ? run.labels().score(*rows).value_or(0) : 0;

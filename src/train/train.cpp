@@ -237,13 +237,14 @@ TableRoom room_of(const Settings& settings, const Inputs& inputs, const Device& 
 std::unique_ptr<Collectives> connect_ranks(const RunSetup& setup, const Device& device, Job& job) {
   if (job.is_alone()) return nullptr;
   WorkspaceShape sized = shape_of(setup.settings, device.precision);
-  sized.capacity.samples = setup.inputs->capacity(job.ranks()).samples;
+  sized.capacity = setup.inputs->capacity(job.ranks());
   return job.open_collectives(*device.backend,
                               Workspace::largest_collective(*device.backend, sized));
 }
 
 /// On rank 0, which also says where they depart from those of the saved model.
 UsualColumns usual_values_of(const RunSetup& setup, const IdMap& ids, Console& console) {
+  if (setup.settings.model.predicts_next_item()) return {};
   const TableInputs* table = setup.table ? &*setup.table : nullptr;
   if (setup.start.manifest() != nullptr && !setup.start.state)
     compare_with_saved(*setup.start.manifest(), setup.inputs->splits, table, ids, console);

@@ -118,6 +118,7 @@ class TrainingLoop : private Run {
   void run_epoch() {
     const bool goes_on = resumed != nullptr && resumed->epoch == epoch_;
     Pass pass = inputs.train;
+    pass.steps_before = epoch_ * batches_;
     pass.first_batch = done_ = goes_on ? resumed->steps_in_epoch : 0;
     epoch_start_ =
         goes_on ? Reading{0, resumed->samples_before_epoch, resumed->loss_before_epoch} : latest_;
@@ -175,7 +176,7 @@ class TrainingLoop : private Run {
     state.metrics_bytes = summary_.val ? metrics_before_validation_ : output.settle_metrics();
     summary_.steps = step_;
     return taken + pause([&] {
-             const Path path = checkpoints_->save(work.model, stream_, ids, inputs.statistics.get(),
+             const Path path = checkpoints_->save(work.model, stream_, ids, extras_of(*this),
                                                   describe_training(*this, summary_), state,
                                                   best_ != nullptr ? best_->directory() : Path());
              console.say("Saved a checkpoint to {}", path.native());

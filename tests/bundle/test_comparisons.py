@@ -64,7 +64,7 @@ def test_spilling_names_the_store_that_the_run_named():
     ("most_rows", "largest"), [(None, [10**7, 10**7, 4 * 10**7]), (1000, [1000] * 3)]
 )
 def test_only_bf16_rows_are_uncut_unless_the_card_is_small(most_rows, largest):
-    variants = GpuPlan("mlperf", [8192], most_rows, 10**6, ["eager"]).variants(8192)
+    variants = GpuPlan("mlperf", [8192], most_rows, 10**6, ["eager"], []).variants(8192)
     assert [max(variant.workload.table_rows) for variant in variants] == largest
     narrow = {"--optimizer=rowwise_adagrad", "--embedding_dtype=bf16"}
     assert [narrow < set(model_flags(each.workload)) for each in variants] == [False, False, True]

@@ -79,13 +79,6 @@ inline const std::map<std::string, Describe> kOddNetworks = {
                         net.pooled(2, shared, Pooling::kMean), net.pooled(0, narrow),
                         net.pooled(1, narrow)});
      }},
-    {"a sequence with weights",
-     [](TwinNetwork& net) {
-       const auto items = net.table("items", 3);
-       const Value candidate = net.pooled(0, items), history = net.sequence(1, items, 3);
-       return net.join({net.multiply(net.id_weights(1, 3), history, 3),
-                        net.multiply(history, candidate, 3), history});
-     }},
 };
 
 inline TwinNetwork odd_network(Describe describe) {
@@ -109,7 +102,6 @@ inline Batch odd_samples(const Slice& slice = {0, kOddSamples}) {
       }
       for (int64_t ids = (part + sample) % 5; ids > 0; --ids) {
         batch.ids.push_back(engine() % TwinNetwork::kTableRows);
-        batch.id_weights.push_back(engine() * 0x1p-31F);
       }
       batch.offsets.push_back(batch.ids.size());
     }

@@ -55,6 +55,18 @@ inline Tensors with_held_rows(Stream& stream, Weights& model, const std::string&
   return tensors;
 }
 
+inline void write_fixture_weights(const SafetensorsReader& file, Stream& stream, Weights& model) {
+  for (const Parameter& tensor : model.dense().tensors())
+    model.dense().write(stream, tensor, file.floats("initial/" + tensor.name));
+  for (GroupTables& group : model.groups()) {
+    for (int64_t number = 0; const Table& table : group.group().tables) {
+      group.holder_of(number).write_rows(stream, number, all_rows(table),
+                                         file.floats("initial/" + table.tensor_name));
+      ++number;
+    }
+  }
+}
+
 inline Path parity_directory() {
   return fixtures_directory() / "parity";
 }
@@ -170,15 +182,7 @@ struct ParityCase {
   }
 
   void write_initial_weights(Stream& stream, Weights& model) const {
-    for (const Parameter& tensor : model.dense().tensors())
-      model.dense().write(stream, tensor, file.floats("initial/" + tensor.name));
-    for (GroupTables& group : model.groups()) {
-      for (int64_t number = 0; const Table& table : group.group().tables) {
-        group.holder_of(number).write_rows(stream, number, all_rows(table),
-                                           file.floats("initial/" + table.tensor_name));
-        ++number;
-      }
-    }
+    write_fixture_weights(file, stream, model);
   }
 
   bool has_trained_logits() const { return file.tensors().contains(kTrainedLogits); }

@@ -48,31 +48,6 @@ class TwinNetwork {
     });
   }
 
-  Value sequence(int64_t feature, Graph::TableId id, int64_t length) {
-    const Value out = graph.look_up_sequence(feature, id, length);
-    return by_sample(
-        out, [=, name = name_of(id), dim = out.width / length](const Run& run, int64_t sample) {
-          const auto [first, end] = run.bag(feature, sample);
-          Row rows;
-          for (int64_t at = std::max(first, end - length); at < end; ++at) {
-            const auto row = run.tensors.at(name).begin() + run.batch.ids[at] * dim;
-            rows.insert(rows.end(), row, row + dim);
-          }
-          rows.resize(out.width);
-          return rows;
-        });
-  }
-
-  Value id_weights(int64_t feature, int64_t length) {
-    return by_sample(graph.id_weights(feature, length), [=](const Run& run, int64_t sample) {
-      const auto [first, end] = run.bag(feature, sample);
-      Row weights(run.batch.id_weights.begin() + std::max(first, end - length),
-                  run.batch.id_weights.begin() + end);
-      weights.resize(length);
-      return weights;
-    });
-  }
-
   Affine affine(int64_t inputs, int64_t outputs, bool has_bias = true) {
     return Affine::declare(graph, next_name(), inputs, outputs, has_bias);
   }

@@ -50,6 +50,41 @@ void for_each_place(const Grid& grid, const Grid::Tile& tile, uint32_t first, ui
   });
 }
 
+/// Takes each lane through one call before the next call begins, and joins them as shuffles do.
+struct SimulatedTeam {
+  template <class Body>
+  static void each(int64_t count, const Body& body) {
+    in_either_order(count, [&](uint32_t i) { body(static_cast<int32_t>(i)); });
+  }
+  static float sum(int64_t count, const auto& term) { return reduce(count, 0, term, std::plus()); }
+  static float most(int64_t count, const auto& term) {
+    return reduce(count, -INFINITY, term, fmaxf);
+  }
+  static void once(const auto& body) { body(); }
+
+  static float reduce(int64_t count, float start, const auto& term, const auto& join) {
+    std::array<float, kWarpThreads> lanes{};
+    in_either_order(kWarpThreads, [&](uint32_t lane) {
+      lanes[lane] = start;
+      for (int64_t i = lane; i < count; i += kWarpThreads)
+        lanes[lane] = join(lanes[lane], term(static_cast<int32_t>(i)));
+    });
+    for (uint32_t half = kWarpThreads / 2; half > 0; half /= 2) {
+      for (uint32_t lane = 0; lane < half; ++lane)
+        lanes[lane] = join(lanes[lane], lanes[lane + half]);
+    }
+    return lanes[0];
+  }
+};
+
+/// Takes all threads to a barrier before any goes on.
+struct SimulatedBlock {
+  template <class T>
+  using Own = std::array<T, kBlockThreads>;
+
+  static void each(const auto& body) { in_either_order(kBlockThreads, body); }
+};
+
 }  // namespace
 
 template <class Body>
@@ -95,6 +130,28 @@ void launch_with_item_sum(cudaStream_t stream, const Grid& grid, const Body& bod
     for_each_place(grid, tile, 0, kBlockThreads, [&](uint32_t thread, const Grid::Place& at) {
       if (at.item == 0) body.finish(at.lane, sums[thread]);
     });
+  });
+}
+
+template <class Body>
+void launch_teams(cudaStream_t stream, int64_t items, const Body& body) {
+  const Grid grid(items, kWarpThreads);
+  launch_tiles<Body>(stream, grid, [=](const Grid::Tile& tile) {
+    for_each_place(grid, tile, 0, kBlockThreads, [&](uint32_t, const Grid::Place& at) {
+      if (at.lane == 0) body(at.item, SimulatedTeam());
+    });
+  });
+}
+
+template <class Body>
+void launch_blocks(cudaStream_t stream, int64_t items, const Body& body) {
+  using Shared = typename Body::Shared;
+  static_assert(sizeof(Shared) <= 48 << 10, "Every card gives a block this much shared memory.");
+  const Grid grid = Grid::of_whole_lanes(1, items * kBlockThreads);
+  launch_tiles<Body>(stream, grid, [=](const Grid::Tile& tile) {
+    Shared shared;
+    std::memset(&shared, 0xFF, sizeof shared);
+    body(tile.first_lane / kBlockThreads, SimulatedBlock(), shared);
   });
 }
 

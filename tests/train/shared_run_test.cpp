@@ -2,9 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include <fstream>
+#include <random>
 #include <sstream>
 
 #include "support/backends.h"
+#include "support/scratch.h"
 #include "support/thread_ranks.h"
 #include "train/train.h"
 
@@ -57,8 +60,11 @@ void expect_one_ranks_losses(const BackendSetup& setup, const TrainOptions& opti
     if (!got) continue;
     // The parity tests' bound.
     EXPECT_NEAR(*got->summary.train_loss, *want.train_loss, 1e-5) << ranks;
-    EXPECT_NEAR(got->summary.val.value()["logloss"].value(), want.val.value()["logloss"].value(),
-                1e-5)
+    // One user's two closest items may change places.
+    const auto [figure, bound] = options.data.columns.predicts_next_item
+                                     ? std::pair{"mrr", 1e-3}
+                                     : std::pair{"logloss", 1e-5};
+    EXPECT_NEAR(got->summary.val.value()[figure].value(), want.val.value()[figure].value(), bound)
         << ranks;
     check(*got);
   }
@@ -93,6 +99,59 @@ TEST_P(EveryBackend, RanksThatSpillAgreeWithOneRank) {
   expect_one_ranks_losses(GetParam(), options, [](const SharedRun& run) {
     EXPECT_GT(run.summary.spill.value().used_rows, 1000);
   });
+}
+
+/// 49 users, so that the last batch leaves some ranks without a sample.
+TrainOptions options_for_a_log(const Path& directory) {
+  std::ofstream log(directory / "log.csv"), items(directory / "items.csv"),
+      users(directory / "users.csv");
+  log << "user,item,at,label\n";
+  items << "item,kind,price\n";
+  users << "user,age\n";
+  std::mt19937 engine(1);
+  for (int user = 0; user < 49; ++user) {
+    users << user << ',' << engine() % 60 << '\n';
+    for (int at = 0; at < 3 + user % 9; ++at)
+      log << user << ',' << engine() % 900 << ',' << at << ',' << engine() % 2 << '\n';
+  }
+  for (int item = 0; item < 900; ++item)
+    items << item << ",k" << item % 5 << ',' << engine() % 20 << '\n';
+  TrainOptions options{
+      .data = {.train = {directory / "log.csv"},
+               .min_count = 1,
+               .columns = {.time = "at", .user = "user", .item = "item", .history = 10},
+               .id_statistics = false,
+               .users = {directory / "users.csv"},
+               .items = {directory / "items.csv"}},
+      .model = {.embedding_dim = 8},
+      .optimizer = {.kind = OptimizerKind::kSgd, .learning_rate = 0.001}};
+  options.loop.batch_size = 24;
+  options.loop.epochs = 2;
+  options.output.feature_worth = false;
+  return options;
+}
+
+TEST_P(EveryBackend, RanksAttendToHistoriesAsOneRankDoes) {
+  const ScratchDir scratch;
+  TrainOptions options = options_for_a_log(scratch.path());
+  options.ranks.sharding = Sharding::kRow;
+  expect_one_ranks_losses(GetParam(), options, [](const SharedRun& run) {
+    EXPECT_THAT(run.log, testing::HasSubstr("item_history"));
+  });
+}
+
+TEST_P(EveryBackend, RanksLearnTheNextItemAsOneRankDoes) {
+  const ScratchDir scratch;
+  TrainOptions options = options_for_a_log(scratch.path());
+  options.data.columns.predicts_next_item = true;
+  options.model.network.set_default(&ModelConfig::candidates, 50);
+  for (const Sharding sharding : {Sharding::kRow, Sharding::kReplicate}) {
+    options.ranks.sharding = sharding;
+    options.ranks.fsdp = sharding == Sharding::kRow;
+    expect_one_ranks_losses(GetParam(), options, [](const SharedRun& run) {
+      EXPECT_THAT(run.log, testing::HasSubstr("50 samples"));
+    });
+  }
 }
 
 }  // namespace

@@ -18,7 +18,9 @@ from runner.session import Session
 from runner.stages import GROUPS, PART_SECONDS, STAGES, Stage, chosen_parts, run_part, run_stage
 from runner.survey import survey
 
-REHEARSAL_FLAGS = "--workload small --batch_sizes 128 384 --most_rows 100000 --samples 7680"
+REHEARSAL_FLAGS = (
+    "--workload small --batch_sizes 128 384 --most_rows 100000 --samples 7680 --hstu_shapes tiny"
+)
 VARIABLES = f"""variables:
   CRITEO_DIR       has train.tsv and val.tsv; without it that stage is skipped
   RESULTS_DIR      gets table.txt and a log for each check [./gpu-results]

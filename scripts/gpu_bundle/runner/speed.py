@@ -17,7 +17,7 @@ def measure(session: Session, name: str) -> None:
     finished = session.processes.run(Command(name, [*script, *session.bench_flags]))
     session.report(finished)
     # Also after a failure, for the figures that came before it.
-    for line in re.findall(r"(?m)^(?:batch \d+, |best bf16 product).*", finished.output):
+    for line in re.findall(r"(?m)^(?:batch \d+, |HSTU |best bf16 product).*", finished.output):
         session.table.note(line[:120])
 
 
@@ -31,3 +31,7 @@ def peer(session: Session) -> None:
 
 def spill(session: Session) -> None:
     measure(session, "spill")
+
+
+def hstu(session: Session) -> None:
+    measure(session, "hstu")

@@ -1,4 +1,4 @@
-"""The three parts, their stages, and how they share the time."""
+"""The four parts, their stages, and how they share the time."""
 
 import time
 import traceback
@@ -37,6 +37,7 @@ PARTS = {
     ],
     "benchmark": [Stage(speed.rates), Stage(profiling.profile, 200)],
     "pytorch": [Stage(wrapped_torch.torch), Stage(speed.spill, 120), Stage(speed.peer, 210)],
+    "sequences": [Stage(training.events), Stage(speed.hstu, 330)],
 }
 STAGES = [stage.name for stages in PARTS.values() for stage in stages if stage.name != "reruns"]
 GROUPS = {part: [stage.name for stage in stages] for part, stages in PARTS.items()}

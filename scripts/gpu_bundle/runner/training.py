@@ -1,5 +1,6 @@
 """Whole runs of `hotrow train`: against the CPU, on several GPUs against one, and on real data."""
 
+import json
 import math
 import os
 import re
@@ -10,6 +11,7 @@ from pathlib import Path
 from gpu_training.plan import Variant
 from harness.trainers import flags
 from harness.workloads import WARMUP_STEPS, Workload
+from recommending.shapes import SHAPES
 
 from runner.host import HOTROW, UnavailableError
 from runner.processes import Command, Finished, Outcome
@@ -23,6 +25,8 @@ ADAGRAD_EPS = 1e-4
 # by its whole size. So on a CPU, two orders of summing in fp32 already put mlperf's paths 0.007
 # apart, and bf16 puts them 0.07 apart, or 0.2 with bf16 rows. A lost update gives 1.
 LIMITS = {"fp32": (1e-4, 0.05), "tf32": (2e-3, 0.2), "bf16": (1e-2, 0.4)}
+# For a next-item run's loss and MRR. One user whose best two items swap moves the latter.
+EVENT_LIMITS = {"fp32": (1e-4, 0.02), "bf16": (1e-2, 0.3)}
 # The CPU spills beyond this, which changes no bit and leaves untouched rows out of its memory.
 REFERENCE_BUDGET = "8GiB"
 RANK_BATCH = 256
@@ -127,6 +131,37 @@ def ranks(session: Session) -> None:
         options = {"nproc_per_node": count, "sharding": sharding, "fsdp": fsdp, "batch_size": batch}
         command = trial.command(f"ranks-{count}-{sharding}", "fp32", **options)
         trial.check(replace(command, most_seconds=60), "fp32", *reference)
+
+
+def events(session: Session) -> None:
+    """Each encoder's training and search on the device, against the CPU's."""
+    shape, log = SHAPES["tiny"], session.scratch / "events.csv"
+    shape.write_log(log)
+    for encoder in ("hstu", "sasrec", "two_tower"):
+
+        def command(name: str, device: str, precision: str, encoder: str = encoder) -> Command:
+            files = flags(train_data=log, output_dir=session.scratch / name, val_fraction=1)
+            own = flags(encoder=encoder, device=device, precision=precision)
+            return Command(name, [HOTROW, "train", *shape.flags(), *files, *own], most_seconds=60)
+
+        def figures(name: str) -> list[float]:
+            summary = json.loads((session.scratch / name / "summary.json").read_text())
+            return [summary["train_loss"], summary["val_mrr"]]
+
+        reference = f"events-{encoder}-cpu"
+        session.require(command(reference, "cpu", "fp32"))
+        for precision, limits in EVENT_LIMITS.items():
+            trial = command(f"events-{encoder}-{precision}", session.platform.device, precision)
+            finished, detail = session.run_ours(trial), ""
+            if finished.outcome is Outcome.PASSED:
+                loss, mrr = (
+                    abs(got / want - 1)
+                    for got, want in zip(figures(trial.name), figures(reference), strict=True)
+                )
+                detail = f"losses differ by {loss:.1e} and MRRs by {mrr:.1e} (limits {limits})"
+                if not (loss <= limits[0] and mrr <= limits[1]):
+                    finished = replace(finished, outcome=Outcome.FAILED)
+            session.report(finished, detail)
 
 
 def criteo(session: Session) -> None:

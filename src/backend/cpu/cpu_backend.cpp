@@ -83,6 +83,7 @@ class CpuBackend final : public Backend {
   // oneDNN keeps its best kernels for matrices with no gaps between rows.
   int64_t stride_multiple() const override { return 1; }
   int64_t free_bytes() const override { return available_host_memory(); }
+  int64_t cache_bytes() const override { return options_.threads * (int64_t{512} << 10); }
 
   Buffer allocate(int64_t bytes) override {
     const bool huge = bytes >= kHugePage / 2;

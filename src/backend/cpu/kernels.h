@@ -58,8 +58,6 @@ void run(const ColumnStatistics& op, Context& context);
 void run(const RegularizeRows& op, Context& context);
 void run(const MoveRows& op, Context& context);
 void run(const MapSlots& op, Context& context);
-void run(const MapSamples& op, Context& context);
-void run(const MapSamplesBackward& op, Context& context);
 void run(const Loss& op, Context& context);
 /// Loss for some of a batch's samples. Returns their sum, and does not record it.
 double partial_loss(const Loss& op);
@@ -71,6 +69,16 @@ template <ItemOperation Op>
 void run(const Op op, Context& /*context*/) {
   for (int64_t item = 0, items = op.items(); item < items; ++item) op(item);
 }
+
+// team_kernels.cpp
+void run_in_teams(const Operation& operation, Context& context);
+void run(const TeamOperation auto& op, Context& context) {
+  run_in_teams(op, context);
+}
+
+// attention_kernels.cpp
+void run(const Attention& op, Context& context);
+void run(const AttentionBackward& op, Context& context);
 
 // index_kernel.cpp
 void run(const IndexBatch& op, Context& context);

@@ -11,7 +11,7 @@
 
 #include <cstdint>
 
-#include "base/numbers.h"
+#include "backend/teams.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace hotrow::cpu::HWY_NAMESPACE {
@@ -80,16 +80,6 @@ HWY_INLINE void for_lanes(int64_t first, int64_t size, const Body& body) {
   int64_t i = first;
   for (; i + lanes <= size; i += lanes) body(AllLanes(), i);
   for (; i < size; ++i) body(OneLane(), i);
-}
-
-/// GCC does not vectorise a loop that assigns whole structs.
-template <class T>
-HWY_INLINE void set_number(T* to, T number) {
-  if constexpr (std::is_same_v<T, float>) {
-    *to = number;
-  } else {
-    to->bits = number.bits;
-  }
 }
 
 HWY_INLINE void prefetch_row(const void* array, int64_t row, int64_t bytes) {

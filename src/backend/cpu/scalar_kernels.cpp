@@ -80,27 +80,7 @@ void run(const MapSlots& op, Context& context) {
   });
 }
 
-namespace {
-
-/// It takes a copy, which the loop's stores cannot change.
-template <SampleOperation Op>
-void run_samples(const Op op, Context& context) {
-  with_type(target(op).type, [&]<class T>(T) {
-    context.threads.split(target(op).rows, 64, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) op.template of_sample<T>(row);
-    });
-  });
-}
-
-}  // namespace
-
-void run(const MapSamples& op, Context& context) {
-  run_samples(op, context);
-}
-
-void run(const MapSamplesBackward& op, Context& context) {
-  run_samples(op, context);
-}
+namespace {}  // namespace
 
 double partial_loss(const Loss& op) {
   double sum = 0;

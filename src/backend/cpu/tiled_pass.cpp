@@ -81,10 +81,7 @@ class TiledPass::Tile {
   void operator()(CrossForward op) const { run_narrowed(op, op.x0, op.mixed, op.x, op.next); }
   void operator()(PackPairs op) const { run_narrowed(op, op.squares, op.pairs); }
   void operator()(UnpackPairs op) const { run_narrowed(op, op.squares, op.pairs); }
-  void operator()(MapSamples op) const { run_narrowed(op, op.input, op.output); }
-  void operator()(MapSamplesBackward op) const {
-    run_narrowed(op, op.map.input, op.map.output, op.output_gradient, op.input_gradient);
-  }
+  void operator()(MapRows op) const { run_narrowed(op, op.a, op.output, op.gradient); }
   void operator()(BiasGradient op) const {
     op.bias_gradient = sum.row<float>(0);
     run_narrowed(op, op.output, op.gradient);

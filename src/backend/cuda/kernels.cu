@@ -52,6 +52,70 @@ __global__ void __launch_bounds__(kBlockThreads, kLeastBlocks)
   });
 }
 
+struct WarpTeam {
+  int32_t lane;
+
+  template <class Body>
+  __device__ void each(int64_t count, const Body& body) const {
+    __syncwarp();  // Other lanes may still be reading what this is about to write.
+    HOTROW_KEEP_LOOP
+    for (int32_t i = lane; i < count; i += kWarpThreads) body(i);
+    __syncwarp();
+  }
+  template <class Term>
+  __device__ float sum(int64_t count, const Term& term) const {
+    return reduce(count, 0, term, [](float a, float b) { return a + b; });
+  }
+  template <class Term>
+  __device__ float most(int64_t count, const Term& term) const {
+    return reduce(count, -INFINITY, term, [](float a, float b) { return fmaxf(a, b); });
+  }
+  template <class Body>
+  __device__ void once(const Body& body) const {
+    each(1, [&](int32_t /*i*/) { body(); });
+  }
+
+  template <class Term, class Join>
+  __device__ float reduce(int64_t count, float result, const Term& term, const Join& join) const {
+    each(count, [&](int32_t i) { result = join(result, term(i)); });
+    for (int distance = kWarpThreads / 2; distance > 0; distance /= 2)
+      result = join(result, __shfl_xor_sync(0xFFFFFFFF, result, distance));
+    return result;
+  }
+};
+
+template <class Body>
+__global__ void __launch_bounds__(kBlockThreads, kLeastBlocks)
+    run_teams(const __grid_constant__ Grid grid, const __grid_constant__ Body body) {
+  grid.for_each_tile(blockIdx.x, [&](const Grid::Tile& tile) {
+    const Grid::Place place = grid.place(tile, threadIdx.x);
+    if (place.is_inside) body(place.item, WarpTeam{static_cast<int32_t>(place.lane)});
+  });
+}
+
+struct DeviceBlock {
+  template <class T>
+  struct Own {
+    T value;
+    __device__ T& operator[](uint32_t /*thread*/) { return value; }
+  };
+
+  template <class Body>
+  __device__ void each(const Body& body) const {
+    body(static_cast<uint32_t>(threadIdx.x));
+    __syncthreads();
+  }
+};
+
+template <class Body>
+__global__ void __launch_bounds__(kBlockThreads)
+    run_blocks(const __grid_constant__ Grid grid, const __grid_constant__ Body body) {
+  __shared__ typename Body::Shared shared;
+  grid.for_each_tile(blockIdx.x, [&](const Grid::Tile& tile) {
+    body(tile.first_lane / kBlockThreads, DeviceBlock(), shared);
+  });
+}
+
 template <class Body>
 void start(void (*kernel)(Grid, Body), cudaStream_t stream, Grid grid, Body body) {
   if (grid.blocks() == 0) return;
@@ -76,6 +140,16 @@ void launch_with_lane_sum(cudaStream_t stream, const Grid& grid, const Body& bod
 template <class Body>
 void launch_with_item_sum(cudaStream_t stream, const Grid& grid, const Body& body) {
   start(run_with_item_sum<Body>, stream, grid, body);
+}
+
+template <class Body>
+void launch_teams(cudaStream_t stream, int64_t items, const Body& body) {
+  start(run_teams<Body>, stream, {items, kWarpThreads}, body);
+}
+
+template <class Body>
+void launch_blocks(cudaStream_t stream, int64_t items, const Body& body) {
+  start(run_blocks<Body>, stream, Grid::of_whole_lanes(1, items * kBlockThreads), body);
 }
 
 }  // namespace hotrow::cuda

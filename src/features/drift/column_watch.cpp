@@ -75,7 +75,11 @@ void ColumnWatch::map_ids(Batch& batch, uint64_t place, TextOf text_of) {
     const Role role = columns_ == nullptr ? Role::kCategory : column(feature)->role;
     const uint32_t* offsets = &batch.offsets[feature * batch.rows];
     const int64_t known_rows = known_rows_[feature];
-    const bool has_ids = ids_.has_vocabularies() && role != Role::kNumber && role != Role::kTime;
+    // The others' values are not in the rows, or have their rows by another column's vocabulary.
+    const bool is_own = columns_ == nullptr || (column(feature)->source == Source::kRow &&
+                                                column(feature)->history_of.empty());
+    const bool has_ids = ids_.has_vocabularies() && is_own && role != Role::kNumber &&
+                         role != Role::kTime && role != Role::kVector;
     const std::lock_guard lock(locks_[feature]);
     ColumnTally& tally = tallies_[feature];
     int64_t missing = 0;

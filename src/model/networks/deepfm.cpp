@@ -10,7 +10,12 @@ Value deepfm(Graph& graph, const ModelConfig& config, const Bottom& bottom) {
   const int64_t outputs = config.labels.outputs();
   const Value pairs = sum_vectors(graph, pair_dots(graph, bottom.x0, config.vectors()), 1, outputs);
   const Value deep = top(graph, config, bottom.x0);
-  const Value weights = look_up_features(graph, config.embedding, outputs, "wide");
+  const auto has_ids_of_its_own = [&](int64_t feature) {
+    return !config.embedding.features[feature].history_of;
+  };
+  const Value weights =
+      look_up_features(graph, config.embedding,
+                       features_where(config.embedding, has_ids_of_its_own), outputs, "wide");
   const Value wide = sum_vectors(graph, weights, outputs);
   return add(graph, deep, add(graph, pairs, wide));
 }

@@ -1,4 +1,4 @@
-// The primitives that are a small function of each sample's values.
+// The primitives that are a small function of each row's values.
 
 #include "model/listing.h"
 #include "model/onnx_writer.h"
@@ -7,13 +7,13 @@
 namespace hotrow {
 namespace {
 
-class SampleFunction final : public Primitive {
+class RowFunction final : public Primitive {
  public:
-  SampleFunction(MapSamples::Function function, float factor) : map_{function, factor} {}
+  RowFunction(MapRows::Function function, float factor) : map_{function, factor} {}
 
   bool keep_precise(Layout& layout) const override {
     layout.keep_precise(inputs[0]);
-    return true;
+    return map_.function <= MapRows::kJointLogit;
   }
 
   void forward(Listing& list) const override { list.add(map_in(list)); }
@@ -21,20 +21,27 @@ class SampleFunction final : public Primitive {
   void backward(Listing& list) const override {
     const Value x = inputs[0];
     if (list.gradient(x).data == nullptr) return;
-    list.add(
-        MapSamplesBackward{map_in(list), list.gradient(output), list.gradient(x), list.adds_to(x)});
+    list.add(MapRows{map_.function, map_.factor, list.value(x), list.gradient(x),
+                     list.gradient(output), list.adds_to(x)});
   }
 
   std::string to_onnx(OnnxWriter& onnx) const override {
     OnnxGraph& model = onnx.model;
     const std::string& x = onnx[inputs[0]];
-    if (map_.function == MapSamples::kSoftmax) return model.op("Softmax", {x}, {{"axis", 1}});
-    if (map_.function == MapSamples::kJointLogit) return joint_logit_to_onnx(model, x);
-    return model.op("Mul", {x, model.float32(map_.factor)});
+    if (map_.function == MapRows::kSoftmax) return model.op("Softmax", {x}, {{"axis", 1}});
+    if (map_.function == MapRows::kJointLogit) return joint_logit_to_onnx(model, x);
+    if (map_.function == MapRows::kScale) return model.op("Mul", {x, model.float32(map_.factor)});
+    if (map_.function == MapRows::kSilu) return model.op("Mul", {x, model.op("Sigmoid", {x})});
+    if (map_.function == MapRows::kStandardize) {
+      return model.op("LayerNormalization", {x, model.list(std::vector(output.width, 1.0F))},
+                      {{"epsilon", MapRows::kEpsilon}});
+    }
+    const std::string length = model.op("ReduceL2", {x}, {{"axes", std::vector<int64_t>{1}}});
+    return model.op("Div", {x, model.op("Max", {length, model.float32(MapRows::kEpsilon)})});
   }
 
  private:
-  MapSamples map_in(const Listing& list) const {
+  MapRows map_in(const Listing& list) const {
     return {map_.function, map_.factor, list.value(inputs[0]), list.value(output)};
   }
 
@@ -52,25 +59,86 @@ class SampleFunction final : public Primitive {
     return model.op("Concat", parts, {{"axis", 1}});
   }
 
-  MapSamples map_;
+  MapRows map_;
 };
 
-Value apply(Graph& graph, MapSamples::Function function, Value x, float factor = 1) {
-  return graph.add(std::make_unique<SampleFunction>(function, factor), {x}, {}, x.width);
+class Multiply final : public Primitive {
+ public:
+  void forward(Listing& list) const override {
+    list.add(MultiplyRows{list.value(inputs[0]), list.value(inputs[1]), list.value(output)});
+  }
+
+  void backward(Listing& list) const override {
+    for (const int own : {0, 1}) {
+      list.add(MultiplyRows{list.gradient(output), list.value(inputs[1 - own]),
+                            list.gradient(inputs[own]), list.adds_to(inputs[own])});
+    }
+  }
+
+  std::string to_onnx(OnnxWriter& onnx) const override {
+    return onnx.model.op("Mul", {onnx[inputs[0]], onnx[inputs[1]]});
+  }
+};
+
+class DropValues final : public Primitive {
+ public:
+  explicit DropValues(int64_t layer) : layer_(layer) {}
+
+  void plan(Layout& layout) const override { layout.try_to_merge(inputs[0], output); }
+
+  void forward(Listing& list) const override {
+    if (!list.layout().is_merged(inputs[0], output))
+      list.add(CopyMatrix{list.value(inputs[0]), list.value(output)});
+    list.add_dropout(output, layer_);
+  }
+
+  void backward(Listing& list) const override {
+    list.add_gradient_dropout(output, layer_);
+    list.pass_gradient(output, inputs[0]);
+  }
+
+  std::string to_onnx(OnnxWriter& onnx) const override { return onnx[inputs[0]]; }
+
+ private:
+  int64_t layer_;
+};
+
+Value apply(Graph& graph, MapRows::Function function, Value x, float factor = 1) {
+  return graph.add(std::make_unique<RowFunction>(function, factor), {x}, {}, x.width);
 }
 
 }  // namespace
 
 Value scale(Graph& graph, Value x, float factor) {
-  return apply(graph, MapSamples::kScale, x, factor);
+  return apply(graph, MapRows::kScale, x, factor);
 }
 
 Value softmax(Graph& graph, Value x) {
-  return apply(graph, MapSamples::kSoftmax, x);
+  return apply(graph, MapRows::kSoftmax, x);
+}
+
+Value silu(Graph& graph, Value x) {
+  return apply(graph, MapRows::kSilu, x);
+}
+
+Value standardize(Graph& graph, Value x) {
+  return apply(graph, MapRows::kStandardize, x);
+}
+
+Value unit_length(Graph& graph, Value x) {
+  return apply(graph, MapRows::kUnitLength, x);
+}
+
+Value multiply(Graph& graph, Value a, Value b) {
+  return graph.add(std::make_unique<Multiply>(), {a, b}, {}, a.width);
+}
+
+Value dropout(Graph& graph, Value x, int64_t layer) {
+  return graph.add(std::make_unique<DropValues>(layer), {x}, {}, x.width);
 }
 
 Value joint_logit(Graph& graph, Value x) {
-  return apply(graph, MapSamples::kJointLogit, x);
+  return apply(graph, MapRows::kJointLogit, x);
 }
 
 }  // namespace hotrow

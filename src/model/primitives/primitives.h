@@ -47,6 +47,19 @@ Value scale(Graph& graph, Value x, float factor);
 
 Value softmax(Graph& graph, Value x);
 
+Value silu(Graph& graph, Value x);
+
+/// Layer normalisation with no weights.
+Value standardize(Graph& graph, Value x);
+
+Value unit_length(Graph& graph, Value x);
+
+/// Element by element.
+Value multiply(Graph& graph, Value a, Value b);
+
+/// --dropout, with the masks of this layer number. It works in place, so nothing else may read x.
+Value dropout(Graph& graph, Value x, int64_t layer);
+
 /// x, with its second value replaced by the logit of sigmoid(first) * sigmoid(second).
 Value joint_logit(Graph& graph, Value x);
 
@@ -58,5 +71,38 @@ Value pair_dots(Graph& graph, Value x, int64_t vectors);
 
 /// Each sample's a [rows, depth] times its b [depth, columns].
 Value multiply_samples(Graph& graph, Value a, Value b, int64_t depth);
+
+// The rest are for sequences, whose values have a row for each step.
+
+/// One part of a value that has a row for each item of a stack. Only this may read that value.
+Value part_of_stack(Graph& graph, Value stack, int part);
+
+/// Gives each of `steps` its sample's row.
+Value spread(Graph& graph, Value x, Rows steps);
+
+/// The mean of each step and those before it.
+Value running_mean(Graph& graph, Value x);
+
+/// scale * x, plus for each step the row of `positions` for its place. That is a vector of
+/// [longest, width] values.
+Value add_positions(Graph& graph, Value x, float scale, Weight positions);
+
+/// For each sample, the sum of its `values` weighted by a softmax of its `scores`, or zeros.
+Value pool_steps(Graph& graph, Value scores, Value values);
+
+/// As the operation. `bias` may be none.
+struct AttentionForm {
+  int64_t heads = 1;
+  bool is_pointwise = false;
+  float scale = 1;
+  Weight bias;
+};
+
+Value attention(Graph& graph, Value qkv, const AttentionForm& form);
+
+/// Each sample's last query. Its backward pass starts from the loss of choosing `next_items` by
+/// their products with `queries`, against the `candidates`. All have length 1.
+Value choose_next_item(Graph& graph, Value queries, Value next_items, Value candidates,
+                       double temperature);
 
 }  // namespace hotrow

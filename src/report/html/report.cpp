@@ -29,16 +29,23 @@ Html body_of(const std::vector<SavedRun>& runs) {
       if (!scores.are_probabilities()) amounts.insert(scores.label);
     }
   }
-  const bool has_auc = has_task("binary") || (amounts.empty() && !has_task("multiclass"));
+  const std::set<std::string> cutoffs = next_item_cutoffs(runs);
+  const bool has_auc =
+      has_task("binary") || (amounts.empty() && !has_task("multiclass") && cutoffs.empty());
 
   Html cards = card("Loss", "Training is solid, and validation is dashed.",
                     draw_chart(loss_chart(runs)), kNoSteps);
+  constexpr const char* kSplits = "On the validation set. A dot off the line is the test set.";
+  for (const std::string& at : cutoffs) {
+    for (const auto& [figure, title] :
+         {std::pair{"hr" + at, "HR" + at}, {"ndcg" + at, "NDCG" + at}})
+      cards += card(title, kSplits, draw_chart(figure_chart(runs, figure, title)), kNoScores);
+  }
   for (const auto& [is_shown, figure, title] : {std::tuple{has_auc, "auroc", "AUC"},
                                                 {has_task("multiclass"), "accuracy", "Accuracy"},
                                                 {!amounts.empty(), "r2", "R2"}}) {
     if (!is_shown) continue;
-    cards += card(title, "On the validation set. A dot off the line is the test set.",
-                  draw_chart(figure_chart(runs, figure, title)), kNoScores);
+    cards += card(title, kSplits, draw_chart(figure_chart(runs, figure, title)), kNoScores);
   }
   cards += card("Throughput", "Of all ranks, without evaluation.",
                 draw_chart(throughput_chart(runs)), kNoSteps);

@@ -151,4 +151,15 @@ SavedRun SavedRun::read(const Path& directory) {
   return run;
 }
 
+std::set<std::string> next_item_cutoffs(const std::vector<SavedRun>& runs) {
+  std::set<std::string> cutoffs;
+  for (const SavedRun& run : runs) {
+    for (const auto& [name, points] : run.curves) {
+      if (name.starts_with("val/hr@") || name.starts_with("test/hr@"))
+        cutoffs.insert(name.substr(name.find('@')));
+    }
+  }
+  return cutoffs;
+}
+
 }  // namespace hotrow

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -51,5 +52,8 @@ struct SavedRun {
   Figures step_seconds;
   std::vector<Scores> scores;  ///< On the validation set, or without one on the test set.
 };
+
+/// Those of the runs of --task next_item, such as "@10".
+std::set<std::string> next_item_cutoffs(const std::vector<SavedRun>& runs);
 
 }  // namespace hotrow

@@ -59,7 +59,7 @@ Html bars_of(const std::vector<SavedRun>& runs, SavedRun::Figures SavedRun::* fi
 }  // namespace
 
 Html overview_table(const std::vector<SavedRun>& runs) {
-  std::vector<std::pair<const char*, const char*>> shown = {{"val_auroc", "Val AUC"},
+  std::vector<std::pair<std::string, std::string>> shown = {{"val_auroc", "Val AUC"},
                                                             {"val_logloss", "Log loss"},
                                                             {"val_accuracy", "Accuracy"},
                                                             {"val_rmse", "Val RMSE"},
@@ -68,6 +68,14 @@ Html overview_table(const std::vector<SavedRun>& runs) {
                                                             {"test_auroc", "Test AUC"},
                                                             {"test_accuracy", "Test accuracy"},
                                                             {"test_rmse", "Test RMSE"}};
+  for (const std::string& at : next_item_cutoffs(runs)) {
+    shown.insert(shown.end(), {{"val_hr" + at, "Val HR" + at},
+                               {"val_ndcg" + at, "NDCG" + at},
+                               {"val_coverage" + at, "Coverage"},
+                               {"val_popular_hr" + at, "Most popular, HR" + at},
+                               {"test_hr" + at, "Test HR" + at},
+                               {"test_ndcg" + at, "Test NDCG" + at}});
+  }
   std::erase_if(shown, [&](const auto& figure) {
     return std::ranges::none_of(
         runs, [&](const SavedRun& run) { return run.figures.contains(figure.first); });

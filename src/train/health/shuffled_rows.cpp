@@ -9,7 +9,14 @@ namespace hotrow {
 std::vector<FeatureSet> each_feature(const Schema& schema) {
   std::vector<FeatureSet> features;
   features.reserve(schema.dense.size() + schema.sparse.size());
-  for (const std::string& name : schema.dense) features.push_back({name, {std::ssize(features)}});
+  for (int64_t place = 0; const std::string& name : schema.dense) {
+    // A vector's values are named "text[0]" and so on, and count as one feature with its bag.
+    const std::string vector = name.substr(0, name.rfind('['));
+    const bool is_part = vector != name && std::ranges::count(schema.sparse, name) == 0;
+    if (!is_part || features.empty() || features.back().name != vector)
+      features.push_back({is_part ? vector : name});
+    features.back().dense.push_back(place++);
+  }
   for (int64_t bag = 0; const std::string& name : schema.sparse) {
     const auto number = std::ranges::find(features, name, &FeatureSet::name);
     (number != features.end() ? *number : features.emplace_back(FeatureSet{name}))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backend/cuda/kernels/attention.h"
 #include "backend/cuda/kernels/dense.h"
 #include "backend/cuda/kernels/hidden.h"
 #include "backend/cuda/kernels/index.h"

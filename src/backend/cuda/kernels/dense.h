@@ -137,19 +137,19 @@ inline void queue(const CrossBackward& op, Context& context) {
 }
 
 template <class T, class Op>
-struct SampleKernel {
+struct TeamKernel {
   Op op;
 
-  HOTROW_PORTABLE void operator()(int64_t row, int64_t /*lane*/) const {
-    op.template of_sample<T>(row);
+  template <class Team>
+  HOTROW_PORTABLE void operator()(int64_t piece, const Team& team) const {
+    op.template run<T>(piece, team);
   }
 };
 
-template <SampleOperation Op>
+template <TeamOperation Op>
 void queue(const Op& op, Context& context) {
-  with_type(target(op).type, [&]<class T>(T) {
-    launch(context.stream, {target(op).rows, 1}, SampleKernel<T, Op>{op});
-  });
+  with_type(op.type(),
+            [&]<class T>(T) { launch_teams(context.stream, op.teams(), TeamKernel<T, Op>{op}); });
 }
 
 /// A thread for each entry of a sample's square.

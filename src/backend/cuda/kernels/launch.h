@@ -124,6 +124,18 @@ void launch_with_lane_sum(cudaStream_t stream, const Grid& grid, const Body& bod
 template <class Body>
 void launch_with_item_sum(cudaStream_t stream, const Grid& grid, const Body& body);
 
+/// Calls `body(item, team)` for each of `items`, with a warp as the team of backend/teams.h.
+template <class Body>
+void launch_teams(cudaStream_t stream, int64_t items, const Body& body);
+
+/// Calls `body(item, block, shared)` for each of `items`, on all threads of a block, with a
+/// `Body::Shared` in its shared memory. `block.each(f)` calls f(thread) on each thread and then
+/// waits for all. Code outside those calls may only read, and must take the same way on all
+/// threads. A `Block::Own<T>`, indexed by the thread, is a register that lasts from one call to the
+/// next.
+template <class Body>
+void launch_blocks(cudaStream_t stream, int64_t items, const Body& body);
+
 /// Sorts keys[0, count) stably by their low `bits`, and `values` with them. Then lists each
 /// different key in `distinct`, and where it first stands in `starts`.
 struct SortAndGroup {

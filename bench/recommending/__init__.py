@@ -1,0 +1,1 @@
+"""Next-item models and histories, beside RecTools, FAISS and PyTorch."""

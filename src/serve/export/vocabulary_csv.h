@@ -1,0 +1,10 @@
+#pragma once
+
+#include "serve/export/exported_model.h"
+
+namespace hotrow {
+
+/// Writes which table row each value has, as docs/export.md describes. The model has vocabularies.
+void write_vocabulary_csv(const Path& path, const ExportedModel& model);
+
+}  // namespace hotrow
