@@ -156,9 +156,10 @@ class Benchmark:
                 peer = json.loads(
                     process.run([*process.python("recommending.torch_peer"), *options]).stdout
                 )
+                theirs = peer["samples_per_second"]
                 print(
-                    f"HSTU {name}, PyTorch {peer['version']} {mode} bf16: {peer['samples_per_second']:,.0f} histories/s; "
-                    f"hotrow has {rate / peer['samples_per_second']:.2f} times that"
+                    f"HSTU {name}, PyTorch {peer['version']} {mode} bf16: {theirs:,.0f} "
+                    f"histories/s; hotrow has {rate / theirs:.2f} times that"
                 )
 
 

@@ -68,33 +68,40 @@ class Recommending:
             mean(one[name] for one in runs)
             for name in ("test_hr@10", "test_ndcg@10", "test_popular_hr@10", "seconds")
         )
-        yield f"{log.stem}: HR@10 {hr:.4f} (most popular: {popular:.4f}), NDCG@10 {ndcg:.4f}, in {seconds:.0f} s"
+        yield (
+            f"{log.stem}: HR@10 {hr:.4f} (most popular: {popular:.4f}), NDCG@10 {ndcg:.4f}, "
+            f"in {seconds:.0f} s"
+        )
         if wanted := PUBLISHED.get(log.stem):
-            yield f"  Target of {wanted[0]} and {wanted[1]}: {verdict(hr >= wanted[0] and ndcg >= wanted[1])}"
+            yield f"  HR@10 target of {wanted[0]}: {verdict(hr >= wanted[0])}"
+            yield f"  NDCG@10 target of {wanted[1]}: {verdict(ndcg >= wanted[1])}"
 
     def rectools(self, log: Path, peer_seconds: float) -> Iterator[str]:
-        """The peer trains for a while, and hotrow then trains to the best quality that it reached."""
+        """The peer trains for a while, and hotrow then trains to the peer's best quality."""
         data = self.split(log)["train_data"]
         whole = self.train(*NEXT_ITEM, train_data=data)
         records = map(
             json.loads, (self.hotrow.output_dir / "metrics.jsonl").read_text().splitlines()
         )
         curve = [record["ndcg@10"] for record in records if record["split"] == "val"]
-        yield f"{log.stem}: hotrow's whole run reaches a validation NDCG@10 of {max(curve):.4f} in {whole['seconds']:.0f} s"
+        yield f"{log.stem}, validation NDCG@10: hotrow {max(curve):.4f} in {whole['seconds']:.0f} s"
         for encoder in ("sasrec", "hstu"):
             lines = self.peer(
                 "rectools_peer", encoder=encoder, log=log, target=max(curve), seconds=peer_seconds
             )
             peer = max(lines, key=lambda epoch: epoch["ndcg"])
             epochs = next((n for n, ndcg in enumerate(curve, 1) if ndcg >= peer["ndcg"]), None)
-            said = f"  RecTools {peer['version']} {encoder}: {peer['ndcg']:.4f} in {peer['seconds']:.0f} s, of {len(lines)} epochs"
+            yield (
+                f"  RecTools {peer['version']} {encoder}: {peer['ndcg']:.4f} in "
+                f"{peer['seconds']:.0f} s, of {len(lines)} epochs"
+            )
             if epochs is None:
-                yield f"{said}, which hotrow does not reach. Target of 10 times: MISSED"
+                yield "    hotrow does not reach that. Target of 10 times: MISSED"
                 continue
             ratio = (
                 peer["seconds"] / self.train(*NEXT_ITEM, train_data=data, epochs=epochs)["seconds"]
             )
-            yield f"{said}; hotrow gets there {ratio:.0f} times as fast. Target of 10 times: {verdict(ratio >= 10)}"
+            yield f"    hotrow is {ratio:.0f} times as fast. Target of 10: {verdict(ratio >= 10)}"
 
     def product_share(self, precision: str) -> Iterator[str]:
         shape, log = replace(SHAPES["research"], batch=32, steps=200), self.scratch / "long.csv"
@@ -105,8 +112,9 @@ class Recommending:
             rates.append(shape.train(self.hotrow, log, precision)["steady_samples_per_second"])
             shares.append(rates[-1] * shape.flops() / 1e9 / ceiling)
         yield (
-            f"HSTU at length {shape.length} in {precision}: {median(rates) * shape.length:,.0f} events/s, "
-            f"{median(shares):.0%} of the best matmul rate. Target of 50%: {verdict(median(shares) >= 0.5)}"
+            f"HSTU at length {shape.length} in {precision}: {median(rates) * shape.length:,.0f} "
+            f"events/s, {median(shares):.0%} of the best matmul rate. "
+            f"Target of 50%: {verdict(median(shares) >= 0.5)}"
         )
 
     def million_events(self) -> Iterator[str]:
@@ -114,7 +122,7 @@ class Recommending:
         write_log(self.scratch / "million.csv", 6000, 167, 3700)
         done = self.train(*NEXT_ITEM, train_data=self.scratch / "million.csv")
         yield (
-            f"A million events: {done['seconds']:.0f} s, with the best epoch number {done['best_epoch']}. "
+            f"A million events: {done['seconds']:.0f} s, keeping epoch {done['best_epoch']}. "
             f"Target of 900 s: {verdict(done['seconds'] < 900)}"
         )
 
@@ -143,12 +151,13 @@ class Recommending:
                 self.timed("recommend", model=model, data=users, output=self.scratch / "top.csv")
             )
             (peer,) = self.peer(
-                "faiss_peer", vectors=self.scratch / "encoder.items.parquet", similar=top
+                "faiss_peer", vectors=self.scratch / "encoder.onnx.items.parquet", similar=top
             )
             theirs.append(peer["seconds"])
         yield (
-            f"The top 10 of {SEARCH_ITEMS:,} items for {SEARCH_QUERIES:,} users: {median(ours):.1f} s, and "
-            f"{median(theirs):.1f} s with FAISS {peer['version']}. Target of as fast: {verdict(median(ours) <= median(theirs))}"
+            f"The top 10 of {SEARCH_ITEMS:,} items for {SEARCH_QUERIES:,} users: "
+            f"{median(ours):.1f} s, and {median(theirs):.1f} s with FAISS {peer['version']}. "
+            f"Target of as fast: {verdict(median(ours) <= median(theirs))}"
         )
 
     def histories(self, impressions: Path) -> Iterator[str]:
@@ -170,6 +179,7 @@ class Recommending:
         ):
             runs = [self.train(*common, *own, seed=seed) for seed in range(self.repeats)]
             auc, grouped = (
-                " ".join(f"{one[key]:.4f}" for one in runs) for key in ("test_auroc", "test_gauc")
+                " ".join(f"{one[key]:.4f}" for one in runs)
+                for key in ("test_auroc", "test_grouped_auroc")
             )
             yield f"{name}, for each seed: AUC {auc}; grouped AUC {grouped}"

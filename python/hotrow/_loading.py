@@ -31,7 +31,7 @@ def load(
 ) -> Classifier | Any:  # So that a caller who saved a Classifier need not check.
     """Opens what `save` or the command wrote. `options`, such as `device`, are for scoring.
 
-    It is a Classifier if all labels are classes, a Recommender if it has none, and otherwise a Regressor.
+    It is a Classifier if all labels are classes, a Recommender with no label, or else a Regressor.
     With `map_rows` the tables stay in their files, so that a model of any size opens at once.
     `split` says which rows of a directory of prepared Criteo data it scores.
     `events`, `user_data` and `item_data` are tables or files that add to the saved ones.

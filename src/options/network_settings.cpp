@@ -50,11 +50,12 @@ const std::vector<NetworkSetting>& network_settings() {
       of_next_item("encoder", &ModelConfig::encoder, "Of a history, for --task next_item [hstu]"),
       of_next_item("encoder_layers", &ModelConfig::encoder_layers, "Blocks of hstu and sasrec [2]"),
       of_next_item("attention_heads", &ModelConfig::attention_heads,
-                   "In each block [one for each 64 of --embedding_dim]"),
+                   "In each block [one for each 128 of --embedding_dim]"),
       of_next_item("num_candidates", &ModelConfig::candidates,
                    "Items in a step's softmax; with fewer than all, they are sampled [all of up to "
-                   "4096; else 1024]"),
-      of_next_item("temperature", &ModelConfig::temperature, "Of that softmax [0.07]")};
+                   "2048; else 1024]"),
+      of_next_item("temperature", &ModelConfig::temperature,
+                   "Of that softmax [0.1 for up to 2048 items; else 0.07]")};
   return settings;
 }
 

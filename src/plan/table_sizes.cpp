@@ -16,7 +16,7 @@ struct Vocabularies {
 };
 
 /// Many rows that are each learned from a few samples make a model overfit, and id statistics have
-/// what those samples tell. They do not cover lists or histories, which therefore keep their rows.
+/// what those samples tell. They do not cover lists, which therefore keep their rows.
 void drop_rare_ids(IdRanking& ranking, const Dataset& train, const Settings& settings) {
   constexpr int64_t kHarmlessIds = 32;
   const std::vector<FeatureConfig>& features = settings.model.embedding.features;
@@ -30,7 +30,6 @@ void drop_rare_ids(IdRanking& ranking, const Dataset& train, const Settings& set
     const bool is_list =
         features[feature].dense_inputs == 0 && train.bag_lengths(feature).longest > 1;
     if (is_list) rare[feature] = 0;
-    if (const auto owner = features[feature].history_of) rare[*owner] = 0;
   }
   ranking.eligible -= std::erase_if(ranking.ids, [&](const CountedId& id) {
     return rare[id.feature] > kHarmlessIds && is_rare(id);

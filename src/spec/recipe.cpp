@@ -99,34 +99,31 @@ Recipe recipe_for(const Schema& schema, int64_t training_rows, int64_t global_ba
           .unvalidated_epochs = std::clamp<int64_t>(300 / steps, 1, 20)};
 }
 
-static double K(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}  // TUNE
-
 Recipe next_item_recipe(const DataFacts& facts, int64_t global_batch) {
-  constexpr int64_t kLargestFullSoftmax = 4096;
   const double steps = std::max<int64_t>(facts.training_steps, 1);
   const double windows = std::max<int64_t>(facts.training_rows, 1);
-  const double steps_in_batch = std::clamp(K("TOK", 4) * std::sqrt(steps), 256.0, 32768.0);
-  const int64_t batch = global_batch > 0
-                            ? global_batch
-                            : std::max<int64_t>(std::llround(steps_in_batch * windows / steps), 8);
-  return {.embedding_dim = 64,
+  const int64_t items = std::max<int64_t>(facts.items, 1);
+  const bool is_small = items <= 2048;
+  const double steps_in_batch = std::clamp(4 * std::sqrt(steps), 256.0, 32768.0);
+  const int64_t batch = std::max<int64_t>(std::llround(steps_in_batch * windows / steps), 8);
+  // The fewer events an item has, the sooner they are learned by heart.
+  const double dropout = std::clamp(0.6 - 0.125 * std::log(steps / items / 10), 0.15, 0.6);
+  // Memory and the search's time follow the width, which counts in a very large catalogue.
+  return {.embedding_dim = is_small || items > 500'000 ? 64 : 128,
           .dense_width = 1,
-          .initial_bound = static_cast<float>(K("BOUND", 0.035)),
-          .dropout = 0.3,
+          .initial_bound = 0.035F,
+          .dropout = std::round(20 * dropout) / 20,
+          .embedding_regularizer = std::min(40 / steps, 4e-4),
           .optimizer = OptimizerKind::kAdam,
           .learning_rate = 0.002,
-          .global_batch = batch,
-          .most_epochs = 200,
-          .patience = static_cast<int64_t>(K("PAT", 5)),
-          .unvalidated_epochs = 20,
+          .global_batch = global_batch > 0 ? global_batch : batch,
+          .most_epochs = std::clamp<int64_t>(std::llround(5e7 / steps), 10, 200),
+          .patience = 5,
+          .unvalidated_epochs = std::clamp<int64_t>(std::llround(2e7 / steps), 5, 20),
           .encoder_layers = 2,
-          .candidates = facts.items <= kLargestFullSoftmax
-                            ? round_up(std::max<int64_t>(facts.items, 1), 32)
-                            : 1024,
-          .temperature = 0.07};
+          .candidates = is_small ? round_up(items, 32) : 1024,
+          .temperature = is_small ? 0.1 : 0.07,
+          .halves_rate = true};
 }
 
 }  // namespace hotrow

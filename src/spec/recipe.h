@@ -43,6 +43,7 @@ struct Recipe {
   int64_t encoder_layers = 1;
   int64_t candidates = 1;
   double temperature = 1;
+  bool halves_rate = false;  ///< After each two epochs in a row without a better validation.
 };
 
 /// A next-item model's history is as long as most users' events, up to this.

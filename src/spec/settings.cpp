@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backend/sequences.h"
 #include "base/error.h"
 #include "spec/idle_options.h"
 
@@ -69,7 +70,8 @@ ModelConfig recipe_model(const ModelOptions& options, const Schema& schema, cons
   if (labels.size() > 1) model.multi_task = MultiTask::kTowers;
   model.starts_at_rates = true;
   model.encoder_layers = recipe.encoder_layers;
-  model.attention_heads = model.embedding.dim % 64 == 0 ? model.embedding.dim / 64 : 1;
+  model.attention_heads = ceil_div(model.embedding.dim, Attention::kWidestHead);
+  while (model.embedding.dim % model.attention_heads != 0) ++model.attention_heads;
   model.candidates = recipe.candidates;
   model.temperature = recipe.temperature;
   for (FeatureConfig& table : model.embedding.features) table.initial_bound = recipe.initial_bound;
@@ -245,6 +247,7 @@ void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Rec
     settings.epochs = can_choose ? recipe->most_epochs : recipe->unvalidated_epochs;
     settings.patience = can_choose ? recipe->patience : 0;
     settings.plateau_patience = recipe->plateau_patience;
+    settings.halves_rate = can_choose && recipe->halves_rate;
   }
   settings.global_batch = recipe != nullptr ? recipe->global_batch : loop.batch_size * ranks;
   settings.global_test_batch =

@@ -27,6 +27,7 @@ struct Settings {
   std::vector<std::string> notes;
   int64_t epochs = 1;
   /// Above 0, the best epoch is kept, and this many that are no better end the run.
+  bool halves_rate = false;  ///< As in Recipe.
   int64_t patience = 0;
   int64_t plateau_patience = 0;  ///< Stands in for that, if it is more, while they are no worse.
   bool holds_out = false;        ///< Whether validation rows are taken from the training data.

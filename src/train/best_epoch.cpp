@@ -50,6 +50,7 @@ void BestEpoch::resume_from(const Path& checkpoint) {
         training.at("val_samples"), run_.inputs.val.rows);
   }
   epochs_ = std::stoll(training.at("best_epoch"));
+  if (training.contains("rate_halvings")) halvings_ = std::stoi(training.at("rate_halvings"));
   standing_ = {std::stod(training.at("best_score")), std::stod(training.at("best_loss"))};
   if (state.best_epoch.empty()) return;
 
@@ -67,6 +68,7 @@ void BestEpoch::offer(int64_t epochs, const TrainSummary& summary) {
   const Metrics& val = *summary.val;
   const Labels::Standing standing = run_.labels().standing(val);
   if (epochs_ > 0 && (epochs <= epochs_ || !Labels::is_better(standing, standing_))) return;
+  halvings_ = halvings(epochs - 1);
   epochs_ = epochs;
   standing_ = standing;
   metrics_ = summary.val;
@@ -76,6 +78,7 @@ void BestEpoch::offer(int64_t epochs, const TrainSummary& summary) {
                             {"best_score", fmt::to_string(standing.score)},
                             {"best_loss", fmt::to_string(standing.loss)},
                             {"val_samples", fmt::to_string(val.samples)}});
+  if (halvings_ > 0) manifest.training["rate_halvings"] = fmt::to_string(halvings_);
   save_weights(run_, directory_, std::move(manifest), false);
   run_.job.barrier("the best epoch's weights");
 }
@@ -89,6 +92,11 @@ bool BestEpoch::is_out_of_patience(int64_t epochs, const Metrics& val) const {
   const auto [score, loss] = run_.labels().standing(val);
   const bool is_flat = loss < kRisenLoss * standing_.loss || score > standing_.score - kFallenScore;
   return epochs - epochs_ >= std::max(settings.patience, is_flat ? settings.plateau_patience : 0);
+}
+
+int BestEpoch::halvings(int64_t epochs) const {
+  if (!run_.settings.halves_rate || epochs_ == 0) return 0;
+  return halvings_ + static_cast<int>((epochs - epochs_) / 2);
 }
 
 void BestEpoch::restore(int64_t epochs, TrainSummary& summary) {

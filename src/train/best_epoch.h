@@ -20,6 +20,8 @@ class BestEpoch {
   /// After `epochs` whole epochs, with their validation in `summary`.
   void offer(int64_t epochs, const TrainSummary& summary);
   bool is_out_of_patience(int64_t epochs, const Metrics& val) const;
+  /// How often the learning rate has been halved, after so many epochs and their offers.
+  int halvings(int64_t epochs) const;
   /// Puts its weights back in the model, and its figures in `summary`.
   void restore(int64_t epochs, TrainSummary& summary);
   /// Of a run that no checkpoint can continue.
@@ -32,6 +34,7 @@ class BestEpoch {
   Path directory_;  ///< Empty where the ranks share none.
   std::optional<SharedScratch> temporary_;
   int64_t epochs_ = 0;
+  int halvings_ = 0;  ///< In the best epoch.
   Labels::Standing standing_;
   std::optional<Metrics> metrics_;  ///< Empty if an earlier run measured them.
 };

@@ -18,8 +18,8 @@ std::string describe_tables(const Run& run) {
     counts[group.dim] += std::ssize(group.tables);
     if (group.dim == dim) rows += group.total_rows();
   }
-  std::string text =
-      fmt::format("{} tables with {} rows of width {}", counts[dim], format_count(rows), dim);
+  std::string text = fmt::format("{} table{} with {} rows of width {}", counts[dim],
+                                 counts[dim] == 1 ? "" : "s", format_count(rows), dim);
   for (const auto& [width, count] : counts) {
     if (width != dim) text += fmt::format(", and {} more of width {}", count, width);
   }

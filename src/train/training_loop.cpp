@@ -107,6 +107,8 @@ class TrainingLoop : private Run {
   bool is_stopping() const { return summary_.stopped_early || summary_.stop_signal != 0; }
   int64_t steps_taken() const { return step_ - first_step_; }
 
+  double rate_at(int64_t step) const { return std::ldexp(settings.schedule.at(step), -halvings_); }
+
   /// After an epoch's validation.
   bool is_improving() {
     if (best_ == nullptr || !summary_.val) return true;
@@ -117,6 +119,10 @@ class TrainingLoop : private Run {
 
   void run_epoch() {
     const bool goes_on = resumed != nullptr && resumed->epoch == epoch_;
+    if (best_ != nullptr && best_->halvings(epoch_) > halvings_) {
+      halvings_ = best_->halvings(epoch_);
+      console.say("Validation has stalled, so the learning rate is now {:g}.", rate_at(step_ + 1));
+    }
     Pass pass = inputs.train;
     pass.steps_before = epoch_ * batches_;
     pass.first_batch = done_ = goes_on ? resumed->steps_in_epoch : 0;
@@ -210,7 +216,7 @@ class TrainingLoop : private Run {
   }
 
   void take_step(Loader& loader, int64_t number_in_epoch) {
-    const double rate = settings.schedule.at(++step_);
+    const double rate = rate_at(++step_);
     if (step_ == settings.schedule.change_step) {
       console.say("Changing learning rate to: {:#}", settings.schedule.changed_rate);
     }
@@ -292,8 +298,8 @@ class TrainingLoop : private Run {
     }
     if (settings.output.directory && is_recorded(done)) {
       read();
-      output.log(position(), {latest_.loss_since(recorded_), settings.schedule.at(step_),
-                              latest_.rate_since(recorded_)});
+      output.log(position(),
+                 {latest_.loss_since(recorded_), rate_at(step_), latest_.rate_since(recorded_)});
       recorded_ = latest_;
     }
   }
@@ -362,7 +368,7 @@ class TrainingLoop : private Run {
     return fmt::format(
         "The likely cause is the learning rate, {:g} with {}. Lower --learning_rate, or add "
         "--lr_warmup_steps or --clip_grad_norm{}.",
-        settings.schedule.at(state_.diverged_at - 1), name_of(settings.optimizer.kind),
+        rate_at(state_.diverged_at - 1), name_of(settings.optimizer.kind),
         work.model.type() == NumberType::kFloat16 ? ", or use --precision bf16 for more range"
                                                   : "");
   }
@@ -405,6 +411,7 @@ class TrainingLoop : private Run {
   int64_t first_step_ = 0;  ///< The checkpoint's, in a resumed run.
   int64_t checkpointed_ = 0;
   int64_t epoch_ = 0;
+  int halvings_ = 0;  ///< Of the learning rate.
   int64_t done_ = 0;  ///< Steps of this epoch.
   int64_t other_bytes_ = collective_bytes();
   int64_t metrics_before_validation_ = 0;  ///< A resumed run validates its first step again.

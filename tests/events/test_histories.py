@@ -23,7 +23,7 @@ def ranker(tmp_path_factory):
     folder.write("train.csv", folder.log)
     folder.write("new.csv", folder.new)
     write_sides(folder)
-    folder.said = folder.train(f"{RANKER} {SIDES} --epochs 6")
+    folder.said = folder.train(f"{RANKER} {SIDES} --ignore user --epochs 6")
     # Scoring must not need them.
     (folder.path / "items.parquet").unlink()
     (folder.path / "users.csv").unlink()
@@ -200,4 +200,4 @@ def test_bad_input_names_its_cause(folder, options, message):
     folder.write("twice.csv", {"item": ["i1", "i2", "i1"], "genre": ["a", "b", "c"]})
     folder.write("others.csv", {"item": ["1", "2", "3"], "genre": ["a", "b", "a"]})
 
-    assert message in folder.train(f"--label clicked {options}", status=1)
+    assert message in folder.train(f"--label clicked {options}", status=(1, 2))

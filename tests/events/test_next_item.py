@@ -137,7 +137,7 @@ def test_allowed_items_keep_their_order(trained):
 
 def test_similar_items_are_the_nearest_exported_vectors(trained):
     trained.run("export --model run --output encoder.onnx --overwrite", device="")
-    table = pq.read_table(trained.path / "encoder.items.parquet").to_pydict()
+    table = pq.read_table(trained.path / "encoder.onnx.items.parquet").to_pydict()
     vectors = np.array(table["vector"])
     cosines = vectors @ vectors.T - 9 * np.eye(ITEMS)
 
@@ -172,9 +172,8 @@ def test_an_item_with_no_events_is_found_by_its_features(folder):
         pa.table(rows_of(table, [*range(ITEMS), ITEMS + 20])), folder.path / "items.parquet"
     )
     pq.write_table(pa.table(rows_of(table, [ITEMS + 50])), folder.path / "later.parquet")
-    folder.train(
-        f"{NEXT_ITEM} --encoder two_tower --item_data items.parquet --user_data users.csv --epochs 12"
-    )
+    sides = "--item_data items.parquet --user_data users.csv"
+    folder.train(f"{NEXT_ITEM} --encoder two_tower {sides} --epochs 12")
     folder.write("new.csv", as_log({"a": ["i17", "i18", "i19"], "b": ["i47", "i48", "i49"]}))
 
     found = recommend(folder, "--data new.csv --top 6 --item_data later.parquet")
@@ -196,7 +195,7 @@ def test_the_order_of_rows_and_files_changes_no_bit(folder):
 
 
 @pytest.mark.parametrize(
-    "options", ["--sharding row", "--sharding replicated", "--num_candidates 32"]
+    "options", ["--sharding row", "--sharding replicate", "--num_candidates 32"]
 )
 def test_ranks_change_only_the_rounding(folder, options):
     folder.write("train.csv", walks(101))
@@ -206,7 +205,8 @@ def test_ranks_change_only_the_rounding(folder, options):
 
     one, two = (folder.json(f"{run}/summary.json") for run in ("run", "ranks"))
     assert two["train_loss"] == pytest.approx(one["train_loss"], rel=1e-4)
-    assert two["val"] == pytest.approx(one["val"], rel=0.02)
+    for name in ("val_samples", "val_mrr", "val_coverage@10", "val_popular_mrr"):
+        assert two[name] == pytest.approx(one[name], rel=0.02)
 
 
 def test_a_resumed_run_ends_with_the_same_bits(folder):
@@ -232,7 +232,7 @@ def test_an_update_learns_new_items_and_keeps_old_users(trained):
 
 
 def test_plan_and_report_know_the_task(trained):
-    assert "hstu" in trained.run(f"plan --train_data train.csv {NEXT_ITEM} --encoder hstu")
+    assert "It fits" in trained.run(f"plan --train_data train.csv {NEXT_ITEM}")
     trained.run("report run --output report.html", device="")
     assert "NDCG@10" in (trained.path / "report.html").read_text()
 
@@ -266,9 +266,9 @@ def test_one_long_history_and_one_common_item_cost_their_share(folder):
 def test_bad_input_names_its_cause(folder, log, options, message):
     folder.write("train.csv", as_log({"a": ["i1", "i2", "i3", "i4"]}) | log)
 
-    assert message in folder.train(f"--task next_item {options}", status=1)
+    assert message in folder.train(f"--task next_item {options}", status=(1, 2))
 
 
 def test_each_kind_of_model_names_its_own_command(trained):
-    said = trained.run("predict --model run --data train.csv --output s.csv", status=1)
+    said = trained.run("predict --model run --data train.csv --output s.csv", status=2)
     assert "hotrow recommend" in said

@@ -18,6 +18,7 @@ from event_logs import (
 from serving import assert_scores_alike, hotrow, open_onnx, padded, predicted
 
 DEVICE = "--device cpu --precision fp32 --threads 1"
+TRAIN = f"train --train_data train.parquet --output_dir run --epochs 3 {DEVICE}"
 SIDES = "--item_data items.parquet --user_data users.parquet"
 
 
@@ -46,18 +47,13 @@ def test_the_encoder_and_the_item_vectors_give_the_scores_of_recommend(tmp_path,
         train=walks(200),
         ask=dict(zip(("user", "item", "at"), zip(*rows, strict=True), strict=True)),
     )
-    hotrow(
-        tmp_path,
-        f"train --train_data train.parquet --output_dir run {NEXT_ITEM} --epochs 3 {options} {DEVICE}",
-    )
-    hotrow(
-        tmp_path,
-        f"recommend --model run --data ask.parquet --top {ITEMS} --exclude_seen=false --output top.parquet {DEVICE}",
-    )
+    hotrow(tmp_path, f"{TRAIN} {NEXT_ITEM} {options}")
+    every = f"--top {ITEMS} --exclude_seen=false {DEVICE}"
+    hotrow(tmp_path, f"recommend --model run --data ask.parquet --output top.parquet {every}")
     hotrow(tmp_path, "export --model run --output encoder.onnx")
 
     session = open_onnx(tmp_path / "encoder.onnx")
-    items = pq.read_table(tmp_path / "encoder.items.parquet").to_pydict()
+    items = pq.read_table(tmp_path / "encoder.onnx.items.parquet").to_pydict()
     top = pq.read_table(tmp_path / "top.parquet").to_pylist()
     scores = {(row["user"], row["item"]): row["score"] for row in top}
     for users in (["u1"], list(histories)):
@@ -74,10 +70,7 @@ def test_a_ranker_takes_its_history_and_side_columns_as_inputs(tmp_path):
     log = impressions(200) | {"at": list(range(4800))}
     ask = {"user": [f"u{user}" for user in range(9)], "item": [f"i{item}" for item in range(9)]}
     write(tmp_path, train=log, ask=ask)
-    hotrow(
-        tmp_path,
-        f"train --train_data train.parquet --output_dir run --label clicked {KEYS} --history 6 {SIDES} --epochs 3 {DEVICE}",
-    )
+    hotrow(tmp_path, f"{TRAIN} --label clicked {KEYS} --history 6 {SIDES}")
     hotrow(tmp_path, "export --model run --output model.onnx")
 
     clicks = histories_of(
@@ -87,7 +80,8 @@ def test_a_ranker_takes_its_history_and_side_columns_as_inputs(tmp_path):
     inputs = {
         name: np.array(columns[name], object) for name in ("user", "item", "genre", "country")
     }
-    inputs |= {name: np.array(columns[name]) for name in ("price", "age", "place")}
+    inputs |= {name: np.array(columns[name]) for name in ("price", "age")}
+    inputs["place"] = np.array(columns["place"], np.float32)
     inputs["tags"] = padded(columns["tags"], "")
     inputs["item_history"] = padded([clicks[user] for user in ask["user"]], "")
     (got,) = open_onnx(tmp_path / "model.onnx").run(["clicked"], inputs)

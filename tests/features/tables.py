@@ -94,7 +94,7 @@ class Folder:
             timeout=120,
         )
         said = (done.stdout + done.stderr).decode()
-        assert done.returncode == status, said
+        assert done.returncode in np.atleast_1d(status), said
         return said
 
     def train(self, options="", data="train.csv", run="run", **how):

@@ -39,7 +39,7 @@ class Case:
 
 
 CASES = {
-    "din": Case("din", dim=5, rate=0.3),
+    "din": Case("din", dim=5, rate=0.05),
     "hstu_full": Case("hstu", dim=16, hides_seen=True),
     "hstu_sampled": Case("hstu", heads=2, candidates=9, has_features=True, dropout=0.2),
     "sasrec_full": Case("sasrec", heads=3, dropout=0.2),
@@ -55,15 +55,18 @@ class Network:
     def __init__(self, case):
         self.case, self.weights, self.step = case, {}, 0
 
-    def weight(self, name, *shape):
+    def weight(self, name, *shape, scale=1):
         if name not in self.weights:
             values = torch.randn(shape) * (0.3 if len(shape) == 1 else 1 / math.sqrt(shape[-1]))
-            self.weights[name] = values.double().requires_grad_()
+            self.weights[name] = (scale * values).double().requires_grad_()
         return self.weights[name]
 
     def table(self, feature, rows):
         name = f"sparse_arch.embedding_bag_collection.embedding_bags.t_{feature}.weight"
-        return self.weight(name, rows, self.case.dim)
+        # DIN's embeddings are as small as a ranker's, which it is made for.
+        return self.weight(
+            name, rows, self.case.dim, scale=0.2 if self.case.encoder == "din" else 1
+        )
 
     def linear(self, name, x, width, bias=True):
         y = x @ self.weight(f"{name}.weight", width, x.shape[-1]).T
@@ -85,10 +88,13 @@ class Din(Network):
     """The features are a region, an item and two histories of items."""
 
     def attend(self, name, query, keys):
-        pairs = torch.cat([query.expand_as(keys), keys, query * keys], dim=1)
-        hidden = self.linear(f"history_arch.{name}._mlp.0._linear", pairs, 32).relu()
+        q, k = 10 * query.expand_as(keys), 10 * keys
+        hidden = self.linear(
+            f"history_arch.{name}._mlp.0._linear", torch.cat([q, k, q * k], 1), 32
+        ).relu()
         scores = self.linear(f"history_arch.{name}.score", hidden, 1, bias=False)
-        return (scores.softmax(dim=0) * keys).sum(dim=0)
+        values = keys + self.linear(f"history_arch.{name}.value", hidden, self.case.dim, bias=False)
+        return (scores.softmax(dim=0) * values).sum(dim=0)
 
     def outputs(self, batch):
         items, rows = self.table("item", ITEMS), []
@@ -178,7 +184,9 @@ class NextItem(Network):
             return self.linear("encoder.output", hidden, dim) + self.linear(
                 "encoder.direct", both, dim
             )
-        x = drop(x + self.weight("encoder.positions", LONGEST * dim).view(-1, dim)[: len(x)])
+        if self.case.encoder == "sasrec":
+            x = x + self.weight("encoder.positions", LONGEST * dim).view(-1, dim)[: len(x)]
+        x = drop(x)
         for layer in range(2):
             x = getattr(self, self.case.encoder)(f"encoder.{layer}", x, drop)
         return x

@@ -2,14 +2,13 @@
 
 import pickle
 
+import hotrow
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 from event_logs import NEXT_ITEM, impressions, item_table, walks
 from tables import Folder
-
-import hotrow
 
 KEYS = {"user_column": "user", "item_column": "item", "time_column": "at"}
 DEVICE = {"device": "cpu", "precision": "fp32", "threads": 1}

@@ -75,8 +75,13 @@ class NextItemNetwork {
   }
 
   Value blocks(Value x) {
-    const Weight positions = graph_.declare("encoder.positions", {longest_ * dim_}, kSmallNormal);
-    x = dropped(add_positions(graph_, x, static_cast<float>(std::sqrt(dim_)), positions));
+    const auto gain = static_cast<float>(std::sqrt(dim_));
+    // HSTU has the order from its bias for distances, which also holds past the trained lengths.
+    x = dropped(
+        config_.encoder == Encoder::kHstu
+            ? scale(graph_, x, gain)
+            : add_positions(graph_, x, gain,
+                            graph_.declare("encoder.positions", {longest_ * dim_}, kSmallNormal)));
     for (int64_t layer = 0; layer < config_.encoder_layers; ++layer) {
       const std::string name = fmt::format("encoder.{}.", layer);
       x = config_.encoder == Encoder::kHstu ? hstu(name, x) : sasrec(name, x);
