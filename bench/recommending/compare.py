@@ -104,7 +104,9 @@ class Recommending:
             yield f"    hotrow is {ratio:.0f} times as fast. Target of 10: {verdict(ratio >= 10)}"
 
     def product_share(self, precision: str) -> Iterator[str]:
-        shape, log = replace(SHAPES["research"], batch=32, steps=200), self.scratch / "long.csv"
+        # These are the default width and batch for such a log.
+        shape = replace(SHAPES["research"], width=128, batch=22, steps=270)
+        log = self.scratch / "long.csv"
         shape.write_log(log)
         rates, shares = [], []
         for _ in range(self.repeats):

@@ -88,6 +88,9 @@ class Request {
         unknown.push_back(texts.contains(id) ? quote(texts.at(id)) : fmt::to_string(id));
       }
     }
+    if (items.empty() && unknown.empty())
+      throw DataError("{}: no row has an item. Check that it is the right file.",
+                      describe_files(files));
     if (items.empty()) {
       throw DataError("{}: the model knows none of its {} items. Write {} as in the training data.",
                       describe_files(files), format_count(std::ssize(unknown)),

@@ -23,7 +23,7 @@ def ranker(tmp_path_factory):
     folder.write("train.csv", folder.log)
     folder.write("new.csv", folder.new)
     write_sides(folder)
-    folder.said = folder.train(f"{RANKER} {SIDES} --ignore user --epochs 6")
+    folder.said = folder.train(f"{RANKER} {SIDES} --epochs 6")
     # Scoring must not need them.
     (folder.path / "items.parquet").unlink()
     (folder.path / "users.csv").unlink()

@@ -117,7 +117,7 @@ EventLog read_events(const std::vector<TableSource>& files, const Columns& colum
     own.item = columns.item;
     own.used = {{.name = "history", .role = Role::kList, .source = Source::kEvents}};
     const auto file = TableFile::open(source, used_names(own));
-    file->require(own.time, "puts a user's events in order");
+    file->require(own.time, "the order of the events needs");
     // Without the label, every row is an event.
     const auto label = std::ranges::find(columns.used, Role::kLabel, &Column::role);
     if (label != columns.used.end() && file->find(label->name) != Selection::kAbsent)
