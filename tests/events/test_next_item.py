@@ -221,6 +221,33 @@ def test_a_resumed_run_ends_with_the_same_bits(folder):
     assert folder.checksums() == folder.checksums("again")
 
 
+def test_a_run_that_has_halved_its_rate_resumes_with_the_same_bits(folder):
+    folder.write("train.csv", walks(40))
+    common = f"{NEXT_ITEM} --batch_size 10 --checkpoint_every 3 --keep_checkpoints 1000"
+    assert "the learning rate is now 0.0005" in folder.train(common)
+    shutil.copytree(folder.path / "run", folder.path / "again")
+    for path in (folder.path / "again/model", *sorted(folder.path.glob("again/*/step-*"))[-3:]):
+        shutil.rmtree(path)
+    folder.train(f"{common} --resume", run="again")
+
+    assert (
+        folder.json("again/summary.json")["train_loss"]
+        == folder.json("run/summary.json")["train_loss"]
+    )
+
+
+def test_spilling_changes_no_bit(folder):
+    rng = np.random.default_rng(0)
+    items = rng.integers(60_000, size=(4000, 8))
+    folder.write("train.csv", as_log({f"u{user}": own.tolist() for user, own in enumerate(items)}))
+    common = f"{NEXT_ITEM} --epochs 1 --batch_size 16 --num_candidates 64"
+    folder.train(common)
+    folder.train(f"{common} --memory_budget 2MiB --fit spill", run="spilled")
+
+    assert folder.json("spilled/summary.json")["spill"]["written_rows"] > 0
+    assert recommend(folder, "--top 2") == recommend(folder, "--top 2", "spilled")
+
+
 def test_an_update_learns_new_items_and_keeps_old_users(trained):
     later = {f"v{user}": ["i5", "i6", "fresh", "i9"] for user in range(200)}
     trained.write("later.csv", as_log(later))

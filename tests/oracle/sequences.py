@@ -40,7 +40,7 @@ class Case:
 
 CASES = {
     "din": Case("din", dim=5, rate=0.05),
-    "hstu_full": Case("hstu", dim=16, hides_seen=True),
+    "hstu_full": Case("hstu", dim=16, hides_seen=True, rate=0.005),
     "hstu_sampled": Case("hstu", heads=2, candidates=9, has_features=True, dropout=0.2),
     "sasrec_full": Case("sasrec", heads=3, dropout=0.2),
     "sasrec_sampled": Case("sasrec", dim=18, candidates=9, hides_seen=True),

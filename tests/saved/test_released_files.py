@@ -38,6 +38,17 @@ def test_a_model_of_several_tasks_with_statistics_scores_alike(folder):
     np.testing.assert_allclose(got.tolist(), wanted.tolist(), 1e-4, equal_nan=False)
 
 
+@pytest.mark.parametrize("name", ["hstu", "sasrec", "two_tower", "ranker"])
+def test_models_of_an_event_log_recommend_alike(folder, name):
+    saved = FIXTURES / "models/v6"
+    models = f"{saved}/hstu --ranker {saved}/ranker" if name == "ranker" else saved / name
+    folder.run(f"recommend --model {models} --top 3 --output top.csv")
+    got, wanted = folder.rows("top.csv"), folder.rows(saved / f"{name}.csv")
+    scores = [[float(row.pop("score")) for row in rows] for rows in (got, wanted)]
+    assert got == wanted
+    np.testing.assert_allclose(*scores, atol=1e-5, equal_nan=False)
+
+
 def test_a_checkpoint_of_a_table_resumes_with_its_best_epoch(released):
     shutil.rmtree(released.path / "run/model")
     said = released.train(RUN)
