@@ -170,7 +170,11 @@ class RoleChooser {
           "own row.",
           survey_.file, quote(column.name));
     }
-    return {.name = column.name, .spelling = spelling_of(column, Role::kCategory)};
+    Column key{.name = column.name, .spelling = spelling_of(column, Role::kCategory)};
+    // So that strings of digits come back from `recommend` as strings.
+    if (options_.predicts_next_item && column.is_typed && column.is_string)
+      key.spelling.has_typed_words = true;
+    return key;
   }
 
   std::optional<Role> category_unless_identifier(const ColumnSurvey& column) {

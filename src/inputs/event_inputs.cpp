@@ -236,6 +236,9 @@ Splits EventInputs::cut_windows(const Tables& tables, const Settings& settings, 
     data_.events =
         on_host([&](const Path& directory) { return data_.events.without(*held, directory); });
   }
+  if (tables.train != nullptr && !data_.events.all().empty())
+    console_.say("The saved model's {} events are trained on too.",
+                 format_count(std::ssize(data_.events.all())));
   data_.events = merged(data_.events, events_of(tables.train));
   const auto texts = std::make_shared<IdTexts>(data_.user_texts ? *data_.user_texts : IdTexts());
   for (const ParsedTable* rows : {tables.train, tables.val}) {
@@ -247,6 +250,8 @@ Splits EventInputs::cut_windows(const Tables& tables, const Settings& settings, 
   if (tables.train != nullptr) {
     const LogShape shape(data_.events);
     check_order(shape, tables.train->describe(), columns, console_);
+    console_.say("The log has {} events of {} users.", format_count(std::ssize(data_.events.all())),
+                 format_count(shape.users + shape.lone_users));
     int64_t& length = columns.used[0].history_length;
     if (!has_length) length = shape.usual_length();
     const Features features(columns, data_);

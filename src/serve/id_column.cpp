@@ -7,8 +7,8 @@
 
 namespace hotrow {
 
-IdColumn::IdColumn(std::span<const int64_t> ids, TextOf text_of)
-    : ids_(ids), text_of_(std::move(text_of)) {
+IdColumn::IdColumn(std::span<const int64_t> ids, TextOf text_of, bool is_text)
+    : ids_(ids), text_of_(std::move(text_of)), has_text_(is_text) {
   for (int64_t place = 0; place < std::ssize(ids) && !has_text_; ++place)
     has_text_ = !text_of_(place).empty();
 }

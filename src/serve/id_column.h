@@ -17,8 +17,8 @@ class IdColumn {
   using TextOf = std::function<std::string_view(int64_t place)>;
 
   /// `text_of` gives what each of `ids` is the hash of, or nothing for a number. Both must outlive
-  /// it.
-  IdColumn(std::span<const int64_t> ids, TextOf text_of);
+  /// it. With `is_text` the result is text in any case.
+  IdColumn(std::span<const int64_t> ids, TextOf text_of, bool is_text = false);
 
   bool has_text() const { return has_text_; }
   std::string text_at(int64_t place) const;
@@ -27,7 +27,7 @@ class IdColumn {
  private:
   std::span<const int64_t> ids_;
   TextOf text_of_;
-  bool has_text_ = false;
+  bool has_text_;
 };
 
 }  // namespace hotrow

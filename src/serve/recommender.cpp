@@ -57,6 +57,11 @@ Recommender::Recommender(ScoringSession& session)
                         static_cast<uint32_t>(row - Catalogue::kFirstItem)});
 }
 
+IdColumn Recommender::item_column() const {
+  return {items(), [this](int64_t item) -> std::string_view { return ids_.texts().front()[item]; },
+          columns().item.spelling.has_typed_words};
+}
+
 std::vector<float> Recommender::of_all_items(Value value) {
   const int64_t count = scorer().manifest().model.candidates;
   Batch batch;

@@ -2,6 +2,7 @@
 
 #include "base/console.h"
 #include "model/next_item_judge.h"
+#include "serve/id_column.h"
 #include "serve/scorer.h"
 
 namespace hotrow {
@@ -28,8 +29,8 @@ class Recommender {
   /// With any that only the scorer's --item_data has.
   const IdMap& ids() const { return ids_; }
   const std::vector<int64_t>& items() const { return ids_.vocabularies().front(); }
-  /// Empty for an item that is a whole number.
-  const std::string& text_of(int64_t item) const { return ids_.texts().front()[item]; }
+  /// Those as the training data had them.
+  IdColumn item_column() const;
   /// Negative for one that the model does not know.
   int64_t item_of(int64_t id) const { return ids_.row_of(0, id) - Catalogue::kFirstItem; }
   /// [items, dim], each of length 1.

@@ -26,9 +26,7 @@ class RecommendationRows {
  public:
   RecommendationRows(const Recommender& recommender, IdColumn askers, bool has_source, RowSink sink)
       : askers_(std::move(askers)),
-        items_(
-            recommender.items(),
-            [&recommender](int64_t item) -> std::string_view { return recommender.text_of(item); }),
+        items_(recommender.item_column()),
         has_source_(has_source),
         sink_(sink) {}
 
@@ -112,10 +110,7 @@ class Request {
     std::vector<int64_t> items(recommender_.items().size());
     std::iota(items.begin(), items.end(), 0);
     if (!data_.empty()) items = known_items(data_);
-    const IdColumn all(recommender_.items(), [&](int64_t item) -> std::string_view {
-      return recommender_.text_of(item);
-    });
-    RecommendationRows rows(recommender_, all, false, sink);
+    RecommendationRows rows(recommender_, recommender_.item_column(), false, sink);
     ProgressBar bar(console_, "Searching", "item");
     recommender_.find_similar(items, options_.top,
                               [&](int64_t number, const Recommendation& found) {
@@ -140,9 +135,10 @@ class Request {
     has_histories_ =
         TableFile::open(data_.front(), used_names(columns_))->find(columns_.item.name) !=
         Selection::kAbsent;
-    if (!has_histories_)
-      return console_.say("The data has no column {}, so its users get their saved histories.",
-                          quote(columns_.item.name));
+    if (!has_histories_ && options_.scoring.scorer.frames.empty())
+      console_.say("The data has no column {}, so its users get their saved histories.",
+                   quote(columns_.item.name));
+    if (!has_histories_) return;
     if (!options_.scoring.scorer.events.empty()) {
       throw OptionError(
           "--events adds to the saved histories, and --data replaces those with its own. Give all "
@@ -168,7 +164,8 @@ class Request {
       const auto found = texts_.find(users_[place]);
       return found == texts_.end() ? std::string_view() : found->second;
     };
-    RecommendationRows rows(recommender_, {users_, text_of}, true, sink);
+    RecommendationRows rows(recommender_, {users_, text_of, columns_.user.spelling.has_typed_words},
+                            true, sink);
     const int64_t top = options_.top;
     int64_t without_history = 0, short_lists = 0;
     ProgressBar bar(console_, "Recommending", "user");
@@ -184,6 +181,7 @@ class Request {
         reranker ? options_.candidates.value_or(std::max(kUsualCandidates, top)) : top,
         options_.exclude_seen.value_or(recommender_.scorer().manifest().excludes_seen()), add);
     rows.flush();
+    if (reranker) reranker->note_unknown_items(console_);
     if (without_history > 0) {
       console_.say(
           "Note: {} of the {} users have no history of known items, so they get the most popular "
@@ -229,11 +227,13 @@ void check_request(const RecommendOptions& options) {
     throw OptionError(
         "--similar_items has no user, so --ranker and --exclude_seen mean nothing. Leave them "
         "out.");
-  if (options.candidates && (!options.ranker || *options.candidates < options.top))
+  if (options.candidates && !options.ranker)
     throw OptionError(
-        "--candidates is what a --ranker chooses the --top from. Give a ranker and at least {}, or "
-        "leave it out.",
-        options.top);
+        "--candidates is what a --ranker chooses from. Give a ranker, or leave it out.");
+  if (options.candidates.value_or(options.top) < options.top)
+    throw OptionError(
+        "--candidates is {}, which is fewer than the --top {}. Raise it, or lower --top.",
+        *options.candidates, options.top);
 }
 
 }  // namespace

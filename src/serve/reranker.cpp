@@ -74,6 +74,12 @@ void Reranker::rerank(int64_t user, int64_t top, std::vector<ScoredItem>& candid
   batch.labels.clear();
   if (scorer_.statistics()) scorer_.statistics()->add_inputs(batch);
   scorer_.ids().apply(batch);
+  const auto slot = features_.columns.slot_of(features_.columns.item.name);
+  const SideTable* table = scorer_.events().items.get();
+  unknown_items_ += std::ranges::count_if(keys, [&](const UserAndItem& key) {
+    const bool has_row = slot && scorer_.ids().row_of(*slot, key.item) != IdMap::kRareRow;
+    return !has_row && (table == nullptr || !table->rows.contains(key.item));
+  });
   const std::vector<float> outputs = session_.logits(batch, rows_scored_);
   for (int64_t at = 0; ScoredItem & one : candidates) {
     double prediction = 0;
@@ -84,6 +90,15 @@ void Reranker::rerank(int64_t user, int64_t top, std::vector<ScoredItem>& candid
   // Candidates that the ranker cannot tell apart keep their order.
   std::ranges::stable_sort(candidates, std::greater(), &ScoredItem::score);
   candidates.resize(std::min(top, std::ssize(candidates)));
+}
+
+void Reranker::note_unknown_items(Console& console) const {
+  if (2 * unknown_items_ <= rows_scored_) return;
+  console.warn(fmt::format(
+      "the ranker has neither an embedding nor a row of --item_data for {:.0f}% of the candidates, "
+      "so it can hardly order them. "
+      "Check that both models were trained on the same items, with ids that are written alike.",
+      100.0 * unknown_items_ / rows_scored_));
 }
 
 }  // namespace hotrow

@@ -14,6 +14,8 @@ class Reranker {
 
   /// Replaces the scores, and keeps the `top` best.
   void rerank(int64_t user, int64_t top, std::vector<ScoredItem>& candidates);
+  /// Says so if the ranker had nothing to go by for many of the candidates so far.
+  void note_unknown_items(Console& console) const;
 
  private:
   const Recommender& recommender_;
@@ -21,6 +23,7 @@ class Reranker {
   ScoringSession session_{scorer_};
   Features features_;
   int64_t rows_scored_ = 0;
+  int64_t unknown_items_ = 0;
 };
 
 }  // namespace hotrow

@@ -28,6 +28,14 @@ void stream_table(const TableSource& source, ScoreStream& stream, ScoringWatch& 
   for (const std::string& key : stream.keys)
     selection.keys.push_back(file->require(key, "--keys names"));
   for (const std::string& name : stream.required) file->require(name, "an option names");
+  for (const Column& column : stream.columns->used) {
+    if (column.source < Source::kItemData || file->find(column.name) == Selection::kAbsent)
+      continue;
+    stream.console.say_once(
+        fmt::format("Note: the data's column {} is not read, since the model takes it from its "
+                    "side table. Give new values with --{}.",
+                    quote(column.name), name_of(column.source)));
+  }
   file->select(selection);
   Features features(*stream.columns, stream.scorer.events());
   features.has_weights = selection.has(features.layout.weight);

@@ -113,6 +113,19 @@ void Scorer::open_events(const ScorerOptions& options) {
       std::make_shared<IdTexts>(events_.user_texts ? *events_.user_texts : IdTexts());
   const EventLog later =
       read_events(table_sources(options.events, options.frames), columns, parsing, *texts);
+  int64_t known_users = 0, earlier_users = 0;
+  later.for_each_user([&](std::span<const Event> own) {
+    const std::span<const Event> saved = events_.events.of(own.front().user);
+    known_users += saved.empty() ? 0 : 1;
+    earlier_users += !saved.empty() && own.back().time < saved.back().time ? 1 : 0;
+  });
+  if (2 * earlier_users > known_users) {
+    notes_.push_back(
+        fmt::format("for {} of the {} users that the model knows, all --events come before their "
+                    "last saved event. Check that {} goes on from the "
+                    "training data's, in the same unit.",
+                    format_count(earlier_users), format_count(known_users), quote(columns.time)));
+  }
   events_.events = EventLog(events_.events.merged(later, parsing.cache_dir));
   events_.user_texts = texts;
 }

@@ -136,6 +136,13 @@ def test_side_tables_are_saved_and_can_be_added_to(ranker):
     np.testing.assert_allclose(after, before[[2, 2, 2, 3]], rtol=1e-5, equal_nan=False)
 
 
+def test_a_side_tables_column_in_the_scored_rows_gets_a_note(ranker):
+    ranker.write("own.csv", asking(["u1"], ["i1"], age=[99]))
+    said = ranker.run("predict --model run --data own.csv --output s.csv --overwrite")
+
+    assert 'column "age" is not read' in said
+
+
 def test_a_list_of_floats_is_a_feature(folder):
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(3000, 8)).round(4)

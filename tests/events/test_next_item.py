@@ -164,6 +164,17 @@ def test_a_ranker_orders_the_candidates_by_its_own_scores(trained):
         assert got == pytest.approx([scores[item] for item in items_in(reranked[user])], rel=1e-4)
 
 
+def test_a_ranker_of_other_items_and_events_on_another_clock_are_named(trained):
+    log = impressions(20)
+    trained.write("other.csv", log | {"item": [f"x{item}" for item in log["item"]]})
+    trained.train(f"--label clicked {KEYS} --epochs 1", data="other.csv", run="other")
+    trained.write("restarted.csv", as_log({"u1": ["i3"]}))
+    recommend(trained, "--ranker other --events restarted.csv")
+
+    assert "for 100% of the candidates" in trained.said
+    assert "come before their last saved event" in trained.said
+
+
 def test_an_item_with_no_events_is_found_by_its_features(folder):
     folder.write("train.csv", walks(600))
     folder.write("users.csv", user_table(600))

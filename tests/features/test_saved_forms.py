@@ -125,8 +125,8 @@ REFUSED = {
     "wide": (",".join(["clicked", *map(str, range(4096))]) + "\n", "the limit is 4,096"),
     "nested lists": (parquet(TABLE | {"deep": [[[1]]] * 300}), 'column "deep" has the type'),
     "vectors": (
-        parquet(TABLE | {"vector": [[0.5]] * 300}),
-        'column "vector" has lists of fractions',
+        parquet(TABLE | {"vector": [[0.5]] * 299 + [[0.5, 1.5]]}),
+        "it has 2 numbers, and the column's other vectors have 1",
     ),
 }
 

@@ -55,6 +55,15 @@ def test_the_result_is_a_frame_of_the_given_kind(fitted, kind):
     assert len(top) == 8
 
 
+@pytest.mark.parametrize("kind", [int, str])
+def test_ids_of_digits_keep_their_type(log, kind):
+    events = log.assign(user=log.user.str[1:].astype(kind), item=log["item"].str[1:].astype(kind))
+    top = hotrow.Recommender(**KEYS, **DEVICE, embedding_dim=4, epochs=1).fit(events).recommend()
+
+    assert set(top.user) == set(events.user)
+    assert set(top["item"]) <= set(events["item"])
+
+
 def test_it_is_the_same_after_saving_and_pickling(fitted, tmp_path):
     fitted.save(tmp_path / "model")
 

@@ -140,7 +140,7 @@ def events(session: Session) -> None:
     for encoder in ("hstu", "sasrec", "two_tower"):
 
         def command(name: str, device: str, precision: str, encoder: str = encoder) -> Command:
-            files = flags(train_data=log, output_dir=session.scratch / name, val_fraction=1)
+            files = flags(train_data=log, output_dir=session.scratch / name, val_fraction=0.9)
             own = flags(encoder=encoder, device=device, precision=precision)
             return Command(name, [HOTROW, "train", *shape.flags(), *files, *own], most_seconds=60)
 

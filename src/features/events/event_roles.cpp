@@ -117,8 +117,8 @@ void mark_ready_history(const std::string& entry, int64_t length, Columns& colum
   const Column* owner = column_named(columns, owner_name);
   if (list == nullptr || owner == nullptr || list == owner || owner->role != Role::kCategory) {
     throw OptionError(
-        "--history_of has {}. It needs a list and a category that are both features of the "
-        "training data. Correct it.",
+        "--history_of has {}. Give LIST=COLUMN in that order, where the first holds lists, the "
+        "second holds single ids, and both are features.",
         quote(entry));
   }
   list->role = Role::kList;

@@ -65,8 +65,7 @@ void write_item_vectors(const Path& path, const Recommender& recommender) {
   const std::string& name = recommender.columns().item.name;
   const auto file =
       ScoreFile::create(path, {name, name == "vector" ? "vector_of_item" : "vector"}, false);
-  const IdColumn items(recommender.items(),
-                       [&](int64_t item) -> std::string_view { return recommender.text_of(item); });
+  const IdColumn items = recommender.item_column();
   const std::vector<float>& all = recommender.item_vectors();
   const int64_t count = std::ssize(recommender.items());
   const arrow::FixedSizeListArray vectors(
