@@ -32,8 +32,8 @@ void scan_raw_rows(const std::vector<TableSource>& files, const Columns& columns
         [&](std::pair<RawRows, RowBlock>& piece) {
           auto& [raw, places] = piece;
           for (const auto& [row, message] : raw.bad_rows) parsing.bad_rows.add(message);
-          for (auto bad = raw.bad_rows.rbegin(); bad != raw.bad_rows.rend(); ++bad)
-            places.places.erase(places.places.begin() + bad->first);
+          for (int64_t erased = 0; const auto& [row, message] : raw.bad_rows)
+            places.places.erase(places.places.begin() + row - erased++);
           visit(raw, places);
           return true;
         });
