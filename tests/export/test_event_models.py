@@ -87,4 +87,4 @@ def test_a_ranker_takes_its_history_and_side_columns_as_inputs(tmp_path):
     (got,) = open_onnx(tmp_path / "model.onnx").run(["clicked"], inputs)
 
     assert_scores_alike(got[:, None], predicted(tmp_path, "ask.parquet"))
-    assert "ONNX" in hotrow(tmp_path, "export --model run --output model.safetensors", status=1)
+    assert ".onnx" in hotrow(tmp_path, "export --model run --output model.safetensors", status=2)
