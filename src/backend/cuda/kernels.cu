@@ -109,7 +109,7 @@ struct DeviceBlock {
 
 /// Shared memory limits the resident blocks anyway, so the compiler need not save registers.
 template <class Body>
-__global__ void __launch_bounds__(kBlockThreads, 2)
+__global__ void __launch_bounds__(kBlockThreads, 1)
     run_blocks(const __grid_constant__ Grid grid, const __grid_constant__ Body body) {
   __shared__ typename Body::Shared shared;
   grid.for_each_tile(blockIdx.x, [&](const Grid::Tile& tile) {
