@@ -13,6 +13,15 @@ IdColumn::IdColumn(std::span<const int64_t> ids, TextOf text_of, bool is_text)
     has_text_ = !text_of_(place).empty();
 }
 
+IdColumn::IdColumn(std::span<const int64_t> ids, const IdTexts& texts, bool is_text)
+    : IdColumn(
+          ids,
+          [ids, &texts](int64_t place) {
+            const auto found = texts.find(ids[place]);
+            return found == texts.end() ? std::string_view() : found->second;
+          },
+          is_text) {}
+
 std::string IdColumn::text_at(int64_t place) const {
   const std::string_view text = text_of_(place);
   return text.empty() ? std::to_string(ids_[place]) : std::string(text);

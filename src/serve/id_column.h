@@ -5,6 +5,8 @@
 #include <span>
 #include <string_view>
 
+#include "features/events/event_data.h"
+
 namespace arrow {
 class Array;
 }
@@ -19,6 +21,7 @@ class IdColumn {
   /// `text_of` gives what each of `ids` is the hash of, or nothing for a number. Both must outlive
   /// it. With `is_text` the result is text in any case.
   IdColumn(std::span<const int64_t> ids, TextOf text_of, bool is_text = false);
+  IdColumn(std::span<const int64_t> ids, const IdTexts& texts, bool is_text = false);
 
   bool has_text() const { return has_text_; }
   std::string text_at(int64_t place) const;

@@ -160,11 +160,7 @@ class Request {
     std::ranges::transform(users_, windows.begin(),
                            [&](int64_t user) { return Window{user, events_.of(user)}; });
     note_unknown_items(windows);
-    const auto text_of = [&](int64_t place) {
-      const auto found = texts_.find(users_[place]);
-      return found == texts_.end() ? std::string_view() : found->second;
-    };
-    RecommendationRows rows(recommender_, {users_, text_of, columns_.user.spelling.has_typed_words},
+    RecommendationRows rows(recommender_, {users_, texts_, columns_.user.spelling.has_typed_words},
                             true, sink);
     const int64_t top = options_.top;
     int64_t without_history = 0, short_lists = 0;

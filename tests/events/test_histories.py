@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from event_logs import KEYS, impressions, item_table, user_table
+from event_logs import KEYS, impressions, item_table, user_table, write_shuffled
 from tables import Folder, auc, rows_of
 
 RANKER = f"--label clicked {KEYS} --history 6"
@@ -93,12 +93,9 @@ def test_a_user_and_an_item_are_enough_to_score(ranker):
 
 def test_the_order_of_rows_and_files_changes_no_history(folder):
     log = impressions(60)
-    order = np.random.default_rng(0).permutation(len(log["at"]))
     folder.write("train.csv", log)
-    folder.write("b.csv", rows_of(log, order[:500]))
-    folder.write("a.csv", rows_of(log, order[500:]))
     folder.train(f"{RANKER} --epochs 1")
-    folder.train(f"{RANKER} --epochs 1", data="b.csv a.csv", run="mixed")
+    folder.train(f"{RANKER} --epochs 1", data=write_shuffled(folder, log), run="mixed")
 
     name = "events.safetensors"
     assert folder.checksums()[name] == folder.checksums("mixed")[name]

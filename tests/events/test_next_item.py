@@ -11,11 +11,13 @@ from event_logs import (
     ITEMS,
     KEYS,
     NEXT_ITEM,
+    as_log,
     histories_of,
     impressions,
     item_table,
     user_table,
     walks,
+    write_shuffled,
 )
 from tables import Folder, rows_of
 
@@ -42,11 +44,6 @@ def recommend(folder, options="", run="run", key="user"):
 
 def items_in(rows, column="item"):
     return [row[column] for row in rows]
-
-
-def as_log(histories):
-    rows = [(user, item, at) for user, own in histories.items() for at, item in enumerate(own)]
-    return dict(zip(("user", "item", "at"), zip(*rows, strict=True), strict=True))
 
 
 def evaluate(folder, data, run="run"):
@@ -195,12 +192,9 @@ def test_an_item_with_no_events_is_found_by_its_features(folder):
 
 def test_the_order_of_rows_and_files_changes_no_bit(folder):
     log = walks(100)
-    order = np.random.default_rng(0).permutation(len(log["at"]))
     folder.write("train.csv", log)
-    folder.write("b.csv", rows_of(log, order[:300]))
-    folder.write("a.csv", rows_of(log, order[300:]))
     folder.train(f"{NEXT_ITEM} --epochs 2")
-    folder.train(f"{NEXT_ITEM} --epochs 2", data="b.csv a.csv", run="mixed")
+    folder.train(f"{NEXT_ITEM} --epochs 2", data=write_shuffled(folder, log), run="mixed")
 
     assert folder.checksums() == folder.checksums("mixed")
 

@@ -8,6 +8,7 @@ from event_logs import (
     ITEMS,
     KEYS,
     NEXT_ITEM,
+    as_log,
     histories_of,
     impressions,
     item_table,
@@ -41,12 +42,7 @@ def test_the_encoder_and_the_item_vectors_give_the_scores_of_recommend(tmp_path,
         "stranger": ["i8", "unknown", "i9"],
         "u2": [f"i{i}" for i in range(20)],
     }
-    rows = [(user, item, at) for user, own in histories.items() for at, item in enumerate(own)]
-    write(
-        tmp_path,
-        train=walks(200),
-        ask=dict(zip(("user", "item", "at"), zip(*rows, strict=True), strict=True)),
-    )
+    write(tmp_path, train=walks(200), ask=as_log(histories))
     hotrow(tmp_path, f"{TRAIN} {NEXT_ITEM} {options}")
     every = f"--top {ITEMS} --exclude_seen=false {DEVICE}"
     hotrow(tmp_path, f"recommend --model run --data ask.parquet --output top.parquet {every}")

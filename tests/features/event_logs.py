@@ -1,7 +1,7 @@
 """Event logs with a known signal, and the slow way to a row's history."""
 
 import numpy as np
-from tables import coin
+from tables import coin, rows_of
 
 ITEMS, GENRES = 120, 6
 KEYS = "--user_column user --item_column item --time_column at"
@@ -63,6 +63,19 @@ def histories_of(log):
     for user, item in zip(log["user"], log["item"], strict=True):
         found.setdefault(user, []).append(item)
     return found
+
+
+def as_log(histories):
+    rows = [(user, item, at) for user, own in histories.items() for at, item in enumerate(own)]
+    return dict(zip(("user", "item", "at"), zip(*rows, strict=True), strict=True))
+
+
+def write_shuffled(folder, log):
+    """Deals the rows into two files, and returns their names."""
+    order = np.random.default_rng(0).permutation(len(log["at"]))
+    folder.write("b.csv", rows_of(log, order[: len(order) // 3]))
+    folder.write("a.csv", rows_of(log, order[len(order) // 3 :]))
+    return "b.csv a.csv"
 
 
 def joined(log, table, key):

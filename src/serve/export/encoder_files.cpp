@@ -16,10 +16,7 @@ namespace {
 /// [batch, dim]. A user who is not in the side table has every feature missing.
 OnnxGraph::Value add_user_input(OnnxGraph& graph, Recommender& recommender, int64_t dim) {
   const SideTable& table = *recommender.scorer().events().users;
-  const IdColumn users(table.ids, [&](int64_t place) {
-    const auto found = table.texts.find(table.ids[place]);
-    return found == table.texts.end() ? std::string_view() : found->second;
-  });
+  const IdColumn users(table.ids, table.texts);
   std::vector<int64_t> rows(table.ids.size());
   std::iota(rows.begin(), rows.end(), 0);
   std::vector<std::string> words(users.has_text() ? rows.size() : 0);
