@@ -455,8 +455,14 @@ Columns keep_roles(Columns saved, const ColumnOptions& options) {
   });
   require(options.features, "features",
           [](const Column* column) { return column && column->is_sparse(); });
-  if (const auto features = saved.schema().sparse;
-      !options.features.empty() && options.features.size() != features.size())
+  std::vector<std::string> features = saved.schema().sparse;
+  // A run adds these by itself: a built history, and the column that a side table is joined on.
+  std::erase_if(features, [&](const std::string& name) {
+    const bool is_added =
+        find(name)->source == Source::kEvents || name == saved.user.name || name == saved.item.name;
+    return is_added && std::ranges::count(options.features, lower_case(name), lower_case) == 0;
+  });
+  if (!options.features.empty() && options.features.size() != features.size())
     throw OptionError("--features must name all of the saved model's: {}. Or leave it out.",
                       list_names(features));
   if (saved.has_default_missing_values && !options.has_default_missing_values) {

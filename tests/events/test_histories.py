@@ -1,5 +1,7 @@
 """Rankers with histories and side tables, through the command."""
 
+import shutil
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -170,6 +172,20 @@ def test_ranks_change_only_the_rounding(folder, options):
     np.testing.assert_allclose(
         folder.scores("train.csv", "ranks"), folder.scores("train.csv"), rtol=2e-3, equal_nan=False
     )
+
+
+@pytest.mark.parametrize("features", ["user,item", "genre --item_data items.parquet"])
+def test_a_run_with_named_features_resumes_with_the_same_bits(folder, features):
+    folder.write("train.csv", impressions(40))
+    write_sides(folder)
+    common = f"{RANKER} --features {features} --epochs 2 --batch_size 32 --checkpoint_every 10"
+    folder.train(common)
+    shutil.copytree(folder.path / "run", folder.path / "again")
+    for path in (folder.path / "again/model", *sorted(folder.path.glob("again/*/step-*"))[-2:]):
+        shutil.rmtree(path)
+
+    assert "Resuming" in folder.train(f"{common} --resume", run="again")
+    assert folder.checksums() == folder.checksums("again")
 
 
 def test_an_update_keeps_the_earlier_histories(ranker):
