@@ -5,11 +5,11 @@ CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
 CURVE_FLAGS ?= --output docs/shrink-curve.svg
 FUZZ_SECONDS ?= 60
-FUZZ_PARSERS ?= criteo_text npy npz safetensors manifest
+FUZZ_PARSERS ?= criteo_text npy npz safetensors manifest inference
 
 BUILD_PACKAGES := g++ ccache cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
   libgloo-dev libhwy-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev \
-  zlib1g-dev
+  zlib1g-dev libboost1.81-dev libsimdjson-dev
 TEST_PACKAGES := libgtest-dev libgmock-dev python3-dev
 LAUNCHER_PACKAGES := hostname iproute2 mpich munge openmpi-bin slurm-client slurmctld slurmd util-linux
 ROCM_PACKAGES := clang-19 clang-tools-19 lld-19 libamdhip64-dev librocprim-dev
@@ -141,7 +141,9 @@ format: .venv/requirements-dev.installed
 	@clang-format-19 -i $(SOURCES)
 	.venv/bin/ruff format
 
-bench: python .venv/bench.installed .venv/export.installed .venv/quality.installed build/recommending/installed
+bench: python .venv/bench.installed .venv/export.installed .venv/quality.installed \
+  .venv/serving.installed build/recommending/installed
+	$(call install,wrk)
 	cmake --build build -j $(JOBS) --target predict_rate read_rate
 	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench \
 	  --recommending_python build/recommending/bin/python $(BENCH_FLAGS)
@@ -182,6 +184,11 @@ clean:
 
 .venv/quality.installed: bench/requirements-quality.txt | .venv/bin/pip
 	@echo "Installing CatBoost and LightGBM into .venv"
+	.venv/bin/pip install -q -r $<
+	@touch $@
+
+.venv/serving.installed: bench/requirements-serving.txt | .venv/bin/pip
+	@echo "Installing FastAPI and uvicorn into .venv"
 	.venv/bin/pip install -q -r $<
 	@touch $@
 

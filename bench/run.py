@@ -2,7 +2,8 @@
 
 Further parts compare several ranks, preparing Criteo data, spilled tables with resident ones, a
 wrapped PyTorch model with the plain one, predictions with ONNX Runtime's, quality with
-CatBoost's and LightGBM's, and next-item models with RecTools and FAISS.
+CatBoost's and LightGBM's, next-item models with RecTools and FAISS, the server with FastAPI,
+and daily updates with training from scratch.
 Progress goes to standard error, the report to standard output, and every repeat's figures to
 WORK_DIR/results.json. A missed target is reported, and is not an error.
 """
@@ -12,6 +13,7 @@ import json
 import os
 import sys
 import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -34,6 +36,9 @@ from predicting.compare import compare_predicting
 from preparing.compare import LAYOUTS, Preparation
 from quality.compare import compare_quality, render_quality
 from recommending.compare import Recommending
+from serving.compare import Serving
+from serving.impressions import LABEL, read_impressions
+from serving.updates import Days, late_flights
 from wrapping.compare import compare_wrapped
 
 MIN_DATA_ROWS = 2_000_000
@@ -47,6 +52,8 @@ PARTS = {
     "predict": "the comparison of predictions",
     "quality": "the comparison of quality, which needs --tables",
     "recommend": "the next-item models, and with --logs and --impressions their quality",
+    "serve": "the server beside FastAPI, calls from Python, and the soak",
+    "update": "daily updates, on --impressions and on --flights",
 }
 
 
@@ -86,6 +93,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tables", type=Path, help="a folder of tables; see docs/quality.md")
     parser.add_argument("--logs", type=Path, nargs="+", default=[], help="see docs/next-item.md")
     parser.add_argument("--impressions", type=Path, help="of KuaiRand; see docs/histories.md")
+    parser.add_argument("--flights", type=Path, help="nycflights13; see docs/updating.md")
+    parser.add_argument("--soak_seconds", type=positive, default=600, help="default: %(default)s")
     parser.add_argument(
         "--recommending_python",
         type=Path,
@@ -166,6 +175,16 @@ def publish(work_dir: Path, results: dict[str, object], text: str) -> None:
     """Called after each part, so that a failure in the next one loses nothing."""
     (work_dir / "results.json").write_text(json.dumps(results, indent=2) + "\n")
     print(text, end="\n\n", flush=True)
+
+
+def publish_lines(
+    work_dir: Path, results: dict[str, object], name: str, parts: Iterable[Iterator[str]]
+) -> None:
+    lines: list[str] = []
+    results[name] = lines
+    for part in map(list, parts):
+        lines += part
+        publish(work_dir, results, "\n".join(part))
 
 
 def run_training(
@@ -252,17 +271,31 @@ def run_quality(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, obj
 
 
 def run_recommending(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, object]) -> None:
-    lines: list[str] = []
-    results["recommend"] = lines
     with tempfile.TemporaryDirectory(dir=args.work_dir) as scratch:
         bench = Recommending(hotrow, Path(scratch), args.repeats, args.recommending_python)
         parts = [*map(bench.product_share, args.precisions), bench.search(), bench.million_events()]
         parts += map(bench.quality, args.logs)
         parts += [bench.rectools(log, args.rectools_seconds) for log in args.logs[:1]]
         parts += [bench.histories(args.impressions)] if args.impressions else []
-        for part in map(list, parts):
-            lines += part
-            publish(args.work_dir, results, "\n".join(part))
+        publish_lines(args.work_dir, results, "recommend", parts)
+
+
+def run_serving(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, object]) -> None:
+    with tempfile.TemporaryDirectory(dir=args.work_dir) as scratch:
+        log = read_impressions(args.impressions)
+        bench = Serving(hotrow.binary, log, Path(scratch), args.repeats)
+        parts = [bench.rates(), bench.python_calls(), bench.soak(args.soak_seconds)]
+        publish_lines(args.work_dir, results, "serve", parts)
+
+
+def run_updating(args: argparse.Namespace, hotrow: Hotrow, results: dict[str, object]) -> None:
+    with tempfile.TemporaryDirectory(dir=args.work_dir) as scratch:
+        clicks = Days(hotrow.binary, Path(scratch), read_impressions(args.impressions), LABEL)
+        parts = [clicks.compare("KuaiRand" if args.impressions else "Synthetic clicks", 7, 6)]
+        if args.flights:
+            flights = Days(hotrow.binary, Path(scratch), late_flights(args.flights), "is_late")
+            parts.append(flights.compare("Late flights", 60, 30))
+        publish_lines(args.work_dir, results, "update", parts)
 
 
 def main() -> None:
@@ -285,6 +318,10 @@ def main() -> None:
         run_quality(args, hotrow, results)
     if "recommend" in args.parts:
         run_recommending(args, hotrow, results)
+    if "serve" in args.parts:
+        run_serving(args, hotrow, results)
+    if "update" in args.parts:
+        run_updating(args, hotrow, results)
 
 
 if __name__ == "__main__":

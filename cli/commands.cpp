@@ -4,6 +4,8 @@
 #include <limits>
 #include <ostream>
 
+#include <csignal>
+#include "backtest/backtest.h"
 #include "cli/bench_command.h"
 #include "cli/export_command.h"
 #include "cli/prepare_command.h"
@@ -12,6 +14,7 @@
 #include "plan/plan_report.h"
 #include "report/html/report.h"
 #include "serve/recommending.h"
+#include "server/server.h"
 #include "task/binary/auc.h"
 #include "train/doctor.h"
 #include "train/train.h"
@@ -68,6 +71,29 @@ int run_recommend(const Call& call) {
   add_recommend_options(table, options);
   if (call.parse(table)) recommend_to_file(options, call.console);
   return 0;
+}
+
+int run_serve(const Call& call) {
+  ServerOptions options;
+  OptionTable table;
+  add_server_options(table, options);
+  if (!call.parse(table)) return 0;
+  // A log reader that has gone must not end the service.
+  std::signal(SIGPIPE, SIG_IGN);
+  serve(options, call.console);
+  return 0;
+}
+
+int run_backtest(const Call& call) {
+  BacktestOptions options;
+  OptionTable table;
+  add_backtest_options(table, options);
+  const auto given = call.parse(table);
+  if (!given) return 0;
+  options.train.given = *given;
+  return run_in_job(call, options.train.launch, *given, [&](Job& job) {
+    return exit_status_of({.stop_signal = backtest(options, job, call.console)});
+  });
 }
 
 int run_doctor(const Call& call) {
@@ -162,6 +188,10 @@ int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks
       {{"eval", "Print a saved model's metrics on labelled files"}, run_eval},
       {{"recommend", "Write the best items for each user, or the most similar for each item"},
        run_recommend},
+      {{"serve", "Answer requests over HTTP, with the newest model of a directory"}, run_serve},
+      {{"backtest", "Measure what updating and retraining would have been worth on a log", "",
+        kOnDefaults},
+       run_backtest},
       {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"}, run_export},
       {{"generate", "Write a synthetic click log that a model can learn", "output"}, run_generate},
       {{"prepare", "Turn raw Criteo logs into a binary layout, at any scale"}, run_prepare},

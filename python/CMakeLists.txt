@@ -12,7 +12,8 @@ if(NOT SKBUILD)
   endif()
 endif()
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${abi}
-  native/engine_call.cpp native/errors.cpp native/estimator.cpp native/module.cpp native/tables.cpp)
+  native/engine_call.cpp native/errors.cpp native/estimator.cpp native/module.cpp native/tables.cpp
+  native/values.cpp)
 target_link_libraries(_native PRIVATE hotrow_serve hotrow_train hotrow_gpu absl::cleanup)
 target_include_directories(_native PRIVATE ${PROJECT_SOURCE_DIR})
 # Nothing of the engine's may meet a symbol of the same name in PyTorch or pyarrow.

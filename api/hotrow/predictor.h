@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -17,6 +18,8 @@ class Predictor {
  public:
   /// Missing, a number, or text as a file would have it: "Oslo", "2024-03-31", "new|sale".
   using Value = std::variant<std::monostate, std::int64_t, double, std::string_view>;
+  /// Values by the names of their columns.
+  using Context = std::vector<std::pair<std::string_view, Value>>;
 
   /// `model` is a run's or a model's directory. `options` are those of `hotrow predict` for the
   /// device and the memory, such as "--threads=1".
@@ -35,6 +38,9 @@ class Predictor {
   /// Takes rows end to end, and gives each row's outputs() in the same way: probabilities, or a
   /// regression's values.
   std::vector<double> predict(std::span<const Value> rows);
+  /// The same where some columns have one value for all rows, as a user's have for candidates.
+  /// Those are read and looked up once. Each row has the other columns(), in their order.
+  std::vector<double> predict(const Context& context, std::span<const Value> rows);
   /// The same for the rows of a file that `hotrow predict` reads.
   std::vector<double> predict_file(const std::filesystem::path& data);
   /// Says in which columns the rows that were scored since the last call of this are unlike the

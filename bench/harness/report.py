@@ -187,7 +187,7 @@ def targets_table(
 ) -> str:
     rows = [
         [
-            "met" if target.is_met_by(comparison) else "MISSED",
+            verdict(target.is_met_by(comparison)),
             title(comparison),
             target.figure.name,
             median_text(target.figure, comparison),
@@ -300,3 +300,7 @@ def render_predicting(comparison: Comparison[PredictRepeat], hardware: str, thre
             targets_table(PREDICT_TARGETS, [comparison]),
         ]
     )
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"

@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 from harness.process import run
+from harness.report import verdict
 from harness.trainers import PEER_ENVIRONMENT, Hotrow, flags
 
 from recommending.logs import NEXT_ITEM, write_log
@@ -19,10 +20,6 @@ from recommending.shapes import SHAPES
 PUBLISHED = {"beauty": (0.092, 0.053), "sports": (0.057, 0.031)}
 SEARCH_ITEMS, SEARCH_QUERIES = 1_000_000, 20_000
 RANKER_FEATURES = "user_id,video_id,author_id,tab,duration_ms,tag,hist_long_view"
-
-
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
 
 
 @dataclass(frozen=True)

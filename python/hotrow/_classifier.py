@@ -1,5 +1,6 @@
 """The estimator for labels that are classes."""
 
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from hotrow import _native
 from hotrow._calls import ending_before_exit
 from hotrow._classes import places_of
-from hotrow._data import Data, labels_of
+from hotrow._data import Context, Data, labels_of
 from hotrow._estimator import Estimator, tasks_in
 from hotrow._model import CLASS_TASKS, Model
 from hotrow._record import Record
@@ -26,13 +27,14 @@ class Classifier(ClassifierTags, Estimator):
     _has_classes = True
     classes_: Any  # An array, or one for each of several labels if any of them is multiclass.
 
-    def predict_proba(self, X: Any) -> Any:
+    def predict_proba(self, X: Any, *, context: Context = None) -> Any:
         """A column for each of `classes_`. With several binary labels, each one's positive class.
 
         With several labels of which some are multiclass, it is a list with an array for each.
+        `context` has values that hold for every row, such as a user's. They are read once.
         """
         model, record = self._require_fitted()
-        shares = self._shares(X, model, record)
+        shares = self._shares(X, model, record, context)
         if model.has_several_binary_labels:
             return np.column_stack([own[:, 1] for own in shares])
         ordered = [
@@ -43,7 +45,7 @@ class Classifier(ClassifierTags, Estimator):
         ]
         return ordered if len(ordered) > 1 else ordered[0]
 
-    def decision_function(self, X: Any) -> Any:
+    def decision_function(self, X: Any, *, context: Context = None) -> Any:
         """The log-odds of `classes_[1]`, or of each label's positive class.
 
         For a multiclass label it is the logarithm of each class's probability.
@@ -58,13 +60,13 @@ class Classifier(ClassifierTags, Estimator):
                 return logs
             return logs[:, 1] - logs[:, 0] if shares.shape[1] == 2 else logs
 
-        shares = self.predict_proba(X)
+        shares = self.predict_proba(X, context=context)
         return [decide(own) for own in shares] if isinstance(shares, list) else decide(shares)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, context: Context = None) -> NDArray[Any]:
         """The likeliest class. With several binary labels, 0 or 1 for each."""
         model, record = self._require_fitted()
-        likeliest = self._likeliest(X, model, record)
+        likeliest = self._likeliest(X, model, record, context)
         if model.has_several_binary_labels:
             return np.column_stack(likeliest).astype(np.int64)
         columns = [
@@ -94,14 +96,21 @@ class Classifier(ClassifierTags, Estimator):
         weights = is_judged * (1 if sample_weight is None else np.asarray(sample_weight))
         return float(np.average(np.all(is_right, axis=0), weights=weights))
 
-    def _shares(self, X: Any, model: Model, record: Record) -> list[NDArray[np.float64]]:
+    def _shares(
+        self, X: Any, model: Model, record: Record, context: Context
+    ) -> list[NDArray[np.float64]]:
         """For each label, the probabilities of its classes in the model's order."""
-        ends = np.cumsum([label.outputs for label in model.labels])
-        parts = np.split(self._predictions(X, model, record), ends[:-1], axis=1)
-        return [np.hstack([1 - own, own]) if own.shape[1] == 1 else own for own in parts]
+        predictions = self._predictions(X, model, record, context)
+        ends = accumulate((label.outputs for label in model.labels), initial=0)
+        parts = [predictions[:, first:end] for first, end in pairwise(ends)]
+        return [
+            np.concatenate([1 - own, own], axis=1) if own.shape[1] == 1 else own for own in parts
+        ]
 
-    def _likeliest(self, X: Any, model: Model, record: Record) -> list[NDArray[np.intp]]:
-        shares = self._shares(X, model, record)
+    def _likeliest(
+        self, X: Any, model: Model, record: Record, context: Context = None
+    ) -> list[NDArray[np.intp]]:
+        shares = self._shares(X, model, record, context)
         if np.isnan(shares[0]).any():
             raise _native.DataError("Rows that were skipped have no class. Use predict_proba().")
         return [own.argmax(axis=1) for own in shares]

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -16,6 +17,8 @@ import pyarrow as pa
 from hotrow._native import DataError
 
 LABEL = "label"
+# Values that hold for every row, by their columns.
+Context = Mapping[str, Any] | None
 
 
 def paths_in(data: Any) -> list[str]:
@@ -100,6 +103,14 @@ def column_of(values: Any, place: str) -> Any:
         raise DataError(
             f"{place} cannot be read: {error}. Give it one type, as with astype(str)."
         ) from error
+
+
+def by_columns(data: Any) -> Any:
+    """Rows that are each a dict, as a dict of columns. Any other data stays as it is."""
+    if not isinstance(data, list) or not data or not all(isinstance(row, dict) for row in data):
+        return data
+    names = dict.fromkeys(chain.from_iterable(data))
+    return {name: [row.get(name) for row in data] for name in names}
 
 
 def is_table(data: Any) -> bool:
@@ -197,6 +208,15 @@ class Data:
             )
         others = [i for i, name in enumerate(self.table.column_names) if name != column]
         self.table = self.table.select(others).append_column(column, values)
+
+    def put_context(self, context: Mapping[str, Any]) -> None:
+        for name, value in context.items():
+            if self.table is None:
+                raise DataError("`context` goes with a table. For files, add its columns to them.")
+            if name in self.table.column_names:
+                raise DataError(f"{name!r} is in both X and `context`. Give it in one place.")
+            once = column_of([value], f"`context`: column {name!r}")
+            self.put(name, once.take(np.zeros(len(self.table), np.int64)), "context")
 
     def has_other(self, column: str, values: Any) -> bool:
         """Whether it has a column of this name, with other values."""

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from hotrow import _native
 from hotrow._calls import ending_before_exit, in_users_code
-from hotrow._data import LABEL, Data, Sources, column_of, labels_of, paths_in
+from hotrow._data import LABEL, Context, Data, Sources, by_columns, column_of, labels_of, paths_in
+from hotrow._few_rows import predict_few
 from hotrow._model import Model, Tables
 from hotrow._options import (
     ALIASES,
@@ -210,8 +211,14 @@ class Estimator:
         return native.vocabulary(features.index(feature))
 
     @ending_before_exit()
-    def _predictions(self, X: Any, model: Model, record: Record) -> NDArray[np.float64]:
+    def _predictions(
+        self, X: Any, model: Model, record: Record, context: Context = None
+    ) -> NDArray[np.float64]:
+        X = by_columns(X)
+        if (few := predict_few(X, context or {}, model)) is not None:
+            return few
         data = data_to_score(X, model, record, type(self).__name__)
+        data.put_context(context or {})
         with Screen(self.verbose) as screen:
             return model.native.predict(data.sources(), data.streams(), screen)
 

@@ -50,6 +50,8 @@ class Model:
         self.manifest = json.loads(self.native.file("manifest.json"))
         self.labels = [Label(name, task, words) for name, task, *words in self.native.labels()]
         self.label_names = [label.name for label in self.labels]
+        used = self.manifest.get("columns", {}).get("used", [])
+        self.side_columns = [column["name"] for column in used if "source" in column]
         tasks = {label.task for label in self.labels}
         self.has_only_classes = tasks <= set(CLASS_TASKS)
         self.has_several_binary_labels = len(self.labels) > 1 and tasks == {"binary"}

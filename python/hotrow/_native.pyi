@@ -32,6 +32,14 @@ def fit(
     /,
 ) -> None: ...
 def load(arguments: list[str], streams: dict[str, _Capsule], screen: Screen, /) -> Model: ...
+def predict_values(
+    model: Model,
+    columns: dict[str, object],
+    context: dict[str, object],
+    rows: int,
+    plain: Callable[[object], object],
+    /,
+) -> tuple[NDArray[np.float64], list[str]] | None: ...
 def export(
     model: _Path,
     output: _Path,

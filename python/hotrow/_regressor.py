@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hotrow._data import labels_of
+from hotrow._data import Context, labels_of
 from hotrow._estimator import Estimator
 from hotrow._native import DataError
 from hotrow._scikit_learn import RegressorTags
@@ -20,9 +20,12 @@ class Regressor(RegressorTags, Estimator):
 
     _has_classes = False
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        """In the label's own unit. With several labels, the columns of `hotrow predict`."""
-        predictions = self._predictions(X, *self._require_fitted())
+    def predict(self, X: Any, *, context: Context = None) -> NDArray[np.float64]:
+        """In the label's own unit. With several labels, the columns of `hotrow predict`.
+
+        `context` has values that hold for every row, such as a user's. They are read once.
+        """
+        predictions = self._predictions(X, *self._require_fitted(), context)
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -38,14 +38,6 @@ Frames import_frames(const Streams& streams) {
   return frames;
 }
 
-template <class T>
-nb::ndarray<nb::numpy, T> to_array(std::vector<T> values, size_t columns) {
-  auto* kept = new std::vector<T>(std::move(values));
-  const nb::capsule owner(kept,
-                          [](void* data) noexcept { delete static_cast<std::vector<T>*>(data); });
-  return {kept->data(), {kept->size() / columns, columns}, owner};
-}
-
 template <class Options>
 nb::list describe_options(void (*add)(OptionTable&, Options&)) {
   Options options;
@@ -108,6 +100,7 @@ std::unique_ptr<LoadedModel> load(const Words& arguments, const Streams& streams
   add_eval_options(table, options);
   parse_arguments({}, table, arguments, call.console());
   options.scorer.frames = import_frames(streams);
+  options.scorer.keeps_update_state = true;
   std::unique_ptr<LoadedModel> model;
   call.run([&] {
     model = std::make_unique<LoadedModel>(options);

@@ -7,5 +7,6 @@ NB_MODULE(_native, module) {
   module.attr("VERSION") = HOTROW_VERSION;
   hotrow::python::bind_errors(module);
   hotrow::python::bind_estimator(module);
+  hotrow::python::bind_values(module);
   hotrow::python::bind_tables(module);
 }

@@ -26,6 +26,9 @@ std::string printable(std::string_view text);
 /// "a, b and 3 more".
 std::string list_some(const std::vector<std::string>& items, size_t most);
 
+/// The fewest letters to add, drop or change to get from one to the other.
+size_t edit_distance(std::string_view a, std::string_view b);
+
 /// The values as they are in memory, end to end.
 template <class... T>
 std::string bytes_of(const T&... values) {

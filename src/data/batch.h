@@ -59,6 +59,13 @@ struct Batch {
   /// rows.
   std::map<int64_t, RankShare> shares;
 
+  /// By feature, whether every row is known to have the first row's bag. Empty if none is.
+  std::vector<bool> repeats;
+
+  /// Those whose bags have to be looked at.
+  int64_t distinct_rows(int64_t feature) const {
+    return !repeats.empty() && repeats[feature] && rows > 0 ? 1 : rows;
+  }
   RankShare share_of(int64_t feature) const {
     if (!shares.empty()) return shares.at(feature);
     const int64_t own = feature < 0 ? rows : id_count(feature);

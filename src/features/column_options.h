@@ -36,7 +36,10 @@ struct ColumnOptions {
   /// Only for a side table, which has no label: the column that it is joined on.
   std::string key;
 
-  bool has_labels() const { return !predicts_next_item && key.empty(); }
+  bool is_for_features =
+      false;  ///< Whether only they are to get roles, as when an update adds some.
+
+  bool has_labels() const { return !predicts_next_item && key.empty() && !is_for_features; }
   bool operator==(const ColumnOptions&) const = default;
   bool is_given() const { return *this != ColumnOptions{.label_hint = label_hint}; }
 };

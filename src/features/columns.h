@@ -70,11 +70,18 @@ struct Columns {
     const auto found = std::ranges::find(used, name, &Column::name);
     return found == used.end() ? std::nullopt : std::optional(found - used.begin());
   }
+  /// The feature or the label that has this one's name and role. Null if there is none.
+  const Column* twin_of(const Column& column) const {
+    const auto slot = slot_of(column.name);
+    return slot && used[*slot].role == column.role ? &used[*slot] : nullptr;
+  }
   bool has(Source source) const { return std::ranges::count(used, source, &Column::source) > 0; }
   /// Such a model has no label, and its first column is the item.
   bool predicts_next_item() const { return !used.empty() && used[0].history_of == used[0].name; }
   /// Whether a model of these keeps its users' events.
   bool keeps_events() const { return predicts_next_item() || has(Source::kEvents); }
+  /// Whether a row to score needs its user, for Source::kUserData, or else its item.
+  bool needs_key_of(Source table) const { return keeps_events() || has(table); }
   bool has_event_data() const {
     return keeps_events() || has(Source::kItemData) || has(Source::kUserData);
   }

@@ -31,6 +31,20 @@ bool copy_vector(const Column& column, const int64_t* list_ids, int64_t word, fl
   return true;
 }
 
+/// The batch's last bag, and `count` of its first row's dense values, go for its other rows too.
+void repeat_first_row(int64_t first_dense, int64_t count, Batch& batch) {
+  const size_t start = batch.offsets.end()[-2], length = batch.ids.size() - start;
+  batch.ids.resize(start + length * batch.rows);
+  for (size_t at = start + length; at < batch.ids.size(); ++at)
+    batch.ids[at] = batch.ids[at - length];
+  const int64_t width = std::ssize(batch.dense) / batch.rows;
+  for (int64_t row = 1; row < batch.rows; ++row) {
+    batch.offsets.push_back(start + length * (row + 1));
+    for (int64_t i = first_dense; i < first_dense + count; ++i)
+      batch.dense[row * width + i] = batch.dense[i];
+  }
+}
+
 }  // namespace
 
 int64_t bag_length(const Column& column) {
@@ -52,7 +66,8 @@ void Features::fill(std::span<const int64_t* const> rows, const int64_t* list_id
   batch.ids.clear();
   for (int64_t slot = 0, dense = 0, label = 0; const Column& column : columns.used) {
     const int64_t* lists = joined.lists_of(column, list_ids);
-    for (int64_t row = 0; row < batch.rows; ++row) {
+    const int64_t distinct = column.is_sparse() ? batch.distinct_rows(slot) : batch.rows;
+    for (int64_t row = 0; row < distinct; ++row) {
       const int64_t word = rows[row][slot];
       if (column.role == Role::kLabel) {
         batch.labels[row * label_count + label] =
@@ -78,6 +93,7 @@ void Features::fill(std::span<const int64_t* const> rows, const int64_t* list_id
       }
       batch.offsets.push_back(batch.ids.size());
     }
+    if (distinct < batch.rows) repeat_first_row(dense, column.dense_inputs(), batch);
     ++slot;
     dense += column.dense_inputs();
     if (column.role == Role::kLabel) ++label;

@@ -54,6 +54,22 @@ IdMap IdMap::extended(std::span<const CountedId> added) const {
   return map;
 }
 
+IdMap IdMap::filtered(absl::FunctionRef<bool(int64_t, int64_t)> is_kept) const {
+  std::vector<std::vector<int64_t>> ids(vocabularies_.size());
+  Texts texts(texts_.size());
+  for (int64_t feature = 0; feature < std::ssize(ids); ++feature) {
+    for (size_t place = 0; place < vocabularies_[feature].size(); ++place) {
+      if (!is_kept(feature, vocabularies_[feature][place])) continue;
+      ids[feature].push_back(vocabularies_[feature][place]);
+      if (!texts.empty() && place < texts_[feature].size())
+        texts[feature].push_back(texts_[feature][place]);
+    }
+  }
+  IdMap map = from_vocabularies(std::move(ids));
+  map.texts_ = std::move(texts);
+  return map;
+}
+
 IdMap IdMap::from_vocabularies(std::vector<std::vector<int64_t>> ids) {
   IdMap map;
   map.rows_by_id_.resize(ids.size());
@@ -88,12 +104,15 @@ void IdMap::apply(Batch& batch) const {
       continue;
     }
     const std::span<int64_t> ids = batch.ids_of(feature);
+    const size_t distinct =
+        batch.distinct_rows(feature) < batch.rows ? batch.bag(feature, 0).size() : ids.size();
     // The large maps are far bigger than the processor's caches.
     constexpr size_t kAhead = 8;
-    for (size_t i = 0; i < ids.size(); ++i) {
-      if (i + kAhead < ids.size()) rows_by_id_[owner_of(feature)].prefetch(ids[i + kAhead]);
+    for (size_t i = 0; i < distinct; ++i) {
+      if (i + kAhead < distinct) rows_by_id_[owner_of(feature)].prefetch(ids[i + kAhead]);
       ids[i] = row_of(feature, ids[i]);
     }
+    for (size_t i = distinct; i < ids.size(); ++i) ids[i] = ids[i - distinct];
   }
 }
 

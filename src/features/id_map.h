@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "data/batch.h"
 #include "data/dataset.h"
 #include "features/id_ranking.h"
@@ -26,6 +27,8 @@ class IdMap {
   static IdMap modulo(std::vector<int64_t> table_rows);
   /// Gives these ids rows, in order, after this map's own, which keep their rows and texts.
   IdMap extended(std::span<const CountedId> added) const;
+  /// Only the ids that pass, with their texts. They keep their order, and close up.
+  IdMap filtered(absl::FunctionRef<bool(int64_t feature, int64_t id)> is_kept) const;
   /// Vocabularies with only the two shared rows.
   static IdMap without_ids(int64_t features);
   /// The map whose vocabularies() are `ids`.

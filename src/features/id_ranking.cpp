@@ -10,13 +10,24 @@
 #include <queue>
 #include <tuple>
 
+#include <cmath>
 #include "base/parallel_tasks.h"
 
 namespace hotrow {
 namespace {
 
-using IdCounts = absl::flat_hash_map<int64_t, int64_t>;
-using IdCount = std::pair<int64_t, int64_t>;
+struct Sightings {
+  int64_t count = 0;
+  double last_time = -std::numeric_limits<double>::infinity();
+
+  void add(const Sightings& more) {
+    count += more.count;
+    last_time = std::fmax(last_time, more.last_time);
+  }
+};
+
+using IdCounts = absl::flat_hash_map<int64_t, Sightings>;
+using IdCount = std::pair<int64_t, Sightings>;
 
 /// Counts in hash maps. When those outgrow their memory, the largest is sorted into a file as a
 /// run, and starts afresh. A feature's runs are merged at the end.
@@ -34,7 +45,10 @@ class IdCounter {
       constexpr size_t kAhead = 8;
       for (size_t i = 0; i < ids.size(); ++i) {
         if (i + kAhead < ids.size()) counts.prefetch(ids[i + kAhead]);
-        ++counts[ids[i]];
+        ++counts[ids[i]].count;
+      }
+      for (int64_t row = 0; row < std::ssize(batch.times); ++row) {
+        for (const int64_t id : batch.bag(feature, row)) counts[id].add({0, batch.times[row]});
       }
     });
     // The other half is for a map that doubles, or is copied to be sorted.
@@ -43,25 +57,26 @@ class IdCounter {
   }
 
   /// Gives `visit` each of a feature's ids once, and forgets them.
-  void drain(int64_t feature, absl::FunctionRef<void(int64_t id, int64_t count)> visit) {
+  void drain(int64_t feature, absl::FunctionRef<void(int64_t id, const Sightings&)> visit) {
     if (runs_[feature].empty()) {
       for (const auto& [id, count] : std::exchange(counts_[feature], {})) visit(id, count);
       return;
     }
     write_run(feature);
     std::vector<Run> runs = std::move(runs_[feature]);
-    std::priority_queue<IdCount, std::vector<IdCount>, std::greater<>> heads;  // Id, run.
+    using Head = std::pair<int64_t, int64_t>;  // Id, run.
+    std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
     const auto offer = [&](int64_t run) {
       if (refill(runs[run], std::ssize(runs))) heads.emplace(runs[run].buffer.back().first, run);
     };
     for (int64_t run = 0; run < std::ssize(runs); ++run) offer(run);
     while (!heads.empty()) {
       const int64_t id = heads.top().first;
-      int64_t count = 0;
+      Sightings count;
       while (!heads.empty() && heads.top().first == id) {
         const int64_t run = heads.top().second;
         heads.pop();
-        count += runs[run].buffer.back().second;
+        count.add(runs[run].buffer.back().second);
         runs[run].buffer.pop_back();
         offer(run);
       }
@@ -110,6 +125,8 @@ class IdCounter {
   std::optional<File> file_;
 };
 
+}  // namespace
+
 void keep_commonest(std::vector<CountedId>& ids, int64_t most, bool sorts) {
   const auto rank = [](const CountedId& entry) {
     return std::tuple(-entry.count, entry.id, entry.feature);
@@ -121,10 +138,7 @@ void keep_commonest(std::vector<CountedId>& ids, int64_t most, bool sorts) {
   if (sorts) std::ranges::sort(ids, {}, rank);
 }
 
-}  // namespace
-
-IdRanking rank_ids(const Dataset& data, const RankingOptions& options,
-                   std::span<const std::vector<int64_t>> known) {
+void count_ids(const Dataset& data, const RankingOptions& options, const IdSink& sink) {
   constexpr int64_t kChunkRows = 16384;
   const int64_t features = std::ssize(data.schema().sparse);
   IdCounter counter(features, options);
@@ -138,21 +152,31 @@ IdRanking rank_ids(const Dataset& data, const RankingOptions& options,
     options.pause();
   }
 
-  IdRanking ranking;
   for (int64_t feature = 0; feature < features; ++feature) {
-    absl::flat_hash_set<int64_t> passed_over = {kMissingId};
-    if (!known.empty()) passed_over.insert(known[feature].begin(), known[feature].end());
-    counter.drain(feature, [&](int64_t id, int64_t count) {
-      if (passed_over.contains(id)) return;
-      ++ranking.distinct;
-      ranking.occurrences += count;
-      if (count < options.min_count) return;
-      ++ranking.eligible;
-      ranking.ids.push_back({id, count, feature});
-      if (std::ssize(ranking.ids) - options.most_ids > options.most_ids / 2)
-        keep_commonest(ranking.ids, options.most_ids, false);
+    counter.drain(feature, [&](int64_t id, const Sightings& seen) {
+      if (id != kMissingId) sink({id, seen.count, feature}, seen.last_time);
     });
   }
+}
+
+IdRanking rank_ids(const Dataset& data, const RankingOptions& options,
+                   std::span<const std::vector<int64_t>> known, const IdSink& sink) {
+  IdRanking ranking;
+  absl::flat_hash_set<int64_t> passed_over;
+  int64_t feature = -1;
+  count_ids(data, options, [&](const CountedId& id, double last_time) {
+    if (sink) sink(id, last_time);
+    if (std::exchange(feature, id.feature) != id.feature && !known.empty())
+      passed_over = {known[feature].begin(), known[feature].end()};
+    if (passed_over.contains(id.id)) return;
+    ++ranking.distinct;
+    ranking.occurrences += id.count;
+    if (id.count < options.min_count) return;
+    ++ranking.eligible;
+    ranking.ids.push_back(id);
+    if (std::ssize(ranking.ids) - options.most_ids > options.most_ids / 2)
+      keep_commonest(ranking.ids, options.most_ids, false);
+  });
   keep_commonest(ranking.ids, options.most_ids, true);
   return ranking;
 }

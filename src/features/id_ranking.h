@@ -36,9 +36,18 @@ struct IdRanking {
   int64_t occurrences = 0;  ///< The sum of all counts.
 };
 
-/// Counts ids exactly, in one pass and bounded memory. It passes over the missing id, and over each
-/// feature's `known` ones.
+/// Gets an id with the latest time of its rows, which is -infinity where they have none.
+using IdSink = std::function<void(const CountedId& id, double last_time)>;
+
+/// Counts ids exactly, in one pass and bounded memory. `sink` gets each but the missing id once,
+/// feature after feature and otherwise in any order.
+void count_ids(const Dataset& data, const RankingOptions& options, const IdSink& sink);
+
+/// The commonest of those that are not among each feature's `known` ones. `sink` gets all.
 IdRanking rank_ids(const Dataset& data, const RankingOptions& options,
-                   std::span<const std::vector<int64_t>> known = {});
+                   std::span<const std::vector<int64_t>> known = {}, const IdSink& sink = {});
+
+/// Cuts them down to the first `most` in the order of a ranking, and if it `sorts` puts them in it.
+void keep_commonest(std::vector<CountedId>& ids, int64_t most, bool sorts);
 
 }  // namespace hotrow

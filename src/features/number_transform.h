@@ -27,6 +27,16 @@ struct NumberTransform {
 
   /// Values that are missing or infinite are passed over.
   static NumberTransform fit(std::vector<double> values);
+  /// This one, widened for later values if many of them lie beyond its range. Those get buckets of
+  /// their own, but not a clock's: the next rows will lie beyond them again, in the last bucket.
+  NumberTransform following(std::vector<double> values, bool is_clock) const;
+  /// The id that `other` has for the values of one of this one's buckets. Any other id stays.
+  int64_t id_in(const NumberTransform& other, int64_t id) const;
+  /// Those of all buckets, at every level.
+  std::vector<int64_t> bucket_ids() const;
+  static bool is_bucket_id(int64_t id) {
+    return id >= kFirstDerivedId && id < kFirstDerivedId + kDerivedIds / 2;
+  }
 
   /// Nearly linear around the centre, and logarithmic in the tails.
   float dense(double value) const {

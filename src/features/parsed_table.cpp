@@ -182,6 +182,26 @@ void ParsedTable::scan(absl::FunctionRef<void(const int64_t*)> visit) const {
   }
 }
 
+TableCache ParsedTable::part(const TableCache& cache, absl::FunctionRef<bool(double)> is_in,
+                             std::string description, const Path& directory) const {
+  TableCache own{.facts = cache.facts};
+  own.facts[kDescription] = std::move(description);
+  File& file = own.files.emplace_back(File::temporary(directory));
+  std::vector<int64_t> block;
+  scan([&](const int64_t* row) {
+    if (is_in(std::bit_cast<double>(row[features_.layout.time])))
+      block.insert(block.end(), row, row + features_.layout.width);
+    if (block.size() < 1 << 16) return;
+    file.append(std::as_bytes(std::span(block)));
+    block.clear();
+  });
+  file.append(std::as_bytes(std::span(block)));
+  for (const CacheFile shared : {kListFile, kTextFile})
+    own.files.push_back(
+        File::open(fmt::format("/proc/self/fd/{}", cache.files[shared].descriptor())));
+  return own;
+}
+
 double ParsedTable::vector_scale(std::span<const int64_t> rows, int64_t slot) const {
   const Column& column = columns().used[slot];
   std::vector<double> sizes;
@@ -201,27 +221,40 @@ double ParsedTable::vector_scale(std::span<const int64_t> rows, int64_t slot) co
   return sizes[sizes.size() / 2];
 }
 
-void ParsedTable::fit_transforms(const RowSubset& training, bool keeps_saved) {
+DataClock ParsedTable::clock() const {
+  if (columns().time.empty()) return {};
+  return {rows(), [&](int64_t row) { return time_of(row); },
+          !columns().time_spelling.time_format.empty()};
+}
+
+void ParsedTable::fit_transforms(const RowSubset& training, const Columns& saved, bool follows) {
   const std::vector<int64_t> sample = training.sample(kRowsFitted);
   run_parallel_tasks(std::ssize(columns().used), [&](int64_t slot) {
     Column& column = features_.columns.used[slot];
-    if (column.role == Role::kVector && !keeps_saved)
+    const bool is_saved = saved.twin_of(column) != nullptr;
+    if (column.role == Role::kVector && !is_saved)
       column.transform.scale = vector_scale(sample, slot);
-    if (!column.is_dense() || (keeps_saved && column.transform.varies())) return;
+    if (!column.is_dense()) return;
     std::vector<double> values(sample.size());
     std::ranges::transform(sample, values.begin(),
                            [&](int64_t row) { return number(row, static_cast<int>(slot)); });
-    NumberTransform fitted = NumberTransform::fit(std::move(values));
-    if (!keeps_saved || fitted.varies()) column.transform = std::move(fitted);
+    NumberTransform& transform = column.transform;
+    if (!is_saved || !transform.varies()) {
+      NumberTransform fitted = NumberTransform::fit(values);
+      if (!is_saved || fitted.varies()) return void(transform = std::move(fitted));
+    }
+    const bool is_clock = column.role == Role::kTime || column.name == columns().time;
+    if (follows) transform = transform.following(std::move(values), is_clock);
   });
 }
 
-std::vector<std::string> ParsedTable::fit_labels(const RowSubset& training, bool keeps_scales) {
+std::vector<std::string> ParsedTable::fit_labels(const RowSubset& training, const Columns& saved) {
   const std::vector<int64_t> sample = training.sample(kRowsFitted);
   std::vector<std::string> notes;
   for (int slot = 0; slot < std::ssize(columns().used); ++slot) {
     Column& column = features_.columns.used[slot];
     if (column.role != Role::kLabel) continue;
+    const bool keeps_scales = saved.twin_of(column) != nullptr;
     std::vector<double> values, weights;
     double total = 0, present = 0;
     int64_t overruled = 0;

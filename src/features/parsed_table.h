@@ -8,6 +8,7 @@
 #include "data/row_subset.h"
 #include "features/features.h"
 #include "features/id_map.h"
+#include "features/updates/data_clock.h"
 
 namespace hotrow {
 
@@ -47,11 +48,14 @@ class ParsedTable final : public Dataset {
   const Columns& columns() const { return features_.columns; }
   /// The row's value in the time column. NaN if it is missing.
   double time_of(int64_t row) const { return number(row, features_.layout.time); }
-  /// These three look at no other rows than `training`, and come before any read(). `keeps_saved`
-  /// leaves every transform as it is, but for those of columns that vary here for the first time.
-  void fit_transforms(const RowSubset& training, bool keeps_saved);
+  DataClock clock() const;
+
+  /// These three look at no other rows than `training`, and come before any read(). A column that
+  /// is among the `saved` ones keeps its transform, unless it varies here for the first time, or
+  /// its range has moved and it `follows` that.
+  void fit_transforms(const RowSubset& training, const Columns& saved, bool follows);
   /// Returns notes on rows that lack a label, and on outliers.
-  std::vector<std::string> fit_labels(const RowSubset& training, bool keeps_scales);
+  std::vector<std::string> fit_labels(const RowSubset& training, const Columns& saved);
   /// To a mean of 1, so that their unit does not matter.
   void scale_weights(const RowSubset& training);
   /// The raw words of up to `most` of these rows, end to end.
@@ -61,6 +65,9 @@ class ParsedTable final : public Dataset {
   void name_users(IdTexts& texts) const;
   /// Gives `visit` the raw words of each row, in order.
   void scan(absl::FunctionRef<void(const int64_t*)> visit) const;
+  /// `cache` is its own. The result has only the rows whose time passes, in a file in `directory`.
+  TableCache part(const TableCache& cache, absl::FunctionRef<bool(double)> is_in,
+                  std::string description, const Path& directory) const;
   /// Those that histories are taken from. It comes before any read().
   void set_events(EventLog events) { features_.joined.events = std::move(events); }
 

@@ -60,17 +60,21 @@ class RowEncoder {
     // Only the first of a block can be reported, and it may come from a later column.
     const bool is_first = raw_.bad_rows.empty() || row_ < raw_.bad_rows.begin()->first;
     raw_.bad_rows.try_emplace(
-        row_, !is_first ? ""
-                        : fmt::format("{}: column {}: {}", block_.place(row_), list_names({*name_}),
-                                      fmt::format(cause, std::forward<Args>(args)...)));
+        row_,
+        !is_first
+            ? ""
+            : fmt::format("{}: column {}: {}", is_repeated_ ? "the context" : block_.place(row_),
+                          list_names({*name_}), fmt::format(cause, std::forward<Args>(args)...)));
     return 0;
   }
 
   template <class Encode>
   void each_row(int slot, const std::string& name, const Encode& encode_row) {
     name_ = &name;
+    is_repeated_ = block_.columns[slot].is_repeated;
     for (row_ = 0; row_ < block_.rows(); ++row_)
-      raw_.words[row_ * layout_.width + slot] = encode_row();
+      raw_.words[row_ * layout_.width + slot] =
+          is_repeated_ && row_ > 0 ? raw_.words[slot] : encode_row();
   }
 
   template <class Encode>
@@ -292,6 +296,7 @@ class RowEncoder {
   const std::string* name_ = nullptr;
   int32_t feature_ = 0;
   int64_t row_ = 0;
+  bool is_repeated_ = false;
   absl::flat_hash_set<int64_t> seen_;
   std::string scratch_;
   std::vector<float> floats_;
@@ -350,13 +355,16 @@ Selection select_columns(const TableFile& file, const Columns& columns, Purpose 
   const bool predicts = purpose == Purpose::kPrediction;
   // A label's column shows a row of empty cells to be blank. Without one it may be a real row.
   selection.keeps_empty_rows = predicts;
+  const char* wanted_by = purpose == Purpose::kTraining
+                              ? "unless --ignore drops it, the model needs"
+                              : "the model needs";
   for (const Column& column : columns.used) {
     const bool is_skipped = predicts && column.role == Role::kLabel;
     if (is_skipped && file.find(column.name) != Selection::kAbsent)
       selection.keeps_empty_rows = false;
     selection.columns.push_back(is_skipped || column.source != Source::kRow
                                     ? Selection::kAbsent
-                                    : file.require(column.name, "the model needs"));
+                                    : file.require(column.name, wanted_by));
   }
   for (const auto& [name, option] :
        {std::pair{&columns.weight,
@@ -374,9 +382,9 @@ Selection select_columns(const TableFile& file, const Columns& columns, Purpose 
   for (const auto& [key, source] :
        {std::pair{&columns.user, Source::kUserData}, {&columns.item, Source::kItemData}}) {
     if (key->name.empty()) continue;
-    const bool is_needed = columns.keeps_events() || columns.has(source);
-    selection.columns.push_back(is_needed ? file.require(key->name, "the model needs")
-                                          : Selection::kAbsent);
+    selection.columns.push_back(columns.needs_key_of(source)
+                                    ? file.require(key->name, "the model needs")
+                                    : Selection::kAbsent);
   }
   return selection;
 }

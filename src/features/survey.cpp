@@ -266,6 +266,7 @@ void use_names_of(const TableFile& file, ColumnOptions& options) {
 
 std::vector<std::string> names_in_header(const ColumnOptions& options) {
   if (options.has_labels()) return options.labels;
+  if (options.is_for_features) return options.features;
   return options.key.empty() ? std::vector{options.user, options.item} : std::vector{options.key};
 }
 

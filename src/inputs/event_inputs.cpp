@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include <ranges>
 #include "base/text.h"
 #include "features/events/event_files.h"
 #include "inputs/host_parsing.h"
@@ -134,6 +135,39 @@ EventLog EventInputs::merged(const EventLog& a, const EventLog& b) const {
   return on_host([&](const Path& directory) { return a.merged(b, directory); });
 }
 
+void EventInputs::forget(const ParsedTable& rows, const DataClock& clock, double seconds) {
+  const Columns& columns = rows.columns();
+  if (!columns.keeps_events()) return;
+  const auto is_recent = [&](const Event& event) {
+    return clock.seconds(event.time) > clock.now() - seconds;
+  };
+  const RawLayout layout(columns);
+  absl::flat_hash_set<int64_t> users, items;
+  rows.scan([&](const int64_t* row) {
+    users.insert(row[layout.user]);
+    items.insert(row[layout.item]);
+  });
+  for (const Event& event : data_.events.all() | std::views::filter(is_recent)) {
+    users.insert(event.user);
+    items.insert(event.item);
+  }
+  const int64_t length = std::ranges::max(columns.used, {}, &Column::history_length).history_length;
+  std::vector<Event> kept;
+  const auto texts = std::make_shared<IdTexts>();
+  data_.events.for_each_user([&](std::span<const Event> events) {
+    if (!users.contains(events.front().user)) return;
+    if (data_.user_texts && data_.user_texts->contains(events.front().user))
+      texts->insert(*data_.user_texts->find(events.front().user));
+    for (int64_t later = std::ssize(events); const Event& event : events) {
+      if ((--later < length || is_recent(event)) &&
+          (!columns.predicts_next_item() || items.contains(event.item)))
+        kept.push_back(event);
+    }
+  });
+  data_.events = EventLog(std::move(kept));
+  data_.user_texts = texts;
+}
+
 void EventInputs::add_histories(const Tables& tables) {
   for (ParsedTable* rows : {tables.train, tables.val}) {
     if (rows != nullptr) rows->set_events(data_.events = merged(data_.events, events_of(rows)));
@@ -170,21 +204,25 @@ void EventInputs::list_keys(const Features& features) {
   counted_rows_ = rows_of_keys(features, std::move(keys));
 }
 
-std::vector<Window> EventInputs::training_windows(const EventLog& log, const Settings& settings,
+std::vector<Window> EventInputs::training_windows(const EventLog& fresh, const Settings& settings,
                                                   int64_t length,
                                                   std::vector<Window>& held_out) const {
   int64_t users = 0;
-  log.for_each_user([&](auto events) { users += events.size() > 1 ? 1 : 0; });
+  fresh.for_each_user(
+      [&](auto own) { users += data_.events.of(own.front().user).size() > 1 ? 1 : 0; });
   const double affordable = std::max(kMostValidatedPairs / items_, kFewestValidatedUsers) / users;
   const double share = settings.holds_out ? options_.val_fraction.value_or(affordable) : 0;
   std::vector<Window> windows;
-  log.for_each_user([&](std::span<const Event> events) {
-    const int64_t user = events.front().user;
+  fresh.for_each_user([&](std::span<const Event> own) {
+    const int64_t user = own.front().user;
+    std::span<const Event> events = data_.events.of(user);
+    const int64_t earlier =
+        std::ranges::lower_bound(events, own.front(), std::less()) - events.begin();
     if (events.size() > 1 && RandomKey{}.at(kHoldOut).at(user).unit() <= share) {
       events = events.first(events.size() - 1);
       held_out.push_back({user, events, true});
     }
-    add_training_windows(events, length, windows);
+    add_training_windows(events, length, windows, std::min(earlier, std::ssize(events) - 1));
   });
   if (!settings.holds_out) return windows;
   if (windows.empty() || held_out.empty()) {
@@ -236,10 +274,8 @@ Splits EventInputs::cut_windows(const Tables& tables, const Settings& settings, 
     data_.events =
         on_host([&](const Path& directory) { return data_.events.without(*held, directory); });
   }
-  if (tables.train != nullptr && !data_.events.all().empty())
-    console_.say("The saved model's {} events are trained on too.",
-                 format_count(std::ssize(data_.events.all())));
-  data_.events = merged(data_.events, events_of(tables.train));
+  const EventLog own = events_of(tables.train);
+  data_.events = merged(data_.events, own);
   const auto texts = std::make_shared<IdTexts>(data_.user_texts ? *data_.user_texts : IdTexts());
   for (const ParsedTable* rows : {tables.train, tables.val}) {
     if (rows != nullptr && job_.is_leader()) rows->name_users(*texts);
@@ -259,7 +295,8 @@ Splits EventInputs::cut_windows(const Tables& tables, const Settings& settings, 
     std::vector<Window> held_out;
     const std::string name = tables.train->describe();
     auto train = std::make_unique<Windows>(
-        features, training_windows(data_.events, settings, length, held_out),
+        features,
+        training_windows(settings.update ? own : data_.events, settings, length, held_out),
         fmt::format("{}, each a history of up to {} events", name, length));
     for (int64_t row = 0; row < train->rows(); ++row)
       training_steps_ += std::ssize(train->steps(row));
@@ -279,6 +316,12 @@ Splits EventInputs::cut_windows(const Tables& tables, const Settings& settings, 
 void EventInputs::add_facts(DataFacts& facts) const {
   facts.training_steps = training_steps_;
   facts.items = items_;
+}
+
+void EventInputs::count_all_events(const IdMap& ids) {
+  std::vector<int64_t> counts(ids.table_rows().front());
+  for (const Event& event : data_.events.all()) ++counts[ids.row_of(0, event.item)];
+  data_.item_counts = std::make_shared<std::vector<int64_t>>(std::move(counts));
 }
 
 std::shared_ptr<const Catalogue> EventInputs::catalogue(const Columns& columns, const IdMap& ids,

@@ -29,6 +29,9 @@ class EventInputs {
   void open_side_tables(const Columns& columns, EventData saved);
   /// Says how many rows the side tables have nothing for.
   void check_joins(const ParsedTable& rows) const;
+  /// Drops the saved events of users, and for a next-item model of items, that `rows` lack and that
+  /// have had no event for `seconds`. Of the others it drops those that no history reaches.
+  void forget(const ParsedTable& rows, const DataClock& clock, double seconds);
   /// Gives each split the histories of its own events, the earlier splits' and the saved ones.
   void add_histories(const Tables& tables);
 
@@ -40,15 +43,19 @@ class EventInputs {
   void add_facts(DataFacts& facts) const;
   /// A row for each item and each user with features.
   const Dataset* counted_rows() const { return counted_rows_.get(); }
+  /// With the counts of the events of `train`, or else with those that the model has so far.
   std::shared_ptr<const Catalogue> catalogue(const Columns& columns, const IdMap& ids,
                                              const Dataset* train);
+  /// From now on the model has the counts of all its events.
+  void count_all_events(const IdMap& ids);
 
  private:
   /// Makes the file once on each host.
   EventLog on_host(absl::FunctionRef<File(const Path& directory)> make) const;
   EventLog events_of(const ParsedTable* rows) const;
   EventLog merged(const EventLog& a, const EventLog& b) const;
-  std::vector<Window> training_windows(const EventLog& log, const Settings& settings,
+  /// They predict the events of `fresh`, which are among the model's.
+  std::vector<Window> training_windows(const EventLog& fresh, const Settings& settings,
                                        int64_t length, std::vector<Window>& held_out) const;
   std::unique_ptr<Dataset> first_events(const EventLog& own, const Features& all,
                                         const ParsedTable& rows) const;

@@ -42,7 +42,7 @@ void announce(const char* title, const Pass& pass, Console& console) {
 
 BatchCapacity Inputs::capacity(int ranks) const {
   BatchCapacity capacity{.samples = 1};
-  for (const Pass* pass : {&train, &val, &test}) {
+  for (const Pass* pass : {&train, &val, &test, &held_out}) {
     if (pass->data == nullptr) continue;
     capacity.samples =
         std::max(capacity.samples, ceil_div(std::min(pass->batch_size, pass->rows), ranks));
@@ -72,8 +72,8 @@ Splits open_splits(const Settings& settings, TableInputs* table, Job& job, Conso
                     "Give every rank all of the data: each picks its own rows from it.");
   if (settings.holds_out && table == nullptr) {
     const std::shared_ptr<const Dataset> all = std::move(splits.train);
-    Splits parts = split_rows(
-        all, choose_held_out(*all, settings.data, "", [](int64_t) { return 0.0; }, console));
+    Splits parts =
+        split_rows(all, choose_held_out(*all, settings, "", [](int64_t) { return 0.0; }, console));
     splits = {std::move(parts.train), std::move(parts.val), std::move(splits.test)};
   }
   if (const double rate = settings.data.undersampling_rate;
@@ -91,6 +91,8 @@ Inputs plan_passes(Splits splits, const Settings& settings, Console& console) {
       limited_pass(inputs.splits.val.get(), settings.global_test_batch, loop.limit_val_batches);
   inputs.test =
       limited_pass(inputs.splits.test.get(), settings.global_test_batch, loop.limit_test_batches);
+  if (settings.trains_on_held_out)
+    inputs.held_out = limited_pass(inputs.splits.val.get(), settings.global_batch, std::nullopt);
   if (loop.drop_last_training_batch) {
     if (inputs.train.rows > 0 && inputs.train.rows < settings.global_batch) {
       throw OptionError(
@@ -105,6 +107,14 @@ Inputs plan_passes(Splits splits, const Settings& settings, Console& console) {
   announce("Test", inputs.test, console);
   if (inputs.val.data == nullptr) console.say("Note: there is no --val_data, so no validation.");
   return inputs;
+}
+
+const Dataset* held_out_rows(const Inputs& inputs, const Settings& settings) {
+  // Undersampled rows and whole ones do not add up.
+  const bool are_counted = settings.holds_out && !settings.data.val_fraction &&
+                           settings.epochs > 0 && settings.data.undersampling_rate == 1 &&
+                           !settings.model.predicts_next_item();
+  return are_counted ? inputs.val.data : nullptr;
 }
 
 }  // namespace hotrow

@@ -17,12 +17,14 @@ namespace hotrow {
 
 /// The global batches of one pass over a data set.
 struct Pass {
+  using AddInputs = std::function<void(std::span<const int64_t> rows, Batch&)>;
+
   const Dataset* data = nullptr;
   int64_t batch_size = 1;
   int64_t rows = 0;         ///< After the limits. The last batch may be short.
   int64_t first_batch = 0;  ///< An earlier run did those before it.
   /// Appends the id statistics of these rows to their dense features, if the model has any.
-  std::function<void(std::span<const int64_t> rows, Batch&)> add_inputs;
+  AddInputs add_inputs;
   /// Gives a batch of a next-item model its ItemChoice, once its ids are table rows. `step` is
   /// `steps_before` plus its number in the pass.
   std::function<void(int64_t step, Batch&)> add_choice;

@@ -22,16 +22,18 @@ int64_t rows_to_hold_out(int64_t rows, const std::optional<double>& fraction) {
 
 }  // namespace
 
-RowSubset choose_held_out(const Dataset& data, const DataOptions& options,
+RowSubset choose_held_out(const Dataset& data, const Settings& settings,
                           const std::string& time_column,
                           absl::FunctionRef<double(int64_t)> time_of, Console& console) {
   if (data.rows() < 2)
     throw DataError(
         "{}: one sample cannot be split for validation. Give more rows, or --val_fraction 0.",
         data.describe());
-  const int64_t count = rows_to_hold_out(data.rows(), options.val_fraction);
+  const int64_t count = rows_to_hold_out(data.rows(), settings.data.val_fraction);
   RowSubset held = time_column.empty() ? RowSubset::spread(data.rows(), count)
                                        : RowSubset::latest(data.rows(), count, time_of);
+  if (held.size() == 0 && settings.update)
+    return choose_held_out(data, settings, "", time_of, console);
   if (held.size() == 0) {
     throw DataError(
         "{}: all rows have the same {}, so none are the latest. Give --val_data, or another "

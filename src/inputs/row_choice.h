@@ -3,14 +3,15 @@
 #include "base/console.h"
 #include "data/row_subset.h"
 #include "dist/job.h"
-#include "options/options.h"
+#include "spec/settings.h"
 
 // Which of the training data's rows are trained on.
 
 namespace hotrow {
 
-/// The rows to validate on, and it says which: the latest, if there is a `time_column`.
-RowSubset choose_held_out(const Dataset& data, const DataOptions& options,
+/// The rows to validate on, and it says which: the latest, if there is a `time_column`. An update
+/// may well have one day's rows with only their date, and then takes random ones.
+RowSubset choose_held_out(const Dataset& data, const Settings& settings,
                           const std::string& time_column,
                           absl::FunctionRef<double(int64_t)> time_of, Console& console);
 

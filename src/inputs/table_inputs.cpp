@@ -6,6 +6,7 @@
 #include "data/criteo/criteo_text.h"
 #include "data/folders/table_log.h"
 #include "features/roles.h"
+#include "features/updates/changed_columns.h"
 #include "inputs/criteo_inputs.h"
 #include "inputs/host_parsing.h"
 #include "inputs/row_choice.h"
@@ -20,6 +21,7 @@ bool is_pipe(const Path& path) {
 
 /// Without options that name columns, a pipe is taken for Criteo's: looking would use its start up.
 bool holds_a_table(const DataOptions& options, const Manifest* saved) {
+  if (options.parsed) return true;
   if (!options.frames.empty()) {
     if (saved != nullptr) require_named_columns(*saved, options.frames.begin()->first);
     return true;
@@ -113,7 +115,7 @@ TableInputs::TableInputs(const DataOptions& options, Job& job, Console& console)
       events_(options, job, console) {}
 
 std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const Manifest* saved,
-                                               Job& job, Console& console) {
+                                               bool may_change, Job& job, Console& console) {
   if (!job.leader_says(job.is_leader() && holds_a_table(options, saved), "the kind of data"))
     return std::nullopt;
   TableInputs table(options, job, console);
@@ -121,28 +123,31 @@ std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const
     if (sources->empty()) continue;
     for (const std::string& note : sources->front().notes) console.say("{}", note);
   }
-  std::vector<std::string> remarks;
+  const auto choose_log = [&](const ColumnOptions& own) {
+    table.copy_pipes(table.train_);
+    return choose_roles_of_varying(table.train_, own, options.skip_bad_rows);
+  };
+  ChosenRoles chosen;
   if (saved != nullptr) {
-    require_saved_event_roles(*saved->columns, options.columns);
-    table.columns_ = keep_roles(*saved->columns, options.columns);
-    table.has_saved_transforms_ = true;
-    console.say("Columns, as in the saved model; any others are not read:");
+    chosen.columns = table.saved_columns_ = *saved->columns;
+    require_saved_event_roles(chosen.columns, options.columns);
+    if (may_change && !table.train_.empty()) {
+      chosen = table.choose_on_host(
+          job, [&] { return change_columns(*saved->columns, options.columns, choose_log); });
+    }
+    chosen.columns = keep_roles(std::move(chosen.columns), options.columns);
+    console.say(
+        "Columns, as in the saved model; any others are read only if an option names them:");
   } else {
-    const Parsed parsed = parse_once_on_host(job, [&] {
-      table.copy_pipes(table.train_);
-      ChosenRoles chosen = choose_event_roles(options.columns, table.events_.side_files(),
-                                              options.skip_bad_rows, [&](const ColumnOptions& own) {
-                                                return choose_roles_of_varying(
-                                                    table.train_, own, options.skip_bad_rows);
-                                              });
-      remarks = std::move(chosen.remarks);
-      return Parsed{.facts = {columns_to_text(chosen.columns)}};
+    chosen = options.parsed ? ChosenRoles{options.parsed->columns} : table.choose_on_host(job, [&] {
+      return choose_event_roles(options.columns, table.events_.side_files(), options.skip_bad_rows,
+                                choose_log);
     });
-    table.columns_ = columns_from_text(job.broadcast(parsed.facts[0], "the columns' roles"));
     console.say("Columns; --dense, --sparse and --ignore change their roles:");
   }
+  table.columns_ = std::move(chosen.columns);
   for (const std::string& line : describe_roles(table.columns_)) console.say("{}", line);
-  for (const std::string& line : remarks) console.say("{}", line);
+  for (const std::string& line : chosen.remarks) console.say("{}", line);
   // Before the long parse of the training data.
   for (const auto* sources : {&table.val_, &table.test_}) {
     if (sources->empty() || is_pipe(sources->front().path)) continue;
@@ -151,6 +156,16 @@ std::optional<TableInputs> TableInputs::survey(const DataOptions& options, const
     if (table.columns_.keeps_events()) file->require(table.columns_.time, "the histories need");
   }
   return table;
+}
+
+ChosenRoles TableInputs::choose_on_host(Job& job, absl::FunctionRef<ChosenRoles()> choose) {
+  ChosenRoles chosen;
+  const Parsed parsed = parse_once_on_host(job, [&] {
+    chosen = choose();
+    return Parsed{.facts = {columns_to_text(chosen.columns)}};
+  });
+  chosen.columns = columns_from_text(job.broadcast(parsed.facts[0], "the columns' roles"));
+  return chosen;
 }
 
 void TableInputs::copy_pipes(std::vector<TableSource>& sources) {
@@ -165,10 +180,8 @@ void TableInputs::copy_pipes(std::vector<TableSource>& sources) {
   }
 }
 
-std::unique_ptr<ParsedTable> TableInputs::parse(std::vector<TableSource>& sources,
-                                                const std::string& split, Job& job,
-                                                Console& console) {
-  if (sources.empty()) return nullptr;
+TableCache TableInputs::parse_files(std::vector<TableSource>& sources, const std::string& split,
+                                    Job& job, Console& console) {
   Parsed parsed = parse_once_on_host(job, [&] {
     copy_pipes(sources);
     ProgressBar bar(console, fmt::format("Parsing {} set", split), "MiB");
@@ -187,27 +200,39 @@ std::unique_ptr<ParsedTable> TableInputs::parse(std::vector<TableSource>& source
     copies_.clear();
     return Parsed{std::move(cache.files), std::move(cache.facts)};
   });
+  return {std::move(parsed.files), std::move(parsed.facts)};
+}
+
+std::unique_ptr<ParsedTable> TableInputs::parse(std::vector<TableSource>& sources,
+                                                const std::string& split, Job& job,
+                                                Console& console) {
+  if (sources.empty()) return nullptr;
   auto rows = std::make_unique<ParsedTable>(
-      TableCache{std::move(parsed.files), std::move(parsed.facts)}, columns_, events_.data());
+      options_.parsed ? options_.parsed->rows() : parse_files(sources, split, job, console),
+      columns_, events_.data());
   events_.check_joins(*rows);
   return rows;
 }
 
 Splits TableInputs::open(const Settings& settings, Job& job, Console& console) {
+  const bool has_saved = !saved_columns_.used.empty();
   Splits splits;
   if (const std::shared_ptr<ParsedTable> all = training_rows_ =
           parse(train_, "train", job, console)) {
+    clock_ = all->clock();
+    if (settings.update && options_.forget_after && clock_.is_known())
+      events_.forget(*all, clock_, *options_.forget_after);
     RowSubset held({}, all->rows());
     if (settings.holds_out && !columns_.predicts_next_item()) {
       held = choose_held_out(
-          *all, options_, columns_.time, [&](int64_t row) { return all->time_of(row); }, console);
+          *all, settings, columns_.time, [&](int64_t row) { return all->time_of(row); }, console);
     }
     const RowSubset training = held.others();
-    if (!has_saved_transforms_ || settings.epochs > 0)
-      all->fit_transforms(training, has_saved_transforms_);
+    if (!has_saved || settings.epochs > 0)
+      all->fit_transforms(training, saved_columns_, settings.update && !settings.is_resumed);
     all->scale_weights(training);
-    if (!has_saved_transforms_ || settings.epochs > 0) {
-      for (const std::string& note : all->fit_labels(training, has_saved_transforms_))
+    if (!has_saved || settings.epochs > 0) {
+      for (const std::string& note : all->fit_labels(training, saved_columns_))
         console.say("{}", note);
     }
     columns_ = all->columns();
@@ -219,8 +244,7 @@ Splits TableInputs::open(const Settings& settings, Job& job, Console& console) {
   std::unique_ptr<ParsedTable> test = parse(test_, "test", job, console);
   const EventInputs::Tables tables{training_rows_.get(), val.get(), test.get()};
   if (columns_.predicts_next_item())
-    return events_.cut_windows(tables, settings, has_saved_transforms_ || options_.columns.history,
-                               columns_);
+    return events_.cut_windows(tables, settings, has_saved || options_.columns.history, columns_);
   if (columns_.keeps_events()) events_.add_histories(tables);
   if (val) {
     validation_sample_ = val->sample_words(RowSubset::all(val->rows()), kSampledRows);
@@ -228,6 +252,13 @@ Splits TableInputs::open(const Settings& settings, Job& job, Console& console) {
   }
   splits.test = std::move(test);
   return splits;
+}
+
+bool TableInputs::has_moved_numbers() const {
+  return std::ranges::any_of(columns_.used, [&](const Column& column) {
+    const Column* saved = saved_columns_.twin_of(column);
+    return saved != nullptr && saved->transform.center != column.transform.center;
+  });
 }
 
 void TableInputs::name_ids(IdMap& ids) const {

@@ -13,6 +13,7 @@
 namespace hotrow {
 
 class Layout;
+class Lineage;
 class Listing;
 class OnnxWriter;
 
@@ -75,6 +76,9 @@ class Primitive {
   virtual void backward(Listing& list) const = 0;
   /// Returns the name of its output.
   virtual std::string to_onnx(OnnxWriter& onnx) const = 0;
+  /// Says what the columns of its output and of its weights stand for. By default the output's are
+  /// those of its first input that is as wide.
+  virtual void trace(Lineage& lineage) const;
 
   std::vector<Value> inputs;
   Value output;

@@ -29,7 +29,8 @@ ItemSearch::ItemSearch(Backend& backend, std::span<const float> items, int64_t d
       bars_(backend),
       reached_(backend),
       best_(backend) {
-  stream_->upload_bytes(items_.data, items.data(), items_.bytes());
+  if (!items.empty()) stream_->upload_bytes(items_.data, items.data(), items_.bytes());
+  stream_->wait();
 }
 
 ItemSearch::Results ItemSearch::find(const Queries& queries, int64_t count) {

@@ -37,6 +37,11 @@ class ItemSearch {
 
   /// `items` is [items, dim].
   ItemSearch(Backend& backend, std::span<const float> items, int64_t dim);
+  /// Another thread's search among the same items. `other` must outlive it.
+  ItemSearch(Backend& backend, const ItemSearch& other)
+      : ItemSearch(backend, {}, other.items_.cols) {
+    items_ = other.items_;
+  }
 
   Results find(const Queries& queries, int64_t count);
 

@@ -40,7 +40,8 @@ int64_t cores_within_quotas(Job& job) {
   return cores;
 }
 
-/// Threads beyond a container's CPU quota only get the whole team throttled.
+}  // namespace
+
 int default_threads(Job& job) {
   static const int64_t from_environment = omp_get_max_threads();
   const Launcher launcher = job.launch().launcher;
@@ -51,6 +52,8 @@ int default_threads(Job& job) {
   if (process_variable("OMP_NUM_THREADS") && !is_torchruns) threads = from_environment;
   return static_cast<int>(std::max<int64_t>(std::min(threads, cores_within_quotas(job)), 1));
 }
+
+namespace {
 
 void require_own_gpu(Job& job, const Backend& backend) {
   const auto all = job.all_gather(backend.identity(), "the ranks' devices");

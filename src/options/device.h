@@ -18,6 +18,9 @@ struct Device {
   std::vector<std::string> notes;
 };
 
+/// This rank's cores. Threads beyond a container's CPU quota only get the whole team throttled.
+int default_threads(Job& job);
+
 /// Also sets the number of threads that this thread's parsing and counting will use. All ranks call
 /// it. `pci_devices` is where to look for cards that the runtime does not show.
 Device open_device(const DeviceOptions& options, Job& job, const Path& pci_devices = kPciDevices);

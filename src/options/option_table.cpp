@@ -9,25 +9,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
+
 #include <regex>
 #include <utility>
 
 namespace hotrow {
 namespace {
-
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replace, row[j] + 1, row[j - 1] + 1}));
-    }
-  }
-  return row.back();
-}
 
 void require_path(const std::string& option, const std::string& text) {
   if (text.empty()) throw OptionError("--{} is empty. Give a path.", option);
@@ -98,12 +85,19 @@ void OptionTable::add(const std::string& name, const std::string& value_name,
 }
 
 double parse_duration(const std::string& option, std::string_view text) {
+  // Abseil's units end at the hour.
+  static const std::regex days(R"((\d{1,6}(?:\.\d{1,6})?)([dw])(.*))");
+  std::string rest(text);
+  double seconds = 0;
+  if (std::smatch parts; std::regex_match(rest, parts, days)) {
+    seconds = std::stod(parts[1]) * (parts[2] == "w" ? 7 : 1) * 86400;
+    rest = parts[3].length() > 0 ? parts[3].str() : "0";
+  }
   absl::Duration time;
-  const bool is_read = absl::ParseDuration(std::string(text), &time) ||
-                       absl::ParseDuration(std::string(text) + 's', &time);
-  if (is_read && time > absl::ZeroDuration() && time < absl::InfiniteDuration())
-    return absl::ToDoubleSeconds(time);
-  throw OptionError("--{} has {}. Use a time above 0, such as 90s, 10m or 2h.", option,
+  const bool is_read = absl::ParseDuration(rest, &time) || absl::ParseDuration(rest + 's', &time);
+  seconds += absl::ToDoubleSeconds(time);
+  if (is_read && seconds > 0 && std::isfinite(seconds)) return seconds;
+  throw OptionError("--{} has {}. Use a time above 0, such as 90s, 10m, 2h, 30d or 1w.", option,
                     quote(text));
 }
 

@@ -45,7 +45,7 @@ int64_t parse_number(const std::string& option, std::string_view text, Range<int
 double parse_number(const std::string& option, std::string_view text, Range<double> range);
 /// "16GiB", "24 GB", "1.5g" or a number of bytes. A lone letter is binary, as in Docker and SLURM.
 int64_t parse_size(const std::string& option, std::string_view text);
-/// "90s", "10m", "1h30m" or a number of seconds, as seconds.
+/// "90s", "1h30m", "30d", "2w" or a number of seconds, as seconds.
 double parse_duration(const std::string& option, std::string_view text);
 
 template <Named T>

@@ -183,6 +183,20 @@ void add_output_options(OptionTable& table, OutputOptions& output) {
              "Save how often each row was looked up");
 }
 
+void add_update_options(OptionTable& table, TrainOptions& options) {
+  table.group("Updates");
+  table.path("init_from", options.init_from, "A run, a model directory or a .safetensors file");
+  table.add("forget_after", "DURATION",
+            "Ids not seen for this long by --time_column, such as 30d, give up their rows [never]",
+            [&options](const std::string& text) {
+              options.data.forget_after = parse_duration("forget_after", text);
+            });
+  table.flag("accept_worse", options.accept_worse,
+             "Save an update even if it validates worse than the model that it started from");
+  table.flag("save_update_state", options.output.save_update_state,
+             "Save the optimiser's state and the ids' counts with the model [on; no recipe: off]");
+}
+
 void add_accepted_options(OptionTable& table, TrainOptions& options) {
   table.group("Accepted for TorchRec's command lines");
   table.choice<Preset>("preset", options.preset,
@@ -276,8 +290,8 @@ void add_train_options(OptionTable& table, TrainOptions& options) {
   table.choice<Fit>(
       "fit", options.ranks.fit,
       "For tables beyond that: spill rows, with the same result, or shrink them [auto]");
+  add_update_options(table, options);
   table.group("Saving and output");
-  table.path("init_from", options.init_from, "A run, a model directory or a .safetensors file");
   add_output_options(table, options.output);
   add_accepted_options(table, options);
 }

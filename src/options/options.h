@@ -18,6 +18,7 @@
 namespace hotrow {
 
 class OptionTable;
+struct ParsedPeriods;
 
 /// The options that the user wrote, with their values as text.
 using GivenOptions = std::map<std::string, std::vector<std::string>>;
@@ -60,6 +61,9 @@ struct DataOptions {
   std::optional<bool> id_statistics;
   std::vector<std::string> users, items;  ///< Side tables.
   std::optional<bool> exclude_seen;
+  std::optional<double> forget_after;  ///< In seconds.
+  /// Rows of the files that a backtest has parsed already, which stand in for them.
+  std::shared_ptr<const ParsedPeriods> parsed;
 
   bool is_text() const { return !train.empty() || !val.empty() || !test.empty(); }
   bool is_random() const { return !is_text() && !npy_directory && !npz_directory && !binary_path; }
@@ -137,6 +141,7 @@ struct OutputOptions {
   /// Gets each evaluation's line of metrics.jsonl. After a validation, true ends the training.
   std::function<bool(const std::string&)> on_evaluation;
   bool tensorboard = false;
+  std::optional<bool> save_update_state;
 
   /// Whether the run leaves a directory behind.
   bool is_kept() const { return directory && !is_scratch; }
@@ -156,6 +161,7 @@ struct TrainOptions {
   RankOptions ranks;
   std::optional<Preset> preset;
   GivenOptions given;
+  bool accept_worse = false;
 };
 
 void add_ranking_option(OptionTable& table, int64_t& cutoff);

@@ -8,6 +8,7 @@
 #include "inputs/statistics_inputs.h"
 #include "options/agreement.h"
 #include "plan/table_sizes.h"
+#include "plan/updated_ids.h"
 
 namespace hotrow {
 namespace {
@@ -32,8 +33,14 @@ Start find_start(const TrainOptions& options, Job& job, Console& console) {
   const OutputOptions& output = options.output;
   if (output.resume && output.directory) {
     const Checkpoints checkpoints(*output.directory, output.checkpoints_kept, job);
-    if (auto latest = checkpoints.find_latest(console))
-      return {std::move(latest->model), latest->state};
+    if (auto latest = checkpoints.find_latest(console)) {
+      Start start{std::move(latest->model), latest->state};
+      const Manifest& saved = *start.manifest();
+      if (options.init_from &&
+          (saved.training.contains(Update::kOrigin) || !saved.events_file.empty()))
+        start.first = open_on_all_ranks(*options.init_from, job);
+      return start;
+    }
     console.say("There is no checkpoint in {} yet, so --resume starts afresh.",
                 output.directory->native());
   }
@@ -67,7 +74,9 @@ RunSetup::RunSetup(TrainOptions options, int ranks, Job& job, Console& console)
   start = find_start(options_, job, console);
   options_.data.columns.has_conversion =
       options_.model.network[&ModelConfig::multi_task] == MultiTask::kEsmm;
-  if (auto surveyed = TableInputs::survey(options_.data, start.manifest(), job, console)) {
+  const bool may_change = !start.state && options_.loop.epochs > 0 && !options_.preset;
+  if (auto surveyed =
+          TableInputs::survey(options_.data, start.manifest(), may_change, job, console)) {
     table.emplace(std::move(*surveyed));
     facts_.columns = table->columns();
   }
@@ -89,11 +98,10 @@ void RunSetup::resolve() {
 }
 
 EventData RunSetup::saved_events() const {
-  EventData saved = start.model ? start.model->event_data() : EventData();
+  EventData saved = start.model ? start.model->event_data(&table->columns()) : EventData();
   if (!start.state) return saved;
   // A checkpoint's events include this run's own, and lack some that its first rows had.
-  saved.events =
-      options_.init_from ? StartingPoint(*options_.init_from).event_data().events : EventLog();
+  saved.events = start.first ? start.first->event_data().events : EventLog();
   return saved;
 }
 
@@ -103,17 +111,22 @@ void RunSetup::open_data() {
   if (table) {
     facts_.columns = table->columns();
     table->events().add_facts(facts_);
+    facts_.has_moved_numbers = table->has_moved_numbers();
   }
   if (splits.train) facts_.training_rows = splits.train->rows();
   resolve();
   keep_resumed_settings();
   inputs = plan_passes(std::move(splits), settings, console_);
-  if (table) inputs->columns = table->columns();
+  if (table) {
+    inputs->columns = table->columns();
+    inputs->clock = table->clock();
+  }
   if (!table && job_.is_leader()) inputs->id_values = id_values_of(settings.data, *inputs, start);
   add_statistics(*inputs, settings, table ? &*table : nullptr,
-                 start.model ? &*start.model : nullptr, start.state.has_value(), job_, console_);
+                 start.model ? &*start.model : nullptr, job_, console_);
+  settings.model.dense_features = std::ssize(schema_.dense);
   if (const auto& statistics = inputs->statistics) {
-    settings.model.dense_features = std::ssize(schema_.dense) + statistics->plan.inputs();
+    settings.model.dense_features += statistics->plan.inputs();
     if (auto& budget = settings.ranks.memory_budget)
       *budget -= std::min(statistics->bytes(), *budget / 4);
   }
@@ -175,32 +188,69 @@ WorkspaceShape shape_of(const Settings& settings, Precision precision, const Inp
   return shape;
 }
 
+std::optional<IdMap> RunSetup::saved_ids() const {
+  std::optional<IdMap> ids = start.model ? start.model->vocabularies() : std::nullopt;
+  if (!ids || !table || !settings.update) return ids;
+  return vocabularies_for(*ids, *start.manifest()->columns, table->columns());
+}
+
+std::vector<int64_t> RunSetup::saved_rows(const IdMap& ids) const {
+  const std::optional<IdMap> saved = saved_ids();
+  if (!saved) return ids.table_rows();
+  return saved
+      ->filtered(
+          [&](int64_t feature, int64_t id) { return ids.row_of(feature, id) != IdMap::kRareRow; })
+      .table_rows();
+}
+
+void RunSetup::open_ledger() {
+  if (!inputs || !job_.is_leader()) return;
+  if (start.model) inputs->ledger = start.model->ledger(schema_);
+  const bool counts = settings.fits_vocabularies || settings.extends_vocabularies;
+  const bool saves = settings.saves_update_state && settings.output.directory &&
+                     !settings.model.predicts_next_item();
+  if (!saves && !settings.update) inputs->ledger.reset();
+  if (!inputs->ledger && counts && (saves || settings.update))
+    inputs->ledger.emplace(std::ssize(schema_.sparse));
+}
+
 IdMap RunSetup::choose_tables(const Dataset* train, const Backend& backend,
                               absl::FunctionRef<TableRoom()> room) {
   std::optional<Shrinker> shrinker;
   if (settings.ranks.fit == Fit::kShrink && !start.state)
     shrinker.emplace(settings, room(), backend.kind() == "cpu");
+  open_ledger();
   const bool has_catalogue = settings.model.predicts_next_item();
   IdMap ids = settings.model.embedding.sharing_tables(size_tables(
-      {has_catalogue ? table->events().counted_rows() : train,
-       start.model ? start.model->vocabularies() : std::nullopt, start.model.has_value(),
-       shrinker ? &*shrinker : nullptr, inputs && inputs->statistics},
+      {has_catalogue ? table->events().counted_rows() : train, saved_ids(), start.model.has_value(),
+       shrinker ? &*shrinker : nullptr, inputs && inputs->statistics, inputs ? &*inputs : nullptr},
       settings, job_, console_));
   if (has_catalogue) open_catalogue(ids);
+  if (settings.update && settings.extends_vocabularies) forget_statistics(*inputs, settings, job_);
   if (table && inputs) inputs->events = table->events().data();
   return ids;
 }
 
 void RunSetup::open_catalogue(const IdMap& ids) {
-  const auto catalogue = inputs->catalogue = table->events().catalogue(
-      table->columns(), ids, settings.epochs > 0 ? inputs->train.data : nullptr);
-  inputs->train.add_choice =
-      [catalogue, key = RandomKey{static_cast<uint64_t>(settings.loop.seed)}.at(kCandidates),
-       count = settings.model.candidates,
-       hides_seen = settings.excludes_seen](int64_t step, Batch& batch) {
-        batch.choice.hides_seen = hides_seen;
-        catalogue->draw(key.at(step), count, batch.choice);
-      };
+  EventInputs& events = table->events();
+  const auto drawing_from = [&](const std::shared_ptr<const Catalogue>& catalogue) {
+    return [catalogue, key = RandomKey{static_cast<uint64_t>(settings.loop.seed)}.at(kCandidates),
+            count = settings.model.candidates,
+            hides_seen = settings.excludes_seen](int64_t step, Batch& batch) {
+      batch.choice.hides_seen = hides_seen;
+      catalogue->draw(key.at(step), count, batch.choice);
+    };
+  };
+  // An update's rows are only some of the model's events.
+  if (settings.update) events.count_all_events(ids);
+  const auto catalogue = inputs->catalogue =
+      events.catalogue(table->columns(), ids,
+                       settings.epochs > 0 && !settings.update ? inputs->train.data : nullptr);
+  inputs->train.add_choice = drawing_from(catalogue);
+  if (settings.trains_on_held_out) {
+    events.count_all_events(ids);
+    inputs->held_out.add_choice = drawing_from(events.catalogue(table->columns(), ids, nullptr));
+  }
   inputs->val.add_choice = inputs->test.add_choice = [catalogue](int64_t /*step*/, Batch& batch) {
     catalogue->prepare_to_score(batch);
   };

@@ -9,6 +9,8 @@ namespace hotrow {
 struct Start {
   std::optional<StartingPoint> model;
   std::optional<TrainingState> state;
+  /// Beside a checkpoint, what --init_from names now.
+  std::optional<StartingPoint> first;
 
   const Manifest* manifest() const {
     return model && model->manifest() ? &*model->manifest() : nullptr;
@@ -31,6 +33,8 @@ class RunSetup {
   /// As size_tables(). `room` is asked only under --fit shrink.
   IdMap choose_tables(const Dataset* train, const Backend& backend,
                       absl::FunctionRef<TableRoom()> room);
+  /// How many rows of each table are the saved model's. New ids come after those.
+  std::vector<int64_t> saved_rows(const IdMap& ids) const;
 
   Start start;
   std::optional<TableInputs> table;  ///< Empty for Criteo's schema.
@@ -39,6 +43,9 @@ class RunSetup {
 
  private:
   EventData saved_events() const;
+  /// For the columns that the run has.
+  std::optional<IdMap> saved_ids() const;
+  void open_ledger();
   /// Of a next-item model.
   void open_catalogue(const IdMap& ids);
   void resolve();

@@ -6,13 +6,15 @@
 
 #include "base/text.h"
 #include "inputs/host_parsing.h"
+#include "plan/updated_ids.h"
 
 namespace hotrow {
 namespace {
 
 struct Vocabularies {
   IdMap ids;
-  std::string loss;  ///< On rank 0, what was left out for want of memory, if anything was.
+  std::string loss;    ///< On rank 0, what was left out for want of memory, if anything was.
+  std::string change;  ///< On rank 0, what an update did to them.
 };
 
 /// Many rows that are each learned from a few samples make a model overfit, and id statistics have
@@ -36,18 +38,77 @@ void drop_rare_ids(IdRanking& ranking, const Dataset& train, const Settings& set
   });
 }
 
-Vocabularies count_vocabularies(const TableSources& sources, const Settings& settings,
-                                const Console& console) {
-  const int64_t min_count = settings.min_count;
-  const IdMap empty = IdMap::without_ids(std::ssize(sources.train->schema().sparse));
-  const IdMap& known = sources.saved_ids ? *sources.saved_ids : empty;
+RankingOptions limits_of(const TableSources& sources, const Settings& settings,
+                         const Console& console) {
   RankingOptions limits = ranking_options(settings.data, settings.ranks, console);
-  limits.min_count = min_count;
+  limits.min_count = settings.min_count;
   // A rare item that got a row for being in histories would give its own label away.
   if (!settings.model.predicts_next_item())
     limits.skipped_features = settings.model.embedding.histories();
   if (sources.shrinker != nullptr) limits.most_ids = sources.shrinker->most_rows();
-  IdRanking ranking = rank_ids(*sources.train, limits, known.vocabularies());
+  return limits;
+}
+
+IdLedger* ledger_of(const TableSources& sources) {
+  return sources.inputs != nullptr && sources.inputs->ledger ? &*sources.inputs->ledger : nullptr;
+}
+
+int64_t count_lacking(const IdMap& ids, const IdMap& other) {
+  int64_t count = 0;
+  for (int64_t feature = 0; feature < std::ssize(ids.vocabularies()); ++feature) {
+    count += std::ranges::count_if(ids.vocabularies()[feature], [&](int64_t id) {
+      return other.row_of(feature, id) == IdMap::kRareRow;
+    });
+  }
+  return count;
+}
+
+Vocabularies update_vocabularies(const TableSources& sources, const Settings& settings,
+                                 const RankingOptions& limits) {
+  count_update(sources, settings, limits);
+  const IdLedger& ledger = *ledger_of(sources);
+  const IdMap& saved = *sources.saved_ids;
+  const IdMap kept = saved.filtered(
+      [&](int64_t feature, int64_t id) { return ledger.find(feature, id) != nullptr; });
+  IdRanking ranking = waiting_ids(ledger, kept, settings.min_count);
+  if (sources.has_statistics) drop_rare_ids(ranking, *sources.train, settings);
+  Vocabularies updated{kept.extended(ranking.ids)};
+  if (sources.shrinker != nullptr) {
+    const IdMap wanted =
+        std::exchange(updated.ids, ids_that_fit(updated.ids, ledger, *sources.shrinker));
+    if (const int64_t left_out = count_lacking(wanted, updated.ids); left_out > 0)
+      updated.loss =
+          fmt::format("no row for the {} ids that were used least lately", format_count(left_out));
+  }
+  updated.change = fmt::format("{} new ids get rows, and {} give theirs up.",
+                               format_count(count_lacking(updated.ids, saved)),
+                               format_count(count_lacking(saved, updated.ids)));
+  return updated;
+}
+
+/// Counts the ids, into the ledger too if there is one.
+IdRanking rank_new_ids(const TableSources& sources, const Settings& settings,
+                       const RankingOptions& limits, const IdMap& known) {
+  IdLedger* ledger = ledger_of(sources);
+  if (ledger == nullptr) return rank_ids(*sources.train, limits, known.vocabularies());
+  IdRanking ranking;
+  const DataClock& clock = sources.inputs->clock;
+  ledger->add(clock, limits.min_count, limits.most_ids, [&](const IdSink& sink) {
+    ranking = rank_ids(*sources.train, limits, known.vocabularies(), sink);
+  });
+  if (const Dataset* held_out = held_out_rows(*sources.inputs, settings)) {
+    ledger->add(clock, limits.min_count, limits.most_ids,
+                [&](const IdSink& sink) { count_ids(*held_out, limits, sink); });
+  }
+  return ranking;
+}
+
+Vocabularies count_vocabularies(const TableSources& sources, const Settings& settings,
+                                const RankingOptions& limits) {
+  const int64_t min_count = settings.min_count;
+  const IdMap empty = IdMap::without_ids(std::ssize(sources.train->schema().sparse));
+  const IdMap& known = sources.saved_ids ? *sources.saved_ids : empty;
+  IdRanking ranking = rank_new_ids(sources, settings, limits, known);
   if (sources.has_statistics) drop_rare_ids(ranking, *sources.train, settings);
   std::vector<CountedId>& ids = ranking.ids;
   if (sources.shrinker != nullptr)
@@ -83,7 +144,14 @@ Vocabularies count_on_leader(const TableSources& sources, const Settings& settin
   std::optional<Vocabularies> fitted;
   if (job.is_leader()) {
     const BorrowedThreads threads(job);
-    fitted = count_vocabularies(sources, settings, console);
+    const RankingOptions limits = limits_of(sources, settings, console);
+    fitted = (settings.update && sources.saved_ids ? update_vocabularies : count_vocabularies)(
+        sources, settings, limits);
+    if (IdLedger* ledger = ledger_of(sources)) {
+      constexpr int64_t kFewestWaiting = 4096;
+      ledger->keep_waiting(fitted->ids,
+                           std::clamp(limits.most_ids, kFewestWaiting, IdLedger::kMostWaiting));
+    }
   }
   std::vector<std::vector<int64_t>> vocabularies;
   for (size_t table = 0; table < sources.train->schema().sparse.size() && !job.is_alone();
@@ -122,9 +190,12 @@ Vocabularies fit_vocabularies(const TableSources& sources, Settings& settings, J
       table.initial_bound = table.bound();
     added += rows - std::exchange(table.rows, rows);
   }
-  if (sources.saved_ids)
+  if (settings.update) {
+    console.say("{}", fitted.change);
+  } else if (sources.saved_ids) {
     console.say("The saved vocabularies keep their rows, and gain {} new ids.",
                 format_count(added));
+  }
   return fitted;
 }
 

@@ -5,6 +5,7 @@
 #include "base/console.h"
 #include "dist/job.h"
 #include "features/id_map.h"
+#include "inputs/inputs.h"
 #include "plan/shrink.h"
 
 namespace hotrow {
@@ -16,6 +17,8 @@ struct TableSources {
   bool has_weights = false;  ///< Of --init_from, which fix the rows that there are.
   const Shrinker* shrinker = nullptr;
   bool has_statistics = false;
+  /// With a ledger on rank 0, it counts the training rows and the held-out ones into that.
+  Inputs* inputs = nullptr;
 };
 
 /// Decides which ids get which rows, counting them if need be, and sizes the tables in `settings`.

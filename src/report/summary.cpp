@@ -105,6 +105,10 @@ std::string summary_to_text(const TrainSummary& summary, const Labels& labels) {
                   {"score", trial.score},
                   {"is_member", trial.is_member}});
   }
+  if (summary.start_val) {
+    summary.start_val->add_to(record, "start_val_");
+    record["kept_starting_model"] = summary.kept_start;
+  }
   record["warnings"] = summary.warnings;
   return record.dump(2) + "\n";
 }

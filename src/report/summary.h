@@ -72,6 +72,8 @@ struct TrainSummary {
   std::optional<SpillFigures> spill;  ///< Of the ranks that spill, together.
   int64_t statistics_bytes = 0;
   std::vector<Trial> trials;
+  std::optional<Metrics> start_val;  ///< Of the model that an update was compared with.
+  bool kept_start = false;           ///< Whether that model is the result.
 };
 
 /// A point of the training curve: means since the last one.

@@ -48,6 +48,7 @@ HeldFile::HeldFile(const Path& path) : path_(path), original_(std::filesystem::a
   fstat(file.descriptor(), &opened_);
   is_remote_ = is_on_network(file);
   mapped_ = std::make_shared<MappedFile>(file);
+  watch_ = std::make_shared<FileWatch>(*mapped_);
 }
 
 std::string HeldFile::checksum() const {
@@ -73,12 +74,12 @@ void HeldFile::expect(int64_t bytes, const std::string& xxh3, bool is_read) {
 
 void HeldFile::require_unchanged() const {
   struct stat now{};
-  if (stat(original_.c_str(), &now) != 0 || now.st_dev != opened_.st_dev ||
-      now.st_ino != opened_.st_ino)
-    return;
+  const bool has_its_name = stat(original_.c_str(), &now) == 0 && now.st_dev == opened_.st_dev &&
+                            now.st_ino == opened_.st_ino;
   const bool is_touched = now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
                           now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec;
-  if (now.st_size == opened_.st_size && (!is_touched || checksum() == expected_)) return;
+  if (!has_its_name || (now.st_size == opened_.st_size && (!is_touched || checksum() == expected_)))
+    return watch_ ? watch_->require_unchanged() : void();
   throw DataError(
       "{}: another program wrote into the file while it was in use. Open the model again. To "
       "replace a model that is in use, copy the new one beside it and rename it.",
@@ -95,6 +96,7 @@ void HeldFile::copy_to(const Path& path) const {
 void HeldFile::move_to(File copy) {
   for_held_blocks(*mapped_, [&](std::string_view block) { copy.append(block); });
   require_unchanged();
+  watch_.reset();
   mapped_ = std::make_shared<MappedFile>(copy);
   original_.clear();
   is_remote_ = false;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "base/file_watch.h"
 #include "base/safetensors.h"
 
 namespace hotrow {
@@ -42,6 +43,7 @@ class HeldFile {
   bool is_remote_ = false;
   std::string expected_;
   std::shared_ptr<const MappedFile> mapped_;
+  std::shared_ptr<const FileWatch> watch_;  ///< So that a cut is an error, and no signal.
 };
 
 /// By name.

@@ -309,7 +309,8 @@ Manifest parse_manifest(const Json& json) {
                     .id_numbering = json.value("id_numbering", ""),
                     .id_values_file = json.value("id_values_file", ""),
                     .statistics_file = json.value("statistics_file", ""),
-                    .events_file = json.value("events_file", "")};
+                    .events_file = json.value("events_file", ""),
+                    .ledger_file = json.value("id_counts_file", "")};
   if (json.contains("bag_sizes")) {
     manifest.bag_sizes = whole_numbers(json.at("bag_sizes"));
     const auto is_size = [](int64_t size) { return size > 0 && size < int64_t{1} << 32; };
@@ -331,6 +332,7 @@ Manifest parse_manifest(const Json& json) {
   if (!manifest.id_values_file.empty()) names.push_back(manifest.id_values_file);
   if (!manifest.statistics_file.empty()) names.push_back(manifest.statistics_file);
   if (!manifest.events_file.empty()) names.push_back(manifest.events_file);
+  if (!manifest.ledger_file.empty()) names.push_back(manifest.ledger_file);
   if (!manifest.checkpoint_file.empty()) names.push_back(manifest.checkpoint_file);
   names.insert(names.end(), manifest.optimizer_files.begin(), manifest.optimizer_files.end());
   for (const std::string& name : names) {
@@ -419,8 +421,10 @@ void Manifest::write(const Path& directory) const {
   if (!bag_sizes.empty()) json["bag_sizes"] = bag_sizes;
   if (columns) json["columns"] = columns_json(*columns);
   if (!usual_values.empty()) json["usual_values"] = usual_values_json(usual_values);
-  if (!checkpoint_file.empty())
-    json.update({{"optimizer_files", optimizer_files}, {"checkpoint_file", checkpoint_file}});
+  if (!ledger_file.empty()) json["id_counts_file"] = ledger_file;
+  if (!optimizer_files.empty() || !checkpoint_file.empty())
+    json["optimizer_files"] = optimizer_files;
+  if (!checkpoint_file.empty()) json["checkpoint_file"] = checkpoint_file;
   for (const auto& [name, entry] : files) {
     json["files"][name] = {{"bytes", entry.bytes}, {"xxh3", entry.xxh3}};
   }

@@ -34,9 +34,8 @@ struct Manifest {
   std::map<std::string, std::string> training;
   std::vector<std::string> weight_files;
   std::string vocabulary_file;  ///< Empty where ids are taken modulo the table's size.
-  /// These two are a checkpoint's.
   std::vector<std::string> optimizer_files;
-  std::string checkpoint_file;
+  std::string checkpoint_file;  ///< Only a checkpoint has one.
   std::map<std::string, FileEntry> files;
   std::optional<Columns> columns;  ///< Of a model of the user's own table.
   std::string text_file;           ///< What the vocabularies' hashed ids stand for.
@@ -47,11 +46,16 @@ struct Manifest {
   std::string id_values_file;   ///< The IdValues of its data, if that was prepared.
   std::string statistics_file;  ///< Its IdStatistics, if it has any.
   std::string events_file;      ///< Its EventData, if it has any.
+  std::string ledger_file;      ///< Its IdLedger, if it has one.
 
   /// The earliest format version that can hold it, which is the one that it is written in.
   int64_t version() const;
   /// Whether a next-item model was trained never to give a user's earlier items.
   bool excludes_seen() const { return !training.contains(kKeepsSeen); }
+  /// Whether only training reads this file, so that the model scores without it.
+  bool is_update_state(const std::string& file) const {
+    return file == ledger_file || std::ranges::count(optimizer_files, file) > 0;
+  }
   /// Whether it has columns, bounds or layers that TorchRec's scripts lack.
   bool has_own_design() const;
 

@@ -12,6 +12,7 @@
 #include "data/criteo/id_values.h"
 #include "saved/atomic_directory.h"
 #include "saved/events_file.h"
+#include "saved/ledger_file.h"
 #include "saved/manifest_checksums.h"
 #include "saved/statistics_file.h"
 #include "saved/tensor_files.h"
@@ -58,7 +59,8 @@ void gather_checksums(const Path& directory, const std::vector<std::string>& wri
   }
 }
 
-/// The directory of the model that `path` names, or of the run's that it names.
+}  // namespace
+
 Path find_model(const Path& path) {
   const Path named =
       path.filename() == Manifest::kFileName ? fs::absolute(path).parent_path() : path;
@@ -72,11 +74,9 @@ Path find_model(const Path& path) {
       fs::is_directory(named) ? "" : ", as there is no such directory");
 }
 
-}  // namespace
-
 bool holds_only_a_model(const Path& directory) {
   static const std::regex tensors(
-      R"((dense|vocabularies|texts|statistics|events|id_values|tables-\d+)\.safetensors)");
+      R"(((optimizer-)?(dense|tables-\d+)|vocabularies|texts|statistics|events|id_values|id_counts)\.safetensors)");
   if (!fs::is_directory(directory)) return false;
   bool has_tensors = false;
   for (const Path& file : fs::directory_iterator(directory)) {
@@ -121,7 +121,9 @@ void save_model(const Path& directory, const Weights& model, Stream& stream, con
   manifest.weight_files = tensor_file_names(Contents::kWeights, job.ranks());
   std::vector<std::string> written =
       write_own_files(partial, model, stream, job, Contents::kWeights);
-  if (is_checkpoint && (!model.dense().moments().empty() || model.dense().has_averages())) {
+  const bool has_moments = !model.dense().moments().empty();
+  if (is_checkpoint ? has_moments || model.dense().has_averages()
+                    : has_moments && extras.has_optimizer_state) {
     manifest.optimizer_files = tensor_file_names(Contents::kOptimizer, job.ranks());
     for (const std::string& name :
          write_own_files(partial, model, stream, job, Contents::kOptimizer))
@@ -148,6 +150,10 @@ void save_model(const Path& directory, const Weights& model, Stream& stream, con
     written.push_back(manifest.events_file = kEventsFile);
     write_event_data(partial / kEventsFile, *extras.events, *manifest.columns);
   }
+  if (output && extras.ledger != nullptr) {
+    written.push_back(manifest.ledger_file = kLedgerFile);
+    write_ledger(partial / kLedgerFile, *extras.ledger, manifest.schema);
+  }
   if (extras.add_more) extras.add_more(partial);
   gather_checksums(partial, written, job, manifest);
   if (!output) return;
@@ -157,37 +163,51 @@ void save_model(const Path& directory, const Weights& model, Stream& stream, con
 
 StartingPoint::StartingPoint(const Path& path, int part, int parts) : path_(path) {
   if (!fs::is_regular_file(path) || path.filename() == Manifest::kFileName) {
-    open_model(path, part, parts);
+    open_model(path, part, parts, true, UpdateState::kChecked);
   } else if (files_.emplace(path.filename(), path).first->second.tensors().tensors().empty()) {
     throw DataError("{}: the file has no tensors. Check that it is the right one.", path.native());
   }
 }
 
-StartingPoint StartingPoint::of_model(const Path& path, bool reads_rows) {
+StartingPoint StartingPoint::of_model(const Path& path, bool reads_rows, bool keeps_update_state) {
   StartingPoint model;
-  model.open_model(path, 0, 1, reads_rows);
+  model.open_model(path, 0, 1, reads_rows,
+                   keeps_update_state ? UpdateState::kHeld : UpdateState::kUnopened);
   return model;
 }
 
-void StartingPoint::open_model(const Path& path, int part, int parts, bool reads_rows) {
-  read_one_version([&] { return find_model(path); },
-                   [&](const Path& directory) {
-                     path_ = directory;
-                     files_.clear();
-                     const HeldFile file(directory / Manifest::kFileName);
-                     files_.emplace(Manifest::kFileName, file);
-                     manifest_ = Manifest::parse(file.text(), file.path());
-                     for (const auto& [name, entry] : manifest_->files)
-                       files_.emplace(name, directory / name);
-                     if (fs::exists(directory / kEstimatorFile))
-                       files_.emplace(kEstimatorFile, directory / kEstimatorFile);
-                   });
-  for (int number = 0; const auto& [name, entry] : manifest_->files)
-    files_.at(name).expect(
-        entry.bytes, entry.xxh3,
-        number++ % parts == part &&
-            (reads_rows || !(name.starts_with("tables-") || name == manifest_->id_values_file)));
-
+void StartingPoint::open_model(const Path& path, int part, int parts, bool reads_rows,
+                               UpdateState state) {
+  read_one_version(
+      [&] { return find_model(path); },
+      [&](const Path& directory) {
+        path_ = directory;
+        files_.clear();
+        const HeldFile file(directory / Manifest::kFileName);
+        files_.emplace(Manifest::kFileName, file);
+        manifest_ = Manifest::parse(file.text(), file.path());
+        for (const auto& [name, entry] : manifest_->files) {
+          // A model may be deployed without them, but a checkpoint is then damaged.
+          const bool is_needed =
+              !manifest_->is_update_state(name) ||
+              (state == UpdateState::kChecked && !manifest_->checkpoint_file.empty());
+          if (is_needed || (state != UpdateState::kUnopened && fs::exists(directory / name)))
+            files_.emplace(name, directory / name);
+        }
+        if (fs::exists(directory / kEstimatorFile))
+          files_.emplace(kEstimatorFile, directory / kEstimatorFile);
+      });
+  for (int number = 0; const auto& [name, entry] : manifest_->files) {
+    const bool is_own = number++ % parts == part;
+    if (!files_.contains(name)) continue;
+    HeldFile& file = files_.at(name);
+    if (state == UpdateState::kHeld && manifest_->is_update_state(name)) {
+      file.expect(std::ssize(file.text()), entry.xxh3, false);
+      continue;
+    }
+    const bool has_rows = name.starts_with("tables-") || name == manifest_->id_values_file;
+    file.expect(entry.bytes, entry.xxh3, is_own && (reads_rows || !has_rows));
+  }
   for (auto& [name, file] : files_) {
     if (!manifest_->files.contains(name))
       file.expect(std::ssize(file.text()), file.checksum(), false);
@@ -212,10 +232,22 @@ std::optional<IdMap> StartingPoint::vocabularies() const {
   return manifest_->model.embedding.sharing_tables(read_vocabularies(files_, *manifest_));
 }
 
-EventData StartingPoint::event_data() const {
+std::optional<IdLedger> StartingPoint::ledger(const Schema& schema) const {
+  if (!manifest_ || !files_.contains(manifest_->ledger_file)) return std::nullopt;
+  return read_ledger(files_.at(manifest_->ledger_file).tensors(), schema);
+}
+
+bool StartingPoint::has_optimizer_state() const {
+  return manifest_ && !manifest_->optimizer_files.empty() &&
+         std::ranges::all_of(manifest_->optimizer_files,
+                             [&](const std::string& name) { return files_.contains(name); });
+}
+
+EventData StartingPoint::event_data(const Columns* columns) const {
   if (!manifest_ || !manifest_->columns || !manifest_->columns->has_event_data()) return {};
   if (!manifest_->events_file.empty())
-    return read_event_data(files_.at(manifest_->events_file).tensors(), *manifest_->columns);
+    return read_event_data(files_.at(manifest_->events_file).tensors(),
+                           columns != nullptr ? *columns : *manifest_->columns);
   throw DataError(
       "{}: it has the weights of one epoch, without the model's histories and side tables. Give "
       "the run's model, or a checkpoint.",
@@ -273,6 +305,17 @@ void copy_model_files(const StartingPoint& model, const Path& directory, const J
     if (number++ % job.ranks() == job.rank()) file.copy_to(directory / name);
   }
   File::open(directory).sync();
+}
+
+void copy_model(const StartingPoint& model, const Path& directory, Job& job) {
+  constexpr const char* kAwaited = "the copy of a model";
+  std::optional<AtomicDirectory> copy;
+  if (job.is_leader()) copy.emplace(directory);
+  const std::string partial = job.broadcast(copy ? copy->partial().filename() : "", kAwaited);
+  copy_model_files(model, directory.parent_path() / partial, job);
+  job.barrier(kAwaited);
+  if (copy) copy->commit();
+  job.barrier(kAwaited);
 }
 
 }  // namespace hotrow

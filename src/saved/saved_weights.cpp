@@ -22,7 +22,25 @@ SavedWeights::SavedWeights(const HeldFiles& files, const Manifest& manifest, boo
     : directory_(files.at(Manifest::kFileName).path().parent_path()),
       groups_(tables_of(manifest.model)),
       seed_(manifest.seed) {
-  for (const std::string& file_name : manifest.weight_files) {
+  open(files, manifest.weight_files, checks_rows);
+}
+
+SavedWeights::SavedWeights(const HeldFiles& files, const Manifest& manifest,
+                           const Optimizer& optimizer)
+    : directory_(files.at(Manifest::kFileName).path().parent_path()),
+      groups_(tables_of(manifest.model)),
+      seed_(manifest.seed),
+      contents_(Contents::kOptimizer) {
+  for (TableGroup& group : groups_) {
+    group.dim = optimizer.state_width(group.dim);
+    group.row_type = NumberType::kFloat32;
+  }
+  open(files, manifest.optimizer_files, true);
+}
+
+void SavedWeights::open(const HeldFiles& files, const std::vector<std::string>& names,
+                        bool checks_rows) {
+  for (const std::string& file_name : names) {
     const SafetensorsReader& file = files_.emplace_back(files.at(file_name).tensors());
     for (const auto& [name, tensor] : file.tensors()) {
       if (!name.starts_with("sparse_arch.")) dense_[name] = &file.tensor(name, "F32");
@@ -45,7 +63,8 @@ void SavedWeights::add_rows(const SafetensorsReader& file, size_t group, int64_t
   const Table& config = groups_[group].tables[table];
   const std::string& name = config.tensor_name;
   if (!file.tensors().contains(name + ".row_ids")) return;
-  const StoredTensor& rows = file.tensor(name + ".rows", dtype_of(groups_[group].row_type));
+  const StoredTensor& rows =
+      file.tensor(name + rows_suffix(contents_), dtype_of(groups_[group].row_type));
   const StoredRows stored{file.tensor(name + ".row_ids", "I64").bytes, rows.bytes};
   bool fits = rows.shape == std::vector{stored.count(), groups_[group].dim} &&
               stored.count() <= config.rows;
@@ -87,7 +106,17 @@ void SavedWeights::read_row(size_t group, int64_t table, int64_t row,
                             std::span<float> weights) const {
   if (const std::byte* stored = find_row(group, table, row))
     return widen_numbers(groups_[group].row_type, stored, weights);
+  if (contents_ == Contents::kOptimizer) return void(std::ranges::fill(weights, 0));
   groups_[group].initial_row(seed_, table, row, weights);
+}
+
+std::vector<int64_t> SavedWeights::stored_rows(size_t group, int64_t table) const {
+  std::vector<int64_t> rows;
+  for (const StoredRows& stored : rows_[groups_[group].tables[table].number]) {
+    for (int64_t place = 0; place < stored.count(); ++place) rows.push_back(stored.id(place));
+  }
+  std::ranges::sort(rows);
+  return rows;
 }
 
 void SavedWeights::copy_row(size_t group, int64_t table, int64_t row, std::byte* to) const {

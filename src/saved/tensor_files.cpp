@@ -17,10 +17,6 @@ namespace {
 
 constexpr const char* kRowIdsSuffix = ".row_ids";
 
-const char* rows_suffix(Contents contents) {
-  return contents == Contents::kWeights ? ".rows" : ".moments";
-}
-
 RowPart row_part(Contents contents) {
   return contents == Contents::kWeights ? RowPart::kWeights : RowPart::kMoments;
 }

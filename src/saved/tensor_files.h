@@ -12,6 +12,10 @@ namespace hotrow {
 
 enum class Contents { kWeights, kOptimizer };
 
+inline const char* rows_suffix(Contents contents) {
+  return contents == Contents::kWeights ? ".rows" : ".moments";
+}
+
 /// All ranks call it, since sharded tensors must be gathered. Only rank 0 writes.
 void write_dense_file(const Path& path, const Weights& model, Stream& stream, Contents contents);
 /// The changed rows that this rank owns, and on rank 0 the replicated ones too.

@@ -12,9 +12,9 @@ namespace hotrow {
 LoadedModel::LoadedModel(ScoringOptions options)
     : options_(std::move(options)),
       scorer_(options_.model.value(), options_.scorer, true),
-      columns_(ValueScorer::columns_of(manifest())),
+      columns_(input_columns(manifest())),
       threads_(omp_get_max_threads()) {
-  free_seats_.push_back(std::make_unique<Seat>(scorer_));
+  free_seats_.push_back(std::make_unique<Seat>(scorer_, columns_));
 }
 
 const HeldFiles& LoadedModel::files() const {
@@ -33,7 +33,7 @@ LoadedModel::TakenSeat LoadedModel::take_seat() {
     free_seats_.pop_back();
     return {seat, give_back};
   }
-  return {new Seat(scorer_), give_back};
+  return {new Seat(scorer_, columns_), give_back};
 }
 
 std::vector<double> LoadedModel::predict(const std::vector<TableSource>& data, Console& console) {
@@ -46,15 +46,53 @@ std::vector<double> LoadedModel::predict(const std::vector<TableSource>& data, C
   return all;
 }
 
-std::vector<double> LoadedModel::predict(std::span<const CellValue> values) {
-  return take_seat()->values.predict(values);
+std::vector<double> LoadedModel::predict(const GivenRows& rows,
+                                         const std::function<void(ScoringWatch&)>& inspect,
+                                         bool wants_samples) {
+  const TakenSeat seat = take_seat();
+  if (!inspect) return seat->values.predict(rows, seat->watch);
+  seat->own_watch.columns().clear();
+  seat->own_watch.columns().samples_unknown_values = wants_samples;
+  std::vector<double> predictions = seat->values.predict(rows, seat->own_watch);
+  inspect(seat->own_watch);
+  return predictions;
+}
+
+Recommender& LoadedModel::recommender_of(Seat& seat) {
+  if (seat.recommender) return *seat.recommender;
+  std::unique_lock lock(seating_);
+  std::shared_ptr<Recommender::Items> items = items_;
+  lock.unlock();
+  seat.recommender.emplace(seat.session, std::move(items));
+  lock.lock();
+  items_ = seat.recommender->shared_items();
+  return *seat.recommender;
+}
+
+void LoadedModel::with_recommender(absl::FunctionRef<void(Recommender&)> work) {
+  work(recommender_of(*take_seat()));
+}
+
+void LoadedModel::prepare_for(int64_t calls) {
+  std::vector<TakenSeat> seats;
+  while (std::ssize(seats) < calls) {
+    Seat& seat = *seats.emplace_back(take_seat());
+    if (manifest().model.predicts_next_item()) {
+      recommender_of(seat).find_similar(std::array<int64_t, 1>{}, 1, [](auto&&...) {});
+    } else {
+      seat.values.predict({1, std::vector<GivenColumn>(columns_.size())}, seat.own_watch);
+    }
+  }
 }
 
 std::vector<std::string> LoadedModel::take_warnings() {
   ScoringWatch all(scorer_);
   {
     const std::lock_guard lock(seating_);
-    for (const auto& seat : free_seats_) all.absorb(*seat->values.take_watch());
+    for (const auto& seat : free_seats_) {
+      all.absorb(seat->watch);
+      seat->watch.columns().clear();
+    }
   }
   return all.warnings();
 }
@@ -66,8 +104,8 @@ Metrics LoadedModel::evaluate(const std::vector<TableSource>& data,
   if (!weight_column.empty()) options.weight_column = weight_column;
   if (!manifest().model.predicts_next_item())
     return evaluate_rows(take_seat()->session, data, options, console);
-  return take_seat()->recommender().evaluate(data, options.ranking_cutoff, options.skip_bad_rows,
-                                             console);
+  return recommender_of(*take_seat())
+      .evaluate(data, options.ranking_cutoff, options.skip_bad_rows, console);
 }
 
 Frame LoadedModel::recommend(RecommendOptions options, Console& console) {
@@ -76,9 +114,9 @@ Frame LoadedModel::recommend(RecommendOptions options, Console& console) {
   scoring.scorer.frames.merge(options.scoring.scorer.frames);
   options.scoring = std::move(scoring);
   const TakenSeat seat = take_seat();
-  const std::vector<std::string> names = recommendation_columns(seat->recommender(), options);
+  const std::vector<std::string> names = recommendation_columns(recommender_of(*seat), options);
   std::vector<arrow::ArrayVector> pieces(names.size());
-  recommend_rows(seat->recommender(), options, console, [&](const ScoreFile::Keys& columns) {
+  recommend_rows(recommender_of(*seat), options, console, [&](const ScoreFile::Keys& columns) {
     for (size_t i = 0; i < names.size(); ++i) pieces[i].push_back(columns[i]);
   });
   arrow::FieldVector fields;

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include <omp.h>
 #include "base/forks.h"
 #include "serve/recommending.h"
 #include "serve/score_values.h"
@@ -19,21 +20,32 @@ class LoadedModel {
 
   const Manifest& manifest() const { return scorer_.manifest(); }
   const std::vector<std::string>& notes() const { return scorer_.notes(); }
+  const Scorer& scorer() const { return scorer_; }
+  const ScoringOptions& options() const { return options_; }
   const HeldFiles& files() const;
 
   /// [rows, outputs]
   std::vector<double> predict(const std::vector<TableSource>& data, Console& console);
-  /// The same for [rows, columns()] values.
-  std::vector<double> predict(std::span<const CellValue> values);
-  /// Of the rows that were given as values, by calls that have returned since the last of this.
+  /// The same for rows in memory. Where `inspect` is given, it gets a watch that has only these
+  /// rows, and that has sampled their unknown values if it `wants_samples`.
+  std::vector<double> predict(const GivenRows& rows,
+                              const std::function<void(ScoringWatch&)>& inspect = {},
+                              bool wants_samples = true);
+  /// Of the rows in memory that nothing inspected, from calls that have returned since the last of
+  /// this.
   std::vector<std::string> take_warnings();
-  const std::vector<std::string>& columns() const { return columns_; }
+  const std::vector<InputColumn>& columns() const { return columns_; }
   /// With the training's column of weights, unless `weight_column` names one.
   Metrics evaluate(const std::vector<TableSource>& data, const std::string& weight_column,
                    Console& console);
   /// Of a next-item model, what `hotrow recommend` writes. It takes only the frames of the options'
   /// scorer.
   Frame recommend(RecommendOptions options, Console& console);
+  /// Lends `work` a next-item model's recommender, which nothing else uses meanwhile.
+  void with_recommender(absl::FunctionRef<void(Recommender&)> work);
+  /// Makes and tries all that so many calls at once need, which their first would otherwise wait
+  /// for.
+  void prepare_for(int64_t calls);
   /// Writes the directory `path`, whole or not at all, with `estimator` as its kEstimatorFile.
   void save(const Path& path, bool overwrite, std::string_view estimator) const;
 
@@ -45,28 +57,34 @@ class LoadedModel {
  private:
   /// What one call at a time scores with.
   struct Seat {
-    explicit Seat(const Scorer& scorer) : session(scorer) {}
-
-    Recommender& recommender() {
-      return made_recommender ? *made_recommender : made_recommender.emplace(session);
-    }
+    Seat(const Scorer& scorer, const std::vector<InputColumn>& columns)
+        : session(scorer), values(session, columns), watch(scorer), own_watch(scorer) {}
 
     ScoringSession session;
-    std::optional<Recommender> made_recommender;
-    ValueScorer values{session};
+    std::optional<Recommender> recommender;
+    ValueScorer values;
+    ScoringWatch watch, own_watch;  ///< Of many calls, and of one.
   };
   using TakenSeat = std::unique_ptr<Seat, std::function<void(Seat*)>>;
 
   /// A free one, or else a new one. It also gives this thread the model's number of threads.
   TakenSeat take_seat();
+  Recommender& recommender_of(Seat& seat);
 
   ScoringOptions options_;
   Scorer scorer_;
-  std::vector<std::string> columns_;
+  std::vector<InputColumn> columns_;
   int threads_;
   /// A child of a fork lacks the seats that were taken, and makes its own.
   ForkSafeMutex seating_;
   std::vector<std::unique_ptr<Seat>> free_seats_;
+  std::shared_ptr<Recommender::Items> items_;  ///< Those of the first recommender, for the others.
+};
+
+/// For a library, which leaves the calling thread's number of OpenMP threads as it found it.
+struct KeptThreadCount {
+  int threads = omp_get_max_threads();
+  ~KeptThreadCount() { omp_set_num_threads(threads); }
 };
 
 }  // namespace hotrow

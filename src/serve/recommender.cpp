@@ -43,18 +43,22 @@ std::vector<int64_t> saved_counts(const Scorer& scorer) {
 
 }  // namespace
 
-Recommender::Recommender(ScoringSession& session)
-    : session_(session),
-      features_(next_item_features(scorer())),
-      ids_(with_new_items(scorer())),
-      catalogue_(make_catalogue(features_, ids_, saved_counts(scorer()))),
-      dim_(scorer().manifest().model.embedding.dim),
-      vectors_(of_all_items(scorer().graph().next_item()->item_vectors)) {
-  const std::vector<int64_t>& counts = catalogue_.counts();
+Recommender::Items::Items(const Scorer& scorer)
+    : features(next_item_features(scorer)),
+      ids(with_new_items(scorer)),
+      catalogue(make_catalogue(features, ids, saved_counts(scorer))) {
+  const std::vector<int64_t>& counts = catalogue.counts();
   const double events = std::accumulate(counts.begin(), counts.end(), 0.0);
-  for (const int64_t row : catalogue_.by_popularity())
-    popular_.push_back({static_cast<float>(counts[row] / events),
-                        static_cast<uint32_t>(row - Catalogue::kFirstItem)});
+  for (const int64_t row : catalogue.by_popularity())
+    popular.push_back({static_cast<float>(counts[row] / events),
+                       static_cast<uint32_t>(row - Catalogue::kFirstItem)});
+}
+
+Recommender::Recommender(ScoringSession& session, std::shared_ptr<Items> shared)
+    : session_(session),
+      shared_(shared ? std::move(shared) : std::make_shared<Items>(scorer())),
+      dim_(scorer().manifest().model.embedding.dim) {
+  if (vectors_.empty()) shared_->vectors = of_all_items(scorer().graph().next_item()->item_vectors);
 }
 
 IdColumn Recommender::item_column() const {
@@ -125,11 +129,16 @@ std::vector<uint32_t> Recommender::among_allowed(std::vector<uint32_t> items) co
 
 std::vector<std::vector<ScoredItem>> Recommender::search(ItemSearch::Queries& queries,
                                                          int64_t top) {
-  if (!search_) {
+  Backend& backend = *scorer().device().backend;
+  if (!search_ && allowed_) {
     std::vector<float> some;
-    for (const int64_t item : allowed_.value_or(std::vector<int64_t>()))
+    for (const int64_t item : *allowed_)
       some.insert(some.end(), vectors_.begin() + item * dim_, vectors_.begin() + (item + 1) * dim_);
-    search_.emplace(*scorer().device().backend, allowed_ ? some : vectors_, dim_);
+    search_.emplace(backend, some, dim_);
+  } else if (!search_) {
+    const std::lock_guard lock(shared_->uploading);
+    if (!shared_->search) shared_->search.emplace(backend, vectors_, dim_);
+    search_.emplace(backend, *shared_->search);
   }
   std::vector<std::vector<ScoredItem>> results =
       search_->find(std::exchange(queries, {}), top).best;
@@ -141,7 +150,8 @@ std::vector<std::vector<ScoredItem>> Recommender::search(ItemSearch::Queries& qu
 
 std::vector<ScoredItem> Recommender::most_popular(int64_t top) const {
   std::vector<ScoredItem> best;
-  for (auto one = popular_.begin(); one != popular_.end() && std::ssize(best) < top; ++one) {
+  for (auto one = shared_->popular.begin(); one != shared_->popular.end() && std::ssize(best) < top;
+       ++one) {
     if (!allowed_ || std::ranges::binary_search(*allowed_, one->item)) best.push_back(*one);
   }
   return best;
@@ -203,7 +213,11 @@ Metrics Recommender::evaluate(const std::vector<TableSource>& files, int64_t cut
   if (const int64_t left_out = users - std::ssize(last_events); left_out > 0)
     console.say("Note: {} users have no earlier event to predict from, and are left out.",
                 format_count(left_out));
-  const Windows windows(features_, std::move(last_events));
+  return evaluate(std::move(last_events), cutoff, console);
+}
+
+Metrics Recommender::evaluate(std::vector<Window> users, int64_t cutoff, Console& console) {
+  const Windows windows(features_, std::move(users));
   NextItemJudge judge(*scorer().device().backend, vectors_, catalogue_, ids_, cutoff,
                       scorer().manifest().excludes_seen());
   encode(windows, [&](int64_t user, std::span<const float> vector) {

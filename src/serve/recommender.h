@@ -21,8 +21,23 @@ class Recommender {
   /// Gets the number of each user or item that was asked about, in order, with its result.
   using Sink = absl::FunctionRef<void(int64_t number, Recommendation)>;
 
+  /// What grows with the items. The recommenders of one Scorer can share it.
+  struct Items {
+    explicit Items(const Scorer& scorer);
+
+    Features features;
+    IdMap ids;
+    Catalogue catalogue;
+    std::vector<float> vectors;
+    std::vector<ScoredItem> popular;
+    ForkSafeMutex uploading;
+    std::optional<ItemSearch> search;  ///< Only its items are used. It is made on first need.
+  };
+
   /// The session must outlive it. Throws an OptionError for a ranker.
-  explicit Recommender(ScoringSession& session);
+  explicit Recommender(ScoringSession& session, std::shared_ptr<Items> shared = nullptr);
+
+  const std::shared_ptr<Items>& shared_items() const { return shared_; }
 
   const Scorer& scorer() const { return session_.scorer(); }
   const Columns& columns() const { return features_.columns; }
@@ -48,6 +63,8 @@ class Recommender {
   /// Predicts each user's last event in the files from those before it, there and in the model.
   Metrics evaluate(const std::vector<TableSource>& files, int64_t cutoff, bool skips_bad_rows,
                    Console& console);
+  /// Predicts these windows' next items.
+  Metrics evaluate(std::vector<Window> users, int64_t cutoff, Console& console);
 
  private:
   std::vector<float> of_all_items(Value value);
@@ -61,12 +78,12 @@ class Recommender {
   std::vector<ScoredItem> most_popular(int64_t top) const;
 
   ScoringSession& session_;
-  Features features_;
-  IdMap ids_;
-  Catalogue catalogue_;
+  std::shared_ptr<Items> shared_;
+  const Features& features_ = shared_->features;
+  const IdMap& ids_ = shared_->ids;
+  const Catalogue& catalogue_ = shared_->catalogue;
+  const std::vector<float>& vectors_ = shared_->vectors;
   int64_t dim_;
-  std::vector<float> vectors_;
-  std::vector<ScoredItem> popular_;
   std::optional<std::vector<int64_t>> allowed_;  ///< Ascending.
   std::optional<ItemSearch> search_;             ///< Among those. It is made on first need.
 };

@@ -180,6 +180,25 @@ void stream_criteo(const TableSource& source, ScoreStream& stream, ScoringWatch&
   }
 }
 
+/// As Batch::repeats. What comes with a user or an item repeats if that does.
+std::vector<bool> repeated_features(const RowBlock& cells, const Features& features) {
+  const auto repeats = [&](int slot) { return cells.columns[slot].is_repeated; };
+  const RawLayout& layout = features.layout;
+  std::vector<bool> all;
+  for (int slot = 0; const Column& column : features.columns.used) {
+    if (column.source == Source::kEvents) {
+      all.push_back(repeats(layout.user) &&
+                    (repeats(layout.time) || cells.columns[layout.time].cells.empty()));
+    } else if (column.source == Source::kRow) {
+      all.push_back(repeats(slot));
+    } else {
+      all.push_back(repeats(column.source == Source::kUserData ? layout.user : layout.item));
+    }
+    ++slot;
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<Batch> batches_of(RawRows& raw, const RowBlock& cells, const Features& features,
@@ -191,11 +210,12 @@ std::vector<Batch> batches_of(RawRows& raw, const RowBlock& cells, const Feature
   for (size_t slot = 0; slot < used.size(); ++slot) {
     if (used[slot].role == Role::kList) lists.push_back(slot);
   }
+  const std::vector<bool> repeats = repeated_features(cells, features);
   std::vector<Batch> batches;
   std::vector<const int64_t*> rows;
   int64_t list_ids = 0;
   const auto end_batch = [&] {
-    features.fill(rows, raw.list_ids.data(), batches.emplace_back());
+    features.fill(rows, raw.list_ids.data(), batches.emplace_back(Batch{.repeats = repeats}));
     rows.clear();
     list_ids = 0;
   };

@@ -13,15 +13,6 @@
 namespace hotrow {
 namespace {
 
-/// Converted at once, on all threads.
-constexpr int64_t kBlocksAtOnce = 16;
-
-Cell cell_of(const CellValue& value, const Spelling& spelling) {
-  if (const auto* text = std::get_if<std::string_view>(&value)) return read_cell(*text, spelling);
-  if (const auto* whole = std::get_if<int64_t>(&value)) return Cell::of(*whole);
-  return std::holds_alternative<double>(value) ? Cell::of(std::get<double>(value)) : Cell{};
-}
-
 std::optional<double> criteo_count(const CellValue& value) {
   if (const auto* whole = std::get_if<int64_t>(&value)) return static_cast<double>(*whole);
   const Cell cell = cell_of(value, {});
@@ -44,74 +35,32 @@ std::optional<int64_t> criteo_id(const CellValue& value) {
   return text == nullptr ? std::nullopt : parse_criteo_id(*text);
 }
 
-/// The row's own features, and then any user or item that only a history or a side table needs.
-std::vector<std::string> given_columns(const Columns& columns) {
-  std::vector<std::string> names;
-  for (const Column& column : columns.used) {
-    if (column.is_sparse() && column.source == Source::kRow) names.push_back(column.name);
-  }
-  for (const auto& [key, source] :
-       {std::pair{&columns.user, Source::kUserData}, {&columns.item, Source::kItemData}}) {
-    if ((columns.keeps_events() || columns.has(source)) && !columns.slot_of(key->name))
-      names.push_back(key->name);
-  }
-  return names;
-}
-
-std::vector<std::pair<int64_t, size_t>> slots_of(const Columns& columns) {
-  const RawLayout layout(columns);
-  std::vector<std::pair<int64_t, size_t>> slots;
-  for (size_t place = 0; const std::string& name : given_columns(columns)) {
-    if (const auto slot = columns.slot_of(name)) slots.emplace_back(*slot, place);
-    if (name == columns.user.name) slots.emplace_back(layout.user, place);
-    if (name == columns.item.name) slots.emplace_back(layout.item, place);
-    ++place;
-  }
-  return slots;
-}
-
 }  // namespace
 
-ValueScorer::ValueScorer(ScoringSession& session)
-    : session_(session),
-      scorer_(session.scorer()),
-      watch_(std::make_unique<ScoringWatch>(scorer_)),
-      columns_(columns_of(scorer_.manifest())) {
-  if (const auto& columns = scorer_.manifest().columns) {
-    features_.emplace(*columns, scorer_.events());
-    slots_ = slots_of(*columns);
-  }
+ValueScorer::ValueScorer(ScoringSession& session, const std::vector<InputColumn>& columns)
+    : session_(session), scorer_(session.scorer()), columns_(columns) {
+  if (const auto& own = scorer_.manifest().columns) features_.emplace(*own, scorer_.events());
 }
 
-std::vector<std::string> ValueScorer::columns_of(const Manifest& manifest) {
-  if (manifest.columns) return given_columns(*manifest.columns);
-  std::vector<std::string> columns = manifest.schema.dense;
-  columns.insert(columns.end(), manifest.schema.sparse.begin(), manifest.schema.sparse.end());
-  return columns;
-}
-
-std::vector<Batch> ValueScorer::table_batches(std::span<const CellValue> values,
-                                              int64_t first_row) {
+std::vector<Batch> ValueScorer::table_batches(const GivenRows& given, int64_t first, int64_t count,
+                                              ScoringWatch& watch) const {
   const Columns& columns = features_->columns;
-  const Spelling spelling{.missing_values = columns.missing_values};
-  const std::vector<double> missing = missing_numbers(columns.missing_values);
-  RowBlock block{"row", std::vector<int64_t>(values.size() / columns_.size())};
-  std::iota(block.places.begin(), block.places.end(), first_row);
+  RowBlock block{"row", std::vector<int64_t>(count)};
+  std::iota(block.places.begin(), block.places.end(), first + 1);
   block.columns.resize(features_->layout.width);
-  for (const auto& [slot, place] : slots_) {
-    for (size_t at = place; at < values.size(); at += columns_.size()) {
-      const Cell cell = cell_of(values[at], spelling);
-      const bool is_missing = cell.is_number() && std::ranges::count(missing, cell.number) > 0;
-      block.columns[slot].cells.push_back(is_missing ? Cell{} : cell);
+  for (size_t place = 0; const GivenColumn& column : given.columns) {
+    for (const int64_t slot : columns_[place++].slots) {
+      if (slot != features_->layout.time || !column.is_absent())
+        block.columns[slot] = column.cells(first, count, columns, given.is_typed);
     }
   }
   RawRows raw = encode_rows(block, columns, Purpose::kPrediction);
   if (!raw.bad_rows.empty()) throw DataError("{}", raw.bad_rows.begin()->second);
-  return batches_of(raw, block, *features_, *watch_);
+  return batches_of(raw, block, *features_, watch);
 }
 
-std::vector<Batch> ValueScorer::criteo_batches(std::span<const CellValue> values,
-                                               int64_t first_row) {
+std::vector<Batch> ValueScorer::criteo_batches(const GivenRows& given, int64_t first, int64_t count,
+                                               ScoringWatch& watch) const {
   const Manifest& manifest = scorer_.manifest();
   const std::optional<double> offset = logarithm_offset(manifest.dense_transform);
   if (!offset && manifest.dense_transform != "none") {
@@ -123,55 +72,51 @@ std::vector<Batch> ValueScorer::criteo_batches(std::span<const CellValue> values
   int64_t unseen = 0;
   std::vector<Batch> batches(1);
   Batch& batch = batches[0];
-  shape_criteo_batch(std::ssize(values) / std::ssize(columns_), batch);
+  shape_criteo_batch(count, batch);
   for (int64_t row = 0; row < batch.rows; ++row) {
     const auto refuse = [&](int64_t column, const char* wanted) {
       throw DataError("row {}: column {}: the value is not {}. Give one, or leave it missing.",
-                      first_row + row, columns_[column], wanted);
+                      first + row + 1, columns_[column].name, wanted);
     };
-    const CellValue* cells = &values[row * columns_.size()];
+    std::array<CellValue, kCriteoDense + kCriteoSparse> cells;
+    std::ranges::transform(given.columns, cells.begin(),
+                           [&](const GivenColumn& column) { return column.at(first + row); });
     for (int64_t i = 0; i < kCriteoDense; ++i) {
-      const std::optional<double> count = criteo_count(cells[i]);
-      if (!count) refuse(i, "a number");
-      batch.dense[row * kCriteoDense + i] = dense_value(*count, offset);
+      const std::optional<double> number = criteo_count(cells[i]);
+      if (!number) refuse(i, "a number");
+      batch.dense[row * kCriteoDense + i] = dense_value(*number, offset);
     }
     for (int64_t i = 0; i < kCriteoSparse; ++i) {
       const std::optional<int64_t> id = criteo_id(cells[kCriteoDense + i]);
       if (!id) refuse(kCriteoDense + i, "an integer or up to 8 hex digits");
       if (!raw_misfit.empty() && *id != kMissingId &&
           std::holds_alternative<std::string_view>(cells[kCriteoDense + i]))
-        throw DataError("row {}: {}", first_row + row, raw_misfit);
+        throw DataError("row {}: {}", first + row + 1, raw_misfit);
       const bool is_raw = !std::holds_alternative<int64_t>(cells[kCriteoDense + i]);
       const IdValues* numbering = is_raw ? scorer_.id_values() : nullptr;
       batch.ids[i * batch.rows + row] =
           numbering != nullptr ? numbering->id_of(i, *id, unseen) : *id;
     }
   }
-  watch_->map_ids(batch, first_row);
+  watch.map_ids(batch, first + 1);
   return batches;
 }
 
-std::vector<double> ValueScorer::predict(std::span<const CellValue> values) {
+std::vector<double> ValueScorer::predict(const GivenRows& given, ScoringWatch& watch) {
   require_ranker(scorer_);
-  if (values.size() % columns_.size() != 0) {
-    throw DataError("There are {} values, and a row has {}. Give one for each column.",
-                    format_count(std::ssize(values)), columns_.size());
-  }
   if (!scorer_.manifest().bag_sizes.empty())
     throw DataError("This model was trained on expanded bags. Score files that have such bags.");
-  const int64_t width = std::ssize(columns_);
-  const int64_t rows = std::ssize(values) / width;
-  watch_->next_source();
+  watch.next_source();
   std::vector<double> predictions;
   int64_t scored = 0;
-  while (scored < rows) {
-    std::vector<std::vector<Batch>> blocks(
-        std::min(kBlocksAtOnce, ceil_div(rows - scored, Scorer::kBatchRows)));
+  while (scored < given.rows) {
+    std::vector<std::vector<Batch>> blocks(std::min<int64_t>(
+        omp_get_max_threads(), ceil_div(given.rows - scored, Scorer::kBatchRows)));
     const auto convert = [&](int64_t i) {
       const int64_t first = scored + i * Scorer::kBatchRows;
-      const auto part =
-          values.subspan(first * width, std::min(Scorer::kBatchRows, rows - first) * width);
-      blocks[i] = features_ ? table_batches(part, first + 1) : criteo_batches(part, first + 1);
+      const int64_t count = std::min(Scorer::kBatchRows, given.rows - first);
+      blocks[i] = features_ ? table_batches(given, first, count, watch)
+                            : criteo_batches(given, first, count, watch);
     };
     blocks.size() == 1 ? convert(0) : run_parallel_tasks(std::ssize(blocks), convert);
     for (const std::vector<Batch>& block : blocks) {

@@ -75,7 +75,7 @@ void add_scorer_options(OptionTable& table, ScorerOptions& options) {
 }
 
 Scorer::Scorer(const Path& model, const ScorerOptions& options, bool outlives_files)
-    : saved_(StartingPoint::of_model(model, !options.map_rows)),
+    : saved_(StartingPoint::of_model(model, !options.map_rows, options.keeps_update_state)),
       device_(open_device(with_precision_of(manifest(), options.device), job_)),
       ids_(ids_of(saved_)),
       maps_rows_(options.map_rows),

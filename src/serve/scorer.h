@@ -19,6 +19,7 @@ struct ScorerOptions {
   /// Files of later events, and of rows for the side tables.
   std::vector<std::string> events, users, items;
   Frames frames;
+  bool keeps_update_state = false;  ///< For a model that may be saved again.
 };
 
 void add_scorer_options(OptionTable& table, ScorerOptions& options);

@@ -22,6 +22,7 @@ class ScoringWatch {
   /// Counts the rows of another watch too.
   void absorb(const ScoringWatch& other) { columns_.absorb(other.columns_); }
 
+  ColumnWatch& columns() { return columns_; }
   const Manifest& model() const { return scorer_.manifest(); }
   /// Of all rows so far.
   std::vector<std::string> warnings() const;

@@ -45,6 +45,11 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
        "only a new model of the recipe, without table sizes, can gain them");
   note(data.id_statistics == false, "id_statistics", !options.init_from,
        "a saved model keeps the inputs that it has");
+  constexpr const char* kForUpdates = "it is for an update of a saved model by the recipe";
+  note(data.forget_after.has_value(), "forget_after", settings.update.has_value(), kForUpdates);
+  note(data.forget_after && settings.update, "forget_after", settings.extends_vocabularies,
+       "the tables' sizes are fixed");
+  note(options.accept_worse, "accept_worse", settings.update.has_value(), kForUpdates);
   note(options.given.contains("ranking_cutoff"), "ranking_cutoff",
        is_next_item || (is_table && !facts.columns->group.empty()), "there is no --group_column");
   note(data.exclude_seen.has_value(), "exclude_seen", is_next_item, "it is for --task next_item");

@@ -17,6 +17,7 @@ struct DataFacts {
   bool has_expanded_bags = false;        ///< Known only if an option about bags was given.
   /// Of a next-item model: the events that it learns to predict, and their distinct items.
   int64_t training_steps = 0, items = 0;
+  bool has_moved_numbers = false;  ///< Whether an update has had to centre a number anew.
 
   bool is_table() const { return columns.has_value(); }
 };

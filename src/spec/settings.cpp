@@ -142,17 +142,38 @@ void apply_model_options(const ModelOptions& given, ModelConfig& model, bool is_
   }
 }
 
+/// Gives a saved model the features and the labels of an update.
+void change_inputs(const Schema& before, const Schema& schema, ModelConfig& model) {
+  std::vector<FeatureConfig> features;
+  for (const std::string& name : schema.sparse) {
+    const auto saved = std::ranges::find(model.embedding.features, name, &FeatureConfig::feature);
+    const bool is_new = saved == model.embedding.features.end();
+    features.push_back(is_new
+                           ? FeatureConfig{.feature = name,
+                                           .rows = model.embedding.features.front().rows,
+                                           .initial_bound = recipe_for(schema, 0, 0).initial_bound}
+                           : *saved);
+  }
+  model.embedding.features = std::move(features);
+  model.dense_features += std::ssize(schema.dense) - std::ssize(before.dense);
+  model.over_layers.back() = model.labels.outputs();
+  if (std::min(before.labels.size(), schema.labels.size()) == 1)
+    model.multi_task = MultiTask::kShared;
+  model.starts_at_rates = true;
+}
+
 void resolve_model(const TrainOptions& options, const Schema& schema, const Manifest* saved,
                    const DataFacts& facts, const Recipe* recipe, Settings& settings) {
   ModelOptions given = options.model;
   // The same command must be able to go on from a model that it shrank.
-  if (saved != nullptr && options.ranks.fit == Fit::kShrink &&
+  if (saved != nullptr && settings.ranks.fit == Fit::kShrink &&
       (!saved->vocabulary_file.empty() || options.data.is_random())) {
     given.num_embeddings.reset();
     given.num_embeddings_per_feature.reset();
   }
   const bool sized = given.num_embeddings || given.num_embeddings_per_feature;
-  if (saved != nullptr && saved->schema != schema) {
+  const bool has_other_inputs = saved != nullptr && saved->schema != schema;
+  if (has_other_inputs && !(settings.update && saved->columns)) {
     throw OptionError("The saved model has other columns than this data. Use its data.");
   }
   if (saved != nullptr && sized && !saved->vocabulary_file.empty()) {
@@ -163,12 +184,14 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
   const Labels labels = facts.columns ? facts.columns->labels() : Labels(schema.labels);
   settings.model = saved != nullptr ? saved->model : default_model(options.model, schema, labels);
   settings.model.labels = labels;
+  if (has_other_inputs) change_inputs(saved->schema, schema, settings.model);
   if (saved == nullptr && recipe != nullptr)
     settings.model = recipe_model(options.model, schema, labels, *recipe);
   if (facts.columns) settings.model.take_roles(*facts.columns);
-  for (size_t slot = 0; facts.columns && saved == nullptr && slot < schema.sparse.size(); ++slot) {
+  for (size_t slot = 0; facts.columns && slot < schema.sparse.size(); ++slot) {
     const Column& column = facts.columns->used[slot];
-    if (column.role == Role::kList && column.history_of.empty())
+    const bool is_new = saved == nullptr || saved->columns->twin_of(column) == nullptr;
+    if (is_new && column.role == Role::kList && column.history_of.empty())
       settings.model.embedding.features[slot].pooling = Pooling::kMean;
   }
   if (facts.has_expanded_bags) given.multi_hot_sizes.reset();
@@ -240,8 +263,9 @@ void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Rec
       (data.val_fraction ? *data.val_fraction > 0
                          : (facts.is_table() && loop.epochs > 0) || chooses_epochs);
   settings.has_validation = !data.is_text() || !data.val.empty() || settings.holds_out;
+  const std::optional<Update>& update = settings.update;
   settings.epochs = loop.epochs;
-  if (chooses_epochs) {
+  if (chooses_epochs && (!update || update->relearns)) {
     const bool can_choose =
         settings.has_validation && loop.evaluate_on_epoch_end && loop.limit_val_batches != 0;
     settings.epochs = can_choose ? recipe->most_epochs : recipe->unvalidated_epochs;
@@ -252,8 +276,14 @@ void resolve_loop(const TrainOptions& options, const DataFacts& facts, const Rec
   settings.global_batch = recipe != nullptr ? recipe->global_batch : loop.batch_size * ranks;
   settings.global_test_batch =
       loop.test_batch_size ? *loop.test_batch_size * ranks : settings.global_batch;
-  settings.min_count = data.min_count.value_or(settings.min_count);
-  settings.min_count_with_statistics = data.min_count.value_or(
+  // The latest rows say most about the next ones.
+  const bool has_order = update || (facts.is_table() && !facts.columns->time.empty());
+  settings.trains_on_held_out = settings.holds_out && has_order && recipe != nullptr &&
+                                !data.val_fraction && data.undersampling_rate == 1 &&
+                                !loop.limit_train_batches && !loop.time_budget;
+  const auto min_count = data.min_count || !update ? data.min_count : update->habits.min_count;
+  settings.min_count = min_count.value_or(settings.min_count);
+  settings.min_count_with_statistics = min_count.value_or(
       recipe != nullptr ? recipe->min_count_with_statistics : settings.min_count);
   if (loop.validation_auroc) settings.target = {"auroc", *loop.validation_auroc};
 }
@@ -278,7 +308,7 @@ void settle_events(const TrainOptions& options, const Manifest* saved, Settings&
       options.data.exclude_seen.value_or(saved == nullptr || saved->excludes_seen());
 }
 
-void check_sources(const TrainOptions& options, const Settings& settings) {
+void check_sources(const TrainOptions& options, const DataFacts& facts, const Settings& settings) {
   const DataOptions& data = options.data;
   const Labels& labels = settings.model.labels;
   if (data.undersampling_rate < 1 && labels.size() > 1) {
@@ -308,6 +338,11 @@ void check_sources(const TrainOptions& options, const Settings& settings) {
   if ((options.output.resume || options.output.checkpoint_every > 0) && !options.output.is_kept()) {
     throw OptionError(
         "--checkpoint_every and --resume keep checkpoints in --output_dir. Give one.");
+  }
+  if (data.forget_after && settings.update && (!facts.is_table() || facts.columns->time.empty())) {
+    throw OptionError(
+        "--forget_after goes by the data's own clock, and there is none. Give --time_column, or "
+        "bound the tables with --fit shrink and --memory_budget.");
   }
   const LoopOptions& loop = options.loop;
   const bool validates = settings.has_validation && loop.limit_val_batches != 0 &&
@@ -340,6 +375,14 @@ std::vector<int64_t> Settings::table_rows() const {
   return column_of(model.embedding, &FeatureConfig::rows);
 }
 
+Habits Settings::habits() const {
+  Habits own =
+      update ? update->habits : Habits{optimizer.kind,        schedule.rate, dropout,
+                                       embedding_regularizer, global_batch,  data.min_count};
+  own.shrinks |= ranks.fit == Fit::kShrink;
+  return own;
+}
+
 void Settings::set_table_rows(const std::vector<int64_t>& rows) {
   for (size_t i = 0; FeatureConfig & table : model.embedding.features) table.rows = rows[i++];
 }
@@ -349,9 +392,15 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
   const bool has_batch_size =
       options.given.contains("batch_size") || options.loop.batch_size != LoopOptions().batch_size;
   const bool is_next_item = schema.labels.empty();
+  const bool has_recipe = is_next_item || follows_recipe(options, saved, facts.is_table());
+  const std::optional<Update> update = has_recipe && saved != nullptr && options.loop.epochs > 0
+                                           ? Update::of(*saved, schema, facts)
+                                           : std::nullopt;
   const auto recipe_at = [&](int64_t batch) {
-    return is_next_item ? next_item_recipe(facts, batch)
-                        : recipe_for(schema, facts.training_rows, batch);
+    Recipe recipe = is_next_item ? next_item_recipe(facts, batch)
+                                 : recipe_for(schema, facts.training_rows, batch);
+    if (update) update->adapt(recipe, schema, facts.training_rows, batch);
+    return recipe;
   };
   Recipe suited = recipe_at(has_batch_size ? options.loop.batch_size * ranks : 0);
   if (facts.resumed_batch > 0) {
@@ -366,13 +415,16 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
       suited.plateau_patience = 0;
     }
   }
-  const Recipe* recipe =
-      is_next_item || follows_recipe(options, saved, facts.is_table()) ? &suited : nullptr;
+  const Recipe* recipe = has_recipe ? &suited : nullptr;
   // With one of TorchRec's networks, the model and its optimiser are the reference's.
   const Recipe* model_recipe =
       names_reference_model(options.model) && !is_next_item ? nullptr : recipe;
   const ModelOptions& model = options.model;
-  Settings settings{.data = options.data,
+  Settings settings{.update = update,
+                    .is_resumed = facts.resumed_batch > 0,
+                    .accepts_worse = options.accept_worse,
+                    .saves_update_state = options.output.save_update_state.value_or(has_recipe),
+                    .data = options.data,
                     .loop = options.loop,
                     .output = options.output,
                     .ranks = options.ranks,
@@ -382,6 +434,9 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
                     .given_bag_sizes = model.multi_hot_sizes,
                     .given_epsilon = options.optimizer.epsilon,
                     .given = options.given};
+  if (update && update->habits.shrinks && options.ranks.memory_budget &&
+      !options.given.contains("fit"))
+    settings.ranks.fit = Fit::kShrink;
   resolve_model(options, schema, saved, facts, model_recipe, settings);
   resolve_optimizer(options.optimizer, model_recipe, settings);
   resolve_loop(options, facts, recipe, ranks, settings);
@@ -392,7 +447,7 @@ Settings resolve_settings(const TrainOptions& options, const Schema& schema, con
   settings.extends_vocabularies = saved != nullptr && !saved->vocabulary_file.empty() &&
                                   settings.epochs > 0 && !settings.model.embedding.expands_ids();
   settle_events(options, saved, settings);
-  check_sources(options, settings);
+  check_sources(options, facts, settings);
   settings.shuffle = options.data.shuffle.value_or(options.data.is_text());
   settings.notes = options_without_effect(options, settings, facts, ranks);
   if (auto note = note_on_recipe(options, saved, facts.is_table()); note && !is_next_item)

@@ -8,6 +8,7 @@
 #include "saved/manifest.h"
 #include "spec/recipe.h"
 #include "spec/schedule.h"
+#include "spec/update.h"
 
 // From what the user asked for to what will run: defaults, and checks between options. No later
 // stage sees the options.
@@ -46,6 +47,13 @@ struct Settings {
   /// A validation with this much of the named figure ends the run.
   std::optional<std::pair<std::string, double>> target;
 
+  std::optional<Update> update;
+  bool is_resumed = false;
+  bool accepts_worse = false;
+  bool saves_update_state = false;
+  /// Whether a last pass goes over the rows that were held out.
+  bool trains_on_held_out = false;
+
   // These have no default that depends on anything else.
   DataOptions data;
   LoopSettings loop;
@@ -60,6 +68,8 @@ struct Settings {
   std::optional<double> given_epsilon;
   GivenOptions given;
 
+  /// What later updates of its model go on with.
+  Habits habits() const;
   std::vector<int64_t> table_rows() const;
   void set_table_rows(const std::vector<int64_t>& rows);
 };

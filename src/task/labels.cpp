@@ -1,6 +1,8 @@
 #include "task/labels.h"
 
+#include <fmt/ranges.h>
 #include "base/onnx_graph.h"
+#include "base/text.h"
 #include "data/batch.h"
 #include "dist/job.h"
 #include "task/next_item.h"
@@ -117,6 +119,49 @@ double Labels::drop_error(const ScoredRows& before, const ScoredRows& after) con
     weights += tasks_[i]->label.weight;
   }
   return ratio(sum, weights).value_or(0);
+}
+
+bool Labels::is_clearly_worse(const ScoredRows& before, const ScoredRows& after) const {
+  if (score(before).value_or(0) - score(after).value_or(0) > 2 * drop_error(before, after))
+    return true;
+  // An AUC does not show probabilities that are all too high. A Task's own score goes by the loss.
+  constexpr double kLeastLossGrowth = 0.01;
+  double margin = 0;
+  for (int64_t i = 0; i < size(); ++i) {
+    const Task& task = *tasks_[i];
+    const ScoredLabel first = part_of(before, i), second = part_of(after, i);
+    if (const std::optional<double> was = task.Task::score(first)) {
+      margin += task.label.weight *
+                (*was - task.Task::score(second).value_or(*was) -
+                 std::max(2 * task.Task::drop_error(first, second), kLeastLossGrowth));
+    }
+  }
+  return margin > 0;
+}
+
+std::vector<Headline> Labels::headlines(const Metrics& metrics) const {
+  if (tasks_.empty()) return {next_item_headline(metrics)};
+  std::vector<Headline> all(size());
+  for (int64_t i = 0; i < size(); ++i) {
+    all[i] = tasks_[i]->headline(metrics.each_label()[i]);
+    if (size() > 1) all[i].name += " of " + quote(tasks_[i]->name);
+  }
+  return all;
+}
+
+std::string Labels::compare(const Metrics& before, const Metrics& after) const {
+  const auto shown = [](const std::optional<double>& figure) {
+    return figure ? fmt::format("{:#.4g}", *figure) : "undefined";
+  };
+  std::vector<std::string> parts;
+  const std::vector<Headline> earlier = headlines(before);
+  for (const Headline& now : headlines(after)) {
+    parts.push_back(fmt::format("{} {} against {}", now.name, shown(now.value),
+                                shown(earlier[parts.size()].value)));
+  }
+  if (size() == 1 && earlier[0].is_more_better)
+    parts.push_back(fmt::format("loss {} against {}", shown(after[kLoss]), shown(before[kLoss])));
+  return fmt::to_string(fmt::join(parts, ", "));
 }
 
 struct LabelTallies::OfLabel {

@@ -53,6 +53,13 @@ class Labels {
   std::optional<double> score(const ScoredRows& rows) const;
   /// With several labels it is the mean of theirs, which errs on the high side.
   double drop_error(const ScoredRows& before, const ScoredRows& after) const;
+  /// Whether the score has fallen or the loss has risen, by more than two standard errors.
+  bool is_clearly_worse(const ScoredRows& before, const ScoredRows& after) const;
+
+  /// The figure that says most about each label, or about a next-item model.
+  std::vector<Headline> headlines(const Metrics& metrics) const;
+  /// Those of two models: "AUC 0.7512 against 0.7498".
+  std::string compare(const Metrics& before, const Metrics& after) const;
 
  private:
   ScoredLabel part_of(const ScoredRows& rows, int64_t label) const;

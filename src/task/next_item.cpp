@@ -98,4 +98,8 @@ Task::Standing next_item_standing(const Metrics& val) {
   return {ndcg, 1 - ndcg};
 }
 
+Headline next_item_headline(const Metrics& metrics) {
+  return {"NDCG" + cutoff_of(metrics), metrics["ndcg" + cutoff_of(metrics)], true};
+}
+
 }  // namespace hotrow

@@ -42,4 +42,6 @@ void print_next_item(const Metrics& metrics, const std::string& split, Console& 
 /// By NDCG.
 Task::Standing next_item_standing(const Metrics& val);
 
+Headline next_item_headline(const Metrics& metrics);
+
 }  // namespace hotrow

@@ -50,6 +50,13 @@ struct Finding {
   std::string fault, detail, advice;
 };
 
+/// The one figure to judge a model by.
+struct Headline {
+  std::string name;  ///< For people.
+  std::optional<double> value;
+  bool is_more_better = false;
+};
+
 /// What one label means: how it is read, learned, predicted and judged. Nothing outside this folder
 /// knows. docs/extending.md says how to add a task.
 class Task {
@@ -95,6 +102,9 @@ class Task {
   virtual std::unique_ptr<Tally> tally() const = 0;
   /// Its main figures, as a phrase.
   virtual std::string summarize(const Metrics& metrics) const = 0;
+  virtual Headline headline(const Metrics& metrics) const {
+    return {"log loss", metrics[kLogLoss]};
+  }
   /// What a row is worth in a ranking. Empty if the task does not rank.
   virtual std::optional<double> gain(float value) const = 0;
 

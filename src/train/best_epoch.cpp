@@ -52,16 +52,7 @@ void BestEpoch::resume_from(const Path& checkpoint) {
   epochs_ = std::stoll(training.at("best_epoch"));
   if (training.contains("rate_halvings")) halvings_ = std::stoi(training.at("rate_halvings"));
   standing_ = {std::stod(training.at("best_score")), std::stod(training.at("best_loss"))};
-  if (state.best_epoch.empty()) return;
-
-  constexpr const char* kAwaited = "the best epoch's weights";
-  std::optional<AtomicDirectory> copy;
-  if (job.is_leader()) copy.emplace(directory_);
-  const std::string partial = job.broadcast(copy ? copy->partial().filename() : "", kAwaited);
-  copy_model_files(*best, directory_.parent_path() / partial, job);
-  job.barrier(kAwaited);
-  if (copy) copy->commit();
-  job.barrier(kAwaited);
+  if (!state.best_epoch.empty()) copy_model(*best, directory_, job);
 }
 
 void BestEpoch::offer(int64_t epochs, const TrainSummary& summary) {
@@ -112,7 +103,9 @@ void BestEpoch::restore(int64_t epochs, TrainSummary& summary) {
   if (epochs_ == epochs) return;
   Model& model = run_.work.model;
   model.initialize(*run_.work.stream, model.seed());
-  StartingPoint(directory_, run_.job.rank(), run_.job.ranks()).load_into(model, *run_.work.stream);
+  const StartingPoint best(directory_, run_.job.rank(), run_.job.ranks());
+  best.load_into(model, *run_.work.stream);
+  best.load_optimizer_into(model, *run_.work.stream);
   run_.job.barrier("the best epoch's weights");
   if (metrics_) {
     summary.val = metrics_;

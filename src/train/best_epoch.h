@@ -22,6 +22,8 @@ class BestEpoch {
   bool is_out_of_patience(int64_t epochs, const Metrics& val) const;
   /// How often the learning rate has been halved, after so many epochs and their offers.
   int halvings(int64_t epochs) const;
+  /// The same for the best epoch itself.
+  int halvings() const { return halvings_; }
   /// Puts its weights back in the model, and its figures in `summary`.
   void restore(int64_t epochs, TrainSummary& summary);
   /// Of a run that no checkpoint can continue.

@@ -36,7 +36,7 @@ std::map<std::string, std::string> options_that_matter(const GivenOptions& given
       "keep_checkpoints", "resume", "tensorboard", "print_progress", "print_lr",
       "print_sharding_plan", "throughput_check_freq_within_epoch", "feature_worth", "profile",
       "profile_dir", "log_params", "collect_multi_hot_freqs_stats", "mmap_mode", "pin_memory",
-      "shuffle_batches", "ranking_cutoff"};
+      "shuffle_batches", "ranking_cutoff", "save_update_state", "accept_worse"};
   std::map<std::string, std::string> options;
   for (const auto& [name, values] : given) {
     if (!others.contains(name)) options[name] = fmt::format("{}", fmt::join(values, " "));

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "data/criteo/criteo.h"
 #include "inputs/criteo_form.h"
+#include "inputs/statistics_inputs.h"
 
 namespace hotrow {
 namespace {
@@ -95,6 +96,13 @@ CriteoForm form_of(const Run& run) {
   return CriteoForm::of(run.inputs.splits.first());
 }
 
+Settings without_output(Settings settings) {
+  settings.output = {.print_progress = false, .feature_worth = false};
+  settings.checks_health = false;
+  settings.target.reset();
+  return settings;
+}
+
 void note_other_inputs(const Run& run, const Manifest& saved) {
   const CriteoForm form = form_of(run);
   if (const std::string misfit = criteo_misfit(saved, form); !misfit.empty())
@@ -105,8 +113,8 @@ void note_other_inputs(const Run& run, const Manifest& saved) {
 }  // namespace
 
 Loader evaluation_loader(const Run& run, Pass pass) {
-  if (const IdStatistics* statistics = run.inputs.statistics.get())
-    pass.add_inputs = [statistics](auto /*rows*/, Batch& batch) { statistics->add_inputs(batch); };
+  if (run.inputs.statistics && !pass.add_inputs)
+    pass.add_inputs = inputs_from(run.inputs.statistics);
   return {run.job,
           run.work.evaluation_batches,
           *run.work.stream,
@@ -142,12 +150,22 @@ Manifest describe_training(const Run& run, const TrainSummary& summary) {
                     .bag_sizes = form.bag_sizes,
                     .usual_values = run.usual_values};
   if (!run.settings.excludes_seen) manifest.training[Manifest::kKeepsSeen] = "true";
+  const std::optional<Update>& update = run.settings.update;
+  const int64_t earlier_rows = update ? update->earlier_rows : 0;
+  manifest.training[Update::kRows] =
+      fmt::to_string(earlier_rows + run.inputs.train.rows + run.inputs.held_out.rows);
+  run.settings.habits().add_to(manifest.training);
+  if (update) {
+    manifest.training.insert(
+        {{Update::kEarlierRows, fmt::to_string(earlier_rows)}, {Update::kOrigin, run.origin}});
+    if (update->relearns) manifest.training[Update::kRelearns] = "true";
+  }
   return manifest;
 }
 
 void save_weights(const Run& run, const Path& directory, Manifest manifest, bool with_events) {
   SavedExtras extras = extras_of(run);
-  if (!with_events) extras.events = nullptr;
+  if (!with_events) std::tie(extras.events, extras.ledger) = std::pair(nullptr, nullptr);
   // A model that took no step keeps the numbering that it was trained on.
   if (manifest.id_numbering == run.inputs.splits.first().id_numbering())
     extras.id_values = run.inputs.id_values;
@@ -159,6 +177,16 @@ void announce(const Run& run) {
   announce_model(run);
   note_unreached_steps(run);
   if (run.saved != nullptr) note_other_inputs(run, *run.saved);
+}
+
+QuietRun::QuietRun(const Run& main, Settings settings, const Inputs& inputs, Workspace& work,
+                   std::optional<double> deadline)
+    : settings_(without_output(std::move(settings))),
+      output_(settings_.output, {}, main.job, std::nullopt, 0),
+      run_{settings_, inputs,   main.ids, main.job,          work,
+           output_,   console_, profile_, main.since_start,  nullptr,
+           nullptr,   script_,  details_, main.usual_values, deadline} {
+  console_.is_interrupted = main.console.is_interrupted;
 }
 
 }  // namespace hotrow

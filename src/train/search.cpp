@@ -106,9 +106,6 @@ Settings Search::next_settings() {
     break;
   }
   settings.loop.seed = base_.settings.loop.seed % (int64_t{1} << 52) + std::ssize(tried_);
-  settings.output = {.print_progress = false, .feature_worth = false};
-  settings.checks_health = false;
-  settings.target.reset();
   return settings;
 }
 
@@ -117,15 +114,9 @@ bool Search::try_settings(const Settings& settings, double deadline,
   const Stopwatch training;
   std::ostream nowhere(nullptr);
   Console console(nowhere, nowhere, 0);
-  console.is_interrupted = base_.console.is_interrupted;
   const std::unique_ptr<Workspace> work = make_workspace(settings, console);
-  RunOutput output(settings.output, {}, base_.job, std::nullopt, 0);
-  ScriptLines script;
-  Profile profile;
-  RunDetails details;
-  const Run run{settings, base_.inputs, base_.ids, base_.job,          *work,
-                output,   console,      profile,   base_.since_start,  nullptr,
-                nullptr,  script,       details,   base_.usual_values, deadline};
+  const QuietRun trial(base_, settings, base_.inputs, *work, deadline);
+  const Run& run = *trial;
   work->model.initialize(*work->stream, settings.loop.seed);
   std::optional<BestEpoch> best;
   if (settings.patience > 0) best.emplace(scratch_.path() / Checkpoints::kBestName, run);

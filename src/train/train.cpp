@@ -19,9 +19,11 @@
 #include "saved/model_files.h"
 #include "train/evaluation.h"
 #include "train/health/usual_values.h"
+#include "train/one_pass.h"
 #include "train/resuming.h"
 #include "train/search.h"
 #include "train/training_loop.h"
+#include "train/updater.h"
 
 namespace hotrow {
 namespace {
@@ -49,7 +51,8 @@ void set_weights(const Run& run, const std::optional<StartingPoint>& start) {
   }
 }
 
-void save(const Run& run, const TrainSummary& summary) {
+/// `kept` is the starting model, if that is to stay.
+void save(const Run& run, const TrainSummary& summary, const StartingPoint* kept) {
   const OutputOptions& options = run.settings.output;
   if (!options.directory) return run.console.say("No model was saved: --output_dir keeps one.");
   const Path directory = run.output.model_directory();
@@ -59,8 +62,15 @@ void save(const Run& run, const TrainSummary& summary) {
     if (exists) run.console.say("Note: {} is from an earlier run.", directory.native());
     return;
   }
-  save_weights(run, directory, describe_training(run, summary));
-  if (!options.is_scratch) run.console.say("Saved the model to {}", directory.native());
+  Manifest manifest = describe_training(run, summary);
+  if (summary.val && summary.steps > 0)
+    manifest.training[Update::kScore] =
+        fmt::format("{:.4f}", run.labels().standing(*summary.val).score);
+  kept != nullptr ? copy_model(*kept, directory, run.job)
+                  : save_weights(run, directory, std::move(manifest));
+  if (!options.is_scratch)
+    run.console.say("Saved the {}model to {}", kept != nullptr ? "starting " : "",
+                    directory.native());
 }
 
 /// Finds out before training if an evaluation's first batch has more rows than the cache.
@@ -115,7 +125,7 @@ void report_test(const Run& run, const Position& position, const Metrics& metric
     tell(evaluation_to_text(position, "test", metrics));
 }
 
-void finish(const Run& run, TrainSummary& summary) {
+void finish(const Run& run, TrainSummary& summary, const StartingPoint* kept) {
   if (summary.samples_per_second) {
     run.console.say("Trained on {} samples at {} samples/s.", format_count(summary.train_samples),
                     format_count(std::llround(*summary.samples_per_second)));
@@ -134,7 +144,7 @@ void finish(const Run& run, TrainSummary& summary) {
   }
   summary.spill = report_spill(run.job, run.work, summary.steps, run.console);
   // Before the test, so that a bad test row does not cost the model.
-  save(run, summary);
+  save(run, summary, kept);
   const Inputs& inputs = run.inputs;
   if (run.settings.loop.evaluate_on_training_end && inputs.test.rows > 0) {
     summary.test = evaluate(run, inputs.test, "test").metrics;
@@ -164,6 +174,39 @@ struct SignalsTaken {
   ~SignalsTaken() { Job::takes_signals = false; }
 };
 
+/// The model that an update starts from, or null. A resumed one may no longer have it.
+const StartingPoint* origin_of(const Run& run, const Start& start) {
+  if (!run.settings.update) return nullptr;
+  if (!start.state) return &*start.model;
+  if (start.first && start.first->checksum() == run.origin) return &*start.first;
+  run.console.say(
+      "Note: --init_from is not the model that this update began with, so the two are not "
+      "compared.");
+  return nullptr;
+}
+
+std::string checksum_of_origin(const Settings& settings, const Start& start) {
+  if (!settings.update) return "";
+  return start.state ? start.manifest()->training.at(Update::kOrigin) : start.model->checksum();
+}
+
+/// Once validation has had its say.
+void learn_held_out_rows(const Run& run, RunSetup& setup, const BestEpoch* best,
+                         const TrainSummary& summary) {
+  if (const Pass& pass = run.inputs.held_out;
+      pass.rows > 0 && summary.steps > 0 && !summary.stopped_early) {
+    const double rate = std::ldexp(run.settings.schedule.at(summary.steps),
+                                   best != nullptr ? -best->halvings() : 0);
+    const int64_t earlier_rows = run.settings.update ? run.settings.update->earlier_rows : 0;
+    run.console.say("A last pass trains on the {} held-out rows. --val_fraction keeps them out.",
+                    format_count(pass.rows));
+    if (train_one_pass(run, pass, rate, summary.steps + earlier_rows / pass.batch_size) != 0)
+      run.console.say("Note: a signal cut that pass short.");
+  }
+  count_held_out_rows(*setup.inputs, run.settings, setup.table ? &*setup.table : nullptr, run.job,
+                      run.console);
+}
+
 /// `work` is the run's own, which --time_budget replaces.
 void train_workspace(const Run& run, RunSetup& setup, std::unique_ptr<Workspace>& work,
                      const Search::MakeWorkspace& make_workspace, TrainSummary& summary) {
@@ -180,9 +223,16 @@ void train_workspace(const Run& run, RunSetup& setup, std::unique_ptr<Workspace>
                run.console);
   if (run.settings.output.print_sharding_plan)
     print_plan(run.job, run.work, run.settings.optimizer, summary.device, run.console);
-  set_weights(run, start.model);
-  // This run may remove those files, whose space a mapping would keep.
-  if (start.model) start.model->take_files();
+  const StartingPoint* origin = origin_of(run, start);
+  std::optional<Updater> updater;
+  if (origin != nullptr) updater.emplace(run, *origin);
+  if (updater && !start.state) {
+    updater->estimate_optimizer_state();
+  } else {
+    set_weights(run, start.model);
+    // This run may remove those files, whose space a mapping would keep.
+    if (start.model) start.model->take_files();
+  }
   // Ranks with more rows take longer to set them, which is no part of the first step.
   run.job.barrier("the first weights");
   try_evaluation_batches(run);
@@ -200,14 +250,15 @@ void train_workspace(const Run& run, RunSetup& setup, std::unique_ptr<Workspace>
     work.reset();
   }
   const Run last = search ? search->finish(make_workspace, summary) : run;
-  if (summary.stop_signal == 0) {
-    count_held_out_rows(*setup.inputs, run.settings, setup.table ? &*setup.table : nullptr, run.job,
-                        run.console);
-  }
+  const bool keeps_start = updater && summary.stop_signal == 0 && !updater->judge(summary);
+  if (keeps_start && updater->statistics()) setup.inputs->statistics = updater->statistics();
+  if (!keeps_start && summary.stop_signal == 0)
+    learn_held_out_rows(last, setup, best ? &*best : nullptr, summary);
   if (run.inputs.statistics) summary.statistics_bytes = run.inputs.statistics->bytes();
-  finish(last, summary);
+  finish(last, summary, keeps_start ? origin : nullptr);
   if (best && !has_checkpoints) best->remove();
-  run.job.finish();
+  // A backtest has more runs for this job.
+  if (!run.settings.data.parsed) run.job.finish();
 }
 
 /// Says where the run is, and checks that all ranks are in the same one.
@@ -247,7 +298,8 @@ UsualColumns usual_values_of(const RunSetup& setup, const IdMap& ids, Console& c
   if (setup.settings.model.predicts_next_item()) return {};
   const TableInputs* table = setup.table ? &*setup.table : nullptr;
   if (setup.start.manifest() != nullptr && !setup.start.state)
-    compare_with_saved(*setup.start.manifest(), setup.inputs->splits, table, ids, console);
+    compare_with_saved(*setup.start.manifest(), setup.inputs->splits, table, ids,
+                       setup.saved_rows(ids), console);
   return measure_usual_values(setup.inputs->splits, table, ids);
 }
 
@@ -331,7 +383,8 @@ TrainSummary train_since(const Stopwatch& since_start, const TrainOptions& optio
                 .script = *script,
                 .details = details,
                 .usual_values = usual_values,
-                .deadline = Search::first_deadline(settings)};
+                .deadline = Search::first_deadline(settings),
+                .origin = checksum_of_origin(settings, setup.start)};
   job.guard([&] { train_workspace(run, setup, work, make, summary); });
   return summary;
 }

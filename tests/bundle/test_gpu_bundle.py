@@ -100,6 +100,13 @@ def test_the_event_log_stage_passes_a_rehearsal(bundle, tmp_path):
     assert float(re.search(r"losses differ by (\S+)", result.details["events-hstu-bf16"])[1]) > 0
 
 
+def test_the_service_stage_passes_a_rehearsal(bundle, tmp_path):
+    result = run_bundle(bundle, tmp_path, "--rehearse", "service")
+
+    assert result.status == 0, result.output
+    assert result.outcomes == {"service-update": "passed", "service-server": "passed"}
+
+
 def test_without_a_gpu_the_released_stages_fail_one_by_one(bundle, tmp_path):
     stages = ["parity", "criteo", "bench", "spill"]
     small = "--workload small --samples 64 --batch_sizes 32 --most_rows 100"

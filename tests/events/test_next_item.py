@@ -103,7 +103,7 @@ def test_users_with_no_history_get_popular_items_that_are_marked(trained):
     trained.write("users.csv", {"user": ["nobody", "u1"]})
     found = recommend(trained, "--data users.csv --top 5")
 
-    counts = Counter(item for own in histories_of(trained.log).values() for item in own[:-1])
+    counts = Counter(item for own in histories_of(trained.log).values() for item in own)
     assert [counts[item] for item in items_in(found["nobody"])] == sorted(counts.values())[:-6:-1]
     assert {row["source"] for row in found["nobody"]} == {"popular"}
     assert {row["source"] for row in found["u1"]} == {"history"}

@@ -186,7 +186,7 @@ def test_retraining_keeps_learned_rows_and_extends_the_vocabularies(folder, tmp_
     folder.write("val.csv", new_users)
     start = f"--init_from {trained.path}/run --val_data val.csv"
 
-    assert "keep their rows, and gain" in folder.train(
+    assert "new ids get rows, and 0 give theirs up" in folder.train(
         f"{start} {LABEL} --learning_rate 0 --epochs 1"
     )
     old, new = vocabularies(trained), vocabularies(folder)

@@ -17,7 +17,7 @@ Batch read_table(const ScratchDir& scratch, const std::string& text, BadRows& ba
                                  [](int64_t, int64_t) {}, [](const std::string&) {}}),
                     columns);
   const RowSubset all = RowSubset::all(table.rows());
-  table.fit_transforms(all, false);
+  table.fit_transforms(all, {}, false);
   Batch batch;
   table.read(all.sample(all.size()), batch);
   return batch;

@@ -7,10 +7,12 @@
 
 #include "base/error.h"
 #include "base/safetensors.h"
+#include "base/text.h"
 #include "data/criteo/criteo_text_reader.h"
 #include "data/criteo/npy.h"
 #include "data/criteo/npz.h"
 #include "saved/manifest.h"
+#include "server/inference_request.h"
 
 namespace hotrow {
 namespace {
@@ -175,6 +177,39 @@ void try_manifest(const Path& scratch, std::string_view bytes) {
   require(loaded(file) == written, "what was read is written and read again unchanged");
 }
 
+/// An input is the header Inference-Header-Content-Length on a line, and then the body.
+Seeds inference_seeds(const Path& /*scratch*/) {
+  const std::string json = R"({"id":"7","inputs":[
+    {"name":"a","datatype":"BYTES","shape":[2],"parameters":{"binary_data_size":10}},
+    {"name":"b","datatype":"FP32","shape":[2,2],"data":[[1,2.5],[3,4]]},
+    {"name":"c","datatype":"UINT64","shape":[1,1],"parameters":{"binary_data_size":8}},
+    {"name":"d","datatype":"FP16","shape":[2],"parameters":{"binary_data_size":4}}],
+    "outputs":[{"name":"y","parameters":{"binary_data":true}}]})";
+  return {fmt::format("{}\n{}{}ab{}", json.size(), json, bytes_of(2U),
+                      bytes_of(0U, ~uint64_t{0}, 0x3C003C00U)),
+          R"(
+{"inputs":[{"name":"a","datatype":"BOOL","shape":[1],"data":[true]}]})"};
+}
+
+void try_inference(const Path& scratch, std::string_view bytes) {
+  const std::string header(take_line(bytes));
+  // On the heap and of its exact size, so that a sanitizer sees any read beyond it.
+  const std::vector<char> body(bytes.begin(), bytes.end());
+  const ServerLimits limits{.rows = 100};
+  try {
+    const InferenceRequest request({body.data(), body.size()},
+                                   header.empty() ? std::nullopt : std::optional(header), limits);
+    for (const InferenceRequest::Tensor& tensor : request.inputs) {
+      require(tensor.rows <= limits.rows, "the limit on rows holds");
+      require_size({tensor.rows, tensor.width}, 1, tensor.values.size());
+      for (const CellValue& value : tensor.values) cell_of(value, {});
+    }
+  } catch (const DataError& error) {
+    // A request has no file for its error to name.
+    throw DataError("{}: {}", scratch.native(), error.what());
+  }
+}
+
 }  // namespace
 
 void damage(std::string& bytes, std::mt19937& random) {
@@ -206,7 +241,8 @@ const std::vector<FuzzedParser>& fuzzed_parsers() {
       {"npy", npy_seeds, try_npy},
       {"npz", npz_seeds, try_npz},
       {"safetensors", safetensors_seeds, try_safetensors},
-      {"manifest", manifest_seeds, try_manifest}};
+      {"manifest", manifest_seeds, try_manifest},
+      {"inference", inference_seeds, try_inference}};
   return parsers;
 }
 

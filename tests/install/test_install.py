@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from event_logs import KEYS, impressions
+from tables import as_text
 
 ROOT = Path(__file__).parents[2]
 DEVICE = ["--device", "cpu", "--precision", "fp32"]
@@ -99,3 +101,20 @@ def test_the_program_scores_a_tables_rows(home):
     assert scores == pytest.approx(predicted(home, "run", "table.csv")[:8], rel=1e-4)
     assert "warning" not in run(home, "built/score_row", "run", "city=Oslo")
     assert '"OSLO" for "Oslo"' in run(home, "built/score_row", "run", "city=OSLO")
+
+
+def test_one_users_candidates_with_their_history(home):
+    (home / "log.csv").write_text(as_text(impressions(40)))
+    options = f"--train_data log.csv --label clicked {KEYS} --history 4 --epochs 1".split()
+    run(home, "opt/bin/hotrow", "train", *options, "--output_dir", "ranker", *DEVICE)
+    items = ["i1", "i2", "unheard of"]
+    for time in (3, 1000):
+        (home / "ask.csv").write_text(
+            as_text({"item": items, "user": ["u5"] * 3, "at": [time] * 3})
+        )
+        scores = run(
+            home, "built/rank_items", "ranker", "item", *items, "user=u5", f"at={time}"
+        ).split()
+        assert [*map(float, scores)] == pytest.approx(
+            predicted(home, "ranker", "ask.csv"), rel=1e-4
+        )

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from runner import profiling, sanitizing, speed, suite, training, wrapped_torch
+from runner import profiling, sanitizing, service, speed, suite, training, wrapped_torch
 from runner.host import UnavailableError
 from runner.processes import Outcome
 from runner.session import Session, StageError
@@ -37,7 +37,7 @@ PARTS = {
     ],
     "benchmark": [Stage(speed.rates), Stage(profiling.profile, 200)],
     "pytorch": [Stage(wrapped_torch.torch), Stage(speed.spill, 120), Stage(speed.peer, 210)],
-    "sequences": [Stage(training.events), Stage(speed.hstu, 330)],
+    "sequences": [Stage(training.events), Stage(service.service, 30), Stage(speed.hstu, 310)],
 }
 STAGES = [stage.name for stages in PARTS.values() for stage in stages if stage.name != "reruns"]
 GROUPS = {part: [stage.name for stage in stages] for part, stages in PARTS.items()}

@@ -42,6 +42,9 @@ struct CellColumn {
   std::vector<int64_t> starts;
   bool is_typed = false;  ///< It has real nulls, so a string such as "NA" need not mean one.
   bool is_string = false, is_categorical = false;  ///< What its type says, if it has one.
+  /// Then it has the cells of one row, which hold for all. Only values that a caller gave can be
+  /// so.
+  bool is_repeated = false;
 };
 
 class TableFile;

@@ -84,7 +84,9 @@ void ColumnWatch::map_ids(Batch& batch, uint64_t place, TextOf text_of) {
     ColumnTally& tally = tallies_[feature];
     int64_t missing = 0;
     int64_t ids = 0;
-    for (int64_t row = 0; row < batch.rows; ++row) {
+    const int64_t distinct = batch.distinct_rows(feature);
+    const int64_t copies = distinct < batch.rows ? batch.rows : 1;
+    for (int64_t row = 0; row < distinct; ++row) {
       const uint32_t end = offsets[row + 1];
       if (offsets[row] == end || given[offsets[row]] == kMissingId) {
         ++missing;
@@ -93,7 +95,8 @@ void ColumnWatch::map_ids(Batch& batch, uint64_t place, TextOf text_of) {
       if (!has_ids) continue;
       for (uint32_t i = role == Role::kNumberAndId ? end - 1 : offsets[row]; i < end; ++i, ++ids) {
         if (batch.ids[i] != IdMap::kRareRow && batch.ids[i] < known_rows) continue;
-        ++tally.unknown;
+        tally.unknown += copies;
+        if (!samples_unknown_values) continue;
         auto& sample = tally.unknown_sample;
         const uint64_t lot = mix64(key + i);
         if (sample.size() < kSampledUnknownValues || lot < sample.front().lot)
@@ -101,8 +104,8 @@ void ColumnWatch::map_ids(Batch& batch, uint64_t place, TextOf text_of) {
       }
     }
     tally.rows += batch.rows;
-    tally.missing += missing;
-    tally.ids += ids;
+    tally.missing += copies * missing;
+    tally.ids += copies * ids;
   }
 }
 

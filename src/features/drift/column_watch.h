@@ -51,6 +51,11 @@ class ColumnWatch {
 
   /// Counts the rows of another watch too. Like tallies(), not while rows are being added.
   void absorb(const ColumnWatch& other);
+  void clear() { std::ranges::fill(tallies_, ColumnTally()); }
+
+  /// Without, it only counts.
+  bool samples_unknown_values = true;
+
   const std::vector<ColumnTally>& tallies() const { return tallies_; }
   /// Null for Criteo's rows.
   const Column* column(int64_t feature) const {

@@ -215,14 +215,12 @@ constexpr std::array kDepartures = {
               "as in training."},
     Departure{&ColumnJudge::rescaled, "numbers have another size",
               "The likely cause is another unit. Convert them, or train a new model on this data."},
-    Departure{&ColumnJudge::far_numbers,
-              "numbers lie far beyond the training's range, and count as its nearest end",
-              "Check their unit, and for a code such as -999 that means missing. If they are "
-              "right, train a new model on this data."},
-    Departure{&ColumnJudge::far_times,
-              "times lie far outside the training's, and count as its first or last",
-              "Check their unit and format, which --time_format sets. If they are right, train a "
-              "new model on this data."},
+    Departure{&ColumnJudge::far_numbers, "numbers lie far beyond the training's range",
+              "Scoring takes them for its nearest end. Check their unit, and for a code such as "
+              "-999 that means missing. If they are right, an update on them widens the range."},
+    Departure{&ColumnJudge::far_times, "times lie far outside the training's",
+              "Scoring takes them for its first or last. Check their unit and format, which "
+              "--time_format sets. If they are right, an update on them widens the range."},
     Departure{&ColumnJudge::unknown, "many values are new",
               "They were likely numbered, hashed or written in another way. If they are really "
               "new, the model needs training on them."},

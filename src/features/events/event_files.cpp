@@ -46,6 +46,21 @@ void add_texts(const RawRows& raw, IdTexts& texts, std::optional<int> slot = {})
   });
 }
 
+/// A table that is given again with each update would otherwise grow without end.
+void drop_replaced_lists(SideTable& table, const Columns& columns) {
+  std::vector<int64_t> kept = {kMissingId};
+  for (size_t at = table.slots.size(); at < table.words.size(); ++at) {
+    const Role role = columns.used[table.slots[at % table.slots.size()]].role;
+    if (role != Role::kList && role != Role::kVector) continue;
+    const auto list =
+        std::span(table.list_ids)
+            .subspan(ListWord::first(table.words[at]), ListWord::count(table.words[at]));
+    table.words[at] = ListWord::of(std::ssize(kept), std::ssize(list));
+    kept.insert(kept.end(), list.begin(), list.end());
+  }
+  table.list_ids = std::move(kept);
+}
+
 std::shared_ptr<const SideTable> read_side_table(const std::vector<TableSource>& files,
                                                  const Columns& columns, Source source,
                                                  const SideTable* earlier,
@@ -85,6 +100,7 @@ std::shared_ptr<const SideTable> read_side_table(const std::vector<TableSource>&
     }
     std::ranges::copy(raw.list_ids, std::back_inserter(table->list_ids));
   });
+  if (earlier != nullptr) drop_replaced_lists(*table, columns);
   return table;
 }
 

@@ -91,8 +91,8 @@ void Windows::read(std::span<const int64_t> rows, Batch& batch) const {
 }
 
 void add_training_windows(std::span<const Event> events, int64_t length,
-                          std::vector<Window>& windows) {
-  for (int64_t end = std::ssize(events) - 1; end > 0; end -= length)
+                          std::vector<Window>& windows, int64_t first) {
+  for (int64_t end = std::ssize(events) - 1; end >= std::max<int64_t>(first, 1); end -= length)
     windows.push_back({events.front().user, events.first(end), true});
 }
 

@@ -43,8 +43,9 @@ class Windows final : public Dataset {
 };
 
 /// Cuts one user's events into windows, from the end, so that each but the first is predicted once.
+/// It stops once it has those from number `first` on.
 void add_training_windows(std::span<const Event> events, int64_t length,
-                          std::vector<Window>& windows);
+                          std::vector<Window>& windows, int64_t first = 0);
 /// The window before this event of the log. It has no events if that is the user's first.
 Window window_before(const EventLog& log, const Event& event);
 

@@ -269,6 +269,28 @@ bool has_counted(const IdStatistics& statistics, const Dataset& train) {
   return 20 * (rows.found - 2 * rows.repeated) > rows.tried || 20 * runs.found > runs.tried;
 }
 
+bool knows_all_ids(const IdStatistics& statistics, const Dataset& train) {
+  std::vector<int64_t> unknown(statistics.totals.size()), slots;
+  int64_t tried = 0;
+  scan_rows(train, 1 << 16, [&](const Batch& batch, std::span<const int64_t> /*rows*/) {
+    statistics.find_slots(batch, slots);
+    for (size_t i = 0; i < slots.size(); ++i)
+      unknown[i / batch.rows] += slots[i] == IdStatistics::kUnknownSlot ? 1 : 0;
+    tried += batch.rows;
+  });
+  for (size_t i = 0; i < unknown.size(); ++i) {
+    double rows = 0, singles = 0;
+    for (size_t at = 0; at < statistics.totals[i].size(); at += statistics.totals_width()) {
+      rows += statistics.totals[i][at];
+      singles += statistics.totals[i][at] == 1 ? 1 : 0;
+    }
+    // By Good and Turing.
+    const double expected = tried * singles / std::max(rows, 1.0);
+    if (expected >= 20 && unknown[i] < expected / 5) return true;
+  }
+  return false;
+}
+
 void count_rows(IdStatistics& statistics, const Dataset& train, const Labels& labels,
                 const CountingOptions& options) {
   add_ids(statistics, train, options);
@@ -285,6 +307,17 @@ void count_rows(IdStatistics& statistics, const Dataset& train, const Labels& la
     }
   });
   statistics.fingerprints.assign(lowest.begin(), lowest.end());
+}
+
+std::optional<IdStatistics> without_rows(IdStatistics statistics, const Dataset& rows,
+                                         const Labels& labels) {
+  Records records(statistics, labels);
+  scan_rows(rows, kAllRows, [&](const Batch& batch, std::span<const int64_t> /*rows*/) {
+    records.add(records.of(batch), -1);
+  });
+  if (std::ranges::count(statistics.totals.front(), 0) == std::ssize(statistics.totals.front()))
+    return std::nullopt;
+  return statistics;
 }
 
 std::vector<File> TrainingStatistics::make_files(IdStatistics& statistics, const Dataset& train,

@@ -15,10 +15,17 @@ IdStatistics empty_statistics(StatisticsPlan plan, const Schema& schema);
 
 /// Whether many of these rows are among those that `statistics` has counted.
 bool has_counted(const IdStatistics& statistics, const Dataset& train);
+/// The same for rows with other columns than the counted ones had. It can tell only where new rows
+/// would often have new ids or pairs, which is also where counting a row twice does harm.
+bool knows_all_ids(const IdStatistics& statistics, const Dataset& train);
 
 /// Adds the rows, with slots for their new ids and pairs as far as there is room.
 void count_rows(IdStatistics& statistics, const Dataset& train, const Labels& labels,
                 const CountingOptions& options);
+
+/// As they were before they counted these rows. Nothing if they had counted no others.
+std::optional<IdStatistics> without_rows(IdStatistics statistics, const Dataset& rows,
+                                         const Labels& labels);
 
 /// The inputs of the rows that the statistics have counted, which must not see their own labels.
 /// They lie in two nameless files, so their memory does not grow with the data.
@@ -27,6 +34,7 @@ class TrainingStatistics {
   /// Leaves `statistics` as it found them.
   static std::vector<File> make_files(IdStatistics& statistics, const Dataset& train,
                                       const Labels& labels, const RankingOptions& options);
+
   TrainingStatistics(std::span<const File> files, int64_t inputs);
 
   /// Appends the inputs to the dense features of a batch of these rows.

@@ -59,8 +59,9 @@ void IdStatistics::find_slots(const Batch& batch, std::vector<int64_t>& slots,
     int64_t& start = starts[key.feature];
     if (start >= 0) return start;
     start = std::ssize(rows);
-    for (int64_t row = 0; row < batch.rows; ++row)
+    for (int64_t row = 0; row < batch.distinct_rows(key.feature); ++row)
       rows.push_back(ids.row_of(key.feature, key.id_in(batch, row)));
+    rows.resize(start + batch.rows, rows.empty() ? 0 : rows.back());
     return start;
   };
   slots.resize(plan.statistics.size() * batch.rows);
@@ -103,9 +104,15 @@ void IdStatistics::add_inputs(Batch& batch) const {
   find_slots(batch, found);
   const int64_t own = widen_dense(batch, plan.inputs());
   for (int64_t statistic = 0; statistic < std::ssize(plan.statistics); ++statistic) {
+    const int64_t* slots = found.data() + statistic * batch.rows;
+    const int64_t width = own + plan.inputs();
     for (int64_t row = 0; row < batch.rows; ++row) {
-      inputs_of(statistic, found[statistic * batch.rows + row],
-                &batch.dense[row * (own + plan.inputs()) + own + statistic * plan.inputs_each()]);
+      float* inputs = &batch.dense[row * width + own + statistic * plan.inputs_each()];
+      if (row > 0 && slots[row] == slots[row - 1]) {
+        std::copy_n(inputs - width, plan.inputs_each(), inputs);
+      } else {
+        inputs_of(statistic, slots[row], inputs);
+      }
     }
   }
 }

@@ -1,5 +1,6 @@
 // The primitives that put values together.
 
+#include "model/lineage.h"
 #include "model/listing.h"
 #include "model/onnx_writer.h"
 #include "model/primitives/primitives.h"
@@ -46,6 +47,11 @@ class Join final : public Primitive {
       if (part.width > 0) parts.push_back(onnx[part]);
     }
     return onnx.model.op("Concat", parts, {{"axis", 1}});
+  }
+
+  void trace(Lineage& lineage) const override {
+    Lineage::Keys& keys = lineage.of(output) = {};
+    for (const Value& part : inputs) std::ranges::copy(lineage.of(part), std::back_inserter(keys));
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "model/lineage.h"
 #include "model/listing.h"
 #include "model/onnx_writer.h"
 #include "model/primitives/primitives.h"
@@ -58,6 +59,11 @@ class Linear final : public Primitive {
     return activation_.relu ? onnx.model.op("Relu", {sums}) : sums;
   }
 
+  void trace(Lineage& lineage) const override {
+    lineage.tie(affine_.weight, 1, inputs[0]);
+    lineage.of(output) = lineage.of(affine_.weight, 0);
+  }
+
  private:
   Affine affine_;
   Activation activation_;
@@ -98,6 +104,12 @@ class Cross final : public Primitive {
     const std::string inner = down_ ? affine_to_onnx(onnx, {down_}, onnx[x()]) : onnx[x()];
     const std::string gate = affine_to_onnx(onnx, up_, inner);
     return onnx.model.op("Add", {onnx.model.op("Mul", {onnx[x0()], gate}), onnx[x()]});
+  }
+
+  void trace(Lineage& lineage) const override {
+    lineage.tie(down_ ? down_ : up_.weight, 1, x0());
+    for (const Weight weight : {up_.weight, up_.bias}) lineage.tie(weight, 0, x0());
+    lineage.of(output) = lineage.of(x0());
   }
 
  private:

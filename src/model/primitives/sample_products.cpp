@@ -1,5 +1,6 @@
 // The primitives that take each sample's row as a small matrix, and multiply those.
 
+#include "model/lineage.h"
 #include "model/listing.h"
 #include "model/onnx_writer.h"
 #include "model/primitives/primitives.h"
@@ -69,6 +70,15 @@ class PairDots final : public Primitive {
     }
     const std::string all = model.op("Flatten", {model.op("MatMul", {vectors, turned})});
     return model.op("Gather", {all, model.list(pairs)}, {{"axis", 1}});
+  }
+
+  void trace(Lineage& lineage) const override {
+    const Lineage::Keys& x = lineage.of(inputs[0]);
+    const size_t dim = x.size() / vectors_;
+    Lineage::Keys& pairs = lineage.of(output) = {};
+    for (size_t i = 0; i < x.size(); i += dim) {
+      for (size_t j = i + dim; j < x.size(); j += dim) pairs.push_back(x[i] + x[j]);
+    }
   }
 
  private:

@@ -59,7 +59,7 @@ std::vector<ChartPoint> thinned(const std::vector<ChartPoint>& points) {
     const size_t count = std::min(group, points.size() - first);
     ChartPoint& mean = means.emplace_back();
     for (size_t i = first; i < first + count; ++i)
-      mean = {mean.x + points[i].x / count, mean.y + points[i].y / count};
+      mean = {mean.x + points[i].x / count, mean.y + points[i].y / count, points[i].margin};
   }
   return means;
 }
@@ -73,6 +73,11 @@ Html draw_series(const Series& series, const Axis& x, const Axis& y) {
   for (const ChartPoint& point : series.points) {
     path += fmt::format("{:.1f},{:.1f} ", x.place(point.x), y.place(point.y));
     if (!has_dots) continue;
+    if (point.margin > 0) {
+      dots +=
+          Html(R"(<path stroke="{}" stroke-width="2" d="M{:.1f} {:.1f}V{:.1f}"/>)", colour,
+               x.place(point.x), y.place(point.y - point.margin), y.place(point.y + point.margin));
+    }
     dots += Html(
         R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" fill="{}"><title>{}: {:.5g} at {:.4g}</title></circle>)",
         x.place(point.x), y.place(point.y), colour, series.name, point.y, point.x);
@@ -123,8 +128,8 @@ Html draw_chart(const Chart& chart) {
   for (Series& series : all) {
     series.points = thinned(series.points);
     for (const ChartPoint& point : series.points) {
-      most = {std::max(most.x, point.x), std::max(most.y, point.y)};
-      least = std::min({least, point.y, chart.has_diagonal ? point.x : least});
+      most = {std::max(most.x, point.x), std::max(most.y, point.y + point.margin)};
+      least = std::min({least, point.y - point.margin, chart.has_diagonal ? point.x : least});
     }
   }
   if (chart.has_diagonal) most.x = most.y = std::max(most.x, most.y);

@@ -9,6 +9,7 @@ namespace hotrow {
 struct ChartPoint {
   double x = 0;
   double y = 0;
+  double margin = 0;  ///< Its error bar reaches this far above and below it.
 };
 
 struct Series {

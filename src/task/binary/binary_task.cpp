@@ -77,6 +77,11 @@ class BinaryTask final : public Task {
     return fmt::format("AUC {}; log loss {}; calibration {}", rounded(metrics[kAuroc]),
                        rounded(metrics[kLogLoss]), rounded(metrics[kCalibration]));
   }
+  Headline headline(const Metrics& metrics) const override {
+    return label.is_soft
+               ? Task::headline(metrics)
+               : Headline{"AUC", metrics[metrics[kWeightedAuroc] ? kWeightedAuroc : kAuroc], true};
+  }
   std::optional<double> gain(float value) const override { return value; }
 
   Standing standing(const Metrics& val) const override {

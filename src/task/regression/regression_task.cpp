@@ -149,6 +149,10 @@ class RegressionTask final : public Task {
                        has_log_link() ? "deviance " + in_unit(kDeviance) + "; " : "",
                        rounded(metrics[kR2]), rounded(metrics[kCalibration]));
   }
+  Headline headline(const Metrics& metrics) const override {
+    return has_log_link() ? Headline{"deviance", metrics[kDeviance]}
+                          : Headline{"RMSE", metrics[kRmse]};
+  }
   std::optional<double> gain(float value) const override {
     return std::max(label.unscaled(value), 0.0);
   }

@@ -124,7 +124,9 @@ WorthRows WorthRows::affordable(const Run& run, bool judges_ids) {
   if (val.rows < kFewestWorthRows) return {};
   const Schema& schema = val.data->schema();
   const double samples = 1.0 * fewest_steps(run) * run.settings.global_batch;
-  const double operations = operations_to_score_a_row(run);
+  // An update of one pass would take several times as long with a short run's allowance.
+  const bool is_brief = run.settings.update && !run.settings.update->relearns;
+  const double operations = (is_brief ? 10 : 1) * operations_to_score_a_row(run);
   const auto rows_per_pass = [&](double rows, size_t passes) -> int64_t {
     const double each = std::min<double>(rows / passes, std::min(val.rows, kMostWorthRows));
     return each < kFewestWorthRows ? 0 : static_cast<int64_t>(each);

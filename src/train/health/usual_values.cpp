@@ -50,6 +50,19 @@ std::string text_in_vocabulary(const IdMap& ids, int64_t feature, int64_t id) {
   return !texts.empty() && texts.front().empty() ? std::to_string(id) : "";
 }
 
+void note_new_transform(const NumberTransform& before, const Column& column, Console& console) {
+  const NumberTransform& now = column.transform;
+  if (!now.varies() || column.role == Role::kTime) return;
+  if (!before.varies() && now.center != before.center) {
+    return console.say(
+        "Note: {} never varied in the saved model's data, so its scaling and buckets are fitted on "
+        "this data.",
+        quote(column.name));
+  }
+  console.say("The range of {} grows from [{:.9g}, {:.9g}] to [{:.9g}, {:.9g}].",
+              quote(column.name), before.least, before.most, now.least, now.most);
+}
+
 }  // namespace
 
 UsualColumns measure_usual_values(const Splits& splits, const TableInputs* table,
@@ -71,32 +84,31 @@ UsualColumns measure_usual_values(const Splits& splits, const TableInputs* table
 }
 
 void compare_with_saved(const Manifest& saved, const Splits& splits, const TableInputs* table,
-                        const IdMap& ids, Console& console) {
-  std::vector<std::string> refitted;
-  for (size_t slot = 0; table != nullptr && slot < saved.schema.sparse.size(); ++slot) {
-    const Column& column = table->columns().used[slot];
-    if (saved.columns->used[slot].transform == column.transform) continue;
-    refitted.push_back(column.name);
-    console.say(
-        "Note: {} never varied in the saved model's data, so its scaling and buckets are fitted on "
-        "this data.",
-        quote(column.name));
+                        const IdMap& ids, const std::vector<int64_t>& known_rows,
+                        Console& console) {
+  // Numbers are compared with the saved model's ranges, and new ids with its vocabularies.
+  Columns columns = table != nullptr ? table->columns() : Columns();
+  std::vector<std::string> passed_over;
+  for (Column& column : columns.used) {
+    const Column* twin = saved.columns->twin_of(column);
+    if (twin != nullptr && twin->transform == column.transform) continue;
+    if (twin != nullptr) note_new_transform(twin->transform, column, console);
+    if (twin != nullptr && twin->transform.varies()) {
+      column.transform = twin->transform;
+    } else {
+      passed_over.push_back(column.name);
+    }
   }
   const Dataset* data = splits.train ? splits.train.get() : splits.val.get();
   if (data == nullptr || data->rows() == 0) return;
-  // A warm start adds rows after the saved ones.
-  std::vector<int64_t> known_rows;
-  known_rows.reserve(saved.schema.sparse.size());
-  for (const FeatureConfig& config : saved.model.embedding.features)
-    known_rows.push_back(config.rows);
-  ColumnWatch watch(table == nullptr ? nullptr : &table->columns(), ids, known_rows);
+  ColumnWatch watch(table == nullptr ? nullptr : &columns, ids, known_rows);
   const auto text_of = [&](int64_t feature, int64_t /*row*/, int64_t id) {
     return table == nullptr ? criteo_id_text(id, saved.id_form)
                             : text_in_vocabulary(ids, feature, id);
   };
   if (!watch_sample(watch, *data, table, splits.train != nullptr, text_of)) return;
-  for (const std::string& warning : find_departures(watch, saved.schema, saved.usual_values,
-                                                    KnownValues(ids, known_rows), refitted))
+  for (const std::string& warning : find_departures(watch, data->schema(), saved.usual_values,
+                                                    KnownValues(ids, known_rows), passed_over))
     console.warn(warning);
 }
 

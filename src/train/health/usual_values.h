@@ -12,6 +12,6 @@ UsualColumns measure_usual_values(const Splits& splits, const TableInputs* table
 
 /// Warns of the columns in which the data is unlike that of the saved model.
 void compare_with_saved(const Manifest& saved, const Splits& splits, const TableInputs* table,
-                        const IdMap& ids, Console& console);
+                        const IdMap& ids, const std::vector<int64_t>& known_rows, Console& console);
 
 }  // namespace hotrow

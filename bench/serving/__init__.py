@@ -1,0 +1,1 @@
+"""`hotrow serve` beside ONNX Runtime behind FastAPI, and under a long, rough load."""

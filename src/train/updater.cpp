@@ -1,0 +1,176 @@
+#include "train/updater.h"
+
+#include <absl/strings/numbers.h>
+#include <cmath>
+#include "base/text.h"
+#include "inputs/statistics_inputs.h"
+#include "saved/atomic_directory.h"
+#include "saved/carried_weights.h"
+#include "train/evaluation.h"
+#include "train/one_pass.h"
+
+namespace hotrow {
+namespace {
+
+bool has_state_for(const StartingPoint& start, OptimizerKind kind) {
+  const auto& training = start.manifest()->training;
+  const auto saved = training.find("optimizer");
+  return start.has_optimizer_state() && saved != training.end() && saved->second == name_of(kind) &&
+         kind != OptimizerKind::kSgd;
+}
+
+void scale_sums(Model& model, Stream& stream, float factor) {
+  const auto scaled = [&](std::vector<float> sums) {
+    for (float& sum : sums) sum *= factor;
+    return sums;
+  };
+  DenseParameters& dense = model.dense();
+  for (const Parameter& tensor : dense.tensors()) {
+    const TensorPart part = dense.moments().front();
+    dense.write(stream, tensor, scaled(dense.read(stream, tensor, part)), part);
+  }
+  constexpr size_t kBlockRows = 1 << 16;
+  for (GroupTables& group : model.groups()) {
+    for (int64_t table = 0; table < std::ssize(group.group().tables); ++table) {
+      EmbeddingTables& tables = group.holder_of(table);
+      if (tables.share_of(table) == nullptr) continue;
+      const std::vector<int64_t> all = tables.touched_rows(stream, table);
+      for (size_t first = 0; first < all.size(); first += kBlockRows) {
+        const auto rows = std::span(all).subspan(first, std::min(kBlockRows, all.size() - first));
+        std::vector<float> sums;
+        tables.read_rows(
+            stream, table, rows,
+            [&](const std::vector<float>& some) {
+              sums.insert(sums.end(), some.begin(), some.end());
+            },
+            RowPart::kMoments);
+        tables.write_rows(stream, table, rows, scaled(std::move(sums)), RowPart::kMoments);
+      }
+    }
+  }
+}
+
+/// Where the new labels are wrong, the held-out ones are too, and the update wins on those.
+void check_new_labels(const Metrics& metrics, const Manifest& start, const Run& run) {
+  constexpr int64_t kFewestRows = 200;
+  constexpr double kClearScore = 0.65, kLostScore = 0.53;
+  const auto saved = start.training.find(Update::kScore);
+  double before = 0;
+  if (saved == start.training.end() || !absl::SimpleAtod(saved->second, &before) ||
+      run.labels().score_name() != "AUC" || start.schema != run.inputs.splits.first().schema())
+    return;
+  const double now = run.labels().standing(metrics).score;
+  if (metrics.samples < kFewestRows || before < kClearScore || now > kLostScore || now == 0) return;
+  run.console.warn(fmt::format(
+      "the starting model has an AUC of {:.3f} on the new validation rows, where it "
+      "had {:.3f} on its own validation rows. If the new labels are wrong, so are those, and the "
+      "update will pass. Check them, or give --val_data that you trust.",
+      now, before));
+}
+
+int64_t earlier_steps(const Run& run) {
+  return run.settings.update->earlier_rows / run.settings.global_batch + 1;
+}
+
+}  // namespace
+
+Updater::Updater(const Run& run, const StartingPoint& start)
+    : run_(run),
+      start_(start),
+      has_optimizer_state_(has_state_for(start, run.settings.optimizer.kind)) {
+  carry();
+  if (run.inputs.val.rows == 0 || !run.settings.loop.evaluate_on_epoch_end) return;
+  Pass pass = run.inputs.val;
+  // Statistics that have counted the held-out rows would give their labels away.
+  if (run.inputs.statistics && !(run.inputs.repeats_counted_rows && run.settings.holds_out)) {
+    statistics_ = std::make_shared<IdStatistics>(saved_statistics(start, run.inputs).value());
+    pass.add_inputs = inputs_from(statistics_);
+  }
+  metrics_ = evaluate(*QuietRun(run, run.settings, run.inputs, run.work), pass, "val").metrics;
+  if (metrics_) rows_ = scored_rows(pass);
+  if (metrics_ && run.resumed == nullptr) check_new_labels(*metrics_, *start.manifest(), run);
+}
+
+void Updater::carry() {
+  const Inputs& inputs = run_.inputs;
+  Model& model = run_.work.model;
+  model.initialize(*run_.work.stream, start_.manifest()->seed);
+  const UpdatedModel updated{
+      inputs.splits.first().schema(), inputs.columns ? &*inputs.columns : nullptr, run_.ids,
+      inputs.statistics.get(),
+      has_optimizer_state_ ? std::optional(run_.settings.optimizer) : std::nullopt};
+  const int64_t fresh = carry_weights(start_, updated, model, *run_.work.stream);
+  model.set_state(*run_.work.stream, state_after(earlier_steps(run_)));
+  if (fresh > 0) {
+    run_.console.say_once(fmt::format(
+        "Note: {} of the {} dense tensors are new with these columns, and start at random.", fresh,
+        model.dense().tensors().size()));
+  }
+}
+
+std::optional<ScoredRows> Updater::scored_rows(Pass pass) const {
+  constexpr int64_t kMostOutputs = 1 << 20;
+  if (run_.settings.model.predicts_next_item()) return std::nullopt;
+  pass.rows =
+      std::min(pass.rows, std::max(kMostOutputs / run_.labels().outputs(), pass.batch_size));
+  int signal = 0;
+  return score_rows(run_, pass, signal);
+}
+
+void Updater::estimate_optimizer_state() {
+  const OptimizerKind kind = run_.settings.optimizer.kind;
+  run_.console.say("Updating the model in {}, which has learned from {} rows.",
+                   start_.path().native(), format_count(run_.settings.update->earlier_rows));
+  if (has_optimizer_state_ || kind == OptimizerKind::kSgd) return;
+  run_.console.say(
+      "Note: it was saved without the state of {}, so a pass at the rate 0 estimates that first.",
+      name_of(kind));
+  const Pass& pass = run_.inputs.train;
+  train_one_pass(run_, pass, 0, 0);
+  // Adagrad sums over all the steps so far, which went over each row about twice.
+  const double times = 2.0 * run_.settings.update->earlier_rows / pass.rows;
+  if (kind != OptimizerKind::kAdam)
+    scale_sums(run_.work.model, *run_.work.stream, static_cast<float>(times));
+  run_.work.model.set_state(*run_.work.stream, state_after(pass.batches()));
+}
+
+bool Updater::judge(TrainSummary& summary) {
+  if (!metrics_ || !summary.val) {
+    run_.console.say(
+        "Note: with no validation, the update is not compared with the starting model.");
+    return true;
+  }
+  const Labels& labels = run_.labels();
+  const Labels::Standing before = labels.standing(*metrics_), after = labels.standing(*summary.val);
+  const std::optional<ScoredRows> rows = rows_ ? scored_rows(run_.inputs.val) : std::nullopt;
+  // A user's NDCG is from 0 to 1, so it varies no more than a coin with the same mean.
+  const bool is_worse =
+      rows ? labels.is_clearly_worse(*rows_, *rows)
+           : labels.size() == 0 &&
+                 before.score - after.score >
+                     2 * std::sqrt(before.score * (1 - before.score) / metrics_->samples);
+  const std::string figures = labels.compare(*metrics_, *summary.val);
+  summary.start_val = metrics_;
+  if (!is_worse) {
+    run_.console.say("On the validation rows, the update {} the starting model: {}.",
+                     after.score > before.score ? "beats" : "is within the noise of", figures);
+    return true;
+  }
+  const bool is_saved = run_.settings.accepts_worse;
+  run_.console.warn(fmt::format(
+      "the update validates worse than the starting model: {}. {} Check the new data, its labels "
+      "above all, and any --learning_rate.",
+      figures,
+      is_saved ? "It is saved, as --accept_worse asks."
+               : "The starting model is kept unchanged, which --accept_worse overrules."));
+  std::ranges::move(run_.console.take_warnings(), std::back_inserter(summary.warnings));
+  if (is_saved) return true;
+  carry();
+  summary.kept_start = true;
+  summary.val = metrics_;
+  summary.best_epoch.reset();
+  summary.worth = {};
+  return false;
+}
+
+}  // namespace hotrow
