@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include <algorithm>
 #include "base/random.h"
 
 namespace hotrow {
@@ -82,5 +83,11 @@ struct Batch {
     return {ids.data() + offsets[feature * rows], ids.data() + offsets[(feature + 1) * rows]};
   }
 };
+
+/// Fills `ids` with copies of its first `count`.
+inline void repeat_start(std::span<int64_t> ids, size_t count) {
+  for (size_t done = count; done < ids.size(); done *= 2)
+    std::copy_n(ids.begin(), std::min(done, ids.size() - done), ids.begin() + done);
+}
 
 }  // namespace hotrow

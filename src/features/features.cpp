@@ -35,13 +35,14 @@ bool copy_vector(const Column& column, const int64_t* list_ids, int64_t word, fl
 void repeat_first_row(int64_t first_dense, int64_t count, Batch& batch) {
   const size_t start = batch.offsets.end()[-2], length = batch.ids.size() - start;
   batch.ids.resize(start + length * batch.rows);
-  for (size_t at = start + length; at < batch.ids.size(); ++at)
-    batch.ids[at] = batch.ids[at - length];
+  repeat_start(std::span(batch.ids).subspan(start), length);
+  batch.offsets.resize(batch.offsets.size() + batch.rows - 1);
+  uint32_t* ends = &batch.offsets.end()[-batch.rows];
+  for (int64_t row = 1; row < batch.rows; ++row) ends[row] = start + length * (row + 1);
   const int64_t width = std::ssize(batch.dense) / batch.rows;
-  for (int64_t row = 1; row < batch.rows; ++row) {
-    batch.offsets.push_back(start + length * (row + 1));
-    for (int64_t i = first_dense; i < first_dense + count; ++i)
-      batch.dense[row * width + i] = batch.dense[i];
+  for (int64_t i = first_dense; i < first_dense + count; ++i) {
+    const float value = batch.dense[i];
+    for (int64_t row = 1; row < batch.rows; ++row) batch.dense[row * width + i] = value;
   }
 }
 
@@ -64,6 +65,8 @@ void Features::fill(std::span<const int64_t* const> rows, const int64_t* list_id
   batch.labels.resize(batch.rows * label_count);
   batch.offsets.assign(1, 0);
   batch.ids.clear();
+  batch.offsets.reserve(batch.rows * columns.used.size() + 1);
+  batch.ids.reserve(batch.rows * columns.used.size());
   for (int64_t slot = 0, dense = 0, label = 0; const Column& column : columns.used) {
     const int64_t* lists = joined.lists_of(column, list_ids);
     const int64_t distinct = column.is_sparse() ? batch.distinct_rows(slot) : batch.rows;

@@ -112,7 +112,7 @@ void IdMap::apply(Batch& batch) const {
       if (i + kAhead < distinct) rows_by_id_[owner_of(feature)].prefetch(ids[i + kAhead]);
       ids[i] = row_of(feature, ids[i]);
     }
-    for (size_t i = distinct; i < ids.size(); ++i) ids[i] = ids[i - distinct];
+    repeat_start(ids, distinct);
   }
 }
 

@@ -72,9 +72,11 @@ class RowEncoder {
   void each_row(int slot, const std::string& name, const Encode& encode_row) {
     name_ = &name;
     is_repeated_ = block_.columns[slot].is_repeated;
-    for (row_ = 0; row_ < block_.rows(); ++row_)
-      raw_.words[row_ * layout_.width + slot] =
-          is_repeated_ && row_ > 0 ? raw_.words[slot] : encode_row();
+    const int64_t rows = block_.rows(), width = layout_.width;
+    int64_t* words = raw_.words.data() + slot;
+    for (row_ = 0; row_ < (is_repeated_ ? std::min<int64_t>(rows, 1) : rows); ++row_)
+      words[row_ * width] = encode_row();
+    for (int64_t row = row_; row < rows; ++row) words[row * width] = words[0];
   }
 
   template <class Encode>

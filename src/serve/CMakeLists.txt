@@ -1,2 +1,2 @@
 hotrow_layer(serve USES hotrow_inputs)
-hotrow_optimise_lightly(serve)
+target_compile_options(hotrow_serve PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -41,7 +41,7 @@ std::string ScoringWatch::list_item(const CellColumn& lists, int64_t feature, in
 
 void ScoringWatch::map_ids(std::span<Batch> batches, const RawRows& raw, const RowBlock& cells) {
   if (raw.rows == 0) return;
-  columns_.add_numbers(raw.words, std::ssize(raw.words) / raw.rows);
+  columns_.add_numbers(raw.words, std::ssize(raw.words) / raw.rows, batches.front().repeats);
   std::vector<int64_t> good_rows;
   for (int64_t row = 0; !raw.bad_rows.empty() && row < cells.rows(); ++row) {
     if (!raw.bad_rows.contains(row)) good_rows.push_back(row);

@@ -185,13 +185,13 @@ class Connection {
     answered_.expires_at(deadline_);
     shared_.service->answer(request_,
                             [this, executor = socket_.get_executor()](HttpResponse response) {
-                              asio::post(executor, [this, own = std::move(response)]() mutable {
+                              asio::dispatch(executor, [this, own = std::move(response)]() mutable {
                                 response_ = std::move(own);
                                 answered_.cancel();
                               });
                             });
     ErrorCode cancelled;
-    co_await answered_.async_wait(into(cancelled));
+    if (!response_) co_await answered_.async_wait(into(cancelled));
   }
 
   asio::awaitable<bool> send_response(bool stays_open) {

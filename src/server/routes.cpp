@@ -28,6 +28,9 @@ enum class Routes::Route {
 
 namespace {
 
+/// A row or a few.
+constexpr size_t kSmallRequestBytes = 8 << 10;
+
 /// For the metrics, in the order of Route.
 constexpr std::array kRouteNames = {"predict",  "recommend", "infer",   "health",
                                     "health",   "health",    "metrics", "page",
@@ -126,13 +129,17 @@ void Routes::answer(HttpRequest& request, Respond respond) {
   const Route route = route_of(request.path);
   // Health and metrics must not wait behind the scoring.
   if (route > Route::kInfer) return respond(response_to(route, request));
-  queue_.add([this, route, &request, respond = std::move(respond)](double waited) {
-    if (waited <= setup_.limits.wait_seconds) return respond(response_to(route, request));
-    respond(
-        HttpResponse::error(503, fmt::format("The server is overloaded: the request waited over "
-                                             "{:g} s. Try again, or add --threads or servers.",
-                                             setup_.limits.wait_seconds)));
-  });
+  const bool is_small =
+      request.body.size() <= kSmallRequestBytes && request.content_encoding.empty();
+  queue_.add(
+      [this, route, &request, respond = std::move(respond)](double waited) {
+        if (waited <= setup_.limits.wait_seconds) return respond(response_to(route, request));
+        respond(HttpResponse::error(503,
+                                    fmt::format("The server is overloaded: the request waited over "
+                                                "{:g} s. Try again, or add --threads or servers.",
+                                                setup_.limits.wait_seconds)));
+      },
+      is_small);
 }
 
 HttpResponse Routes::response_to(Route route, HttpRequest& request) {

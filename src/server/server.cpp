@@ -10,7 +10,6 @@ namespace {
 
 /// Each has activations of its own on the card, and more would only queue there.
 constexpr int64_t kUsualThreadsOfAGpu = 4;
-constexpr int64_t kScoringThreadsPerNetworkThread = 3;
 
 /// Never an option's value, which other users could read in the list of processes.
 std::string token_of(const ServerOptions& options) {
@@ -102,7 +101,7 @@ void serve(const ServerOptions& options, Console& console) {
       },
       setup.tell, metrics);
   Routes routes(setup, server, models, metrics);
-  server.run(routes, ceil_div(setup.threads, kScoringThreadsPerNetworkThread), [&] {
+  server.run(routes, setup.threads, [&] {
     const std::lock_guard lock(telling);
     const std::shared_ptr<const ServedModel> model = models.current();
     announce_scorer(model->loaded().scorer(), scoring, console);

@@ -19,15 +19,27 @@ class WorkQueue {
   /// Waits for the tasks that have begun, and drops the others.
   void stop() { threads_.clear(); }
 
-  void add(Task task);
+  /// A small task runs here and now if none waits and small ones have been quick, because waking a
+  /// thread would take about as long.
+  void add(Task task, bool is_small);
   int64_t waiting() const;
 
  private:
+  struct Entry {
+    Task task;
+    bool is_small;
+    Stopwatch since{};
+  };
+
   void work(const std::stop_token& stop);
+  /// The lock is released meanwhile.
+  void run(const Entry& entry, std::unique_lock<std::mutex>& lock);
 
   mutable std::mutex mutex_;
   std::condition_variable_any added_;
-  std::deque<std::pair<Task, Stopwatch>> tasks_;
+  std::deque<Entry> tasks_;
+  int64_t free_places_;       ///< No more tasks run at once than there are threads.
+  double small_seconds_ = 0;  ///< A running mean.
   std::vector<std::jthread> threads_;
 };
 

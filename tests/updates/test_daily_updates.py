@@ -147,7 +147,7 @@ def test_rows_of_one_date_are_held_out_at_random(folder):
 @pytest.mark.parametrize("bound", ["--forget_after 3d", "--fit shrink --memory_budget 64KiB"])
 def test_ever_new_ids_stay_within_a_bound(folder, bound):
     options = f"{FIRST} --min_count 2 --id_statistics --epochs 2"
-    sizes, rows = [], []
+    sizes, tables = [], []
     for number in range(24):
         folder.write("today.csv", day(number, 1000, 100, 100))
         folder.train(
@@ -155,8 +155,8 @@ def test_ever_new_ids_stay_within_a_bound(folder, bound):
             "today.csv",
         )
         sizes.append(model_bytes(folder, "run"))
-        rows.append(folder.json("run/summary.json")["table_rows"])
-    assert max(rows[16:]) <= 1.03 * rows[10]
+        tables.append(folder.json("run/summary.json")["embedding_bytes"])
+    assert max(tables[16:]) <= (1.03 * tables[10] if "forget" in bound else 64 << 10)
     kept = ids_with_rows(folder, "run")
     assert len(kept & set(range(2300, 2400))) > 80
     assert not kept & set(range(1000))
@@ -170,12 +170,14 @@ def test_a_forgotten_id_is_unknown_and_a_reused_row_starts_afresh(shop):
     probe = {name: values[:1] * 3 for name, values in day(8).items()}
     shop.write("probe.csv", probe | {"item": [5, 999_999, 999_998]})
     assert len(set(shop.scores("probe.csv", "next"))) == 1
-    name = "sparse_arch.embedding_bag_collection.embedding_bags.t_item.weight.rows"
+    name = "sparse_arch.embedding_bag_collection.embedding_bags.t_item.weight"
     old, new = (
-        load_file(shop.path / run / "model/tables-00000.safetensors")[name]
-        for run in ("first", "next")
+        load_file(shop.path / run / "model/tables-00000.safetensors") for run in ("first", "next")
     )
-    assert (new[2:] == old[1]).all()
+    rare = old[f"{name}.rows"][old[f"{name}.row_ids"] == 1]
+    newcomers = new[f"{name}.rows"][new[f"{name}.row_ids"] > 1]
+    assert len(newcomers) == 40
+    assert (newcomers == rare).all()
 
 
 def test_a_stray_time_forgets_nothing(shop):

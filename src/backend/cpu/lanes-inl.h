@@ -73,12 +73,18 @@ HWY_NOINLINE void store(hn::Vec<D> values, D d, Float16* to) {
   for (size_t i = 0; i < hn::Lanes(d); ++i) to[i] = from_float<Float16>(lanes[i]);
 }
 
-/// Calls body(d, i) over [first, size): whole vectors, then single lanes.
+/// Calls body(d, i) over [first, size): whole vectors, then single lanes. Rows of 8 values are
+/// common, and would be all single lanes with wider vectors, so 8 at once come between.
 template <class Body>
 HWY_INLINE void for_lanes(int64_t first, int64_t size, const Body& body) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(AllLanes()));
   int64_t i = first;
   for (; i + lanes <= size; i += lanes) body(AllLanes(), i);
+  if constexpr (hn::MaxLanes(AllLanes()) > 8) {
+    const hn::CappedTag<float, 8> eight;
+    for (const auto step = static_cast<int64_t>(hn::Lanes(eight)); i + step <= size; i += step)
+      body(eight, i);
+  }
   for (; i < size; ++i) body(OneLane(), i);
 }
 

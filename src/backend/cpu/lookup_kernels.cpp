@@ -33,6 +33,22 @@ void init_rows(const InitRows& op, Context& context) {
   });
 }
 
+bool has_one_id_each(const uint32_t* offsets, int64_t samples) {
+  uint32_t differences = 0;
+  for (int64_t i = 0; i < samples; ++i) differences |= (offsets[i + 1] - offsets[i]) ^ 1;
+  return differences == 0;
+}
+
+/// For bags of one id. With narrow rows, the loops of a sum would cost more than the copy.
+template <class T, class W>
+void copy_rows(const W* weights, const uint32_t* slots, int64_t dim, int64_t samples, T* to,
+               int64_t stride) {
+  for_lanes(0, dim, [=](auto d, int64_t i) HWY_ATTR {
+    for (int64_t sample = 0; sample < samples; ++sample)
+      store(load(d, weights + slots[sample] * dim + i), d, to + sample * stride + i);
+  });
+}
+
 template <class T, class W>
 void pool_samples(const PoolBags& op, int64_t first_sample, int64_t end_sample,
                   const Matrix& pooled) {
@@ -44,6 +60,7 @@ void pool_samples(const PoolBags& op, int64_t first_sample, int64_t end_sample,
   // Far enough to hide a miss to memory, near enough to stay in the first-level cache.
   constexpr int64_t kAhead = 12;
   constexpr int64_t kMostBytesAtOnce = 16384;
+  constexpr int64_t kNarrowRow = 16;
   for (int64_t feature = 0; feature < index.features; ++feature) {
     const uint32_t* offsets = index.offsets + feature * index.samples;
     // Narrow rows wait for page-table walks, which overlap only if asked for close together.
@@ -51,6 +68,11 @@ void pool_samples(const PoolBags& op, int64_t first_sample, int64_t end_sample,
     if ((offsets[end_sample] - offsets[first_sample]) * row_bytes <= kMostBytesAtOnce) {
       for (uint32_t k = offsets[first_sample]; k < offsets[end_sample]; ++k)
         prefetch_row(weights, slots[k], row_bytes);
+      if (dim <= kNarrowRow && has_one_id_each(offsets + first_sample, end_sample - first_sample)) {
+        copy_rows(weights, slots + offsets[first_sample], dim, end_sample - first_sample,
+                  pooled.row<T>(0) + feature * dim, pooled.stride);
+        continue;
+      }
     }
     for (int64_t sample = first_sample; sample < end_sample; ++sample) {
       const float weight = index.bag_weight(feature, sample);

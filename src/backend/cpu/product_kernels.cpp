@@ -11,16 +11,28 @@
 HWY_BEFORE_NAMESPACE();
 namespace hotrow::cpu::HWY_NAMESPACE {
 
-HWY_INLINE float dot(const float* left, const float* right, int64_t size) {
+/// out[k] = left . right[k] for each of kRows rows, whose sums do not wait for one another.
+template <int kRows>
+HWY_INLINE void dot(const float* left, const float* right, int64_t stride, int64_t size,
+                    float* out) {
   const AllLanes all;
   const auto lanes = static_cast<int64_t>(hn::Lanes(all));
-  auto sums = hn::Zero(all);
+  auto sum0 = hn::Zero(all), sum1 = sum0, sum2 = sum0, sum3 = sum0;
+  const auto each_sum = [&](const auto& use) HWY_ATTR {
+    use(sum0, 0);
+    if constexpr (kRows == 4) use(sum1, 1), use(sum2, 2), use(sum3, 3);
+  };
   int64_t i = 0;
-  for (; i + lanes <= size; i += lanes)
-    sums = hn::MulAdd(load(all, left + i), load(all, right + i), sums);
-  float sum = hn::GetLane(hn::SumOfLanes(all, sums));
-  for (; i < size; ++i) sum += left[i] * right[i];
-  return sum;
+  for (; i + lanes <= size; i += lanes) {
+    const auto values = load(all, left + i);
+    each_sum([&](auto& sum, int k)
+                 HWY_ATTR { sum = hn::MulAdd(values, load(all, right + k * stride + i), sum); });
+  }
+  each_sum([&](const auto& sum, int k) HWY_ATTR {
+    float total = hn::GetLane(hn::SumOfLanes(all, sum));
+    for (int64_t j = i; j < size; ++j) total += left[j] * right[k * stride + j];
+    out[k] = total;
+  });
 }
 
 void multiply_by_few_rows(const Product& op, Context& context) {
@@ -29,7 +41,9 @@ void multiply_by_few_rows(const Product& op, Context& context) {
     const float* a = op.a.row<float>(row);
     float* c = op.c.row<float>(row);
     if (op.transpose_b) {
-      for (int64_t k = 0; k < b.rows; ++k) c[k] = dot(a, b.row<float>(k), b.cols);
+      int64_t k = 0;
+      for (; k + 4 <= b.rows; k += 4) dot<4>(a, b.row<float>(k), b.stride, b.cols, c + k);
+      for (; k < b.rows; ++k) dot<1>(a, b.row<float>(k), b.stride, b.cols, c + k);
       return;
     }
     const auto term = [=](int64_t k) { return Term<float>{b.row<float>(k), a[k], a}; };

@@ -109,7 +109,8 @@ void ColumnWatch::map_ids(Batch& batch, uint64_t place, TextOf text_of) {
   }
 }
 
-void ColumnWatch::add_numbers(std::span<const int64_t> words, int64_t width) {
+void ColumnWatch::add_numbers(std::span<const int64_t> words, int64_t width,
+                              const std::vector<bool>& repeats) {
   for (size_t feature = 0; feature < tallies_.size(); ++feature) {
     const Column& numbers = columns_->used[feature];
     if (!numbers.is_dense()) continue;
@@ -117,19 +118,20 @@ void ColumnWatch::add_numbers(std::span<const int64_t> words, int64_t width) {
     const std::lock_guard lock(locks_[feature]);
     // In a local, the sums stay in registers.
     ColumnTally tally = std::move(tallies_[feature]);
-    for (size_t at = feature; at < words.size(); at += width) {
+    const int64_t copies = !repeats.empty() && repeats[feature] ? std::ssize(words) / width : 1;
+    for (size_t at = feature; at < words.size(); at += width * copies) {
       const auto value = std::bit_cast<double>(words[at]);
       if (std::isnan(value)) continue;
-      ++tally.numbers;
-      tally.too_low += value < lowest ? 1 : 0;
-      tally.too_high += value > highest ? 1 : 0;
+      tally.numbers += copies;
+      tally.too_low += value < lowest ? copies : 0;
+      tally.too_high += value > highest ? copies : 0;
       tally.least = std::min(tally.least, value);
       tally.most = std::max(tally.most, value);
       if (value == 0 || std::isinf(value)) continue;
       const double log = rough_log2(value);
-      ++tally.logs;
-      tally.log_sum += log;
-      tally.log_squares += log * log;
+      tally.logs += copies;
+      tally.log_sum += copies * log;
+      tally.log_squares += copies * log * log;
     }
     tallies_[feature] = std::move(tally);
   }

@@ -47,7 +47,8 @@ class ColumnWatch {
   void map_ids(Batch& batch, uint64_t place, TextOf text_of);
   /// Counts the numbers and times of a row of a table's raw words, and of the rows that follow it
   /// at every `width` words.
-  void add_numbers(std::span<const int64_t> words, int64_t width);
+  void add_numbers(std::span<const int64_t> words, int64_t width,
+                   const std::vector<bool>& repeats = {});
 
   /// Counts the rows of another watch too. Like tallies(), not while rows are being added.
   void absorb(const ColumnWatch& other);
