@@ -9,7 +9,7 @@ FUZZ_PARSERS ?= criteo_text npy npz safetensors manifest inference
 
 BUILD_PACKAGES := g++ ccache cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
   libgloo-dev libhwy-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev \
-  zlib1g-dev libboost1.81-dev libsimdjson-dev
+  zlib1g-dev libboost1.81-dev 
 TEST_PACKAGES := curl libgtest-dev libgmock-dev python3-dev
 LAUNCHER_PACKAGES := hostname iproute2 mpich munge openmpi-bin slurm-client slurmctld slurmd util-linux
 ROCM_PACKAGES := clang-19 clang-tools-19 lld-19 libamdhip64-dev librocprim-dev

@@ -4,8 +4,7 @@ foreach(entry
     absl/strings/str_split.h=libabsl-dev CLI/CLI.hpp=libcli11-dev dnnl.hpp=libdnnl-dev
     fmt/format.h=libfmt-dev gloo/context.h=libgloo-dev hwy/highway.h=libhwy-dev
     toml++/toml.h=libtomlplusplus-dev xxhash.h=libxxhash-dev nlohmann/json.hpp=nlohmann-json3-dev
-    utf8proc.h=libutf8proc-dev zlib.h=zlib1g-dev boost/beast.hpp=libboost1.81-dev
-    simdjson.h=libsimdjson-dev)
+    utf8proc.h=libutf8proc-dev zlib.h=zlib1g-dev boost/beast.hpp=libboost1.81-dev)
   string(REPLACE "=" ";" entry ${entry})
   list(POP_FRONT entry header package)
   unset(found)

@@ -105,6 +105,12 @@ def column_of(values: Any, place: str) -> Any:
         ) from error
 
 
+def values_of_context(context: Any) -> dict[str, Any]:
+    if hasattr(context, "columns") or not (context is None or hasattr(context, "keys")):
+        raise DataError("`context` is a dict or a Series, with one value for each of its columns.")
+    return {} if context is None else dict(context)
+
+
 def by_columns(data: Any) -> Any:
     """Rows that are each a dict, as a dict of columns. Any other data stays as it is."""
     if not isinstance(data, list) or not data or not all(isinstance(row, dict) for row in data):

@@ -12,7 +12,17 @@ from numpy.typing import NDArray
 
 from hotrow import _native
 from hotrow._calls import ending_before_exit, in_users_code
-from hotrow._data import LABEL, Context, Data, Sources, by_columns, column_of, labels_of, paths_in
+from hotrow._data import (
+    LABEL,
+    Context,
+    Data,
+    Sources,
+    by_columns,
+    column_of,
+    labels_of,
+    paths_in,
+    values_of_context,
+)
 from hotrow._few_rows import predict_few
 from hotrow._model import Model, Tables
 from hotrow._options import (
@@ -214,11 +224,11 @@ class Estimator:
     def _predictions(
         self, X: Any, model: Model, record: Record, context: Context = None
     ) -> NDArray[np.float64]:
-        X = by_columns(X)
-        if (few := predict_few(X, context or {}, model)) is not None:
+        X, context = by_columns(X), values_of_context(context)
+        if (few := predict_few(X, context, model)) is not None:
             return few
         data = data_to_score(X, model, record, type(self).__name__)
-        data.put_context(context or {})
+        data.put_context(context)
         with Screen(self.verbose) as screen:
             return model.native.predict(data.sources(), data.streams(), screen)
 

@@ -70,8 +70,8 @@ std::optional<std::string> note_on_values(const Column& column, std::span<const 
                                           std::span<const double> weights, bool is_saved) {
   if (std::ranges::min(values) == std::ranges::max(values)) {
     return fmt::format(
-        "Note: the label {} has one value only in the training rows, so they teach nothing about "
-        "it.",
+        "Note: the label {} has one value only in the training rows, so a model can learn only to "
+        "predict that value.",
         quote(column.name));
   }
   if (!is_saved) return std::nullopt;

@@ -66,8 +66,20 @@ class StatisticsMaker {
 
   /// Returns whether it had to start afresh.
   bool count(IdStatistics& statistics, bool has_other_columns) const {
-    const bool repeats = !statistics.fingerprints.empty() &&
-                         (has_other_columns ? knows_all_ids : has_counted)(statistics, train_);
+    // One pass learns little from a few rows that see their own labels, and would lose much with
+    // the earlier counts.
+    constexpr double kChanceShare = 0.05, kMostShareInOnePass = 0.25;
+    double share = 0;
+    if (!statistics.fingerprints.empty())
+      share =
+          has_other_columns ? knows_all_ids(statistics, train_) : share_counted(statistics, train_);
+    const bool is_one_pass = settings_.update && !settings_.update->relearns;
+    const bool repeats = share > (is_one_pass ? kMostShareInOnePass : kChanceShare);
+    if (!repeats && share > kChanceShare)
+      console_.say(
+          "Note: the model has learned from about {:.0f}% of these rows already, so they count "
+          "twice.",
+          100 * share);
     if (repeats) {
       console_.say(
           "Note: the saved id statistics have counted some of these rows already. They start "

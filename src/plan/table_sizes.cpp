@@ -83,6 +83,14 @@ Vocabularies update_vocabularies(const TableSources& sources, const Settings& se
   updated.change = fmt::format("{} new ids get rows, and {} give theirs up.",
                                format_count(count_lacking(updated.ids, saved)),
                                format_count(count_lacking(saved, updated.ids)));
+  const DataClock& clock = sources.inputs->clock;
+  if (const auto after = settings.data.forget_after;
+      after && clock.is_known() && *after < clock.now() - clock.first()) {
+    updated.change += fmt::format(
+        " Note: --forget_after is {} seconds, which is less than the new data spans. Days are "
+        "written as 30d.",
+        *after);
+  }
   return updated;
 }
 

@@ -9,7 +9,6 @@
 namespace hotrow {
 namespace {
 
-using TensorEntry = simdjson::dom::object;
 using Tensor = InferenceRequest::Tensor;
 
 constexpr std::array<std::string_view, 14> kDatatypes = {
@@ -22,37 +21,41 @@ size_t json_length(std::string_view body, const std::optional<std::string>& head
     return length;
   throw DataError(
       "Inference-Header-Content-Length is {}, and the body has {} bytes. Give the length of the "
-      "JSON "
-      "that starts it.",
+      "JSON that starts it.",
       quote(*header), body.size());
 }
 
-std::optional<JsonElement> parameter_of(TensorEntry entry, std::string_view key) {
-  const auto found = member_of(entry, "parameters");
-  if (!found) return std::nullopt;
-  const auto parameters = json_as<TensorEntry>(*found, "parameters", "an object");
+const JsonElement* parameter_of(const JsonElement& entry, std::string_view key) {
+  const JsonElement* parameters = entry.member("parameters");
+  if (parameters == nullptr) return nullptr;
+  parameters->as(JsonElement::kObject, "parameters", "an object");
   for (const char* other : {"shared_memory_region", "classification"}) {
-    if (member_of(parameters, other))
+    if (parameters->member(other) != nullptr)
       throw DataError("This server does not take the parameter {}. Leave it out.", other);
   }
-  return member_of(parameters, key);
+  return parameters->member(key);
 }
 
-template <class T>
-T required(TensorEntry entry, const char* key, const std::string& owner, const char* wanted) {
-  T value;
-  if (entry[key].get(value) == simdjson::SUCCESS) return value;
+const JsonElement& required(const JsonElement& entry, JsonElement::Kind kind, const char* key,
+                            std::string_view owner, const char* wanted) {
+  const JsonElement* found = entry.member(key);
+  if (found != nullptr && found->kind == kind) return *found;
   throw DataError("{} needs {}, which is {}.", owner, key, wanted);
 }
 
-void read_shape(TensorEntry entry, const std::string& owner, const ServerLimits& limits,
+std::string_view required_text(const JsonElement& entry, const char* key, std::string_view owner) {
+  return required(entry, JsonElement::kValue, key, owner, "a string").text(key);
+}
+
+void read_shape(const JsonElement& entry, const std::string& owner, const ServerLimits& limits,
                 Tensor& tensor) {
   constexpr const char* kShapes = "[rows], or for lists [rows, items]";
-  const auto shape = required<simdjson::dom::array>(entry, "shape", owner, kShapes);
-  for (int axis = 0; const JsonElement element : shape) {
-    int64_t& size = axis++ == 0 ? tensor.rows : tensor.width;
-    if (axis > 2 || element.get(size) != simdjson::SUCCESS || size < 0)
+  for (int axis = 0;
+       const JsonElement& element : required(entry, JsonElement::kArray, "shape", owner, kShapes)) {
+    const auto* size = std::get_if<int64_t>(&element.value);
+    if (axis == 2 || size == nullptr || *size < 0)
       throw DataError("{} needs a shape of {}.", owner, kShapes);
+    (axis++ == 0 ? tensor.rows : tensor.width) = *size;
   }
   require_rows_within(tensor.rows, limits);
   if (tensor.width > limits.values())
@@ -112,15 +115,16 @@ class TensorBytes {
 };
 
 /// `data` may be flat or nested.
-void read_json_data(JsonElement data, bool is_single, const std::string& owner, JsonBody& json,
+void read_json_data(const JsonElement& data, bool is_single, const std::string& owner,
                     Tensor& tensor) {
-  if (simdjson::dom::array items; data.get(items) == simdjson::SUCCESS) {
-    for (const JsonElement item : items) read_json_data(item, is_single, owner, json, tensor);
+  if (data.kind == JsonElement::kArray) {
+    for (const JsonElement& item : data) read_json_data(item, is_single, owner, tensor);
     return;
   }
-  const std::optional<CellValue> value = json.value_of(data);
-  if (!value) throw DataError("{} has an object among its data. Give numbers or strings.", owner);
-  const auto* real = std::get_if<double>(&*value);
+  const CellValue* value = data.cell();
+  if (value == nullptr)
+    throw DataError("{} has an object among its data. Give numbers or strings.", owner);
+  const auto* real = std::get_if<double>(value);
   const bool is_narrowed = is_single && real != nullptr && std::abs(*real) < 1e38;
   tensor.values.push_back(is_narrowed ? static_cast<float>(*real) : *value);
 }
@@ -132,51 +136,49 @@ InferenceRequest::InferenceRequest(std::string_view body,
                                    const ServerLimits& limits)
     : binary_(body.substr(json_length(body, json_bytes))),
       json_(body.substr(0, body.size() - binary_.size()), limits) {
-  const TensorEntry root = json_.root();
-  if (const auto given = member_of(root, "id"))
-    id = json_as<std::string_view>(*given, "id", "a string");
-  if (const auto binary = parameter_of(root, "binary_data_output"))
-    has_binary_outputs = json_as<bool>(*binary, "binary_data_output", "true or false");
-  const auto entries =
-      required<simdjson::dom::array>(root, "inputs", "The request", "a list of tensors");
-  if (entries.size() > kMostColumns)
+  const JsonElement& root = json_.root();
+  if (const JsonElement* given = root.member("id")) id = given->text("id");
+  if (const JsonElement* binary = parameter_of(root, "binary_data_output"))
+    has_binary_outputs = binary->boolean("binary_data_output");
+  const JsonElement& entries =
+      required(root, JsonElement::kArray, "inputs", "The request", "a list of tensors");
+  if (entries.size > kMostColumns)
     throw HttpError(413, "The request has more than {} inputs. Give one for each column.",
                     kMostColumns);
-  for (const JsonElement entry : entries)
-    read_input(json_as<TensorEntry>(entry, "Each input", "an object"), limits);
+  for (const JsonElement& entry : entries)
+    read_input(entry.as(JsonElement::kObject, "Each input", "an object"), limits);
   if (!binary_.empty()) {
     throw DataError("The body has {} bytes after its last tensor. Check each binary_data_size.",
                     binary_.size());
   }
-  const auto wanted = member_of(root, "outputs");
-  if (!wanted) return;
-  for (const JsonElement element : json_as<simdjson::dom::array>(*wanted, "outputs", "a list")) {
-    const auto entry = json_as<TensorEntry>(element, "Each output", "an object");
-    const auto name = required<std::string_view>(entry, "name", "Each output", "a string");
-    const auto binary = parameter_of(entry, "binary_data");
+  const JsonElement* wanted = root.member("outputs");
+  if (wanted == nullptr) return;
+  for (const JsonElement& entry : wanted->as(JsonElement::kArray, "outputs", "a list")) {
+    entry.as(JsonElement::kObject, "Each output", "an object");
+    const std::string_view name = required_text(entry, "name", "Each output");
+    const JsonElement* binary = parameter_of(entry, "binary_data");
     if (std::ranges::count(outputs, name, &Output::name) > 0 || std::ssize(outputs) == kMostColumns)
       throw DataError("The output {} is asked for twice, or is one too many. Ask for each once.",
                       quote(name));
-    outputs.push_back({name, binary ? json_as<bool>(*binary, "binary_data", "true or false")
-                                    : has_binary_outputs});
+    outputs.push_back(
+        {name, binary != nullptr ? binary->boolean("binary_data") : has_binary_outputs});
   }
 }
 
-void InferenceRequest::read_input(TensorEntry entry, const ServerLimits& limits) {
-  Tensor& tensor = inputs.emplace_back(
-      Tensor{.name = required<std::string_view>(entry, "name", "Each input", "a column's name")});
+void InferenceRequest::read_input(const JsonElement& entry, const ServerLimits& limits) {
+  Tensor& tensor = inputs.emplace_back(Tensor{.name = required_text(entry, "name", "Each input")});
   const std::string owner = "The input " + quote(tensor.name);
-  const auto datatype = required<std::string_view>(entry, "datatype", owner, "a string");
+  const auto datatype = required_text(entry, "datatype", owner);
   if (std::ranges::count(kDatatypes, datatype) == 0)
     throw DataError("{} has the datatype {}. Use one of: {}.", owner, quote(datatype),
                     fmt::join(kDatatypes, ", "));
   read_shape(entry, owner, limits, tensor);
-  const auto size = parameter_of(entry, "binary_data_size");
-  const auto data = member_of(entry, "data");
-  if (size.has_value() == data.has_value())
+  const JsonElement* size = parameter_of(entry, "binary_data_size");
+  const JsonElement* data = entry.member("data");
+  if ((size == nullptr) == (data == nullptr))
     throw DataError("{} needs either data or the parameter binary_data_size.", owner);
-  if (size) {
-    const auto bytes = json_as<uint64_t>(*size, "binary_data_size", "a whole number");
+  if (size != nullptr) {
+    const size_t bytes = size->whole_number("binary_data_size");
     if (bytes > binary_.size()) {
       throw DataError(
           "{} has a binary_data_size of {}, and the body has {} bytes left. Check that, and "
@@ -187,7 +189,7 @@ void InferenceRequest::read_input(TensorEntry entry, const ServerLimits& limits)
     return TensorBytes(std::exchange(binary_, binary_.substr(bytes)).substr(0, bytes), owner, json_)
         .read(datatype, tensor);
   }
-  read_json_data(*data, datatype == "FP32", owner, json_, tensor);
+  read_json_data(*data, datatype == "FP32", owner, tensor);
   if (std::ssize(tensor.values) == tensor.rows * tensor.width) return;
   throw DataError("{} has {} values, and its shape needs {}. Correct either.", owner,
                   tensor.values.size(), tensor.rows * tensor.width);

@@ -28,7 +28,7 @@ class InferenceRequest {
   bool has_binary_outputs = false;
 
  private:
-  void read_input(simdjson::dom::object entry, const ServerLimits& limits);
+  void read_input(const JsonElement& entry, const ServerLimits& limits);
 
   std::string_view binary_;  ///< What has not been read of it.
   JsonBody json_;

@@ -88,7 +88,7 @@ class InferenceResponse {
 
 /// An input with one row holds for all.
 GivenRows rows_of(InferenceRequest& request, const ServedModel& model,
-                  std::vector<std::string_view>& unused) {
+                  std::vector<UnusedName>& unused) {
   GivenRows given{1, std::vector<GivenColumn>(model.columns().size()), true};
   for (const auto& tensor : request.inputs) {
     if (tensor.rows == 1) continue;
@@ -102,7 +102,7 @@ GivenRows rows_of(InferenceRequest& request, const ServedModel& model,
   for (auto& tensor : request.inputs) {
     const int64_t place = model.place_of(tensor.name);
     if (place == ServedModel::kAbsent) {
-      unused.push_back(tensor.name);
+      unused.push_back({tensor.name, 1});
       continue;
     }
     GivenColumn& column = given.columns[place];
@@ -124,7 +124,7 @@ GivenRows rows_of(InferenceRequest& request, const ServedModel& model,
 HttpResponse rank(InferenceRequest& request, InferenceResponse& response, ServedModel& model) {
   if (request.inputs.empty())
     throw DataError("The request has no inputs. Give one for each column.");
-  std::vector<std::string_view> unused;
+  std::vector<UnusedName> unused;
   const GivenRows given = rows_of(request, model, unused);
   const std::vector<std::string> warnings = model.check_names(given, unused);
   const std::vector<double> scores = model.predict(given);

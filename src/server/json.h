@@ -1,43 +1,61 @@
 #pragma once
 
-#include <simdjson.h>
 #include <deque>
 #include "serve/given_rows.h"
 #include "server/http.h"
 
 namespace hotrow {
 
-using JsonElement = simdjson::dom::element;
+/// One value of a request. Those that it holds follow it in memory, and a loop over it visits them.
+struct JsonElement {
+  enum Kind : uint8_t { kValue, kBoolean, kArray, kObject };
 
-/// One request's JSON, and the texts that its values point into. A thread has one at a time.
+  struct Iterator {
+    const JsonElement* at;
+    const JsonElement& operator*() const { return *at; }
+    void operator++() { at += at->extent; }
+    bool operator==(const Iterator&) const = default;
+  };
+  Iterator begin() const { return {this + 1}; }
+  Iterator end() const { return {this + extent}; }
+
+  /// Null for an array or an object.
+  const CellValue* cell() const { return kind < kArray ? &value : nullptr; }
+  /// Null if it lacks the key, or has null for it.
+  const JsonElement* member(std::string_view name) const;
+
+  // These throw a DataError, which says that `what` must be `wanted`, if it has another type.
+  const JsonElement& as(Kind wanted_kind, std::string_view what, std::string_view wanted) const;
+  std::string_view text(std::string_view what) const;
+  int64_t whole_number(std::string_view what) const;
+  bool boolean(std::string_view what) const;
+
+  std::string_view key{};  ///< In an object.
+  CellValue value{};       ///< A boolean is its word, and an integer beyond int64_t its digits.
+  Kind kind = kValue;
+  int64_t size = 0;    ///< Of an array or an object.
+  int64_t extent = 1;  ///< Itself, and all that it holds.
+};
+
+/// One request's JSON. Its texts point into the body, which must outlive it.
 class JsonBody {
  public:
   /// Throws a DataError unless `text` is an object.
   JsonBody(std::string_view text, const ServerLimits& limits);
   JsonBody(const JsonBody&) = delete;
-  ~JsonBody();
 
-  simdjson::dom::object root() const { return root_; }
-  /// Nothing for an array or an object. Throws once the request has too many values.
-  std::optional<CellValue> value_of(JsonElement element);
+  const JsonElement& root() const { return elements_.front(); }
   CellValue value_of(uint64_t number);
+  /// Throws once the request has too many values.
   void count_values(int64_t count);
 
  private:
-  simdjson::dom::object root_;
+  class Builder;
+
+  std::vector<JsonElement> elements_;
   std::deque<std::string> texts_;
   int64_t most_values_, values_ = 0;
 };
-
-/// Nothing if the object lacks the key, or has null for it.
-std::optional<JsonElement> member_of(simdjson::dom::object object, std::string_view key);
-
-/// Throws a DataError, which says that `what` must be `wanted`, if it has another type.
-template <class T>
-T json_as(JsonElement element, std::string_view what, std::string_view wanted) {
-  if (T value; element.get(value) == simdjson::SUCCESS) return value;
-  throw DataError("{} must be {}.", what, wanted);
-}
 
 void require_rows_within(int64_t rows, const ServerLimits& limits);
 

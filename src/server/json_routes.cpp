@@ -7,11 +7,8 @@
 namespace hotrow {
 namespace {
 
-using JsonObject = simdjson::dom::object;
-using JsonArray = simdjson::dom::array;
-
-void require_known_keys(JsonObject body, std::initializer_list<std::string_view> keys) {
-  for (const auto field : body) {
+void require_known_keys(const JsonElement& body, std::initializer_list<std::string_view> keys) {
+  for (const JsonElement& field : body) {
     if (std::ranges::count(keys, field.key) > 0) continue;
     throw DataError(
         "The body has the key {}, which is not one of: {}. GET / shows a request to copy.",
@@ -22,13 +19,11 @@ void require_known_keys(JsonObject body, std::initializer_list<std::string_view>
 /// Turns objects, one for each row, into columns.
 class RowsReader {
  public:
-  RowsReader(JsonBody& body, const ServedModel& model)
-      : body_(body),
-        model_(model),
-        given_{0, std::vector<GivenColumn>(model.columns().size()), true} {}
+  explicit RowsReader(const ServedModel& model)
+      : model_(model), given_{0, std::vector<GivenColumn>(model.columns().size()), true} {}
 
   /// It comes first.
-  void read_context(JsonObject context) {
+  void read_context(const JsonElement& context) {
     is_in_context_ = true;
     read_row(context);
     is_in_context_ = false;
@@ -36,13 +31,13 @@ class RowsReader {
     for (GivenColumn& column : given_.columns) column.is_context = !column.is_absent();
   }
 
-  void read_row(JsonObject row) {
-    for (size_t number = 0; const auto field : row) {
+  void read_row(const JsonElement& row) {
+    for (size_t number = 0; const JsonElement& field : row) {
       // Rows mostly have the same keys in the same order.
       if (number == keys_.size()) keys_.emplace_back(field.key, place_of(field.key));
       auto& [key, place] = keys_[number++];
       if (key != field.key) std::tie(key, place) = std::pair(field.key, place_of(field.key));
-      if (place != ServedModel::kAbsent) read_cell(place, field.value);
+      if (place != ServedModel::kAbsent) read_cell(place, field);
     }
     ++given_.rows;
   }
@@ -55,15 +50,15 @@ class RowsReader {
     return given_;
   }
 
-  const std::vector<std::string_view>& unused() const { return unused_; }
+  const std::vector<UnusedName>& unused() const { return unused_; }
 
  private:
   int64_t place_of(std::string_view key) {
     constexpr size_t kMostNamed = 100;
     const int64_t place = model_.place_of(key);
     if (place == ServedModel::kAbsent && unused_.size() < kMostNamed &&
-        std::ranges::count(unused_, key) == 0)
-      unused_.push_back(key);
+        std::ranges::count(unused_, key, &UnusedName::name) == 0)
+      unused_.push_back({key, is_in_context_ ? 0 : given_.rows + 1});
     return place;
   }
 
@@ -78,7 +73,7 @@ class RowsReader {
     column.starts.resize(given_.rows + 1, std::ssize(column.values));
   }
 
-  void read_cell(int64_t place, JsonElement element) {
+  void read_cell(int64_t place, const JsonElement& element) {
     constexpr const char* kMixed =
         "some rows have a list here, and others have not. Give all in one form.";
     GivenColumn& column = given_.columns[place];
@@ -87,13 +82,12 @@ class RowsReader {
         column.starts.empty() ? std::ssize(column.values) : std::ssize(column.starts) - 1;
     if (rows > given_.rows) refuse(place, "it is there twice. Give it once.");
     if (rows < given_.rows) fill(column);
-    if (const std::optional<CellValue> value = body_.value_of(element)) {
+    if (const CellValue* value = element.cell()) {
       if (column.starts.empty()) return column.values.push_back(*value);
       if (value->index() != 0) refuse(place, kMixed);
       return column.starts.push_back(std::ssize(column.values));
     }
-    JsonArray items;
-    if (element.get(items) != simdjson::SUCCESS || !model_.columns()[place].takes_lists())
+    if (element.kind != JsonElement::kArray || !model_.columns()[place].takes_lists())
       refuse(place,
              "it has a list or an object in place of one value. Give a number, a string or null.");
     if (column.starts.empty()) {
@@ -103,20 +97,20 @@ class RowsReader {
       column.values.clear();
       column.starts.resize(given_.rows + 1);
     }
-    for (const JsonElement item : items) {
-      const std::optional<CellValue> value = body_.value_of(item);
-      if (!value) refuse(place, "its list has a list or an object in it. Give numbers or strings.");
+    for (const JsonElement& item : element) {
+      const CellValue* value = item.cell();
+      if (value == nullptr)
+        refuse(place, "its list has a list or an object in it. Give numbers or strings.");
       column.values.push_back(*value);
     }
     column.starts.push_back(std::ssize(column.values));
   }
 
-  JsonBody& body_;
   const ServedModel& model_;
   GivenRows given_;
   bool is_in_context_ = false;
   std::vector<std::pair<std::string_view, int64_t>> keys_;
-  std::vector<std::string_view> unused_;
+  std::vector<UnusedName> unused_;
 };
 
 /// Closes the object that `json` has begun.
@@ -130,19 +124,18 @@ HttpResponse with_warnings(std::string json, const std::vector<std::string>& war
 
 HttpResponse answer_predict(std::string_view body, ServedModel& model) {
   if (!model.is_ranker()) throw DataError("This is a next-item model. Use POST /recommend.");
-  JsonBody request(body, model.limits());
+  const JsonBody request(body, model.limits());
   require_known_keys(request.root(), {"context", "rows"});
-  RowsReader reader(request, model);
-  if (const auto context = member_of(request.root(), "context"))
+  RowsReader reader(model);
+  if (const JsonElement* context = request.root().member("context"))
     reader.read_context(
-        json_as<JsonObject>(*context, "context", "an object of values by their columns"));
-  const auto listed = member_of(request.root(), "rows");
-  if (!listed) throw DataError("The body has no rows. GET / shows a request to copy.");
-  const auto rows = json_as<JsonArray>(*listed, "rows", "a list of objects");
-  require_rows_within(static_cast<int64_t>(rows.size()), model.limits());
-  for (int64_t number = 1; const JsonElement element : rows) {
-    JsonObject row;
-    if (element.get(row) != simdjson::SUCCESS)
+        context->as(JsonElement::kObject, "context", "an object of values by their columns"));
+  const JsonElement* rows = request.root().member("rows");
+  if (rows == nullptr) throw DataError("The body has no rows. GET / shows a request to copy.");
+  require_rows_within(rows->as(JsonElement::kArray, "rows", "a list of objects").size,
+                      model.limits());
+  for (int64_t number = 1; const JsonElement& row : *rows) {
+    if (row.kind != JsonElement::kObject)
       throw DataError("row {} must be an object of values by their columns.", number);
     reader.read_row(row);
     ++number;
@@ -165,28 +158,25 @@ HttpResponse answer_predict(std::string_view body, ServedModel& model) {
 
 HttpResponse answer_recommend(std::string_view body, ServedModel& model) {
   if (model.is_ranker()) throw DataError("This model is a ranker. Use POST /predict.");
-  JsonBody request(body, model.limits());
+  const JsonBody request(body, model.limits());
   require_known_keys(request.root(), {"user", "history", "top"});
   ItemsWanted wanted{.top = std::min(ItemsWanted().top, model.limits().rows)};
-  if (const auto user = member_of(request.root(), "user")) {
-    const std::optional<CellValue> value = request.value_of(*user);
-    if (!value) throw DataError("user must be a number or a string.");
-    wanted.user.values = {*value};
+  if (const JsonElement* user = request.root().member("user")) {
+    if (user->cell() == nullptr) throw DataError("user must be a number or a string.");
+    wanted.user.values = {user->value};
   }
-  if (const auto history = member_of(request.root(), "history")) {
+  if (const JsonElement* history = request.root().member("history")) {
     std::vector<CellValue>& items = wanted.history.values;
-    for (const JsonElement item :
-         json_as<JsonArray>(*history, "history", "a list of items, the oldest first")) {
-      const std::optional<CellValue> value = request.value_of(item);
-      if (!value)
+    for (const JsonElement& item :
+         history->as(JsonElement::kArray, "history", "a list of items, the oldest first")) {
+      if (item.cell() == nullptr)
         throw DataError("history: item {} must be a number or a string.", items.size() + 1);
-      items.push_back(*value);
+      items.push_back(item.value);
     }
     // An empty history is one too.
     if (items.empty()) items.emplace_back();
   }
-  if (const auto top = member_of(request.root(), "top"))
-    wanted.top = json_as<int64_t>(*top, "top", "a whole number");
+  if (const JsonElement* top = request.root().member("top")) wanted.top = top->whole_number("top");
 
   ItemsFound found = model.recommend(wanted);
   if (model.has_text_items()) std::ranges::transform(found.items, found.items.begin(), json_text);

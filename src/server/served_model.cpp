@@ -67,30 +67,49 @@ int64_t ServedModel::place_of(std::string_view name) const {
   return found == places_.end() ? kAbsent : found->second;
 }
 
+std::string UnusedName::describe() const {
+  return fmt::format("{}: column {} is not the model's",
+                     row == 0 ? "the context" : fmt::format("row {}", row), quote(name));
+}
+
 std::vector<std::string> ServedModel::check_names(const GivenRows& rows,
-                                                  std::span<const std::string_view> unused) const {
+                                                  std::span<const UnusedName> unused) const {
   constexpr size_t kMostCompared = 64;
-  std::vector<std::string> absent;
+  const auto is_null = [](const CellValue& value) { return value.index() == 0; };
+  std::vector<std::string> absent, warnings;
   for (size_t place = 0; const InputColumn& column : columns()) {
-    if (!rows.columns[place++].is_absent() || column.is_optional || rows.rows == 0) continue;
-    absent.push_back(column.name);
-    for (const std::string_view name : unused.first(std::min(unused.size(), kMostCompared))) {
-      if (!is_misspelling(std::string(name.substr(0, 256)), column.name)) continue;
-      throw DataError("row 1: column {} is not the model's, which has {}. Correct the name.",
-                      quote(name), quote(column.name));
+    const GivenColumn& given = rows.columns[place++];
+    const bool is_absent = given.is_absent() && !column.is_optional && rows.rows > 0;
+    if (is_absent) absent.push_back(column.name);
+    if (!is_absent && (unused.empty() || std::ranges::none_of(given.values, is_null))) continue;
+    for (const UnusedName& other : unused.first(std::min(unused.size(), kMostCompared))) {
+      if (!is_misspelling(std::string(other.name.substr(0, 256)), column.name)) continue;
+      warnings.push_back(
+          fmt::format("{}, which has {}. Correct the name.", other.describe(), quote(column.name)));
+      if (is_absent) throw DataError("{}", warnings.back());
     }
   }
-  if (absent.empty()) return {};
-  if (!unused.empty() && std::ranges::all_of(rows.columns, &GivenColumn::is_absent)) {
-    throw DataError("row 1: column {} is not the model's, nor is any other. It has: {}.",
-                    quote(unused.front()), list_names(absent));
+  if (!absent.empty() && !unused.empty() &&
+      std::ranges::all_of(rows.columns, &GivenColumn::is_absent)) {
+    throw DataError("{}. The request has none of the model's columns, which are: {}.",
+                    unused.front().describe(), list_names(absent));
   }
-  std::vector<std::string> warnings = {
-      fmt::format("No row has these columns, so they count as missing: {}.", list_names(absent))};
-  if (!unused.empty()) {
-    warnings.push_back(fmt::format("The model does not use these columns: {}.",
-                                   list_names({unused.begin(), unused.end()})));
+  if (!absent.empty())
+    warnings.push_back(
+        fmt::format("No row has these columns, so they count as missing: {}.", list_names(absent)));
+  // A model fills in its built histories and its side tables' columns itself.
+  const std::optional<Columns>& own = model_.manifest().columns;
+  std::vector<std::string> passed_over;
+  for (const UnusedName& other : unused) {
+    const auto is_filled_in = [&](const Column& column) {
+      return column.source != Source::kRow && column.name == other.name;
+    };
+    if (!absent.empty() || (own && std::ranges::any_of(own->used, is_filled_in)))
+      passed_over.emplace_back(other.name);
   }
+  if (!passed_over.empty())
+    warnings.push_back(fmt::format("The model does not take these columns from a request: {}.",
+                                   list_names(passed_over)));
   return warnings;
 }
 

@@ -5,6 +5,13 @@
 #include "server/metrics.h"
 
 namespace hotrow {
+/// A name in a request that is none of the model's columns.
+struct UnusedName {
+  std::string_view name;
+  int64_t row = 0;  ///< The first that has it, from 1, or 0 for the context.
+
+  std::string describe() const;
+};
 
 /// What a request asks of a next-item model.
 struct ItemsWanted {
@@ -43,10 +50,10 @@ class ServedModel {
 
   /// Among columns(), in any letter case if no name is exact, or kAbsent.
   int64_t place_of(std::string_view name) const;
-  /// Says which columns a request lacks. Throws a DataError if it has none at all, or if one of the
-  /// names that are `unused` is a misspelling of one that it lacks.
+  /// Says which columns a request lacks or gives in vain. Throws a DataError if it has none at all,
+  /// or if one of the names that are `unused` is a misspelling of one that it lacks.
   std::vector<std::string> check_names(const GivenRows& rows,
-                                       std::span<const std::string_view> unused) const;
+                                       std::span<const UnusedName> unused) const;
 
   /// [rows, outputs]
   std::vector<double> predict(const GivenRows& rows);

@@ -1,6 +1,8 @@
 #include "server/server.h"
 
+#include <malloc.h>
 #include "base/text.h"
+#include "data/table/text_header.h"
 #include "dist/launch.h"
 #include "options/option_table.h"
 #include "server/routes.h"
@@ -19,14 +21,16 @@ std::string token_of(const ServerOptions& options) {
     text->resize(File::open(*options.token_file).read(*text));
   }
   if (!text) return "";
+  if (text->starts_with(kByteOrderMark)) text->erase(0, kByteOrderMark.size());
   const std::string_view token = trimmed(*text);
   if (!token.empty() &&
       std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; }))
     return std::string(token);
-  throw OptionError(
-      "{} must hold one token of ASCII letters, digits and signs, with no spaces and no byte order "
-      "mark.",
-      options.token_file ? options.token_file->native() : "HOTROW_TOKEN");
+  throw OptionError("{} must hold one token of ASCII letters, digits and signs, and it {}.",
+                    options.token_file ? options.token_file->native() : "HOTROW_TOKEN",
+                    token.empty()
+                        ? "is empty"
+                        : "has spaces or other characters. Save it as UTF-8, with the token alone");
 }
 
 /// That of the run's directory.
@@ -93,6 +97,9 @@ void serve(const ServerOptions& options, Console& console) {
     const std::lock_guard lock(telling);
     console.say("{}", line);
   };
+  // Otherwise each large request maps its buffers anew, which takes a quarter of its time.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
   ServerMetrics metrics;
   const ModelWatcher models(
       path,

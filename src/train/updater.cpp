@@ -50,22 +50,34 @@ void scale_sums(Model& model, Stream& stream, float factor) {
   }
 }
 
-/// Where the new labels are wrong, the held-out ones are too, and the update wins on those.
-void check_new_labels(const Metrics& metrics, const Manifest& start, const Run& run) {
+/// The AUC that the starting model had on its own validation rows, if `metrics` have lost most of
+/// its lead over chance.
+std::optional<double> lost_auc(const Metrics& metrics, const Manifest& start, const Run& run) {
   constexpr int64_t kFewestRows = 200;
-  constexpr double kClearScore = 0.65, kLostScore = 0.53;
+  constexpr double kClearScore = 0.65, kLeastLeadLeft = 0.25;
   const auto saved = start.training.find(Update::kScore);
   double before = 0;
   if (saved == start.training.end() || !absl::SimpleAtod(saved->second, &before) ||
       run.labels().score_name() != "AUC" || start.schema != run.inputs.splits.first().schema())
-    return;
+    return std::nullopt;
   const double now = run.labels().standing(metrics).score;
-  if (metrics.samples < kFewestRows || before < kClearScore || now > kLostScore || now == 0) return;
-  run.console.warn(fmt::format(
-      "the starting model has an AUC of {:.3f} on the new validation rows, where it "
-      "had {:.3f} on its own validation rows. If the new labels are wrong, so are those, and the "
-      "update will pass. Check them, or give --val_data that you trust.",
-      now, before));
+  if (metrics.samples < kFewestRows || before < kClearScore || now == 0 ||
+      now - 0.5 > kLeastLeadLeft * (before - 0.5))
+    return std::nullopt;
+  return before;
+}
+
+/// A label that has one value in all validation rows, which the starting model takes for next to
+/// impossible.
+const Task* stuck_label(const Metrics& metrics, const Labels& labels) {
+  constexpr double kMostSurprise = 20;
+  for (int64_t i = 0; i < labels.size(); ++i) {
+    const Metrics& own = metrics.each_label()[i];
+    if (labels[i].predicts_probabilities() && own[kConstantLoss].value_or(1) < 1e-9 &&
+        own[kLoss].value_or(0) * own.samples > kMostSurprise)
+      return &labels[i];
+  }
+  return nullptr;
 }
 
 int64_t earlier_steps(const Run& run) {
@@ -82,13 +94,21 @@ Updater::Updater(const Run& run, const StartingPoint& start)
   if (run.inputs.val.rows == 0 || !run.settings.loop.evaluate_on_epoch_end) return;
   Pass pass = run.inputs.val;
   // Statistics that have counted the held-out rows would give their labels away.
-  if (run.inputs.statistics && !(run.inputs.repeats_counted_rows && run.settings.holds_out)) {
+  if (run.inputs.statistics) {
     statistics_ = std::make_shared<IdStatistics>(saved_statistics(start, run.inputs).value());
-    pass.add_inputs = inputs_from(statistics_);
+    if (!run.inputs.repeats_counted_rows || !run.settings.holds_out)
+      pass.add_inputs = inputs_from(statistics_);
   }
   metrics_ = evaluate(*QuietRun(run, run.settings, run.inputs, run.work), pass, "val").metrics;
   if (metrics_) rows_ = scored_rows(pass);
-  if (metrics_ && run.resumed == nullptr) check_new_labels(*metrics_, *start.manifest(), run);
+  if (!metrics_ || run.resumed != nullptr) return;
+  if (const std::optional<double> before = lost_auc(*metrics_, *start.manifest(), run)) {
+    run.console.warn(fmt::format(
+        "the starting model has an AUC of {:.3f} on the new validation rows, where it had {:.3f} "
+        "on its own validation rows. If the new labels are wrong, so are those, and the update may "
+        "pass. Check them, or give --val_data that you trust.",
+        run.labels().standing(*metrics_).score, *before));
+  }
 }
 
 void Updater::carry() {
@@ -134,6 +154,25 @@ void Updater::estimate_optimizer_state() {
   run_.work.model.set_state(*run_.work.stream, state_after(pass.batches()));
 }
 
+std::string Updater::doubt(const Metrics& of_update) const {
+  if (!run_.settings.holds_out) return "";
+  if (const Task* label = stuck_label(*metrics_, run_.labels())) {
+    return fmt::format(
+        "the label {} has one value in all validation rows, which is unlike the earlier data. "
+        "Check how the new labels were made.",
+        quote(label->name));
+  }
+  if (lost_auc(*metrics_, *start_.manifest(), run_) &&
+      lost_auc(of_update, *start_.manifest(), run_))
+    return "neither the starting model nor the update can predict the new labels. Check that they "
+           "belong to their rows.";
+  if (run_.inputs.repeats_counted_rows &&
+      2 * run_.inputs.train.rows <= run_.settings.update->earlier_rows)
+    return "the model has learned from many of these rows already, and the update would lose the "
+           "id statistics of all earlier rows. Give only new rows.";
+  return "";
+}
+
 bool Updater::judge(TrainSummary& summary) {
   if (!metrics_ || !summary.val) {
     run_.console.say(
@@ -151,18 +190,22 @@ bool Updater::judge(TrainSummary& summary) {
                      2 * std::sqrt(before.score * (1 - before.score) / metrics_->samples);
   const std::string figures = labels.compare(*metrics_, *summary.val);
   summary.start_val = metrics_;
-  if (!is_worse) {
+  const std::string fault =
+      is_worse ? fmt::format(
+                     "the update validates worse than the starting model: {}. Check the new data, "
+                     "its labels above all, and any --learning_rate.",
+                     figures)
+               : doubt(*summary.val);
+  if (fault.empty()) {
     run_.console.say("On the validation rows, the update {} the starting model: {}.",
                      after.score > before.score ? "beats" : "is within the noise of", figures);
     return true;
   }
   const bool is_saved = run_.settings.accepts_worse;
-  run_.console.warn(fmt::format(
-      "the update validates worse than the starting model: {}. {} Check the new data, its labels "
-      "above all, and any --learning_rate.",
-      figures,
-      is_saved ? "It is saved, as --accept_worse asks."
-               : "The starting model is kept unchanged, which --accept_worse overrules."));
+  run_.console.warn(
+      fault + (is_saved
+                   ? " The update is saved, as --accept_worse asks."
+                   : " The starting model is kept unchanged, which --accept_worse overrules."));
   std::ranges::move(run_.console.take_warnings(), std::back_inserter(summary.warnings));
   if (is_saved) return true;
   carry();

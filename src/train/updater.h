@@ -21,6 +21,8 @@ class Updater {
 
  private:
   void carry();
+  /// Why the held-out rows cannot vouch for the update, or "".
+  std::string doubt(const Metrics& of_update) const;
   /// On as many validation rows as are worth holding.
   std::optional<ScoredRows> scored_rows(Pass pass) const;
 

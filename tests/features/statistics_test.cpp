@@ -138,9 +138,9 @@ TEST(IdStatistics, WithTimesARowSeesOnlyEarlierRows) {
 TEST(IdStatistics, KnowTheirOwnRowsAgain) {
   IdRows data(6000, false);
   const Counted counted(data);
-  EXPECT_TRUE(has_counted(counted.statistics, data));
+  EXPECT_GT(share_counted(counted.statistics, data), 0.9);
   for (auto& ids : data.ids) ids[2] += 3;
-  EXPECT_FALSE(has_counted(counted.statistics, data));
+  EXPECT_LT(share_counted(counted.statistics, data), 0.05);
 }
 
 }  // namespace

@@ -51,6 +51,7 @@ def test_a_context_holds_for_every_row(model, form):
     context = {name: TABLE[name][7] for name in ("user_id", "tags", "seen", "country", "place")}
     whole = first(50) | {name: [value] * 50 for name, value in context.items()}
     got = model.predict_proba(form(first(50, context)), context=context)
+    assert (model.predict_proba(form(first(50, context)), context=pd.Series(context)) == got).all()
     np.testing.assert_allclose(
         got, model.predict_proba(pa.table(whole)), atol=1e-6, equal_nan=False
     )

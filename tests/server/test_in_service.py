@@ -83,7 +83,7 @@ def test_sigterm_lets_a_begun_request_finish(ranker):
 
 @pytest.mark.parametrize("source", ["file", "variable"])
 def test_a_token_guards_all_but_health(ranker, folder, source):
-    folder.write("token", "s3cret\r\n")
+    folder.write("token", "\ufeffs3cret\r\n")
     options = f"--token_file {folder.path}/token" if source == "file" else ""
     with served(
         ranker.path / "run", options, {} if options else {"HOTROW_TOKEN": "s3cret"}

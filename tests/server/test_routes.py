@@ -89,7 +89,10 @@ def second_row(**values):
             {"rows": [{"userid": 1, "city": "Oslo"}]},
             'column "userid" is not the model\'s, which has "user_id"',
         ),
-        ({"rows": [{"a": 1}]}, "nor is any other"),
+        ({"rows": [{"a": 1}]}, "none of the model's columns"),
+        ({"context": {"userid": 1}, "rows": [{"city": "Oslo"}]}, 'the context: column "userid"'),
+        (b'{"rows": [{"city": "a", "city": "b"}]}', "there twice"),
+        (b'{"rows": []} {}', "near byte"),
         ({"rows": [ROWS[0], 7]}, "row 2 must be an object"),
         ({"instances": []}, 'the key "instances"'),
         ({}, "no rows"),
@@ -112,6 +115,23 @@ def test_absent_columns_are_named(server):
     answer = server.ask("/predict", {"rows": [{"city": "Oslo", "colour": "red"}]}).json()
     assert "user_id, price" in answer["warnings"][0]
     assert "colour" in answer["warnings"][1]
+
+
+def test_a_name_that_is_misspelt_in_one_row_is_named(server):
+    row = dict(ROWS[1])
+    row["userid"] = row.pop("user_id")
+    (warning,) = server.ask("/predict", {"rows": [ROWS[0], row]}).json()["warnings"]
+    assert warning.startswith('row 2: column "userid"')
+
+
+def test_escapes_and_long_numbers_are_read_exactly(server):
+    def scores(row):
+        return scores_of(server, b'{"rows": [%s]}' % row)["clicked"]
+
+    plain = scores(b'{"city": "Oslo", "price": "2.5"}')
+    assert scores(rb'{"c\u0069ty": "Osl\u006f", "price": 2500000000000000000000e-21}') == plain
+    assert scores(b'{"city": "Osl", "price": 2.5}') != plain
+    assert scores(b'{"user_id": %d}' % 10**30) == scores(b'{"user_id": "%d"}' % 10**30)
 
 
 def test_other_routes_and_methods(server):

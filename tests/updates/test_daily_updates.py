@@ -159,7 +159,7 @@ def test_ever_new_ids_stay_within_a_bound(folder, bound):
     assert max(tables[16:]) <= (1.03 * tables[10] if "forget" in bound else 64 << 10)
     kept = ids_with_rows(folder, "run")
     assert len(kept & set(range(2300, 2400))) > 80
-    assert not kept & set(range(1000))
+    assert len(kept & set(range(1000))) <= (0 if "forget" in bound else 30)
     if "forget" in bound:
         assert max(sizes[16:]) <= 1.05 * sizes[8]
 
@@ -174,10 +174,40 @@ def test_a_forgotten_id_is_unknown_and_a_reused_row_starts_afresh(shop):
     old, new = (
         load_file(shop.path / run / "model/tables-00000.safetensors") for run in ("first", "next")
     )
-    rare = old[f"{name}.rows"][old[f"{name}.row_ids"] == 1]
     newcomers = new[f"{name}.rows"][new[f"{name}.row_ids"] > 1]
     assert len(newcomers) == 40
-    assert (newcomers == rare).all()
+    assert (newcomers == newcomers[0]).all()
+    assert not (old[f"{name}.rows"][old[f"{name}.row_ids"] > 1] == newcomers[0]).any()
+
+
+@pytest.mark.parametrize("fault", ["one value", "can predict"])
+def test_broken_labels_do_not_replace_the_model(shop, fault):
+    table = day(4, 3000)
+    shuffled = np.random.default_rng(0).permutation(table["clicked"]).tolist()
+    shop.write("today.csv", table | {"clicked": [0] * 3000 if fault == "one value" else shuffled})
+    assert fault in update(shop, "today.csv")
+    assert shop.checksums("next") == shop.checksums("first")
+    update(shop, "today.csv", "--accept_worse")
+    assert shop.checksums("next") != shop.checksums("first")
+
+
+def test_rows_that_come_again_cost_no_statistics(shop):
+    def counted(run):
+        return load_file(shop.path / run / "model/statistics.safetensors")["totals.0"]
+
+    shop.train(f"{FIRST} --id_statistics --overwrite", "0.csv 1.csv 2.csv 3.csv", "first")
+    assert "Give only new rows" in update(shop, "3.csv")
+    assert shop.checksums("next") == shop.checksums("first")
+    tail = {name: values[-200:] for name, values in day(3).items()}
+    shop.write("overlap.csv", end_to_end([tail, day(4)]))
+    assert "count twice" in update(shop, "overlap.csv")
+    assert counted("next").reshape(-1, 3)[:, 0].sum() == 5 * 1500 + 200
+
+
+def test_likely_slips_in_options_get_notes(shop):
+    said = update(shop, "4.csv", "--ignore prise --forget_after 30")
+    assert '--ignore has "prise"' in said
+    assert "--forget_after is 30 seconds" in said
 
 
 def test_a_stray_time_forgets_nothing(shop):

@@ -223,7 +223,7 @@ constexpr std::array kDepartures = {
               "--time_format sets. If they are right, an update on them widens the range."},
     Departure{&ColumnJudge::unknown, "many values are new",
               "They were likely numbered, hashed or written in another way. If they are really "
-              "new, the model needs training on them."},
+              "new, only an update or a new model can learn them."},
 };
 
 }  // namespace

@@ -244,7 +244,7 @@ IdStatistics empty_statistics(StatisticsPlan plan, const Schema& schema) {
   return statistics;
 }
 
-bool has_counted(const IdStatistics& statistics, const Dataset& train) {
+double share_counted(const IdStatistics& statistics, const Dataset& train) {
   const std::vector<int64_t>& known = statistics.fingerprints;
   const int64_t highest = known.size() < kFingerprints ? kAllRows : known.back();
   absl::flat_hash_map<int64_t, int64_t> times;
@@ -266,7 +266,10 @@ bool has_counted(const IdStatistics& statistics, const Dataset& train) {
   // Rows are alike by chance about as often as they repeat in the new data. Where that is often,
   // only their order tells.
   const auto& [rows, runs] = by_kind;
-  return 20 * (rows.found - 2 * rows.repeated) > rows.tried || 20 * runs.found > runs.tried;
+  const auto share = [](int64_t found, int64_t tried) {
+    return 1.0 * found / std::max<int64_t>(tried, 1);
+  };
+  return std::max(share(rows.found - 2 * rows.repeated, rows.tried), share(runs.found, runs.tried));
 }
 
 bool knows_all_ids(const IdStatistics& statistics, const Dataset& train) {

@@ -13,8 +13,8 @@ struct CountingOptions {
 /// Statistics of the plan that have counted no row yet.
 IdStatistics empty_statistics(StatisticsPlan plan, const Schema& schema);
 
-/// Whether many of these rows are among those that `statistics` has counted.
-bool has_counted(const IdStatistics& statistics, const Dataset& train);
+/// About what share of these rows `statistics` has counted.
+double share_counted(const IdStatistics& statistics, const Dataset& train);
 /// The same for rows with other columns than the counted ones had. It can tell only where new rows
 /// would often have new ids or pairs, which is also where counting a row twice does harm.
 bool knows_all_ids(const IdStatistics& statistics, const Dataset& train);

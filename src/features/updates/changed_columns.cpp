@@ -127,6 +127,14 @@ ChosenRoles change_columns(Columns saved, const ColumnOptions& options,
                                           quote(column.name)));
     return true;
   });
+  for (const std::string& name : options.ignored) {
+    if (is_among(before.sparse, name) || is_among(before.labels, name) ||
+        is_among({saved.weight, saved.time, saved.group}, name))
+      continue;
+    changed.remarks.push_back(fmt::format(
+        "Note: --ignore has {}, which the saved model does not use. Its features are: {}.",
+        quote(name), list_names(before.sparse)));
+  }
   if (const Schema kept = changed.columns.schema(); kept.sparse.empty() || kept.labels.empty()) {
     throw OptionError(
         "The options leave none of the saved model's {}. Keep one, or train a new model.",
