@@ -109,18 +109,24 @@ class Serving:
                     f"times; target {least}: {verdict(ratio >= least)}"
                 )
                 if requests is self.single:
-                    yield self.latency(ours, bodies, rate)
+                    yield from self.latency(ours, bodies, rate)
 
-    def latency(self, server: Server, bodies: Path, full_rate: float) -> str:
-        """wrk has no fixed rate, so clients that pause are added until they make half the load."""
+    def latency(self, server: Server, bodies: Path, full_rate: float) -> Iterator[str]:
+        """wrk has no fixed rate, so clients that pause are added until they make half the load.
+
+        Its pauses end on whole milliseconds, which bunches the requests. A lone client that does
+        not pause makes about half the load too, and never queues. Real traffic lies between them.
+        """
         tried = load(server, bodies, 16, PAUSE_MILLISECONDS)
         clients = round(16 * full_rate / 2 / tried.rate)
-        runs = [load(server, bodies, clients, PAUSE_MILLISECONDS) for _ in range(self.repeats)]
-        half = sorted(runs, key=lambda one: one.p99)[len(runs) // 2]
-        return (
-            f"One row at {half.rate / full_rate:.0%} of that load: median {1e3 * half.median:.2f} "
-            f"ms, p99 {1e3 * half.p99:.2f} ms; target 1 ms: {verdict(half.p99 < 1e-3)}"
-        )
+        for title, how in (("in bursts", (clients, PAUSE_MILLISECONDS)), ("one by one", (1, 0))):
+            runs = [load(server, bodies, *how) for _ in range(self.repeats)]
+            half = sorted(runs, key=lambda one: one.p99)[len(runs) // 2]
+            yield (
+                f"One row at {half.rate / full_rate:.0%} of that load, {title}: median "
+                f"{1e3 * half.median:.2f} ms, p99 {1e3 * half.p99:.2f} ms; target 1 ms: "
+                f"{verdict(half.p99 < 1e-3)}"
+            )
 
     def python_calls(self) -> Iterator[str]:
         request = self.scratch / "request.json"

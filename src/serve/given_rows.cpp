@@ -15,9 +15,10 @@ Cell cell_of(const CellValue& value, const Spelling& spelling) {
   return cell;
 }
 
-CellColumn GivenColumn::cells(int64_t first, int64_t count, const Columns& model,
-                              bool is_typed) const {
-  CellColumn column{.is_typed = is_typed, .is_repeated = is_context || is_absent()};
+CellColumn GivenColumn::cells(int64_t first, int64_t count, const Columns& model, bool is_typed,
+                              std::vector<Cell> spare) const {
+  CellColumn column{
+      .cells = std::move(spare), .is_typed = is_typed, .is_repeated = is_context || is_absent()};
   if (is_absent()) {
     column.cells.emplace_back();
     return column;

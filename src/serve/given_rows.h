@@ -28,8 +28,9 @@ struct GivenColumn {
   CellValue at(int64_t row) const {
     return values.empty() ? CellValue() : values[is_context ? 0 : row];
   }
-  /// Those of `count` rows from `first` on.
-  CellColumn cells(int64_t first, int64_t count, const Columns& model, bool is_typed) const;
+  /// Those of `count` rows from `first` on, in the memory of `spare`.
+  CellColumn cells(int64_t first, int64_t count, const Columns& model, bool is_typed,
+                   std::vector<Cell> spare = {}) const;
 };
 
 struct GivenRows {
@@ -39,6 +40,14 @@ struct GivenRows {
   /// one.
   bool is_typed = false;
 };
+
+/// An empty vector with the memory of `old`, if that is small enough to keep for the next request.
+template <class T>
+std::vector<T> recycled(std::vector<T>& old) {
+  old.clear();
+  if (old.capacity() > 1024) old.shrink_to_fit();
+  return std::move(old);
+}
 
 /// A column that a caller gives values for.
 struct InputColumn {

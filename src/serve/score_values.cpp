@@ -48,15 +48,21 @@ std::vector<Batch> ValueScorer::table_batches(const GivenRows& given, int64_t fi
   RowBlock block{"row", std::vector<int64_t>(count)};
   std::iota(block.places.begin(), block.places.end(), first + 1);
   block.columns.resize(features_->layout.width);
+  thread_local std::vector<std::vector<Cell>> spares;
+  spares.resize(block.columns.size());
   for (size_t place = 0; const GivenColumn& column : given.columns) {
     for (const int64_t slot : columns_[place++].slots) {
       if (slot != features_->layout.time || !column.is_absent())
-        block.columns[slot] = column.cells(first, count, columns, given.is_typed);
+        block.columns[slot] =
+            column.cells(first, count, columns, given.is_typed, std::move(spares[slot]));
     }
   }
   RawRows raw = encode_rows(block, columns, Purpose::kPrediction);
   if (!raw.bad_rows.empty()) throw DataError("{}", raw.bad_rows.begin()->second);
-  return batches_of(raw, block, *features_, watch);
+  std::vector<Batch> batches = batches_of(raw, block, *features_, watch);
+  for (size_t slot = 0; slot < spares.size(); ++slot)
+    spares[slot] = recycled(block.columns[slot].cells);
+  return batches;
 }
 
 std::vector<Batch> ValueScorer::criteo_batches(const GivenRows& given, int64_t first, int64_t count,

@@ -28,6 +28,13 @@ using Tcp = asio::ip::tcp;
 using ErrorCode = boost::system::error_code;
 using Clock = std::chrono::steady_clock;
 using Parser = http::request_parser<http::string_body>;
+// Asio's default executor can be of any type, and costs an indirection in every step.
+using Executor = asio::io_context::executor_type;
+template <class Result>
+using Task = asio::awaitable<Result, Executor>;
+using Socket = Tcp::socket::rebind_executor<Executor>::other;
+using Timer = asio::steady_timer::rebind_executor<Executor>::other;
+constexpr asio::use_awaitable_t<Executor> kAwait;
 
 constexpr std::chrono::milliseconds kSweepInterval{100};
 /// A body or an answer up to this size is bounded by the number of connections alone.
@@ -46,7 +53,7 @@ Clock::time_point in_seconds(double seconds) {
 }
 
 auto into(ErrorCode& error) {
-  return asio::redirect_error(asio::use_awaitable, error);
+  return asio::redirect_error(kAwait, error);
 }
 
 /// What all connections share.
@@ -59,19 +66,19 @@ struct Shared {
 
 class Connection {
  public:
-  Connection(Tcp::socket socket, Shared& shared)
+  Connection(Socket socket, Shared& shared)
       : socket_(std::move(socket)), answered_(socket_.get_executor()), shared_(shared) {}
   Connection(const Connection&) = delete;
   ~Connection() { hold(0); }
 
-  asio::awaitable<void> serve() {
+  Task<void> serve() {
     ErrorCode ignored;
     socket_.set_option(Tcp::no_delay(true), ignored);
     buffer_.reserve(4096);
     for (bool goes_on = true; goes_on;) goes_on = co_await serve_request();
   }
 
-  asio::awaitable<void> turn_away() {
+  Task<void> turn_away() {
     response_ =
         HttpResponse::error(503, fmt::format("The server has {} connections, which is its limit. "
                                              "Try again, or raise --max_connections.",
@@ -97,7 +104,7 @@ class Connection {
   }
 
   /// Returns whether the connection can take another.
-  asio::awaitable<bool> serve_request() {
+  Task<bool> serve_request() {
     Parser& parser = parser_.emplace();
     parser.header_limit(ServerLimits::kHeaderBytes);
     parser.body_limit(shared_.limits.body_bytes);
@@ -132,7 +139,7 @@ class Connection {
       request_.json_bytes = std::string(length->value());
   }
 
-  asio::awaitable<ErrorCode> read_body() {
+  Task<ErrorCode> read_body() {
     ErrorCode error;
     deadline_ = in_seconds(shared_.limits.idle_seconds);
     if (boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) {
@@ -141,6 +148,9 @@ class Connection {
                                  into(error));
     }
     parser_->eager(true);
+    // A small body has come with its header, and needs no turn of the loop.
+    if (!error && parser_->content_length() && buffer_.size() > 0)
+      buffer_.consume(parser_->put(buffer_.data(), error));
     if (parser_->content_length().value_or(kSmallBytes) > 4096) buffer_.reserve(kSmallBytes);
     while (!error && !parser_->is_done()) {
       co_await http::async_read_some(socket_, buffer_, *parser_, into(error));
@@ -180,7 +190,7 @@ class Connection {
         fmt::format("This is not plain HTTP/1.1: {}. Use http:// and no TLS.", error.message()));
   }
 
-  asio::awaitable<void> wait_for_answer() {
+  Task<void> wait_for_answer() {
     deadline_ = Clock::time_point::max();
     answered_.expires_at(deadline_);
     shared_.service->answer(request_,
@@ -194,7 +204,7 @@ class Connection {
     if (!response_) co_await answered_.async_wait(into(cancelled));
   }
 
-  asio::awaitable<bool> send_response(bool stays_open) {
+  Task<bool> send_response(bool stays_open) {
     std::string().swap(request_.body);
     if (!hold(std::ssize(response_->body))) response_ = refusal_for(asio::error::no_buffer_space);
     http::response<http::string_body> message;
@@ -214,17 +224,17 @@ class Connection {
     co_return !error;
   }
 
-  asio::awaitable<void> linger() {
+  Task<void> linger() {
     ErrorCode error;
-    socket_.shutdown(Tcp::socket::shutdown_send, error);
+    socket_.shutdown(Socket::shutdown_send, error);
     deadline_ = in_seconds(kSecondsToLinger);
     buffer_.clear();
     while (!error && Clock::now() < deadline_)
       co_await socket_.async_read_some(buffer_.prepare(kSmallBytes), into(error));
   }
 
-  Tcp::socket socket_;
-  asio::steady_timer answered_;
+  Socket socket_;
+  Timer answered_;
   Shared& shared_;
   boost::beast::flat_buffer buffer_{2 * kSmallBytes};
   std::optional<Parser> parser_;
@@ -237,7 +247,7 @@ class Connection {
 
 /// One thread's connections.
 struct Loop {
-  asio::awaitable<void> keep(Tcp::socket socket, Shared& shared, bool is_refused) {
+  Task<void> keep(Socket socket, Shared& shared, bool is_refused) {
     Connection connection(std::move(socket), shared);
     const auto place = connections.insert(connections.end(), &connection);
     const absl::Cleanup end = [this, place,
@@ -253,11 +263,11 @@ struct Loop {
   }
 
   /// One timer for all costs less than one for each read and write.
-  asio::awaitable<void> sweep(const Shared& shared) {
-    asio::steady_timer timer(context);
+  Task<void> sweep(const Shared& shared) {
+    Timer timer(context);
     for (Stopwatch draining;;) {
       timer.expires_after(kSweepInterval);
-      co_await timer.async_wait(asio::use_awaitable);
+      co_await timer.async_wait(kAwait);
       if (!shared.is_draining) draining = Stopwatch();
       const Clock::time_point now = Clock::now();
       const bool closes_idle = draining.seconds() > kSecondsOfGrace;
@@ -286,18 +296,18 @@ int64_t connections_allowed(int64_t wanted) {
 struct HttpServer::State {
   Loop& next_loop() { return loops[accepted++ % loops.size()]; }
 
-  void admit(Tcp::socket socket, Loop& loop) {
+  void admit(Socket socket, Loop& loop) {
     const bool is_refused = shared.connections >= shared.limits.connections;
     if (is_refused && shared.refused >= kMostRefused) return;
     ++(is_refused ? shared.refused : shared.connections);
     asio::co_spawn(loop.context, loop.keep(std::move(socket), shared, is_refused), asio::detached);
   }
 
-  asio::awaitable<void> accept() {
-    asio::steady_timer pause(loops.front().context);
+  Task<void> accept() {
+    Timer pause(loops.front().context);
     while (acceptor.is_open()) {
       Loop& loop = next_loop();
-      Tcp::socket socket(loop.context);
+      Socket socket(loop.context);
       ErrorCode error;
       co_await acceptor.async_accept(socket, into(error));
       if (!error) {
@@ -310,8 +320,8 @@ struct HttpServer::State {
     }
   }
 
-  asio::awaitable<void> drain_on(asio::signal_set& signals) {
-    co_await signals.async_wait(asio::use_awaitable);
+  Task<void> drain_on(asio::signal_set& signals) {
+    co_await signals.async_wait(kAwait);
     // Another signal ends the process at once.
     signals.clear();
     shared.is_draining = true;
@@ -320,16 +330,16 @@ struct HttpServer::State {
     ErrorCode error;
     for (acceptor.non_blocking(true, error); !error;) {
       Loop& loop = next_loop();
-      Tcp::socket socket(loop.context);
+      Socket socket(loop.context);
       acceptor.accept(socket, error);
       if (!error) admit(std::move(socket), loop);
     }
     acceptor.close(error);
-    asio::steady_timer timer(loops.front().context);
+    Timer timer(loops.front().context);
     const Stopwatch draining;
     do {
       timer.expires_after(std::chrono::milliseconds(10));
-      co_await timer.async_wait(asio::use_awaitable);
+      co_await timer.async_wait(kAwait);
     } while (shared.connections > 0 && draining.seconds() < kMostSecondsToDrain);
     for (Loop& loop : loops) loop.context.stop();
   }

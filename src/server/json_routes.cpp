@@ -20,7 +20,15 @@ void require_known_keys(const JsonElement& body, std::initializer_list<std::stri
 class RowsReader {
  public:
   explicit RowsReader(const ServedModel& model)
-      : model_(model), given_{0, std::vector<GivenColumn>(model.columns().size()), true} {}
+      : model_(model), given_{0, std::move(spare_columns()), true} {
+    given_.columns.resize(model.columns().size());
+    keys_.reserve(given_.columns.size());
+  }
+  RowsReader(const RowsReader&) = delete;
+  ~RowsReader() {
+    for (GivenColumn& column : given_.columns) column = {recycled(column.values)};
+    spare_columns() = std::move(given_.columns);
+  }
 
   /// It comes first.
   void read_context(const JsonElement& context) {
@@ -53,6 +61,11 @@ class RowsReader {
   const std::vector<UnusedName>& unused() const { return unused_; }
 
  private:
+  static std::vector<GivenColumn>& spare_columns() {
+    thread_local std::vector<GivenColumn> columns;
+    return columns;
+  }
+
   int64_t place_of(std::string_view key) {
     constexpr size_t kMostNamed = 100;
     const int64_t place = model_.place_of(key);

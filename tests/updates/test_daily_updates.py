@@ -159,7 +159,7 @@ def test_ever_new_ids_stay_within_a_bound(folder, bound):
     assert max(tables[16:]) <= (1.03 * tables[10] if "forget" in bound else 64 << 10)
     kept = ids_with_rows(folder, "run")
     assert len(kept & set(range(2300, 2400))) > 80
-    assert len(kept & set(range(1000))) <= (0 if "forget" in bound else 30)
+    assert not kept & set(range(1000 if "forget" in bound else 200))
     if "forget" in bound:
         assert max(sizes[16:]) <= 1.05 * sizes[8]
 
