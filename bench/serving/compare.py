@@ -115,17 +115,17 @@ class Serving:
         """wrk has no fixed rate, so clients that pause are added until they make half the load.
 
         Its pauses end on whole milliseconds, which bunches the requests. A lone client that does
-        not pause makes about half the load too, and never queues. Real traffic lies between them.
+        not pause never queues. It makes less than half the load, so it is shown and not judged.
         """
         tried = load(server, bodies, 16, PAUSE_MILLISECONDS)
         clients = round(16 * full_rate / 2 / tried.rate)
         for title, how in (("in bursts", (clients, PAUSE_MILLISECONDS)), ("one by one", (1, 0))):
             runs = [load(server, bodies, *how) for _ in range(self.repeats)]
             half = sorted(runs, key=lambda one: one.p99)[len(runs) // 2]
+            judged = f"; target 1 ms: {verdict(half.p99 < 1e-3)}" if how[1] > 0 else ""
             yield (
                 f"One row at {half.rate / full_rate:.0%} of that load, {title}: median "
-                f"{1e3 * half.median:.2f} ms, p99 {1e3 * half.p99:.2f} ms; target 1 ms: "
-                f"{verdict(half.p99 < 1e-3)}"
+                f"{1e3 * half.median:.2f} ms, p99 {1e3 * half.p99:.2f} ms{judged}"
             )
 
     def python_calls(self) -> Iterator[str]:
