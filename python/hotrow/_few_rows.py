@@ -46,7 +46,7 @@ def values_of(column: Any) -> object:
 def columns_in(X: Any) -> tuple[dict[str, Any], int] | None:
     """With the number of rows. None for data that has many rows, or no names."""
     if isinstance(X, Mapping):
-        first = next(iter(X.values()), None)
+        first: Any = next(iter(X.values()), None)
         if not hasattr(first, "__len__") or getattr(first, "ndim", 1) == 0:
             return None
         if len(first) > MOST_ROWS:
