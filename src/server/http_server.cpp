@@ -73,7 +73,7 @@ class Connection {
 
   Task<void> serve() {
     ErrorCode ignored;
-    socket_.set_option(Tcp::no_delay(true), ignored);
+    std::ignore = socket_.set_option(Tcp::no_delay(true), ignored);
     buffer_.reserve(4096);
     for (bool goes_on = true; goes_on;) goes_on = co_await serve_request();
   }
@@ -91,7 +91,7 @@ class Connection {
   void check_deadline(Clock::time_point now, bool closes_idle) {
     const bool is_idle = parser_ && !parser_->got_some() && buffer_.size() == 0;
     ErrorCode ignored;
-    if (now > deadline_ || (closes_idle && is_idle)) socket_.cancel(ignored);
+    if (now > deadline_ || (closes_idle && is_idle)) std::ignore = socket_.cancel(ignored);
   }
 
  private:
@@ -118,7 +118,8 @@ class Connection {
     copy_header();
     if (!error) response_ = shared_.service->refusal_of(request_);
     if (!error && !response_ && !parser.is_done()) error = co_await read_body();
-    if (error && !(response_ = refusal_for(error))) co_return false;
+    if (error) response_ = refusal_for(error);
+    if (error && !response_) co_return false;
     const bool is_whole = !error && parser.is_done();
     if (!response_) co_await wait_for_answer();
     const bool stays = is_whole && parser.keep_alive() && !shared_.is_draining;
@@ -226,7 +227,7 @@ class Connection {
 
   Task<void> linger() {
     ErrorCode error;
-    socket_.shutdown(Socket::shutdown_send, error);
+    std::ignore = socket_.shutdown(Socket::shutdown_send, error);
     deadline_ = in_seconds(kSecondsToLinger);
     buffer_.clear();
     while (!error && Clock::now() < deadline_)
@@ -328,13 +329,14 @@ struct HttpServer::State {
     shared.service->start_draining();
     // The system has already let these in.
     ErrorCode error;
-    for (acceptor.non_blocking(true, error); !error;) {
+    std::ignore = acceptor.non_blocking(true, error);
+    while (!error) {
       Loop& loop = next_loop();
       Socket socket(loop.context);
-      acceptor.accept(socket, error);
+      std::ignore = acceptor.accept(socket, error);
       if (!error) admit(std::move(socket), loop);
     }
-    acceptor.close(error);
+    std::ignore = acceptor.close(error);
     Timer timer(loops.front().context);
     const Stopwatch draining;
     do {

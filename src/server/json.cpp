@@ -116,7 +116,8 @@ JsonBody::JsonBody(std::string_view text, const ServerLimits& limits)
 }
 
 void JsonBody::count_values(int64_t count) {
-  if ((values_ += count) <= most_values_) return;
+  values_ += count;
+  if (values_ <= most_values_) return;
   throw HttpError(413, "The request has more than {} values. Send fewer rows at once.",
                   format_count(most_values_));
 }
