@@ -248,7 +248,7 @@ void RunSetup::open_catalogue(const IdMap& ids) {
                        settings.epochs > 0 && !settings.update ? inputs->train.data : nullptr);
   inputs->train.add_choice = drawing_from(catalogue);
   if (settings.trains_on_held_out) {
-    events.count_all_events(ids);
+    if (!settings.update) events.count_all_events(ids);
     inputs->held_out.add_choice = drawing_from(events.catalogue(table->columns(), ids, nullptr));
   }
   inputs->val.add_choice = inputs->test.add_choice = [catalogue](int64_t /*step*/, Batch& batch) {

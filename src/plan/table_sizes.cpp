@@ -104,10 +104,7 @@ IdRanking rank_new_ids(const TableSources& sources, const Settings& settings,
   ledger->add(clock, limits.min_count, limits.most_ids, [&](const IdSink& sink) {
     ranking = rank_ids(*sources.train, limits, known.vocabularies(), sink);
   });
-  if (const Dataset* held_out = held_out_rows(*sources.inputs, settings)) {
-    ledger->add(clock, limits.min_count, limits.most_ids,
-                [&](const IdSink& sink) { count_ids(*held_out, limits, sink); });
-  }
+  count_into_ledger(held_out_rows(*sources.inputs, settings), *sources.inputs, limits);
   return ranking;
 }
 

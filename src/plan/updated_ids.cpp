@@ -25,10 +25,16 @@ IdMap vocabularies_for(const IdMap& saved, const Columns& before, const Columns&
   return map;
 }
 
+void count_into_ledger(const Dataset* rows, Inputs& inputs, const RankingOptions& limits) {
+  if (rows == nullptr) return;
+  inputs.ledger->add(inputs.clock, limits.min_count, limits.most_ids,
+                     [&](const IdSink& sink) { count_ids(*rows, limits, sink); });
+}
+
 void count_update(const TableSources& sources, const Settings& settings,
                   const RankingOptions& limits) {
-  const Inputs& inputs = *sources.inputs;
-  IdLedger& ledger = *sources.inputs->ledger;
+  Inputs& inputs = *sources.inputs;
+  IdLedger& ledger = *inputs.ledger;
   // A model without counts or times starts its clocks now. A next-item model's events decide alone.
   const bool has_clock = inputs.clock.is_known() && !settings.model.predicts_next_item();
   const double start = has_clock ? inputs.clock.first() : IdUse().last_time;
@@ -38,11 +44,8 @@ void count_update(const TableSources& sources, const Settings& settings,
     for (auto& [id, use] : uses) use.last_time = std::isinf(use.last_time) ? start : use.last_time;
   }
   ledger.age();
-  for (const Dataset* data : {sources.train, held_out_rows(inputs, settings)}) {
-    if (data == nullptr) continue;
-    ledger.add(inputs.clock, limits.min_count, limits.most_ids,
-               [&](const IdSink& sink) { count_ids(*data, limits, sink); });
-  }
+  count_into_ledger(sources.train, inputs, limits);
+  count_into_ledger(held_out_rows(inputs, settings), inputs, limits);
   if (settings.data.forget_after && inputs.clock.is_known())
     ledger.forget(inputs.clock.now() - *settings.data.forget_after);
 }

@@ -10,6 +10,9 @@ namespace hotrow {
 /// whose buckets have changed has a row for each.
 IdMap vocabularies_for(const IdMap& saved, const Columns& before, const Columns& now);
 
+/// Adds the ids of `rows`, if there are any, to the ledger of `inputs`.
+void count_into_ledger(const Dataset* rows, Inputs& inputs, const RankingOptions& limits);
+
 /// Counts the update's rows into the ledger, and has that forget the ids that are too old.
 void count_update(const TableSources& sources, const Settings& settings,
                   const RankingOptions& limits);
