@@ -1,7 +1,5 @@
 #include "cli/call.h"
 
-#include <csignal>
-
 #include "cli/local_ranks.h"
 #include "cli/process.h"
 
@@ -30,8 +28,6 @@ int run_in_job(const Call& call, const LaunchOptions& options, const GivenOption
     call.hooks.notify(
         fmt::format("hotrow: rank {} of {}; meeting the others.", launch.rank, describe(launch)));
   }
-  // Gloo writes to a dead rank's socket in a way that raises it, which would end this one unheard.
-  if (launch.ranks > 1) std::signal(SIGPIPE, SIG_IGN);
   Job job(launch, options.timeout, call.hooks);
   return work(job);
 }

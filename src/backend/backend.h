@@ -126,7 +126,7 @@ class Backend {
 
   /// Tells this device from any other. Empty for one that ranks can share.
   virtual std::string identity() const { return ""; }
-  /// The device's own library for several ranks. Null where Gloo's, on host memory, will do.
+  /// The device's own library for several ranks. Null where TCP between hosts' memory will do.
   virtual std::unique_ptr<Collectives> make_collectives(int /*rank*/, int /*ranks*/,
                                                         Broadcast /*broadcast*/) {
     return nullptr;

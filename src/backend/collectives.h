@@ -90,7 +90,7 @@ class Collectives {
     return 2 * op.count * int64_t{sizeof(T)} * (ranks_ - 1) / ranks_;
   }
   int64_t bytes_to_others(const AllGather& op) const { return op.bytes * (ranks_ - 1); }
-  virtual int64_t bytes_to_others(const ReduceScatter& op) const {
+  int64_t bytes_to_others(const ReduceScatter& op) const {
     return op.count * int64_t{sizeof(float)} * (ranks_ - 1);
   }
   int64_t bytes_to_others(const AllToAll& op) const {

@@ -1,3 +1,1 @@
-find_package(Gloo REQUIRED)
-
-hotrow_layer(dist USES hotrow_backend absl::strings gloo Threads::Threads)
+hotrow_layer(dist USES hotrow_backend absl::strings Threads::Threads)

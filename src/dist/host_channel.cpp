@@ -1,17 +1,7 @@
 #include "dist/host_channel.h"
 
-#include <gloo/allgather.h>
-#include <gloo/allreduce.h>
-#include <gloo/alltoallv.h>
-#include <gloo/broadcast.h>
-#include <gloo/config.h>
-#include <gloo/math.h>
-#include <gloo/rendezvous/context.h>
-#include <gloo/rendezvous/store.h>
-#include <gloo/transport/tcp/device.h>
-#include <pthread.h>
-
-#include <future>
+#include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "base/error.h"
@@ -19,58 +9,17 @@
 namespace hotrow {
 namespace {
 
-/// Gloo cannot tell a slow rank from a dead one, so deadlines are the watchdog's.
-constexpr auto kNoGlooTimeout = std::chrono::hours(24 * 4);
+/// It is still in the core's cache when it is added.
+constexpr size_t kPieceBytes = 256 << 10;
 
-class GlooStore final : public gloo::rendezvous::Store {
- public:
-  GlooStore(Watchdog& watchdog, const std::string& name)
-      : watchdog_(watchdog), prefix_(name + "/") {}
-
-  void set(const std::string& key, const std::vector<char>& data) override {
-    watchdog_.set(prefix_ + key, {data.begin(), data.end()});
-  }
-  std::vector<char> get(const std::string& key) override {
-    const std::string value = watchdog_.get(prefix_ + key);
-    return {value.begin(), value.end()};
-  }
-  using Store::wait;
-  void wait(const std::vector<std::string>& keys) override {
-    for (const std::string& key : keys) get(key);
-  }
-
- private:
-  Watchdog& watchdog_;
-  std::string prefix_;
-};
-
-/// Gloo takes no null pointer, even for no bytes, and no constant one.
-char* gloo_bytes(const void* data) {
-  static char nothing = 0;
-  return data == nullptr ? &nothing : static_cast<char*>(const_cast<void*>(data));
+template <class T>
+std::span<T> cut_off(std::span<T>& values, size_t most) {
+  const std::span<T> front = values.first(std::min(most, values.size()));
+  values = values.subspan(front.size());
+  return front;
 }
 
 }  // namespace
-
-std::shared_ptr<gloo::transport::Device> open_transport(const std::string& address) {
-  gloo::transport::tcp::attr where;
-  where.iface = process_variable("GLOO_SOCKET_IFNAME").value_or("");
-  where.hostname = address;
-  // Gloo's thread spins while a connection's lock is held. If waking let it take the core of the
-  // lock's holder, it would spin for a whole time slice. It inherits the policy that prevents that.
-  const auto create = [&] {
-    const sched_param none{};
-    pthread_setschedparam(pthread_self(), SCHED_BATCH, &none);
-    return gloo::transport::tcp::CreateDevice(where);
-  };
-  try {
-    return std::async(std::launch::async, create).get();
-  } catch (const std::exception& error) {
-    throw Error(
-        "Gloo cannot use {}: {}. Set GLOO_SOCKET_IFNAME to an interface that `ip address` lists.",
-        where.iface.empty() ? address : where.iface, error.what());
-  }
-}
 
 template <class Call>
 void HostChannel::watched(const char* what, const Call& call) {
@@ -80,70 +29,103 @@ void HostChannel::watched(const char* what, const Call& call) {
   } catch (const std::exception& error) {
     watchdog_.fail_unless_explained(
         {fmt::format("The connection for {} failed: {}. Check that the hosts can reach each other "
-                     "on every port, "
-                     "or pick an interface with GLOO_SOCKET_IFNAME.",
+                     "on every port, or pick an interface with GLOO_SOCKET_IFNAME.",
                      what, error.what())});
   }
 }
 
-HostChannel::HostChannel(Watchdog& watchdog, std::shared_ptr<gloo::transport::Device> transport,
-                         int rank, int ranks, const std::string& name)
-    : watchdog_(watchdog) {
-  const auto context = std::make_shared<gloo::rendezvous::Context>(rank, ranks);
-  context->setTimeout(kNoGlooTimeout);
-  const auto store = std::make_shared<GlooStore>(watchdog, name);
-  watched("connecting all ranks", [&] {
-#ifdef GLOO_SHARED_STORE
-    context->connectFullMesh(store, transport);
-#else
-    context->connectFullMesh(*store, transport);
-#endif
-  });
-  context_ = context;
+HostChannel::HostChannel(Watchdog& watchdog, const std::string& address, int rank, int ranks,
+                         const std::string& name)
+    : watchdog_(watchdog), piece_(kPieceBytes) {
+  watched("connecting all ranks", [&] { mesh_.emplace(watchdog, address, rank, ranks, name); });
+}
+
+template <class T>
+std::span<T> HostChannel::part_of(std::span<T> values, int back) const {
+  const size_t ranks = mesh_->ranks();
+  const size_t owner = (mesh_->rank() + ranks - back) % ranks;
+  const size_t first = values.size() * owner / ranks;
+  return values.subspan(first, values.size() * (owner + 1) / ranks - first);
+}
+
+void HostChannel::pass_on(std::span<const std::byte> to_next, std::span<std::byte> from_previous) {
+  const int rank = mesh_->rank(), ranks = mesh_->ranks();
+  std::array<Mesh::Transfer, 2> transfers = {
+      {{(rank + 1) % ranks, to_next, {}}, {(rank + ranks - 1) % ranks, {}, from_previous}}};
+  mesh_->run(transfers);
+}
+
+template <class T>
+void HostChannel::sum_parts(std::span<T> values) {
+  auto* const piece = reinterpret_cast<T*>(piece_.data());
+  for (int back = 1; back < mesh_->ranks(); ++back) {
+    std::span<T> out = part_of(values, back), in = part_of(values, back + 1);
+    while (!out.empty() || !in.empty()) {
+      const std::span<T> sums = cut_off(in, kPieceBytes / sizeof(T));
+      pass_on(std::as_bytes(cut_off(out, kPieceBytes / sizeof(T))),
+              std::span(piece_).first(sums.size_bytes()));
+      std::transform(sums.begin(), sums.end(), piece, sums.begin(), std::plus());
+    }
+  }
+}
+
+template <class T>
+void HostChannel::share_parts(std::span<T> values) {
+  for (int back = 0; back + 1 < mesh_->ranks(); ++back)
+    pass_on(std::as_bytes(part_of(values, back)),
+            std::as_writable_bytes(part_of(values, back + 1)));
 }
 
 template <class T>
 void HostChannel::all_reduce(T* values, int64_t count, const char* what) {
-  if (count == 0) return;
   watched(what, [&] {
-    gloo::AllreduceOptions options(context_);
-    options.setOutput(values, count);
-    options.setReduceFunction(
-        static_cast<void (*)(void*, const void*, const void*, size_t)>(&gloo::sum<T>));
-    gloo::allreduce(options);
+    sum_parts(std::span(values, count));
+    share_parts(std::span(values, count));
   });
 }
 
 template void HostChannel::all_reduce(float*, int64_t, const char*);
 template void HostChannel::all_reduce(double*, int64_t, const char*);
 
+void HostChannel::reduce_scatter(float* all, int64_t count, const char* what) {
+  watched(what, [&] { sum_parts(std::span(all, count * mesh_->ranks())); });
+}
+
 void HostChannel::all_gather(const void* own, void* all, int64_t bytes, const char* what) {
-  watched(what, [&] {
-    gloo::AllgatherOptions options(context_);
-    options.setInput(gloo_bytes(own), bytes);
-    options.setOutput(gloo_bytes(all), bytes * context_->size);
-    gloo::allgather(options);
-  });
+  const std::span parts(static_cast<std::byte*>(all), bytes * mesh_->ranks());
+  std::copy_n(static_cast<const std::byte*>(own), bytes, part_of(parts, 0).begin());
+  watched(what, [&] { share_parts(parts); });
 }
 
 void HostChannel::broadcast(void* data, int64_t bytes, const char* what) {
-  if (bytes == 0) return;
+  const std::span message(static_cast<std::byte*>(data), bytes);
+  // A tree: in each round, every rank that has the message sends it to one that does not.
   watched(what, [&] {
-    gloo::BroadcastOptions options(context_);
-    options.setOutput(gloo_bytes(data), bytes);
-    options.setRoot(0);
-    gloo::broadcast(options);
+    const int rank = mesh_->rank();
+    for (int informed = 1; informed < mesh_->ranks(); informed *= 2) {
+      Mesh::Transfer transfer;
+      if (rank < informed && rank + informed < mesh_->ranks())
+        transfer = {rank + informed, message};
+      if (rank >= informed && rank < 2 * informed) transfer = {rank - informed, {}, message};
+      mesh_->run({&transfer, 1});
+    }
   });
 }
 
 void HostChannel::all_to_all(const void* from, std::span<const int64_t> send_bytes, void* to,
                              std::span<const int64_t> receive_bytes, const char* what) {
-  watched(what, [&] {
-    gloo::AlltoallvOptions options(context_);
-    options.setInput(gloo_bytes(from), {send_bytes.begin(), send_bytes.end()});
-    options.setOutput(gloo_bytes(to), {receive_bytes.begin(), receive_bytes.end()});
-    gloo::alltoallv(options);
-  });
+  std::span out(static_cast<const std::byte*>(from),
+                std::reduce(send_bytes.begin(), send_bytes.end()));
+  std::span in(static_cast<std::byte*>(to),
+               std::reduce(receive_bytes.begin(), receive_bytes.end()));
+  std::vector<Mesh::Transfer> transfers;
+  transfers.reserve(mesh_->ranks());
+  for (int rank = 0; rank < mesh_->ranks(); ++rank)
+    transfers.push_back({rank, cut_off(out, send_bytes[rank]), cut_off(in, receive_bytes[rank])});
+  // Each rank begins with the next one, so that they do not all call on rank 0 at once.
+  std::ranges::rotate(transfers, transfers.begin() + mesh_->rank());
+  std::ranges::copy(transfers.front().out, transfers.front().in.begin());
+  watched(what, [&] { mesh_->run(std::span(transfers).subspan(1)); });
 }
 
 std::vector<std::string> HostChannel::exchange(const std::vector<std::string>& messages,

@@ -7,7 +7,7 @@
 #include "backend/memory_pool.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "dist/gloo_collectives.h"
+#include "dist/host_collectives.h"
 
 namespace hotrow {
 namespace {
@@ -70,7 +70,7 @@ Job::Job(const Launch& launch, double timeout, JobHooks hooks) : launch_(launch)
   const std::string address = meeting.address;
   watchdog_ = std::make_unique<Watchdog>(launch, std::move(meeting), timeout, std::move(hooks));
   guard([&] {
-    transport_ = open_transport(address);
+    address_ = address_for_peers(address);
     control_ = open_channel();
     const std::vector<std::string> hosts = all_gather(host_identity(), "the hosts' names");
     neighbours_.clear();
@@ -112,7 +112,7 @@ std::vector<std::string> Job::gather(std::string own, const char* what) {
 }
 
 std::unique_ptr<HostChannel> Job::open_channel() {
-  return std::make_unique<HostChannel>(*watchdog_, transport_, rank(), ranks(),
+  return std::make_unique<HostChannel>(*watchdog_, address_, rank(), ranks(),
                                        std::to_string(channels_++));
 }
 
@@ -122,7 +122,7 @@ std::unique_ptr<Collectives> Job::open_collectives(Backend& backend, int64_t mos
   auto own = backend.make_collectives(rank(), ranks(), [&](const std::string& leaders) {
     return broadcast(leaders, "the devices to connect");
   });
-  if (!own) return is_alone() ? nullptr : make_gloo_collectives(open_channel(), rank(), ranks());
+  if (!own) return is_alone() ? nullptr : make_host_collectives(open_channel(), rank(), ranks());
   if (watchdog_) watchdog_->poll_for_failure(own->failure_probe());
   try_every_collective(*own, backend, most_bytes);
   return own;

@@ -79,8 +79,8 @@ class Job {
     return std::accumulate(values.begin(), values.end(), T{});
   }
 
-  /// For the device's memory: the back end's own collectives, or else Gloo's. The former connect
-  /// and take their memory at first use, so they are tried here with up to `most_bytes`.
+  /// For the device's memory: the back end's own collectives, or else those over TCP. The former
+  /// connect and take their memory at first use, so they are tried here with up to `most_bytes`.
   std::unique_ptr<Collectives> open_collectives(Backend& backend, int64_t most_bytes = 0);
 
   /// What to tell users of this rank while others wait for it: "parsing text".
@@ -115,7 +115,7 @@ class Job {
   std::vector<int> hosts_ = {0};
   int channels_ = 0;
   std::unique_ptr<Watchdog> watchdog_;
-  std::shared_ptr<gloo::transport::Device> transport_;
+  std::string address_;  ///< Where the other ranks reach this one.
   std::unique_ptr<HostChannel> control_;
 };
 

@@ -74,6 +74,8 @@ Socket Socket::listen(const std::string& host, int port, bool on_every_address) 
     }
     why_not = std::strerror(errno);
   }
+  if (port == 0)
+    throw Error("No port could be opened on {}: {}. Check that address.", host, why_not);
   throw Error(
       "Rank 0 cannot listen on {}:{}: {}. Check MASTER_ADDR, or set MASTER_PORT to a free port.",
       host, port, why_not);

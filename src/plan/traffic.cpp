@@ -13,12 +13,11 @@ double lookups_in(const TableGroup& tables, const BatchCapacity& capacity, const
 }
 
 /// The bytes that each rank passes to the next in a step.
-double ring_bytes(const Backend& backend, const Model& model) {
+double ring_bytes(const Model& model) {
   const DenseParameters& dense = model.dense();
   const int ranks = model.placement().ranks;
-  // A sharded matrix is gathered twice. Gloo scatters its gradient by summing all of it.
-  const double sharded =
-      2.0 * size_of(model.type()) + kWordBytes * (backend.kind() == "cpu" ? 2 : 1);
+  // A sharded matrix is gathered twice, and its gradient is scattered once.
+  const double sharded = 2.0 * size_of(model.type()) + kWordBytes;
   return (2 * kWordBytes * dense.summed_floats() + sharded * dense.sharded_floats()) * (ranks - 1) /
          ranks;
 }
@@ -45,7 +44,7 @@ Traffic Traffic::of(Backend& backend, const WorkspaceShape& shape, const Placeme
   Traffic traffic{.ranks = std::vector<OfRank>(placement.ranks)};
   traffic.summed_bytes = (model.dense().summed_floats() + model.dense().sharded_floats()) *
                          size_of(NumberType::kFloat32);
-  const double ring = ring_bytes(backend, model) / static_cast<double>(samples);
+  const double ring = ring_bytes(model) / static_cast<double>(samples);
   const Hosts& hosts = placement.of(0).plan.hosts;
   const int ranks = placement.ranks;
   // `amount` is for each of one rank's samples.

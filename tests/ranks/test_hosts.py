@@ -64,7 +64,7 @@ def test_the_link_carries_what_the_plan_says(jobs, sharding, record_property):
     measured = (totals[1] - totals[0]) / (20 * 4 * 512)
 
     record_property("measured_over_planned", measured / planned["bytes_between_hosts"])
-    # The link also carries the headers of TCP and Gloo.
+    # The link also carries the headers of TCP.
     assert 0.995 < measured / planned["bytes_between_hosts"] < 1.03
     assert planned["vectors_between_hosts"] * 2 * 64 * 4 > 0.7 * measured
 

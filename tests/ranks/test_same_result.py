@@ -88,4 +88,4 @@ def test_ranks_with_unlike_memory_share_a_model(jobs):
 def test_doctor_shows_every_rank_and_the_bandwidth(jobs):
     log = jobs.start([HOTROW, "doctor", "--nproc_per_node", 3, "--device", "cpu"]).wait()
     assert re.findall(r"rank (\d): host \S+, cpu: .* free", log) == ["0", "1", "2"]
-    assert re.search(r"Gloo all-reduce of 16.0 MiB: [\d.]+ ms, [\d.]+ GB/s", log)
+    assert re.search(r"TCP all-reduce of 16.0 MiB: [\d.]+ ms, [\d.]+ GB/s", log)

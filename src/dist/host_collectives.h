@@ -6,7 +6,7 @@
 namespace hotrow {
 
 /// For a back end whose memory is the host's and whose streams work as they are called.
-std::unique_ptr<Collectives> make_gloo_collectives(std::unique_ptr<HostChannel> channel, int rank,
+std::unique_ptr<Collectives> make_host_collectives(std::unique_ptr<HostChannel> channel, int rank,
                                                    int ranks);
 
 }  // namespace hotrow

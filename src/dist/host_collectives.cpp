@@ -1,4 +1,4 @@
-#include "dist/gloo_collectives.h"
+#include "dist/host_collectives.h"
 
 #include <algorithm>
 #include <deque>
@@ -9,17 +9,17 @@ namespace hotrow {
 namespace {
 
 /// A thread of its own works through the queue, beside the step.
-class GlooCollectives final : public Collectives {
+class HostCollectives final : public Collectives {
  public:
-  GlooCollectives(std::unique_ptr<HostChannel> channel, int rank, int ranks)
+  HostCollectives(std::unique_ptr<HostChannel> channel, int rank, int ranks)
       : Collectives(rank, ranks), channel_(std::move(channel)), thread_([this] { work(); }) {}
 
-  ~GlooCollectives() override {
+  ~HostCollectives() override {
     push(nullptr);
     thread_.join();
   }
 
-  std::string library() const override { return "Gloo"; }
+  std::string library() const override { return "TCP"; }
 
   void join(Stream& /*stream*/, Ticket ticket) override {
     const Stopwatch watch;
@@ -40,9 +40,8 @@ class GlooCollectives final : public Collectives {
     return push([=, this] { channel_->all_gather(op.own, op.all, op.bytes, "a layer's weights"); });
   }
   Ticket start(Stream& /*stream*/, const ReduceScatter& op) override {
-    // Gloo's own reduce-scatter is bound to one buffer for life, and has 32-bit counts.
     return push([=, this] {
-      channel_->all_reduce(op.all, op.count * ranks(), "a layer's gradients");
+      channel_->reduce_scatter(op.all, op.count, "a layer's gradients");
       std::copy_n(op.all + rank() * op.count, op.count, op.own);
     });
   }
@@ -50,10 +49,6 @@ class GlooCollectives final : public Collectives {
     return push([=, this] {
       channel_->all_to_all(op.from, op.send_bytes, op.to, op.receive_bytes, op.what);
     });
-  }
-
-  int64_t bytes_to_others(const ReduceScatter& op) const override {
-    return 2 * op.count * int64_t{sizeof(float)} * (ranks() - 1);
   }
 
   Ticket push(std::function<void()> call) {
@@ -89,9 +84,9 @@ class GlooCollectives final : public Collectives {
 
 }  // namespace
 
-std::unique_ptr<Collectives> make_gloo_collectives(std::unique_ptr<HostChannel> channel, int rank,
+std::unique_ptr<Collectives> make_host_collectives(std::unique_ptr<HostChannel> channel, int rank,
                                                    int ranks) {
-  return std::make_unique<GlooCollectives>(std::move(channel), rank, ranks);
+  return std::make_unique<HostCollectives>(std::move(channel), rank, ranks);
 }
 
 }  // namespace hotrow
