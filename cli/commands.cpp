@@ -1,21 +1,20 @@
 #include "cli/commands.h"
 
 #include <algorithm>
-#include <limits>
+#include <csignal>
 #include <ostream>
 
-#include <csignal>
 #include "backtest/backtest.h"
 #include "cli/bench_command.h"
 #include "cli/export_command.h"
+#include "cli/generate_command.h"
 #include "cli/prepare_command.h"
 #include "cli/process.h"
-#include "data/criteo/click_log.h"
+#include "options/option_page.h"
 #include "plan/plan_report.h"
 #include "report/html/report.h"
 #include "serve/recommending.h"
 #include "server/server.h"
-#include "task/binary/auc.h"
 #include "train/doctor.h"
 #include "train/train.h"
 
@@ -110,44 +109,6 @@ int run_doctor(const Call& call) {
   });
 }
 
-int run_generate(const Call& call) {
-  constexpr Range<int64_t> kSeeds{0, std::numeric_limits<int64_t>::max()};
-  ClickLogOptions options{.rows = 1'000'000};
-  std::optional<Path> output;
-  bool npy = false;
-  std::string stem = "day_0";
-  bool overwrite = false;
-  OptionTable table;
-  table.path("output", output, "The file, or for npy the directory");
-  table.integer("rows", options.rows, {1, int64_t{1} << 40}, "[1000000]");
-  table.add("format", "tsv|npy", "[tsv]", [&](const std::string& text) {
-    npy = text == "npy";
-    if (!npy && text != "tsv") throw OptionError("--format has {}. Use tsv or npy.", quote(text));
-  });
-  table.add("stem", "NAME", "Of the .npy files [day_0]",
-            [&](const std::string& text) { stem = text; });
-  table.integer("seed", options.seed, kSeeds, "Picks the rows [0]");
-  table.integer("world", options.world, kSeeds, "Picks the hidden model of the clicks [0]");
-  table.flag("overwrite", overwrite, "Replace what is there");
-  if (!call.parse(table)) return 0;
-  if (!output) throw OptionError("There is no output. Try: hotrow generate clicks.tsv");
-
-  for (const char* part : {"dense", "sparse", "labels"}) {
-    const Path file = npy ? *output / fmt::format("{}_{}.npy", stem, part) : *output;
-    if (overwrite || !std::filesystem::exists(file)) continue;
-    throw OptionError("{} already exists. Choose another name, or add --overwrite.", file.native());
-  }
-  const ClickLogSummary log =
-      npy ? write_click_log_npy(*output, stem, options) : write_click_log_text(*output, options);
-  ScoreCollector best;
-  best.add(log.logits, log.labels);
-  const std::optional<double> auroc = best.metrics()[kAuroc];
-  call.console.say("Wrote {} synthetic rows to {}: click rate {:.3f}, best possible AUC {}.",
-                   format_count(options.rows), output->native(), log.click_rate,
-                   auroc ? fmt::format("{:.3f}", *auroc) : "undefined");
-  return 0;
-}
-
 int run_report(const Call& call) {
   std::vector<std::string> runs;
   std::optional<Path> output;
@@ -193,7 +154,7 @@ int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks
         kOnDefaults},
        run_backtest},
       {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"}, run_export},
-      {{"generate", "Write a synthetic click log that a model can learn", "output"}, run_generate},
+      {{"generate", "Write a synthetic log that a model can learn from", "output"}, run_generate},
       {{"prepare", "Turn raw Criteo logs into a binary layout, at any scale"}, run_prepare},
       {{"doctor", "Show each rank's device and memory, and time the links between them"},
        run_doctor},
@@ -205,6 +166,14 @@ int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks
   for (const Command& command : commands) {
     if (name != command.syntax.name) continue;
     return command.run({command.syntax, {arguments.begin() + 1, arguments.end()}, console, hooks});
+  }
+
+  if (name == kPageRequest) {
+    console.say(
+        "# Options\n\n`make docs` writes this page from the program's own help. [The command "
+        "line](command-line.md)\nsays how options are written.\n");
+    for (const Command& command : commands) command.run({command.syntax, {name}, console, hooks});
+    return 0;
   }
 
   std::string usage = "Usage: hotrow COMMAND [OPTIONS]\n\n";

@@ -65,6 +65,7 @@ enum RandomUse : uint64_t {
   kStatisticFolds = 10,
   kCandidates = 11,
   kIdDropout = 12,
+  kShopLog = 13,
   kRowRounding = 32,
 };
 

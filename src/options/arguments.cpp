@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "options/config_file.h"
+#include "options/option_page.h"
 
 namespace hotrow {
 namespace {
@@ -64,6 +65,10 @@ std::string rival_of(const std::string& name) {
 
 std::optional<GivenOptions> parse_arguments(const CommandSyntax& syntax, const OptionTable& table,
                                             std::vector<std::string> arguments, Console& console) {
+  if (arguments == std::vector<std::string>{kPageRequest}) {
+    console.say("{}", option_page(syntax, table));
+    return std::nullopt;
+  }
   CLI::App app(syntax.description, "hotrow " + syntax.name);
   app.allow_extras();
   app.footer(syntax.footer);
