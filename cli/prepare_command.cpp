@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "inputs/remote_inputs.h"
 #include "prepare/prepare.h"
 
 namespace hotrow {
@@ -27,7 +28,8 @@ class ConsoleObserver final : public PrepareObserver {
 
 void add_prepare_options(OptionTable& table, PrepareOptions& options) {
   table.group("Input: raw Criteo text, plain or as gzip or zstd");
-  table.path("input_dir", options.input_dir, "Holds day_0, day_1 and so on, or Kaggle's train.txt");
+  table.data_path("input_dir", options.input_dir,
+                  "Holds day_0, day_1 and so on, or Kaggle's train.txt");
   table.paths("input_files", options.input_files, "Files or globs of any name, each one a day");
   table.add("dataset_name", "criteo_1tb|criteo_kaggle", "Which files of --input_dir [those there]",
             [&options](const std::string& text) {
@@ -77,6 +79,13 @@ int run_prepare(const Call& call) {
   add_prepare_options(table, options);
   table.flag("print_progress", call.console.shows_progress, "[on]");
   if (!call.parse(table)) return 0;
+  DataOptions logs{.train = options.input_files,
+                   .npy_directory = options.input_dir,
+                   .cache_dir = options.temp_dir};
+  Job alone;
+  const auto copy = copy_remote_data(logs, alone, call.console);
+  options.input_files = logs.train;
+  options.input_dir = logs.npy_directory;
   ConsoleObserver observer(call.console);
   prepare(options, observer);
   return 0;

@@ -22,6 +22,7 @@ if(NOT PYARROW_DIR)
   message(FATAL_ERROR "Apache Arrow was not found. Run `make`, which installs it into .venv, or give "
                       "-DCMAKE_PREFIX_PATH for an installed Arrow, or -DPYARROW_DIR for a pyarrow package.")
 endif()
-file(GLOB PYARROW_LIBRARIES ${PYARROW_DIR}/libparquet.so.* ${PYARROW_DIR}/libarrow.so.*)
+file(GLOB PYARROW_LIBRARIES ${PYARROW_DIR}/libparquet.so.* ${PYARROW_DIR}/libarrow.so.*
+  ${PYARROW_DIR}/libarrow_s3.so.*)
 target_include_directories(hotrow_arrow SYSTEM INTERFACE ${PYARROW_DIR}/include)
 target_link_libraries(hotrow_arrow INTERFACE ${PYARROW_LIBRARIES})

@@ -5,6 +5,7 @@
 #include "backtest/backtest_report.h"
 #include "backtest/period_log.h"
 #include "base/text.h"
+#include "inputs/remote_inputs.h"
 #include "options/option_table.h"
 #include "serve/recommender.h"
 #include "train/shared_scratch.h"
@@ -121,6 +122,7 @@ class Walk {
         job_(job),
         console_(console),
         device_(open_device(options_.device, job)),
+        remote_data_(copy_remote_data(options_.data, job, console)),
         log_(options_.data, *options.every, job, console),
         scratch_({.data = options_.data, .output = options_.output}, job),
         results_{.data = describe_files(table_sources(options_.data.train)),
@@ -225,10 +227,11 @@ class Walk {
                  results_.figures().front().name, fmt::join(shown, "; "));
   }
 
-  const TrainOptions& options_;
+  TrainOptions options_;
   Job& job_;
   Console& console_;
   Device device_;
+  std::unique_ptr<RemoteCopy> remote_data_;
   PeriodLog log_;
   SharedScratch scratch_;
   BacktestResults results_;

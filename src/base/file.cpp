@@ -51,6 +51,12 @@ File File::create(const Path& path) {
   return {descriptor, path.string()};
 }
 
+File File::update(const Path& path) {
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) throw_file_error(path.native(), "write");
+  return {descriptor, path.string()};
+}
+
 File File::extend(const Path& path, int64_t bytes) {
   const int descriptor = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
   if (descriptor < 0) throw_file_error(path.native(), "write");

@@ -17,6 +17,8 @@ class File {
   static File open(const Path& path);
   /// Creates or empties `path`.
   static File create(const Path& path);
+  /// Opens `path` to write to parts of it.
+  static File update(const Path& path);
   /// Opens or creates `path` to append to its first `bytes`, if it has that many.
   static File extend(const Path& path, int64_t bytes);
   /// A file in `directory` that has no name, so that it vanishes however the process ends.

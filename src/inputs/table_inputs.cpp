@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "data/criteo/criteo_text.h"
+#include "data/folders/remote_copy.h"
 #include "data/folders/table_log.h"
 #include "features/roles.h"
 #include "features/updates/changed_columns.h"
@@ -89,13 +90,23 @@ std::vector<TableSource> table_sources(const std::vector<std::string>& patterns,
   if (patterns.size() == 1 && frames.contains(patterns[0]))
     return {{.name = patterns[0], .frame = frames.at(patterns[0])}};
   std::vector<TableSource> sources;
-  FoundFiles found = find_data(patterns);
+  // Training has made its copies already, once for each host.
+  std::vector<std::string> local = patterns;
+  std::shared_ptr<RemoteCopy> copy;
+  for (std::string& pattern : local) {
+    if (!is_remote(pattern)) continue;
+    if (!copy) copy = std::make_shared<RemoteCopy>(cache_directory({}));
+    pattern = copy->fetch(pattern);
+  }
+  FoundFiles found = find_data(local);
+  if (copy) found.notes.insert(found.notes.begin(), copy->describe());
   found.drop_empty();
   for (FoundFile& file : found.files) {
     sources.push_back({.path = file.path,
-                       .name = file.path,
+                       .name = shown_name(file.path),
                        .partitions = std::move(file.partitions),
-                       .notes = std::exchange(found.notes, {})});
+                       .notes = std::exchange(found.notes, {}),
+                       .copy = copy});
     if (file.log) add_later_columns(*file.log, sources.back());
   }
   return sources;

@@ -1,4 +1,5 @@
 #include "options/option_table.h"
+#include "data/folders/remote_copy.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -138,6 +139,20 @@ void OptionTable::texts(const std::string& name, const std::string& value_name,
 
 void OptionTable::path(const std::string& name, std::optional<Path>& target,
                        const std::string& help) {
+  add(name, "PATH", help, [&target, name](const std::string& text) {
+    require_path(name, text);
+    if (is_remote(text)) {
+      throw OptionError(
+          "--{} has {}, but only data can be in S3. Give a local path, and copy the files with "
+          "another program.",
+          name, quote(text));
+    }
+    target = text;
+  });
+}
+
+void OptionTable::data_path(const std::string& name, std::optional<Path>& target,
+                            const std::string& help) {
   add(name, "PATH", help, [&target, name](const std::string& text) {
     require_path(name, text);
     target = text;

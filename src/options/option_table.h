@@ -108,6 +108,8 @@ class OptionTable {
   void texts(const std::string& name, const std::string& value_name,
              std::vector<std::string>& target, const std::string& help);
   void path(const std::string& name, std::optional<Path>& target, const std::string& help);
+  /// These two are for data, which may be in S3.
+  void data_path(const std::string& name, std::optional<Path>& target, const std::string& help);
   void paths(const std::string& name, std::vector<std::string>& target, const std::string& help);
   /// With no `value_name`, a switch.
   void add(const std::string& name, const std::string& value_name, const std::string& help,

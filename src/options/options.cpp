@@ -23,12 +23,12 @@ void add_data_options(OptionTable& table, DataOptions& data) {
              "Without --val_data, the share of rows to hold out [suits the data]");
   table.flag("skip_bad_rows", data.skip_bad_rows, "Count rows that cannot be read, and go on");
   table.path("cache_dir", data.cache_dir, "For parsed text while the run lasts [$TMPDIR or /tmp]");
-  table.path("in_memory_binary_criteo_path", data.npy_directory,
-             "A directory of TorchRec's .npy files");
-  table.path("synthetic_multi_hot_criteo_path", data.npz_directory,
-             "A directory of TorchRec's multi-hot .npz files");
-  table.path("binary_path", data.binary_path,
-             "A directory of split-binary, NVTabular Parquet or HugeCTR raw files");
+  table.data_path("in_memory_binary_criteo_path", data.npy_directory,
+                  "A directory of TorchRec's .npy files");
+  table.data_path("synthetic_multi_hot_criteo_path", data.npz_directory,
+                  "A directory of TorchRec's multi-hot .npz files");
+  table.data_path("binary_path", data.binary_path,
+                  "A directory of split-binary, NVTabular Parquet or HugeCTR raw files");
   table.choice<CriteoLayout>("dataset_name", data.npy_layout, "Their layout [criteo_1t]");
   table.flag("shuffle_training_set", data.shuffle, "Shuffle each epoch [on for --train_data]");
   table.integer("min_count", data.min_count, kSizes,

@@ -76,8 +76,9 @@ class RunPlanner {
   bool has_files() const {
     const DataOptions& data = options_.data;
     for (const auto& path : {data.npy_directory, data.npz_directory, data.binary_path}) {
-      if (path) return std::filesystem::exists(*path);
+      if (path) return is_remote(path->native()) || std::filesystem::exists(*path);
     }
+    if (std::ranges::any_of(data.train, is_remote)) return true;
     try {
       expand_criteo_paths(data.train);
       return true;

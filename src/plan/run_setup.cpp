@@ -5,6 +5,7 @@
 #include "data/criteo/id_values.h"
 #include "inputs/criteo_inputs.h"
 #include "inputs/host_parsing.h"
+#include "inputs/remote_inputs.h"
 #include "inputs/statistics_inputs.h"
 #include "options/agreement.h"
 #include "plan/table_sizes.h"
@@ -72,6 +73,7 @@ std::optional<HeldFile> id_values_of(const DataOptions& data, const Inputs& inpu
 RunSetup::RunSetup(TrainOptions options, int ranks, Job& job, Console& console)
     : options_(std::move(options)), ranks_(ranks), job_(job), console_(console) {
   start = find_start(options_, job, console);
+  remote_data_ = copy_remote_data(options_.data, job, console);
   options_.data.columns.has_conversion =
       options_.model.network[&ModelConfig::multi_task] == MultiTask::kEsmm;
   const bool may_change = !start.state && options_.loop.epochs > 0 && !options_.preset;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/folders/remote_copy.h"
 #include "inputs/inputs.h"
 #include "plan/table_room.h"
 #include "saved/checkpoints.h"
@@ -55,6 +56,7 @@ class RunSetup {
   int ranks_;
   Job& job_;
   Console& console_;
+  std::unique_ptr<RemoteCopy> remote_data_;
   Schema schema_;
   DataFacts facts_;
 };

@@ -20,6 +20,8 @@ class Array;
 
 namespace hotrow {
 
+class RemoteCopy;
+
 constexpr int64_t kMostColumns = 4096;
 constexpr int64_t kLongestLine = 1 << 20;
 constexpr int64_t kLongestList = 4096;
@@ -31,6 +33,7 @@ struct TableSource {
   std::vector<Partition> partitions;
   /// What was left out in finding the files. The first source has them for all.
   std::vector<std::string> notes;
+  std::shared_ptr<const RemoteCopy> copy;  ///< Keeps a file that came from S3.
 
   /// 0 for a pipe.
   int64_t stored_bytes() const;

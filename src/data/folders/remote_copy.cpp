@@ -1,0 +1,199 @@
+#include "data/folders/remote_copy.h"
+
+#include <absl/strings/match.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+
+#include "base/error.h"
+#include "base/parallel_tasks.h"
+#include "base/text.h"
+#include "data/folders/path_names.h"
+#include "data/folders/paths.h"
+#include "data/folders/s3_bucket.h"
+
+namespace hotrow {
+namespace {
+
+/// The copies' folder, which makes their paths read like the addresses.
+constexpr std::string_view kSchemeFolder = "s3:";
+/// One connection gives under 100 MB/s, so several each take a part.
+constexpr int kConnections = 16;
+constexpr int64_t kPartBytes = 8 << 20;
+
+using Objects = std::map<Path, S3Bucket::Entry>;  ///< By the paths of their copies.
+
+bool is_log_folder(const Path& name) {
+  return name == "_delta_log" || name == "_spark_metadata";
+}
+
+/// The nearest folder from `start` up whose log says which of its files count. It looks past
+/// partition folders, and past the `data` folder of an Iceberg table.
+std::optional<Path> enclosing_table(const S3Bucket& bucket, Path folder) {
+  for (; !folder.empty(); folder = folder.parent_path()) {
+    for (const char* log : {"_delta_log", "_spark_metadata", ".hoodie", "metadata"}) {
+      try {
+        if (bucket.find(folder / log)) return folder;
+      } catch (const DataError&) {
+        // Access is often given to one prefix only. The data's own requests report other faults.
+        return std::nullopt;
+      }
+    }
+    if (!partition_of_folder(folder.filename().native()) && folder.filename() != "data") break;
+  }
+  return std::nullopt;
+}
+
+/// All that reading `pattern`, which is "bucket/key", would look at.
+std::vector<S3Bucket::Entry> list_around(const S3Bucket& bucket, const std::string& pattern) {
+  const size_t wildcard = pattern.find_first_of("*?[");
+  const std::optional<S3Bucket::Entry> exact = bucket.find(pattern);
+  if (!exact && wildcard == std::string::npos) return {};
+  const bool is_object = exact && !exact->is_folder;
+  const Path folder = !exact      ? Path(pattern.substr(0, wildcard)).parent_path()
+                      : is_object ? Path(pattern).parent_path()
+                                  : Path(pattern);
+  if (const std::optional<Path> table = enclosing_table(bucket, folder))
+    return bucket.list(*table, true);
+  if (exact) return is_object ? std::vector{*exact} : bucket.list(folder, true);
+
+  const Path first = *Path(pattern).lexically_relative(folder).begin();
+  if (absl::StrContains(first.native(), "**")) return bucket.list(folder, true);
+  std::vector<S3Bucket::Entry> entries;
+  for (const S3Bucket::Entry& entry : bucket.list(folder, false)) {
+    if (fnmatch(first.c_str(), Path(entry.path).filename().c_str(), 0) != 0) continue;
+    entries.push_back(entry);
+    if (entry.is_folder)
+      std::ranges::move(bucket.list(entry.path, true), std::back_inserter(entries));
+  }
+  return entries;
+}
+
+/// Makes an empty file for each object, so that the rules for local folders can choose among them.
+Objects lay_out(const std::vector<S3Bucket::Entry>& entries, const Path& root) {
+  Objects objects;
+  for (const S3Bucket::Entry& entry : entries) {
+    if (entry.is_folder) continue;
+    if (Path(entry.path).is_absolute() || std::ranges::count(Path(entry.path), "..") > 0)
+      throw DataError("s3://{}: a key with .. in it cannot be read. Rename it.", entry.path);
+    const Path path = (root / entry.path).lexically_normal();
+    make_directory(path.parent_path());
+    if (!exists(path)) File::create(path);
+    objects[path] = entry;
+  }
+  return objects;
+}
+
+void download(const S3Bucket& bucket, const Objects& objects,
+              const RemoteCopy::Progress& progress) {
+  std::vector<std::pair<Objects::const_pointer, int64_t>> parts;
+  int64_t total = 0;
+  for (const auto& object : objects) {
+    total += object.second.bytes;
+    for (int64_t at = 0; at < object.second.bytes; at += kPartBytes)
+      parts.emplace_back(&object, at);
+  }
+  if (parts.empty()) return;
+  if (const double room = free_disk_bytes(objects.begin()->first); room < total) {
+    throw DataError(
+        "The data in S3 takes {}, but its local copy has room for {}. Set TMPDIR, or --cache_dir "
+        "in training, to a larger disk.",
+        format_bytes(total), format_bytes(room));
+  }
+  std::atomic<int64_t> done = 0;
+  std::atomic<bool> has_failed = false;
+  const auto copy_part = [&](int64_t i) {
+    if (has_failed) return;
+    try {
+      const auto& [path, object] = *parts[i].first;
+      std::vector<std::byte> bytes(std::min(kPartBytes, object.bytes - parts[i].second));
+      bucket.read(object, parts[i].second, bytes);
+      File::update(path).write_at(parts[i].second, bytes);
+      done += std::ssize(bytes);
+      if (progress && omp_get_thread_num() == 0) progress(done, total);
+    } catch (...) {
+      has_failed = true;
+      throw;
+    }
+  };
+  run_parallel_tasks(std::ssize(parts), copy_part, kConnections);
+  for (const auto& [path, object] : objects) {
+    if (object.bytes <= kPartBytes) continue;
+    // A listing gives milliseconds, and a single request only seconds.
+    const auto now = bucket.find(object.path);
+    if (now && now->bytes == object.bytes &&
+        std::abs(now->changed_at - object.changed_at) < 1'000'000'000)
+      continue;
+    throw DataError("s3://{}: it was replaced while it was read. Run again.", object.path);
+  }
+}
+
+}  // namespace
+
+bool is_remote(std::string_view path) {
+  const std::string scheme(path.substr(0, path.find("://")));
+  if (scheme.size() == path.size() || scheme.empty() ||
+      scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") !=
+          std::string::npos)
+    return false;
+  // Hadoop and Spark write s3a.
+  if (absl::EqualsIgnoreCase(scheme, "s3") || scheme == "s3a") return true;
+  throw OptionError(
+      "{}: hotrow reads local files and s3:// addresses only. Copy the data, or mount its store.",
+      quote(path));
+}
+
+std::string shown_name(const Path& path) {
+  const std::string mark = fmt::format("/{}/", kSchemeFolder);
+  const size_t at = path.native().find(mark);
+  return at == std::string::npos ? path.native() : "s3://" + path.native().substr(at + mark.size());
+}
+
+RemoteCopy::RemoteCopy(const Path& parent) : directory_(PartialDirectory::temporary(parent)) {}
+
+std::string RemoteCopy::fetch(const std::string& address, Extent extent, const Progress& progress) {
+  std::string pattern = address.substr(address.find("://") + 3);
+  pattern.erase(pattern.find_last_not_of('/') + 1);
+  const std::string name = pattern.substr(0, pattern.find('/'));
+  if (name.empty() || name.find_first_of("*?[@: ") != std::string::npos || name.starts_with('.')) {
+    throw OptionError(
+        "{}: that is no bucket's name. Write s3://BUCKET/KEY, with no wildcard or "
+        "credentials before the key.",
+        quote("s3://" + name.substr(name.rfind('@') + 1)));
+  }
+  const S3Bucket bucket(name);
+  const Path root = absolute(directory_->path()).lexically_normal() / kSchemeFolder;
+  const std::string local = root / pattern;
+  const Objects objects = lay_out(list_around(bucket, pattern), root);
+  if (objects.empty()) {
+    throw DataError("{}: no object has or matches this name. Check the bucket and the key.",
+                    quote(address));
+  }
+  const auto copy = [&](const auto& is_wanted) {
+    Objects wanted;
+    for (const auto& [path, object] : objects) {
+      if (!is_wanted(path) || !copied_.insert(path).second) continue;
+      wanted[path] = object;
+      bytes_ += object.bytes;
+    }
+    download(bucket, wanted, progress);
+  };
+  copy([&](const Path& path) {
+    return extent == kWholeFolder || is_log_folder(path.parent_path().filename());
+  });
+  if (extent == kWholeFolder) return local;
+  std::set<Path> chosen;
+  for (const Path& path : find_files({local}).paths()) chosen.insert(path.lexically_normal());
+  copy([&](const Path& path) { return chosen.contains(path); });
+  return local;
+}
+
+std::string RemoteCopy::describe() const {
+  return fmt::format("Copied {} file{} of {} from S3 to {}, until this run ends.",
+                     format_count(std::ssize(copied_)), copied_.size() == 1 ? "" : "s",
+                     format_bytes(bytes_), directory_->path().native());
+}
+
+}  // namespace hotrow
