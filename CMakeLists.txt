@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+include(cmake/toolchain.cmake)
 project(hotrow VERSION 0.1.0 LANGUAGES CXX)
 
 option(HOTROW_TESTS "Build the tests" OFF)
@@ -32,6 +33,7 @@ target_link_libraries(hotrow_xxhash INTERFACE ${XXHASH_LIBRARY})
 include(cmake/arrow.cmake)
 include(cmake/gpu.cmake)
 include(cmake/layers.cmake)
+include(cmake/carried_libraries.cmake)
 
 # Each layer uses only those before it.
 add_subdirectory(src/base)

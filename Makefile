@@ -3,13 +3,13 @@ INSTALL ?= yes
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 BENCH_FLAGS ?=
-CURVE_FLAGS ?= --output docs/shrink-curve.svg
+CURVE_FLAGS ?= --output docs/images/shrink-curve.svg
 FUZZ_SECONDS ?= 60
 FUZZ_PARSERS ?= criteo_text npy npz safetensors manifest inference
 
 BUILD_PACKAGES := g++ ccache cmake ninja-build libabsl-dev libcli11-dev libdnnl-dev libfmt-dev \
-  libgloo-dev libhwy-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev \
-  zlib1g-dev libboost1.81-dev 
+  libhwy-dev libtomlplusplus-dev libutf8proc-dev libxxhash-dev nlohmann-json3-dev \
+  zlib1g-dev libboost1.81-dev
 TEST_PACKAGES := curl libgtest-dev libgmock-dev python3-dev
 LAUNCHER_PACKAGES := hostname iproute2 mpich munge openmpi-bin slurm-client slurmctld slurmd util-linux
 ROCM_PACKAGES := clang-19 clang-tools-19 lld-19 libamdhip64-dev librocprim-dev
@@ -19,32 +19,53 @@ WITH_PYTHON := -DHOTROW_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 # Threads that spin would hold up the test beside them.
 CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --test-dir
 install = $(if $(filter yes,$(INSTALL)),@scripts/install_packages $(1))
+CONDA_FORGE := .venv/bin/python -B scripts/conda_forge.py
+# The last one's wheel serves all later versions.
+WHEEL_PYTHONS ?= 3.10 3.11 3.12
 
-.PHONY: all python wheel demo test test-release test-sanitize test-launchers test-export test-torch \
-  test-oldest test-readers test-rocm test-wheel soak fuzz lint lint-cpp lint-python format bench \
+# Whose compiler and libraries `make` and `make python` use. Tests always need the system's.
+HOTROW_TOOLCHAIN ?= $(shell [ $(INSTALL) = no ] || [ "$$(uname -m)" != x86_64 ] || \
+  scripts/install_packages --check $(BUILD_PACKAGES) && echo system || echo conda-forge)
+ifeq ($(HOTROW_TOOLCHAIN),system)
+build_tools = $(call install,$(BUILD_PACKAGES) $(1))
+else
+build_tools = .venv/bin/pip install -q -r scripts/requirements-toolchain.txt
+override CMAKE_FLAGS += -DHOTROW_TOOLCHAIN=$(HOTROW_TOOLCHAIN)
+all python: export PATH := $(CURDIR)/.venv/bin:$(PATH)
+endif
+
+.PHONY: all python wheel docs demo test test-release test-sanitize test-launchers test-export \
+  test-torch test-docs test-s3 test-readers test-rocm test-wheel soak fuzz lint lint-cpp lint-python format bench \
   speed-chart shrink-curve gpu-bundle test-packages other-packages clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
-	$(call install,$(BUILD_PACKAGES))
+	$(call build_tools)
 	cmake --preset release --log-level=WARNING $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target hotrow hotrow_predictor
 
 # Makes build/python a folder for PYTHONPATH.
 python: .venv/requirements-dev.installed
-	$(call install,$(BUILD_PACKAGES) python3-dev)
+	$(call build_tools,python3-dev)
 	cmake --preset release --log-level=WARNING $(WITH_PYTHON) $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target hotrow _native
 
-# With the compiler's name that CMake picks, ccache has most objects from an earlier build.
-wheel: .venv/wheel.installed
-	$(call install,$(BUILD_PACKAGES) python3-dev)
+# The wheels share a build folder and one Arrow, so the engine compiles once.
+wheel: .venv/requirements.installed .venv/wheel.installed $(WHEEL_PYTHONS:%=build/pythons/%)
 	rm -rf build/dist
-	CXX="$${CXX:-c++}" CMAKE_ARGS="$(CMAKE_FLAGS)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
-	  .venv/bin/pip wheel --no-deps -w build/dist/bare .
-	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --exclude libgomp.so.1 \
-	  --exclude 'libamdhip64.so.*' -w build/dist build/dist/bare/*.whl
+	for version in $(WHEEL_PYTHONS); do \
+	  CMAKE_ARGS="$(CMAKE_FLAGS) -DPYARROW_DIR=$$(echo $(CURDIR)/.venv/lib/python3*/site-packages/pyarrow)" \
+	  HOTROW_TOOLCHAIN=conda-forge SKBUILD_BUILD_DIR=build/wheel CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	    build/pythons/$$version/bin/python -m pip wheel --no-deps -w build/dist/bare . || exit; \
+	done
+	PATH=$(CURDIR)/.venv/bin:$$PATH auditwheel repair --plat manylinux_2_28_x86_64 --only-plat \
+	  -w build/dist build/dist/bare/*.whl
 	rm -r build/dist/bare
+
+# Writes the options page, and builds the manual as a site in build/site.
+docs: all .venv/docs.installed
+	build/hotrow --help=markdown >docs/reference/options.md
+	.venv/bin/mkdocs build --strict
 
 demo: all
 	@mkdir -p build/demo
@@ -58,8 +79,8 @@ test-packages: .venv/requirements-dev.installed .venv/export.installed
 	$(call install,$(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES))
 
 # Likewise for the other test targets.
-other-packages: $(ROCM_DEVICE_LIBS) build/oldest \
-  $(patsubst %,.venv/%.installed,launchers bench readers wheel)
+other-packages: $(ROCM_DEVICE_LIBS) build/tools $(WHEEL_PYTHONS:%=build/pythons/%) \
+  $(patsubst %,.venv/%.installed,launchers bench readers wheel docs)
 	$(call install,$(LAUNCHER_PACKAGES) $(ROCM_PACKAGES) chromium)
 
 test: test-release test-sanitize
@@ -103,10 +124,16 @@ test-readers: all .venv/requirements-dev.installed .venv/readers.installed
 test-torch: python .venv/launchers.installed
 	.venv/bin/pytest -q tests/torch
 
-test-oldest: python build/oldest
-	PYTHONPATH=build/oldest .venv/bin/pytest -q tests/python/test_scikit_learn.py
+# Runs the manual's commands, and builds its site.
+test-docs: python $(patsubst %,.venv/%.installed,docs export launchers)
+	$(call install,curl)
+	.venv/bin/pytest -q tests/docs
 
-test-wheel: wheel .venv/requirements-dev.installed .venv/launchers.installed
+test-s3: python build/tools
+	.venv/bin/pytest -q tests/s3
+
+test-wheel: wheel build/tools build/pythons/3.10 build/pythons/3.14 .venv/requirements-dev.installed \
+  .venv/launchers.installed
 	.venv/bin/pytest -q tests/wheel
 
 soak: all .venv/requirements-dev.installed
@@ -132,7 +159,8 @@ lint-cpp: .venv/requirements-dev.installed
 	run-clang-tidy-19 -p build/lint -j $(JOBS) -quiet -config-file .clang-tidy '^(?!.*/nanobind/)'
 
 # mypy needs PyTorch's types.
-lint-python: .venv/requirements-dev.installed .venv/launchers.installed
+lint-python: .venv/requirements-dev.installed .venv/launchers.installed build/tools
+	build/tools/bin/actionlint .github/workflows/*.yml
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
@@ -149,7 +177,7 @@ bench: python .venv/bench.installed .venv/export.installed .venv/quality.install
 	  --recommending_python build/recommending/bin/python $(BENCH_FLAGS)
 
 speed-chart: .venv/chart.installed
-	.venv/bin/python bench/speed_chart.py build/bench/results.json --output docs/speed.svg
+	.venv/bin/python bench/speed_chart.py build/bench/results.json --output docs/images/speed.svg
 
 shrink-curve: all .venv/chart.installed
 	.venv/bin/python bench/shrink_curve.py --hotrow build/hotrow $(CURVE_FLAGS)
@@ -203,16 +231,21 @@ build/recommending/installed: bench/requirements-recommending.txt | .venv/bin/pi
 	.venv/bin/pip install -q -r $<
 	@touch $@
 
-$(ROCM_DEVICE_LIBS):
-	@command -v micromamba >/dev/null || \
-	  { echo "AMD's device libraries come from conda-forge. Install micromamba first."; exit 1; }
+$(ROCM_DEVICE_LIBS): | .venv/requirements.installed
 	@echo "Installing rocm-device-libs from conda-forge into build/rocm"
-	micromamba create -y -q -p $(CURDIR)/build/rocm --override-channels -c conda-forge --no-deps \
-	  rocm-device-libs=6.4.3
+	$(CONDA_FORGE) build/rocm --no_deps 'rocm-device-libs 6.4.3.*'
 
-build/oldest: tests/python/requirements-oldest.txt | .venv/bin/pip
-	@echo "Installing the oldest scikit-learn, NumPy and pyarrow that the package supports into $@"
-	.venv/bin/pip install -q --upgrade --target $@ -r $<
+build/tools: | .venv/requirements.installed
+	@echo "Installing MinIO, actionlint and bubblewrap from conda-forge into $@"
+	$(CONDA_FORGE) $@ minio-server actionlint bubblewrap
+
+build/pythons/%: | .venv/requirements.installed
+	@echo "Installing Python $* from conda-forge into $@"
+	$(CONDA_FORGE) $@ 'python $*.*' pip
+
+.venv/docs.installed: docs/requirements.txt | .venv/bin/pip
+	@echo "Installing MkDocs into .venv"
+	.venv/bin/pip install -q -r $<
 	@touch $@
 
 .venv/wheel.installed: python/requirements-wheel.txt | .venv/bin/pip

@@ -2,7 +2,7 @@
 # libraries that Apache ships in its pyarrow wheel. The wheel's libraries need no Python.
 add_library(hotrow_arrow INTERFACE)
 
-if(NOT SKBUILD)
+if(NOT SKBUILD AND NOT TOOLCHAIN_DIR)
   find_package(Parquet CONFIG QUIET)
 endif()
 if(Parquet_FOUND)
@@ -11,7 +11,7 @@ if(Parquet_FOUND)
 endif()
 
 file(GLOB wheels ${PROJECT_SOURCE_DIR}/.venv/lib/python3*/site-packages/pyarrow)
-if(SKBUILD)
+if(SKBUILD AND NOT EXISTS "${PYARROW_DIR}")
   # pip's build environment is a new one each time.
   unset(PYARROW_DIR CACHE)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(*pyarrow.__path__)"

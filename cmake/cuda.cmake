@@ -16,6 +16,10 @@ if(HOTROW_CUDA)
   find_path(NCCL_INCLUDE_DIR nccl.h HINTS $ENV{NCCL_HOME}/include ${CUDAToolkit_INCLUDE_DIRS})
   if(NOT NCCL_INCLUDE_DIR)
     message(NOTICE "Building without NCCL, so for one GPU a run. NCCL_HOME says where it is.")
+  elseif(TOOLCHAIN_DIR)
+    # It may lie among the system's headers, which that compiler must not see.
+    configure_file(${NCCL_INCLUDE_DIR}/nccl.h nccl/nccl.h COPYONLY)
+    set(NCCL_INCLUDE_DIR ${PROJECT_BINARY_DIR}/nccl)
   endif()
 endif()
 

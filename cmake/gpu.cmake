@@ -8,6 +8,6 @@ if(HOTROW_NVCC)
 elseif(HOTROW_ROCM AND NOT HOTROW_CUDA AND NOT ROCM_STAND_INS)
   set(HOTROW_GPU rocm)
 elseif(NOT HOTROW_CUDA)
-  message(NOTICE "Building for the CPU only. CUDA 12 or later with nvcc on PATH adds NVIDIA's GPUs, "
+  message(NOTICE "Building for the CPU only, since no GPU toolkit was found. CUDA 12 or later with nvcc on PATH adds NVIDIA's GPUs, "
                  "and ROCm 6 or later in /opt/rocm or ROCM_PATH adds AMD's.")
 endif()

@@ -7,7 +7,7 @@ set_target_properties(hotrow hotrow_predictor PROPERTIES
 install(TARGETS hotrow RUNTIME DESTINATION bin)
 install(TARGETS hotrow_predictor EXPORT hotrow LIBRARY DESTINATION lib)
 install(DIRECTORY api/hotrow DESTINATION include)
-install(FILES ${PYARROW_LIBRARIES} DESTINATION lib/hotrow)
+hotrow_install_carried_libraries(lib/hotrow)
 install(PROGRAMS compat/dlrm_main.py compat/nvt_preproc.sh compat/train_torchrec.py
   DESTINATION share/hotrow)
 install(FILES LICENSE DESTINATION share/hotrow)

@@ -2,7 +2,7 @@
 set(missing_packages)
 foreach(entry
     absl/strings/str_split.h=libabsl-dev CLI/CLI.hpp=libcli11-dev dnnl.hpp=libdnnl-dev
-    fmt/format.h=libfmt-dev gloo/context.h=libgloo-dev hwy/highway.h=libhwy-dev
+    fmt/format.h=libfmt-dev  hwy/highway.h=libhwy-dev
     toml++/toml.h=libtomlplusplus-dev xxhash.h=libxxhash-dev nlohmann/json.hpp=nlohmann-json3-dev
     utf8proc.h=libutf8proc-dev zlib.h=zlib1g-dev boost/beast.hpp=libboost1.81-dev)
   string(REPLACE "=" ";" entry ${entry})
@@ -15,7 +15,7 @@ foreach(entry
 endforeach()
 if(HOTROW_PYTHON)
   include(python/forget_other_python.cmake)
-  find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.10 COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
   if(NOT Python_Development.Module_FOUND)
     list(APPEND missing_packages python3-dev)
   endif()
@@ -25,5 +25,5 @@ if(missing_packages)
   list(JOIN missing_packages " " names)
   message(FATAL_ERROR "hotrow needs system packages that are missing. On Debian or Ubuntu:\n"
                       "  sudo apt-get install ${names}\n"
-                      "Elsewhere, install their equivalents, or give CMAKE_PREFIX_PATH.")
+                      "Without root, set HOTROW_TOOLCHAIN=conda-forge, and the build fetches its own.")
 endif()

@@ -3,15 +3,12 @@ find_package(nanobind CONFIG REQUIRED HINTS ${environments})
 
 # `make lint` knows nanobind's own sources by their paths.
 set(CMAKE_UNITY_BUILD OFF)
-# From Python 3.12 on, the module in build/python loads into any later Python too, such as that of
-# the GPU bundle's host. nanobind asks for a target that CMake has only from 3.26 on.
-if(NOT SKBUILD)
-  set(abi STABLE_ABI)
-  if(NOT TARGET Python::SABIModule)
-    add_library(Python::SABIModule ALIAS Python::Module)
-  endif()
+# From Python 3.12 on, the module loads into any later Python too, so one wheel serves them all.
+# nanobind asks for a target that CMake has only from 3.26 on.
+if(NOT SKBUILD AND NOT TARGET Python::SABIModule)
+  add_library(Python::SABIModule ALIAS Python::Module)
 endif()
-nanobind_add_module(_native NB_SUPPRESS_WARNINGS ${abi}
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS STABLE_ABI
   native/engine_call.cpp native/errors.cpp native/estimator.cpp native/module.cpp native/tables.cpp
   native/values.cpp)
 target_link_libraries(_native PRIVATE hotrow_serve hotrow_train hotrow_gpu absl::cleanup)
@@ -43,12 +40,12 @@ endif()
 
 install(TARGETS _native LIBRARY DESTINATION hotrow)
 install(TARGETS hotrow RUNTIME DESTINATION hotrow/bin)
-set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
-set_target_properties(hotrow PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+# pip puts the libraries of the `cuda` extra beside the package.
+set(folders lib ../nvidia/cu13/lib ../nvidia/nccl/lib)
+list(TRANSFORM folders PREPEND $ORIGIN/ OUTPUT_VARIABLE from_module)
+list(TRANSFORM folders PREPEND $ORIGIN/../ OUTPUT_VARIABLE from_command)
+set_target_properties(_native PROPERTIES INSTALL_RPATH "${from_module}")
+set_target_properties(hotrow PROPERTIES INSTALL_RPATH "${from_command}")
 # Arrow is carried, so that users may have any pyarrow. OpenMP's runtime keeps its own name: PyTorch
 # then shares it, where two would spin against each other.
-install(FILES ${PYARROW_LIBRARIES} DESTINATION hotrow/lib)
-if(OpenMP_gomp_LIBRARY)
-  file(REAL_PATH ${OpenMP_gomp_LIBRARY} gomp)
-  install(FILES ${gomp} DESTINATION hotrow/lib RENAME libgomp.so.1)
-endif()
+hotrow_install_carried_libraries(hotrow/lib)

@@ -5,6 +5,8 @@
 
 #include <array>
 #include <iterator>
+#include <optional>
+#include <utility>
 
 #include "base/normal.h"
 

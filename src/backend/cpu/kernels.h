@@ -37,9 +37,11 @@ void add_bias_and_relu(const Product& op, Context& context);
 /// One fp32 product, on this thread. False, with nothing done, if oneDNN would be faster.
 bool try_small_product(const Product& op, Context& context);
 
-// amx_products.cpp
-/// False, with nothing done, unless it is one bf16 product and the CPU has Intel's matrix units.
-bool try_amx_product(const Product& op, Context& context);
+// bf16_products.cpp
+/// Whether this CPU can multiply bf16 numbers.
+bool has_bf16_instructions();
+/// False, with nothing done, unless it is one bf16 product and the CPU has instructions for that.
+bool try_bf16_product(const Product& op, Context& context);
 
 // update_kernels.cpp
 void run(const AddSquares& op, Context& context);

@@ -158,11 +158,6 @@ void copy_batch(const CopyMatrix& first, int64_t count, int64_t from_step, int64
 
 }  // namespace
 
-bool has_bf16_instructions() {
-  const auto wanted = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
-}
-
 struct Products::Primitives {
   Backend& backend;
   dnnl::engine engine{dnnl::engine::kind::cpu, 0};
@@ -180,7 +175,7 @@ void Products::run(const Product& product, Context& context) {
   if (type == NumberType::kFloat16 || (type == NumberType::kBFloat16 && !native_bf16_)) {
     return run_widened(product, context);
   }
-  if (try_amx_product(product, context)) return;
+  if (try_bf16_product(product, context)) return;
   if (is_thin(product)) {
     run_thin_product(product, context);
     return add_bias_and_relu(product, context);

@@ -6,9 +6,6 @@
 
 namespace hotrow::cpu {
 
-/// Whether this CPU has bf16 product instructions that oneDNN uses.
-bool has_bf16_instructions();
-
 /// Gives each matrix product to a kernel of ours, or to oneDNN with a primitive kept for its shape.
 ///
 /// Types that the CPU cannot multiply are widened to fp32, multiplied, and rounded back. A product

@@ -26,7 +26,7 @@ class SharedLibrary {
     if (found != nullptr) return found;
     throw Error(
         "{} could not be loaded: {}. Install it, or add the directory that has {} to "
-        "LD_LIBRARY_PATH.",
+        "LD_LIBRARY_PATH. With hotrow's wheel, run: pip install 'hotrow[cuda]'",
         product_, dlerror(), file_);
   }
 

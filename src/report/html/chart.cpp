@@ -1,6 +1,7 @@
 #include "report/html/chart.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -14,10 +15,32 @@ constexpr double kPlotTop = 8, kPlotBottom = kChartHeight - 38;
 constexpr size_t kMostPoints = 500;
 constexpr size_t kMostDots = 60;
 
+/// The number that is `count` steps from 1 in ... 0.5, 1, 2, 5, 10 ...
+double round_number(int count) {
+  const int power = static_cast<int>(std::floor(count / 3.0));
+  return std::array{1, 2, 5}[count - 3 * power] * std::pow(10, power);
+}
+
 /// From a round number to a round number, in round steps.
 class Axis {
  public:
-  Axis(double least, double most, double from, double to) : from_(from), to_(to) {
+  Axis(double least, double most, double from, double to, bool is_logarithmic)
+      : from_(from),
+        to_(to),
+        is_logarithmic_(is_logarithmic),
+        ticks_(is_logarithmic ? growing_ticks(least, most) : even_ticks(least, most)) {}
+
+  double place(double value) const {
+    const auto scaled = [&](double x) {
+      return is_logarithmic_ ? std::log(std::clamp(x, ticks_.front(), ticks_.back())) : x;
+    };
+    const double first = scaled(ticks_.front());
+    return from_ + (to_ - from_) * (scaled(value) - first) / (scaled(ticks_.back()) - first);
+  }
+  const std::vector<double>& ticks() const { return ticks_; }
+
+ private:
+  static std::vector<double> even_ticks(double least, double most) {
     constexpr double kTiny = 1e-100;
     if (most - least <= std::max(kTiny, 1e-6 * std::abs(most))) {
       const double room = std::abs(most) < kTiny ? 1 : std::abs(most) / 20;
@@ -26,23 +49,27 @@ class Axis {
     }
     const double rough = (most - least) / 6;
     const double power = std::pow(10, std::floor(std::log10(rough)));
-    step_ = power * (rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
-    first_ = std::floor(least / step_ + 1e-9);
-    last_ = std::ceil(most / step_ - 1e-9);
+    const double step = power * (rough <= 2 * power ? 2 : rough <= 5 * power ? 5 : 10);
+    const double first = std::floor(least / step + 1e-9);
+    std::vector<double> ticks;
+    for (int i = 0; i <= std::ceil(most / step - 1e-9) - first; ++i)
+      ticks.push_back((first + i) * step);
+    return ticks;
   }
 
-  double place(double value) const {
-    return from_ + (to_ - from_) * (value / step_ - first_) / (last_ - first_);
-  }
-  std::vector<double> ticks() const {
-    std::vector<double> values;
-    for (int i = 0; i <= last_ - first_; ++i) values.push_back((first_ + i) * step_);
-    return values;
+  static std::vector<double> growing_ticks(double least, double most) {
+    // A long axis has room for the powers of ten only.
+    const int step = most > 200 * least ? 3 : 1;
+    int count = 3 * static_cast<int>(std::floor(std::log10(least)));
+    while (round_number(count + step) <= least) count += step;
+    std::vector<double> ticks = {round_number(count)};
+    while (ticks.back() < most) ticks.push_back(round_number(count += step));
+    return ticks;
   }
 
- private:
   double from_, to_;
-  double step_, first_, last_;
+  bool is_logarithmic_;
+  std::vector<double> ticks_;
 };
 
 std::string tick_text(double value) {
@@ -125,16 +152,21 @@ Html draw_chart(const Chart& chart) {
   if (all.empty()) return {};
   ChartPoint most{0, -kFar};
   double least = chart.starts_at_zero || chart.has_diagonal ? 0 : kFar;
+  double nearest_to_zero = kFar;
   for (Series& series : all) {
     series.points = thinned(series.points);
     for (const ChartPoint& point : series.points) {
       most = {std::max(most.x, point.x), std::max(most.y, point.y + point.margin)};
       least = std::min({least, point.y - point.margin, chart.has_diagonal ? point.x : least});
+      nearest_to_zero = std::min({nearest_to_zero, point.x, point.y});
     }
   }
   if (chart.has_diagonal) most.x = most.y = std::max(most.x, most.y);
-  const Axis x(chart.has_diagonal ? least : 0, most.x, kPlotLeft, kPlotRight);
-  const Axis y(least, most.y, kPlotBottom, kPlotTop);
+  const bool is_logarithmic = chart.may_be_logarithmic && nearest_to_zero > 1e-12 &&
+                              most.x > 10 * nearest_to_zero && most.x < 1e12;
+  if (is_logarithmic) least = nearest_to_zero;
+  const Axis x(chart.has_diagonal ? least : 0, most.x, kPlotLeft, kPlotRight, is_logarithmic);
+  const Axis y(least, most.y, kPlotBottom, kPlotTop, is_logarithmic);
   Html drawing = draw_axes(chart, x, y);
   for (const Series& series : all) drawing += draw_series(series, x, y);
   return Html(R"(<svg viewBox="0 0 {} {}" role="img" aria-label="{} against {}">{}</svg>)",

@@ -28,6 +28,8 @@ struct Chart {
   bool starts_at_zero = false;  ///< Of y. x does unless it has a diagonal.
   bool has_diagonal = false;    ///< Both axes then have one range.
   std::vector<Series> series;
+  /// Both axes are logarithmic if the points span more than a factor of ten. All must be above 0.
+  bool may_be_logarithmic = false;
 };
 
 /// As SVG. Empty if there is no point.

@@ -1,5 +1,7 @@
 #include "report/html/curves.h"
 
+#include <algorithm>
+#include <cmath>
 #include <functional>
 #include <ranges>
 
@@ -41,7 +43,7 @@ std::vector<ChartPoint> roc_points(const std::vector<ScoreBand>& bands) {
   return points;
 }
 
-std::vector<ChartPoint> calibration_points(const std::vector<ScoreBand>& bands) {
+std::vector<ChartPoint> mean_points(const std::vector<ScoreBand>& bands) {
   const int64_t rows = total_of(bands).rows;
   if (rows <= 0) return {};
   std::map<int64_t, ScoreBand> groups;
@@ -53,6 +55,37 @@ std::vector<ChartPoint> calibration_points(const std::vector<ScoreBand>& bands) 
   for (const auto& [number, group] : groups) {
     if (group.rows > 0)
       points.push_back({group.prediction_sum / group.rows, group.label_sum / group.rows});
+  }
+  return points;
+}
+
+/// With a rare label, tenths of the rows would put nearly all positives in the last dot and none in
+/// the first. So a dot has an even share of rows and expected positives together, and takes in its
+/// neighbours until it has enough real ones to measure a rate.
+std::vector<ChartPoint> rate_points(const std::vector<ScoreBand>& bands) {
+  constexpr double kFewestPositives = 10;
+  const ScoreBand total = total_of(bands);
+  if (total.rows <= 0 || total.prediction_sum <= 0) return {};
+  std::vector<ScoreBand> groups(1);
+  for (const ScoreBand& band : bands) {
+    const ScoreBand& last = groups.back();
+    const double share =
+        (1.0 * last.rows / total.rows + last.prediction_sum / total.prediction_sum) / 2;
+    if (share * kCalibrationGroups >= 1 && last.label_sum >= kFewestPositives)
+      groups.emplace_back();
+    groups.back() += band;
+  }
+  if (const ScoreBand last = groups.back();
+      groups.size() > 1 && last.label_sum < kFewestPositives) {
+    groups.pop_back();
+    groups.back() += last;
+  }
+  std::vector<ChartPoint> points;
+  for (const ScoreBand& group : groups) {
+    if (group.rows <= 0) continue;
+    const double rate = std::clamp(group.label_sum / group.rows, 0.0, 1.0);
+    const double margin = 2 * std::sqrt(rate * (1 - rate) / group.rows);
+    points.push_back({group.prediction_sum / group.rows, rate, std::min({margin, rate, 1 - rate})});
   }
   return points;
 }
@@ -115,12 +148,13 @@ Chart roc_chart(const std::vector<SavedRun>& runs) {
 }
 
 Chart calibration_chart(const std::vector<SavedRun>& runs) {
-  return of_scores({"predicted rate", "real rate"}, runs, Series::kDotted, calibration_points,
-                   &SavedRun::Scores::are_probabilities);
+  return of_scores(
+      {.x_title = "predicted rate", .y_title = "real rate", .may_be_logarithmic = true}, runs,
+      Series::kDotted, rate_points, &SavedRun::Scores::are_probabilities);
 }
 
 Chart means_chart(const std::vector<SavedRun>& runs, const std::string& label) {
-  return of_scores({"predicted mean", "real mean"}, runs, Series::kDotted, calibration_points,
+  return of_scores({"predicted mean", "real mean"}, runs, Series::kDotted, mean_points,
                    [&](const SavedRun::Scores& scores) {
                      return scores.label == label && !scores.are_probabilities();
                    });

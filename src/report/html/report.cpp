@@ -14,7 +14,7 @@ namespace {
 Html body_of(const std::vector<SavedRun>& runs) {
   constexpr const char* kNoSteps = "No step has been logged.";
   constexpr const char* kNoScores = "No evaluation has been kept.";
-  constexpr const char* kNoDetails = "The run has not kept them.";
+  constexpr const char* kNoDetails = "This run did not record these details.";
   const auto has = [&](const auto& test) {
     return std::ranges::any_of(
         runs, [&](const SavedRun& run) { return std::ranges::any_of(run.scores, test); });
@@ -29,34 +29,40 @@ Html body_of(const std::vector<SavedRun>& runs) {
       if (!scores.are_probabilities()) amounts.insert(scores.label);
     }
   }
-  const std::set<std::string> cutoffs = next_item_cutoffs(runs);
+  const std::set<std::string> cutoffs = cutoffs_of(runs, "hr");
   const bool has_auc =
       has_task("binary") || (amounts.empty() && !has_task("multiclass") && cutoffs.empty());
 
   Html cards = card("Loss", "Training is solid, and validation is dashed.",
                     draw_chart(loss_chart(runs)), kNoSteps);
   constexpr const char* kSplits = "On the validation set. A dot off the line is the test set.";
-  for (const std::string& at : cutoffs) {
-    for (const auto& [figure, title] :
-         {std::pair{"hr" + at, "HR" + at}, {"ndcg" + at, "NDCG" + at}})
-      cards += card(title, kSplits, draw_chart(figure_chart(runs, figure, title)), kNoScores);
+  std::vector<std::string> figures;
+  for (const auto& [is_shown, figure] : {std::pair{has_auc, "auroc"},
+                                         {has_figure(runs, "grouped_auroc"), "grouped_auroc"},
+                                         {has_task("multiclass"), "accuracy"},
+                                         {!amounts.empty(), "r2"}}) {
+    if (is_shown) figures.emplace_back(figure);
   }
-  for (const auto& [is_shown, figure, title] : {std::tuple{has_auc, "auroc", "AUC"},
-                                                {has_task("multiclass"), "accuracy", "Accuracy"},
-                                                {!amounts.empty(), "r2", "R2"}}) {
-    if (!is_shown) continue;
+  for (const char* figure : {"hr", "ndcg"}) {
+    for (const std::string& at : cutoffs_of(runs, figure)) figures.push_back(figure + at);
+  }
+  if (has_figure(runs, "mrr")) figures.emplace_back("mrr");
+  for (const std::string& figure : figures) {
+    const std::string title = title_of(figure);
     cards += card(title, kSplits, draw_chart(figure_chart(runs, figure, title)), kNoScores);
   }
-  cards += card("Throughput", "Of all ranks, without evaluation.",
+  cards += card("Throughput", "Over all ranks, not counting evaluation.",
                 draw_chart(throughput_chart(runs)), kNoSteps);
   if (has_auc)
-    cards += card("ROC", "Of the saved model, or the latest validation.",
+    cards += card("ROC", "For the saved model, or else the latest validation.",
                   draw_chart(roc_chart(runs)), kNoScores);
   if (has_auc || has_task("multiclass")) {
     cards += card(
         "Calibration",
-        fmt::format("Each dot is about a tenth of the rows.{}",
-                    has_task("multiclass") ? " Of several classes, it is for the likeliest." : ""),
+        fmt::format(
+            "Each dot is a group of rows, with a bar of two standard errors. On the diagonal, the "
+            "predictions are right.{}",
+            has_task("multiclass") ? " With several classes, it shows the likeliest one." : ""),
         draw_chart(calibration_chart(runs)), kNoScores);
   }
   for (const std::string& label : amounts) {
@@ -65,14 +71,15 @@ Html body_of(const std::vector<SavedRun>& runs) {
   }
   for (const Html& one :
        {card("What each feature is worth",
-             fmt::format("The {} that is lost when it is shuffled.",
+             fmt::format("The {} that is lost when the feature's values are shuffled.",
                          fmt::join(worth_metrics, " or ")),
              feature_worth_bars(runs), "It has not been measured."),
         card("Where a step's time goes", "On rank 0.", step_time_bars(runs),
-             "No step has been timed. --profile times all from the third on."),
-        card("Memory", "Of each rank's device, with optimiser state.", memory_table(runs),
+             "No step has been timed. Train with --profile to time every step."),
+        card("Memory", "On each rank's device, including optimiser state.", memory_table(runs),
              kNoDetails),
-        card("Tables", "Their sizes include optimiser state.", sharding_table(runs), kNoDetails)}) {
+        card("Embedding tables", "Their sizes include optimiser state.", sharding_table(runs),
+             kNoDetails)}) {
     cards += one;
   }
   Html wide;

@@ -1,5 +1,7 @@
 #include "report/html/saved_run.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -151,15 +153,39 @@ SavedRun SavedRun::read(const Path& directory) {
   return run;
 }
 
-std::set<std::string> next_item_cutoffs(const std::vector<SavedRun>& runs) {
+bool has_figure(const std::vector<SavedRun>& runs, const std::string& figure) {
+  return std::ranges::any_of(runs, [&](const SavedRun& run) {
+    return run.curves.contains("val/" + figure) || run.curves.contains("test/" + figure);
+  });
+}
+
+std::set<std::string> cutoffs_of(const std::vector<SavedRun>& runs, const std::string& figure) {
   std::set<std::string> cutoffs;
   for (const SavedRun& run : runs) {
     for (const auto& [name, points] : run.curves) {
-      if (name.starts_with("val/hr@") || name.starts_with("test/hr@"))
-        cutoffs.insert(name.substr(name.find('@')));
+      if (!name.starts_with("val/" + figure + "@") && !name.starts_with("test/" + figure + "@"))
+        continue;
+      const std::string rest = name.substr(name.find('@'));
+      cutoffs.insert(rest.substr(0, rest.find(' ')));
     }
   }
   return cutoffs;
+}
+
+std::string title_of(const std::string& figure) {
+  std::string title = absl::StrReplaceAll(figure, {{"auroc", "AUC"},
+                                                   {"auprc", "PR AUC"},
+                                                   {"pr_auc", "PR AUC"},
+                                                   {"logloss", "log loss"},
+                                                   {"ndcg", "NDCG"},
+                                                   {"hr@", "HR@"},
+                                                   {"mrr", "MRR"},
+                                                   {"rmse", "RMSE"},
+                                                   {"mae", "MAE"},
+                                                   {"r2", "R2"},
+                                                   {"_", " "}});
+  if (!title.empty()) title[0] = absl::ascii_toupper(title[0]);
+  return title;
 }
 
 }  // namespace hotrow

@@ -53,7 +53,11 @@ struct SavedRun {
   std::vector<Scores> scores;  ///< On the validation set, or without one on the test set.
 };
 
-/// Those of the runs of --task next_item, such as "@10".
-std::set<std::string> next_item_cutoffs(const std::vector<SavedRun>& runs);
+/// Whether any run has validated or tested this figure.
+bool has_figure(const std::vector<SavedRun>& runs, const std::string& figure);
+/// The cutoffs, such as "@10", at which any run has a figure such as "ndcg".
+std::set<std::string> cutoffs_of(const std::vector<SavedRun>& runs, const std::string& figure);
+/// A figure's name for a reader: "NDCG@10" for "ndcg@10".
+std::string title_of(const std::string& figure);
 
 }  // namespace hotrow

@@ -59,16 +59,13 @@ Html bars_of(const std::vector<SavedRun>& runs, SavedRun::Figures SavedRun::* fi
 }  // namespace
 
 Html overview_table(const std::vector<SavedRun>& runs) {
-  std::vector<std::pair<std::string, std::string>> shown = {{"val_auroc", "Val AUC"},
-                                                            {"val_logloss", "Log loss"},
-                                                            {"val_accuracy", "Accuracy"},
-                                                            {"val_rmse", "Val RMSE"},
-                                                            {"val_r2", "R2"},
-                                                            {"val_calibration", "Calibration"},
-                                                            {"test_auroc", "Test AUC"},
-                                                            {"test_accuracy", "Test accuracy"},
-                                                            {"test_rmse", "Test RMSE"}};
-  for (const std::string& at : next_item_cutoffs(runs)) {
+  std::vector<std::pair<std::string, std::string>> shown = {
+      {"val_auroc", "Val AUC"},           {"val_grouped_auroc", "Grouped AUC"},
+      {"val_logloss", "Log loss"},        {"val_accuracy", "Accuracy"},
+      {"val_rmse", "Val RMSE"},           {"val_r2", "R2"},
+      {"val_calibration", "Calibration"}, {"test_auroc", "Test AUC"},
+      {"test_accuracy", "Test accuracy"}, {"test_rmse", "Test RMSE"}};
+  for (const std::string& at : cutoffs_of(runs, "ndcg")) {
     shown.insert(shown.end(), {{"val_hr" + at, "Val HR" + at},
                                {"val_ndcg" + at, "NDCG" + at},
                                {"val_coverage" + at, "Coverage"},
@@ -125,6 +122,7 @@ Html figures_table(const std::vector<SavedRun>& runs, const char* heading,
       rows += Html("<tr><td class=\"long\">{}{}</td>{}</tr>\n", swatch(number), entry, cells);
     }
   }
+  std::ranges::transform(headings, headings.begin(), title_of);
   return table_of(headings, 0, rows);
 }
 
@@ -158,7 +156,8 @@ Html memory_table(const std::vector<SavedRun>& runs) {
                                  cached > 0 ? format_count(cached) : "all"}));
     }
   }
-  return table_of({"Rank", "Tables", "Dense", "Batches", "Resident rows"}, 0, rows);
+  return table_of({"Rank", "Embedding tables", "Dense weights", "Batches", "Resident rows"}, 0,
+                  rows);
 }
 
 Html sharding_table(const std::vector<SavedRun>& runs) {
