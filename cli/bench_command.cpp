@@ -144,8 +144,10 @@ int run_bench(const Call& given_call) {
   bool ceiling = false;
   std::optional<Path> directory;
   OptionTable table;
-  table.path("results_dir", directory, "Gets the log and results.csv [the working directory]");
-  table.flag("ceiling", ceiling, "Only print the best matrix-product rate, as JSON");
+  table.path("results_dir", directory,
+             "The directory in which to write the log and results.csv [the working directory]");
+  table.flag("ceiling", ceiling,
+             "Skip the benchmark, and only print the device's best matmul throughput, as JSON");
   add_train_options(table, options);
   const auto given = call.parse(table);
   if (!given) return 0;

@@ -114,9 +114,11 @@ int run_report(const Call& call) {
   std::optional<Path> output;
   bool overwrite = false;
   OptionTable table;
-  table.paths("runs", runs, "The --output_dir of each run, which may still be going");
-  table.path("output", output, "[report.html]");
-  table.flag("overwrite", overwrite, "Replace the output if it is there");
+  table.paths(
+      "runs", runs,
+      "The --output_dir of each run to report on. A run may still be in progress [required]");
+  table.path("output", output, "The HTML file to write [report.html]");
+  table.flag("overwrite", overwrite, "Replace the output file if it exists");
   if (!call.parse(table)) return 0;
   const Path page = output.value_or("report.html");
   write_report({runs.begin(), runs.end()}, page, overwrite);
@@ -130,17 +132,20 @@ struct Command {
 };
 
 constexpr const char* kOnDefaults =
-    "Defaults are in brackets. The first is that of hotrow's recipe, which tables and Criteo text\n"
-    "get; large data has 200,000 training rows or more. \"No recipe\" is TorchRec's default, "
-    "which\n"
-    "holds for prepared and random data, for Criteo text with any of TorchRec's model or "
-    "optimiser\n"
-    "options, and for the model and its optimiser with any --interaction_type but deepfm.\n"
-    "--preset has its own.";
+    "Defaults are in brackets. Where there are several, as in\n"
+    "[a; large data: b; no recipe: c], the first is hotrow's own. hotrow's own\n"
+    "defaults are called the recipe, and apply to tabular data and to Criteo text.\n"
+    "\"Large data\" is the recipe's value for 200,000 training rows or more.\n"
+    "\"No recipe\" is TorchRec's default, which applies instead to prepared Criteo\n"
+    "data, to random data, and to Criteo text if you give any of TorchRec's model or\n"
+    "optimiser options. With any --interaction_type but deepfm, it also applies to\n"
+    "the model and its optimiser. --preset and --task next_item have their own\n"
+    "defaults.";
 
 int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks) {
   const std::vector<Command> commands = {
-      {{"train", "Train a ranker, or a model of each user's next item", "", kOnDefaults},
+      {{"train", "Train a ranking model, or a model that predicts each user's next item", "",
+        kOnDefaults},
        run_train},
       {{"plan", "Show the memory that train would take, and what would make it fit", "",
         kOnDefaults},
@@ -150,7 +155,8 @@ int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks
       {{"recommend", "Write the best items for each user, or the most similar for each item"},
        run_recommend},
       {{"serve", "Answer requests over HTTP, with the newest model of a directory"}, run_serve},
-      {{"backtest", "Measure what updating and retraining would have been worth on a log", "",
+      {{"backtest",
+        "Replay a log to measure how much updating or retraining a model would have helped", "",
         kOnDefaults},
        run_backtest},
       {{"export", "Write a trained model for ONNX Runtime or TorchRec", "model"}, run_export},
@@ -159,9 +165,10 @@ int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks
       {{"doctor", "Show each rank's device and memory, and time the links between them"},
        run_doctor},
       {{"bench",
-        "Run the single-node benchmark, at -p TF32, FP32 or BF16. Options of train change it"},
+        "Run the single-node training benchmark. -p sets its precision: TF32, FP32 or BF16"},
        run_bench},
-      {{"report", "Write one HTML page on a run, or on several together", "runs"}, run_report}};
+      {{"report", "Write an HTML report on one training run, or compare several", "runs"},
+       run_report}};
   const std::string name = arguments.empty() ? "" : arguments.front();
   for (const Command& command : commands) {
     if (name != command.syntax.name) continue;

@@ -20,11 +20,13 @@ struct GenerateOptions {
 
 void add_generate_options(OptionTable& table, GenerateOptions& options) {
   constexpr Range<int64_t> kSeeds{0, std::numeric_limits<int64_t>::max()};
-  table.path("output", options.output, "The file to write, or with --format npy the directory");
+  table.path("output", options.output,
+             "The file to write, or with --format npy the directory [required]");
   table.integer("rows", options.log.rows, {1, int64_t{1} << 40},
                 "How many rows to write [1000000]");
   table.add("format", "tsv|npy|events",
-            "Criteo's text, TorchRec's .npy files, or a shop's event log as CSV [tsv]",
+            "What to write: a click log in Criteo's text format (tsv) or in TorchRec's .npy files "
+            "(npy), or a shop's event log as CSV (events) [tsv]",
             [&options](const std::string& text) {
               options.format = text;
               if (text == "tsv" || text == "npy" || text == "events") return;
@@ -35,9 +37,11 @@ void add_generate_options(OptionTable& table, GenerateOptions& options) {
   table.integer("days", options.days, {1, 10'000}, "How many days an event log covers [7]");
   table.integer("first_day", options.first_day, {0, 10'000},
                 "The day on which an event log starts, counted from 0 [0]");
-  table.integer("seed", options.log.seed, kSeeds, "Another seed gives other rows [0]");
+  table.integer("seed", options.log.seed, kSeeds,
+                "The random seed. Another seed gives other rows from the same hidden model [0]");
   table.integer("world", options.log.world, kSeeds,
-                "Another number gives another hidden model behind the labels [0]");
+                "The seed of the hidden model that decides the labels. Keep it the same for "
+                "training and test data [0]");
   table.flag("overwrite", options.overwrite, "Replace files that exist");
 }
 

@@ -50,7 +50,7 @@ def options() -> dict[str, str]:
         for name, text, values, _ in _native.train_options()
         if name not in ONLY_FOR_THE_COMMAND
     }
-    return {**described, "config": "PATH: Options from a TOML file; keywords win"}
+    return {**described, "config": "PATH: Read options from a TOML file. Keywords override them"}
 
 
 NAMES = tuple(options())

@@ -241,20 +241,24 @@ class Walk {
 }  // namespace
 
 void add_backtest_options(OptionTable& table, BacktestOptions& options) {
-  table.group("Backtest (--output_dir gets backtest.html and backtest.json)");
+  table.group("Backtest (writes backtest.html and backtest.json to --output_dir)");
   for (const auto& [name, seconds, help] :
        {std::tuple{"every", &options.every,
-                   "The length of a period by --time_column, such as 1h, 1d or 1w"},
-        {"first", &options.first, "What the first model trains on [half of the periods]"}}) {
+                   "The length of each period that the log is cut into by --time_column, such as "
+                   "1h, 1d or 1w [required]"},
+        {"first", &options.first,
+         "How much of the start of the log the first model trains on, such as 14d [half of the "
+         "periods]"}}) {
     table.add(name, "DURATION", help, [option = name, target = seconds](const std::string& text) {
       *target = parse_duration(option, text);
     });
   }
   table.sizes("update_every", options.update_every,
-              "Periods between updates, for each strategy [1,3; over 20 scored periods: 1,7]");
-  table.integer(
-      "retrain_every", options.retrain_every, {0, PeriodLog::kMostPeriods},
-      "Periods between runs from scratch, or 0 for none [1, or enough for at most 8 runs]");
+              "The number of periods between updates of the model. Each value is a strategy to "
+              "compare [1,3; over 20 scored periods: 1,7]");
+  table.integer("retrain_every", options.retrain_every, {0, PeriodLog::kMostPeriods},
+                "The number of periods between retrainings from scratch. 0 leaves that strategy "
+                "out [1, or enough for at most 8 runs]");
   add_train_options(table, options.train);
 }
 
@@ -275,7 +279,7 @@ int backtest(const BacktestOptions& options, Job& job, Console& console) {
         write_file_atomically(*directory / kResultFiles[1], backtest_to_html(*results));
         console.say("Wrote the charts to {}", (*directory / kResultFiles[1]).native());
       } else {
-        console.say("--output_dir would get the charts, and each period's figures.");
+        console.say("Give --output_dir to save the charts and each period's figures.");
       }
     }
     job.finish();

@@ -73,7 +73,8 @@ std::optional<GivenOptions> parse_arguments(const CommandSyntax& syntax, const O
   app.allow_extras();
   app.footer(syntax.footer);
   std::vector<std::string> configs;
-  app.add_option("--config", configs, "Options from a TOML file; the command line wins")
+  app.add_option("--config", configs,
+                 "Read options from a TOML file. The command line overrides them")
       ->allow_extra_args(false)
       ->type_name("PATH");
   for (const Option& option : table.options())

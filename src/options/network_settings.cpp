@@ -15,47 +15,67 @@ const std::vector<NetworkSetting>& network_settings() {
   };
   static const std::vector<NetworkSetting> settings = {
       {"dense_arch_layer_sizes", &ModelConfig::dense_layers,
-       "Bottom MLP [64,embedding_dim; no recipe: 512,256,embedding_dim]"},
+       "The layer sizes of the bottom MLP, which takes the numeric features. The last must equal "
+       "the embedding dimension. Any MLP may have up to 64 layers of up to 65536 units "
+       "[64,embedding_dim; no recipe: 512,256,embedding_dim]"},
       {"over_arch_layer_sizes", &ModelConfig::over_layers,
-       "Top MLP, ending in one output for each label or class [128,64,1; large data: 256,128,1; no "
-       "recipe: "
-       "512,512,256,1]"},
+       "The layer sizes of the top MLP, which makes the prediction. It needs two or more layers, "
+       "and ends in one output for each label or class [128,64,1; large data: 256,128,1; no "
+       "recipe: 512,512,256,1]"},
       {"interaction_type", &ModelConfig::interaction,
-       "Any but deepfm turns the recipe off for the model and its optimiser [dcn; no recipe: "
-       "original]"},
-      {"dcn_num_layers", &ModelConfig::dcn_layers, "Cross layers [2; no recipe: 3]", kDcn},
+       "How features interact: original (DLRM's dot products), dcn (cross layers), projection or "
+       "deepfm. Giving any value but deepfm, even dcn, replaces hotrow's own defaults (the recipe) "
+       "with TorchRec's for the model and its optimiser [dcn; no recipe: original]"},
+      {"dcn_num_layers", &ModelConfig::dcn_layers,
+       "The number of cross layers in a dcn model, up to 64 [2; no recipe: 3]", kDcn},
       {"dcn_low_rank_dim", &ModelConfig::dcn_rank,
-       "Their rank; 0 is full [32; large data: 64; no recipe: 512]", kDcn, true, 0},
+       "The low-rank dimension of the cross layers. 0 gives them full weight matrices [32; large "
+       "data: 64; no recipe: 512]",
+       kDcn, true, 0},
       {"dcn_structure", &ModelConfig::dcn_structure,
-       "The top MLP follows them, or runs beside them [parallel; no recipe: stacked]", kDcn, false},
+       "Whether the top MLP takes the output of the cross layers (stacked), or runs beside them on "
+       "the same input (parallel) [parallel; no recipe: stacked]",
+       kDcn, false},
       {"normalization",
        &ModelConfig::normalization,
-       "In the top MLP [batch; large data and no recipe: none]",
+       "The normalisation of the top MLP's hidden layers [batch; large data and no recipe: none]",
        {},
        false},
       {"multi_task",
        &ModelConfig::multi_task,
-       "What several labels share of the top MLP [towers; no recipe: shared]",
+       "How several labels share the top MLP: all of its hidden layers (shared), all but the last "
+       "(towers), or mixtures of experts (mmoe, ple). esmm is for a click followed by a conversion "
+       "[towers; no recipe: shared]",
        {},
        false},
       {"num_experts",
        &ModelConfig::experts,
-       "That the labels share in mmoe and ple [3]",
+       "The number of experts that the labels share with --multi_task mmoe or ple, up to 64 [3]",
        {},
        false},
-      {"interaction_branch1_layer_sizes", &ModelConfig::branch1_layers, "Projection [2048,2048]",
+      {"interaction_branch1_layer_sizes", &ModelConfig::branch1_layers,
+       "The layer sizes of the first MLP of the projection interaction. The last must be a "
+       "multiple of the embedding dimension [2048,2048]",
        kProjection},
-      {"interaction_branch2_layer_sizes", &ModelConfig::branch2_layers, "Projection [2048,2048]",
+      {"interaction_branch2_layer_sizes", &ModelConfig::branch2_layers,
+       "The layer sizes of the second MLP of the projection interaction. The last must be a "
+       "multiple of the embedding dimension [2048,2048]",
        kProjection},
-      of_next_item("encoder", &ModelConfig::encoder, "Of a history, for --task next_item [hstu]"),
-      of_next_item("encoder_layers", &ModelConfig::encoder_layers, "Blocks of hstu and sasrec [2]"),
+      of_next_item(
+          "encoder", &ModelConfig::encoder,
+          "For --task next_item, the network that turns a user's history into a vector [hstu]"),
+      of_next_item("encoder_layers", &ModelConfig::encoder_layers,
+                   "The number of attention blocks in the hstu and sasrec encoders, up to 64 [2]"),
       of_next_item("attention_heads", &ModelConfig::attention_heads,
-                   "In each block [one for each 128 of --embedding_dim]"),
-      of_next_item("num_candidates", &ModelConfig::candidates,
-                   "Items in a step's softmax; with fewer than all, they are sampled [all of up to "
-                   "2048; else 1024]"),
+                   "The number of attention heads in each block of hstu and sasrec. It must divide "
+                   "the embedding dimension [one for each 128 embedding dimensions]"),
+      of_next_item(
+          "num_candidates", &ModelConfig::candidates,
+          "For --task next_item, the number of items in each training step's softmax. If that is "
+          "fewer than all items, they are sampled [all items if there are up to 2048; else 1024]"),
       of_next_item("temperature", &ModelConfig::temperature,
-                   "Of that softmax [0.1 for up to 2048 items; else 0.07]")};
+                   "For --task next_item, the temperature of the softmax over items, from 0.025 to "
+                   "10 [0.1 for up to 2048 items; else 0.07]")};
   return settings;
 }
 

@@ -237,20 +237,27 @@ void check_request(const RecommendOptions& options) {
 void add_recommend_options(OptionTable& table, RecommendOptions& options) {
   constexpr Range<int64_t> kCounts{1, 100'000};
   ScoringOptions& scoring = options.scoring;
-  table.path("model", scoring.model, "A run of --task next_item, or its model's directory");
+  table.path("model", scoring.model,
+             "The directory of a run or a model that was trained with --task next_item [required]");
   table.paths("data", scoring.data,
-              "The users' whole histories, or only the users [all, with their saved histories]");
-  table.path("output", scoring.output, "A .csv, .tsv or .parquet file");
-  table.integer("top", options.top, kCounts, "Items for each user [10]");
+              "The users to recommend for: either their complete event histories, or only their "
+              "ids, which selects their saved histories [all users, with their saved histories]");
+  table.path("output", scoring.output,
+             "The .csv, .tsv or .parquet file to write the recommendations to [required]");
+  table.integer("top", options.top, kCounts, "The number of items to recommend to each user [10]");
   table.flag("exclude_seen", options.exclude_seen,
-             "Leave out each user's earlier items [as in training: on]");
+             "Do not recommend items that are already in the user's history [as in training, where "
+             "the default is on]");
   table.paths("allowed_items", options.allowed_items,
-              "A table with the item's column: give only those");
+              "A file that has the item column. Only the items in it are recommended [all items]");
   table.flag("similar_items", options.similar_items,
-             "Give items like each one in --data, or like every item");
-  table.path("ranker", options.ranker, "A model that puts the candidates in their final order");
+             "Instead of recommending to users, list the items most similar to each item in "
+             "--data, or to every item if there is no --data");
+  table.path("ranker", options.ranker,
+             "A ranking model that scores each user's candidates again, and decides their final "
+             "order [none]");
   table.integer("candidates", options.candidates, kCounts,
-                "That the ranker gets for each user [100]");
+                "The number of candidates that --ranker scores for each user [100]");
   add_reading_options(table, scoring);
   add_escape_option(table, scoring);
   add_scorer_options(table, scoring.scorer);

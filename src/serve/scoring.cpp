@@ -15,9 +15,13 @@ namespace hotrow {
 namespace {
 
 void add_scoring_options(OptionTable& table, ScoringOptions& options, const char* output_help) {
-  table.path("model", options.model, "A run's or a model's directory");
-  table.paths("data", options.data, "Files, directories or globs, like those it was trained on");
-  table.choice<Split>("split", options.split, "Of a directory of prepared Criteo data [test]");
+  table.path("model", options.model, "The directory of a run, a model or a checkpoint [required]");
+  table.paths("data", options.data,
+              "The data to score, in the same form as the training data: files, pipes, directories "
+              "or globs [required]");
+  table.choice<Split>(
+      "split", options.split,
+      "Which split to score, if --data is a directory of prepared Criteo data [test]");
   table.path("output", options.output, output_help);
   add_reading_options(table, options);
 }
@@ -53,28 +57,35 @@ void announce_scorer(const Scorer& scorer, const ScoringOptions& options, Consol
 }
 
 void add_reading_options(OptionTable& table, ScoringOptions& options) {
-  table.flag("overwrite", options.overwrite, "Replace the output if it is there");
-  table.flag("skip_bad_rows", options.skip_bad_rows, "Count rows that cannot be read, and go on");
+  table.flag("overwrite", options.overwrite, "Replace the output file if it exists");
+  table.flag("skip_bad_rows", options.skip_bad_rows,
+             "Count rows that cannot be read and continue, instead of stopping with an error");
   add_spelling_options(table, options.spellings);
-  table.flag("print_progress", options.print_progress, "Progress bars [on]");
+  table.flag("print_progress", options.print_progress, "Show progress bars [on]");
 }
 
 void add_escape_option(OptionTable& table, ScoringOptions& options) {
   table.flag("escape_formulas", options.escape_formulas,
-             "Put ' before text that a spreadsheet would run [on]");
+             "In CSV and TSV output, put an apostrophe before text that a spreadsheet would run as "
+             "a formula [on]");
 }
 
 void add_predict_options(OptionTable& table, ScoringOptions& options) {
-  add_scoring_options(table, options, "A .csv, .tsv or .parquet file");
-  table.words("keys", options.keys, "Columns to carry into the output");
+  add_scoring_options(table, options,
+                      "The .csv, .tsv or .parquet file to write the predictions to [required]");
+  table.words("keys", options.keys,
+              "Columns to copy from the data into the output, such as ids to join on [none]");
   add_escape_option(table, options);
   add_scorer_options(table, options.scorer);
 }
 
 void add_eval_options(OptionTable& table, ScoringOptions& options) {
-  add_scoring_options(table, options, "Gets the metrics, as JSON");
-  table.word("weight_column", options.weight_column, "For the weighted metrics [the training's]");
-  table.word("group_column", options.group_column, "For ranking metrics [the training's]");
+  add_scoring_options(table, options, "A file to write the metrics to, as JSON [none]");
+  table.word("weight_column", options.weight_column,
+             "The column of sample weights, for the weighted metrics [as in training]");
+  table.word("group_column", options.group_column,
+             "The column that groups rows, such as a user or a query, for ranking metrics [as in "
+             "training]");
   add_ranking_option(table, options.ranking_cutoff);
   add_scorer_options(table, options.scorer);
 }

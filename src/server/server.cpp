@@ -47,28 +47,38 @@ std::string usual_name(const Path& model) {
 
 void add_server_options(OptionTable& table, ServerOptions& options) {
   table.path("model", options.scoring.model,
-             "A run's or a model's directory, which is watched for new models");
+             "The directory of a run or a model. The server watches it, and switches to each new "
+             "model that is saved there [required]");
   table.word("host", options.host, "The address to listen on [127.0.0.1]");
-  table.integer("port", options.port, {0, 65535}, "0 takes any that is free [8000]");
-  table.word("name", options.name, "Of the model, in /v2/models/NAME [that of its directory]");
-  table.path("token_file", options.token_file,
-             "Holds the bearer token that requests need [$HOTROW_TOKEN]");
+  table.integer(
+      "port", options.port, {0, 65535},
+      "The port to listen on. With 0, the server takes any free port and prints it [8000]");
+  table.word("name", options.name,
+             "The model's name in /v2/models/NAME [the name of its directory]");
+  table.path(
+      "token_file", options.token_file,
+      "A file with the bearer token that requests must send [the token in $HOTROW_TOKEN, if set]");
   table.group("Limits");
   ServerLimits& limits = options.limits;
-  table.add("max_body", "SIZE", "Of a request, packed and unpacked [8MiB]",
+  table.add("max_body", "SIZE",
+            "The largest size of a request's body, both as sent and after decompression, up to "
+            "1GiB [8MiB]",
             [&limits](const std::string& text) {
               limits.body_bytes = parse_size("max_body", text);
               if (limits.body_bytes > 1 << 30)
                 throw OptionError("--max_body has {}. Use at most 1GiB.", quote(text));
             });
-  table.integer("max_rows", limits.rows, {1, 10'000'000},
-                "Rows, history items or recommendations of a request [10000]");
-  table.integer("max_connections", limits.connections, {1, 1'000'000}, "[1024]");
+  table.integer(
+      "max_rows", limits.rows, {1, 10'000'000},
+      "The largest number of rows, history items or recommendations in one request [10000]");
+  table.integer("max_connections", limits.connections, {1, 1'000'000},
+                "The largest number of open connections. Further ones get status 503 [1024]");
   for (const auto& [name, seconds, help] :
        {std::tuple{"idle_timeout", &limits.idle_seconds,
-                   "To send a header or a body, or to take an answer [30s]"},
+                   "How long a client may take to send a header, to send a body, or to receive an "
+                   "answer [30s]"},
         {"max_wait", &limits.wait_seconds,
-         "A request that waits longer for a thread gets a 503 [1s]"}}) {
+         "How long a request may wait for a free scoring thread before it gets status 503 [1s]"}}) {
     table.add(name, "DURATION", help, [option = name, target = seconds](const std::string& text) {
       *target = parse_duration(option, text);
     });
