@@ -205,7 +205,8 @@ class Data:
         """Takes the place of any column of this name, so that a label is never a feature too."""
         if self.table is None:
             raise DataError(
-                f"{argument} goes with a table. For files, name their column in an option."
+                f"{argument} can only be given with data in memory. For files, name their column "
+                "in an option."
             )
         if len(values) != len(self.table):
             raise DataError(
@@ -218,7 +219,10 @@ class Data:
     def put_context(self, context: Mapping[str, Any]) -> None:
         for name, value in context.items():
             if self.table is None:
-                raise DataError("`context` goes with a table. For files, add its columns to them.")
+                raise DataError(
+                    "`context` can only be given with data in memory. For files, add its columns "
+                    "to them."
+                )
             if name in self.table.column_names:
                 raise DataError(f"{name!r} is in both X and `context`. Give it in one place.")
             once = column_of([value], f"`context`: column {name!r}")

@@ -149,7 +149,7 @@ class Estimator:
                 )
             model = Model(directory, given, Screen(False))
             if self._has_classes and not model.has_only_classes:
-                raise _native.OptionError("`init_from` is a model of numbers. Use a Regressor.")
+                raise _native.OptionError("`init_from` is a regression model. Use a Regressor.")
             if self._has_no_labels == bool(model.labels):
                 raise _native.OptionError("`init_from` is a next-item model. Use a Recommender.")
             record = Record.of(model, train.values_of if self._has_classes else None)
@@ -277,7 +277,7 @@ class Estimator:
             return Data.of(eval_set, "eval_set")
         if len(eval_set) != 2 or isinstance(eval_set[0], tuple):
             raise _native.DataError(
-                "eval_set is not one set. Give a table, paths, or one pair (X, y)."
+                "eval_set is not one set. Give a data frame, paths, or one pair (X, y)."
             )
         data = Data.of(eval_set[0], "eval_set")
         data.put_labels(labels_of(eval_set[1]), labels)
@@ -347,7 +347,7 @@ spell_out_keywords(Estimator.__init__, NAMES)
 def data_to_score(X: Any, model: Model, record: Record, estimator: str) -> Data:
     data = Data.of(X, "X")
     if not data.sources():
-        raise _native.DataError("X is None. Give a table or files.")
+        raise _native.DataError("X is None. Give a data frame or files.")
     if data.table is None or not data.is_by_position:
         return data
     if columns := columns_of(model, record):

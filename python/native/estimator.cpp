@@ -76,7 +76,8 @@ void fit(const Words& arguments, const Streams& streams, const std::optional<Pat
   options.given = parse_arguments({}, table, arguments, console).value();
   options.data.columns.label_hint = has_classes ? LabelHint::kClasses : LabelHint::kNumbers;
   options.data.frames = import_frames(streams);
-  if (options.data.is_random()) throw OptionError("There is no data. Give fit() a table or files.");
+  if (options.data.is_random())
+    throw OptionError("There is no data. Give fit() a data frame or files.");
   if (scratch) {
     options.output.directory = scratch;
     options.output.is_scratch = true;

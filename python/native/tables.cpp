@@ -37,8 +37,9 @@ std::unique_ptr<Backend> backend_beside(const AnyTensor& tensor, int threads) {
   // PyTorch calls an AMD card "cuda" too. DLPack tells them apart.
   const bool is_amd = tensor.device_type() == nb::device::rocm::value;
   if (!is_amd && tensor.device_type() != nb::device::cuda::value) {
-    throw OptionError("Tables cannot be on DLPack's device type {}. Use the CPU or a GPU.",
-                      tensor.device_type());
+    throw OptionError(
+        "Embedding tables cannot be on DLPack's device type {}. Use the CPU or a GPU.",
+        tensor.device_type());
   }
   require_build_for(is_amd ? PciCard::kAmd : PciCard::kNvidia);
   return make_cuda_backend({.ordinal = tensor.device_id(), .is_guest = true});

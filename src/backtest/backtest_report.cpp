@@ -96,10 +96,10 @@ Html cards_of(const BacktestResults& results, size_t figure) {
   return Html(
       R"(<div class="cards">{}</div><div class="cards">{}{}</div>)",
       card(heading_of(headline), kOnErrors, table, ""),
-      card("What each is worth, and what it costs", "A bar spans two standard errors on each side.",
-           draw_chart(by_cost), kUndefined),
-      card("Period by period", "The colours are those of the table.", draw_chart(by_period),
-           kUndefined));
+      card("What each strategy gains, and what it costs",
+           "A bar spans two standard errors on each side.", draw_chart(by_cost), kUndefined),
+      card("Period by period", "The colours are those of the strategies above.",
+           draw_chart(by_period), kUndefined));
 }
 
 }  // namespace

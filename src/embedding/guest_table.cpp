@@ -28,12 +28,14 @@ int64_t GuestTableConfig::row_bytes() const {
 
 void GuestTableConfig::check() const {
   if (rows < 1 || rows > kMostGuestKeys || dim < 1 || dim > kWidestRow) {
-    throw OptionError("{} has {} rows of {}, and a table has 1 to {} rows of 1 to {}. Resize it.",
-                      name, format_count(rows), dim, format_count(kMostGuestKeys), kWidestRow);
+    throw OptionError(
+        "{} has {} rows of width {}, but an embedding table must have 1 to {} rows of width 1 to "
+        "{}. Resize it.",
+        name, format_count(rows), dim, format_count(kMostGuestKeys), kWidestRow);
   }
   if (ranks <= int64_t{RowShare::kPlaces}) return;
-  throw OptionError("There are {} ranks, and at most {} can share a table. Start fewer.", ranks,
-                    RowShare::kPlaces);
+  throw OptionError("There are {} ranks, and at most {} can share an embedding table. Start fewer.",
+                    ranks, RowShare::kPlaces);
 }
 
 std::vector<int64_t> share_budget(const std::vector<GuestTableConfig>& tables, int64_t budget) {

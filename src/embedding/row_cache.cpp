@@ -65,10 +65,10 @@ void RowCache::exclusively(absl::FunctionRef<void()> work) {
   try {
     return work();
   } catch (const DataError& error) {
-    failure_ =
-        std::make_exception_ptr(Error("The tables cannot spill, at {} so far: {} --spill_dir sets "
-                                      "the place. Checkpoints are unharmed.",
-                                      format_bytes(traffic_.store().bytes()), error.what()));
+    failure_ = std::make_exception_ptr(
+        Error("The embedding tables cannot spill any more rows, after {} so far: {} Use "
+              "--spill_dir to choose another directory. Checkpoints are unharmed.",
+              format_bytes(traffic_.store().bytes()), error.what()));
   } catch (...) {
     failure_ = std::current_exception();
   }
@@ -98,8 +98,9 @@ void RowCache::settle(Stream& stream, Claim& claim) {
     const int64_t row_bytes = traffic_.record_bytes() + 1;
     const int64_t wanted = count + count / 4;
     throw BatchDoesNotFit(
-        "A batch uses {} different rows, which take {}, but there is room for {} in {}. Raise "
-        "--memory_budget by {} or more, or, in `train`, lower --batch_size and --test_batch_size.",
+        "A batch uses {} different embedding rows, which take {}, but there is room for {} in {}. "
+        "Raise --memory_budget by {} or more, or, in `train`, lower --batch_size and "
+        "--test_batch_size.",
         format_count(count), format_bytes(count * row_bytes), format_count(capacity_),
         format_bytes(capacity_ * row_bytes), format_bytes((wanted - capacity_) * row_bytes));
   }

@@ -189,7 +189,7 @@ class Planner {
       best = pack(kNoCeiling);
     }
     if (best.misfit != nullptr) {
-      refuse(*best.misfit, sharding_ == Sharding::kTable ? "fits whole on no rank"
+      refuse(*best.misfit, sharding_ == Sharding::kTable ? "does not fit whole on any rank"
                                                          : "does not fit beside the others");
     }
     if (sharding_ != Sharding::kAuto) return best.plan;
@@ -253,14 +253,14 @@ class Planner {
   [[noreturn]] void refuse(const SizedTable& table, const char* cause) const {
     const auto [least, most] = std::ranges::minmax(budgets_);
     throw TablesDoNotFit(
-        "Table {} ({}) {}. The tables need {} with their optimiser state, and the {} ranks have {} "
-        "for them, from {} to {} each. {}",
+        "Embedding table {} ({}) {}. The tables need {} with their optimiser state, and the {} "
+        "ranks have {} for them, from {} to {} each. {}",
         quote(config_.tables[table.number].name), format_bytes(table.rows * row_bytes_), cause,
         format_bytes(config_.total_rows() * row_bytes_), budgets_.size(),
         format_bytes(std::reduce(budgets_.begin(), budgets_.end())), format_bytes(least),
         format_bytes(most),
         sharding_ == Sharding::kTable || sharding_ == Sharding::kReplicate
-            ? "Use --sharding auto, which can split a table by row."
+            ? "Use --sharding auto, which can split an embedding table by row."
             : "Use more ranks, or --fit spill.");
   }
 

@@ -34,7 +34,7 @@ void reduce_modulo(std::span<int64_t> ids, int64_t table_rows) {
 IdMap IdMap::modulo(std::vector<int64_t> table_rows) {
   for (size_t table = 0; table < table_rows.size(); ++table) {
     if (table_rows[table] >= 1 && table_rows[table] <= kMostTableRows) continue;
-    throw OptionError("Table {} cannot have {} rows. Choose a size from 1 to {}.", table,
+    throw OptionError("Embedding table {} cannot have {} rows. Choose a size from 1 to {}.", table,
                       table_rows[table], format_count(kMostTableRows));
   }
   IdMap map;
@@ -76,8 +76,9 @@ IdMap IdMap::from_vocabularies(std::vector<std::vector<int64_t>> ids) {
   map.table_rows_.resize(ids.size());
   run_parallel_tasks(std::ssize(ids), [&](int64_t feature) {
     if (std::ssize(ids[feature]) > kMostTableRows - kFirstIdRow) {
-      throw DataError("Sparse feature {} has {} ids, too many for one table. Raise --min_count.",
-                      feature, format_count(std::ssize(ids[feature])));
+      throw DataError(
+          "Sparse feature {} has {} ids, too many for one embedding table. Raise --min_count.",
+          feature, format_count(std::ssize(ids[feature])));
     }
     auto& rows = map.rows_by_id_[feature];
     rows.reserve(ids[feature].size() + 1);

@@ -36,8 +36,8 @@ void require_sound_labels(std::span<const Column> labels, const ColumnOptions& o
     const auto has_it = [&](const Column& column) { return is_positive_word(column.label, word); };
     if (std::ranges::any_of(labels, has_it)) continue;
     throw OptionError(
-        "--positive_label has {}, which is the positive value of no label. Correct it, or leave it "
-        "out.",
+        "--positive_label has {}, which is not the positive value of any label. Correct it, or "
+        "leave it out.",
         quote(given));
   }
   if (std::ranges::all_of(labels, [](const Column& column) { return column.label.weight == 0; }))

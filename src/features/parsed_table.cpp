@@ -281,7 +281,8 @@ std::vector<std::string> ParsedTable::fit_labels(const RowSubset& training, cons
       throw DataError("{}: the training rows all lack the label {}. Fill it in, or leave it out.",
                       description_, quote(column.name));
     }
-    note(std::ssize(sample) - std::ssize(values), "missing", "It is learned from the others.");
+    note(std::ssize(sample) - std::ssize(values), "missing",
+         "It is learned from the rows that have it.");
     note(overruled, "1 without a click",
          "--multi_task esmm counts those as 0. It takes the first label for the click, so check "
          "their order.");
@@ -296,7 +297,7 @@ std::vector<std::string> ParsedTable::fit_labels(const RowSubset& training, cons
                                [&](double y) { return y < label.lowest || y > label.highest; }),
          fmt::format("far from its other values, beyond {:.4g} or {:.4g},", label.lowest,
                      label.highest),
-         "Training counts those as the nearer limit, so that they cannot derail it.");
+         "Training clips those values to these limits, so that they cannot derail it.");
   }
   return notes;
 }

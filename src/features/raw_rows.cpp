@@ -15,7 +15,7 @@ namespace {
 
 const ColumnSpelling kPlainSpelling;
 constexpr const char* kAbridgedList =
-    "the list has \"...\" where NumPy left items out. Save the table as Parquet.";
+    "the list has \"...\" where NumPy left items out. Save the data as Parquet.";
 constexpr auto kLatestTime = std::bit_cast<int64_t>(std::numeric_limits<double>::infinity());
 
 class RowEncoder {

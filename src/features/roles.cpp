@@ -359,9 +359,9 @@ class RoleChooser {
           "--dense.";
     }
     if (remedy == nullptr) return;
-    chosen_.remarks.push_back(fmt::format("Note: column {} is {}, for words such as {} ({}). {}",
-                                          quote(column.name), outcome, quote(column.first_word),
-                                          column.first_word_place, remedy));
+    chosen_.remarks.push_back(fmt::format(
+        "Note: column {} is {}, because it has words such as {} ({}). {}", quote(column.name),
+        outcome, quote(column.first_word), column.first_word_place, remedy));
   }
 
   const Survey& survey_;
@@ -440,8 +440,8 @@ Columns keep_roles(Columns saved, const ColumnOptions& options) {
     for (const std::string& name : names) {
       if (fits(find(name))) continue;
       throw OptionError(
-          "--{} has {}, which is not so in the saved model{}. Leave the option out, or train a new "
-          "model.",
+          "--{} has {}, which does not match the saved model{}. Leave the option out, or train a "
+          "new model.",
           option, quote(name),
           &names == &options.labels ? ", which predicts " + list_names(saved.schema().labels) : "");
     }
@@ -463,11 +463,12 @@ Columns keep_roles(Columns saved, const ColumnOptions& options) {
     return is_added && std::ranges::count(options.features, lower_case(name), lower_case) == 0;
   });
   if (!options.features.empty() && options.features.size() != features.size())
-    throw OptionError("--features must name all of the saved model's: {}. Or leave it out.",
-                      list_names(features));
+    throw OptionError(
+        "--features must name all of the saved model's features: {}. Or leave it out.",
+        list_names(features));
   if (saved.has_default_missing_values && !options.has_default_missing_values) {
     throw OptionError(
-        "--default_missing_values=false is not so in the saved model. Leave the option out, or "
+        "--default_missing_values=false does not match the saved model. Leave the option out, or "
         "train a new model.");
   }
   require(options.ignored, "ignore", [](const Column* column) { return column == nullptr; });

@@ -136,7 +136,7 @@ std::optional<Batch> sample_of(const Dataset& data) {
 void announce_modulo(const Dataset& data, const std::vector<int64_t>& table_rows,
                      Console& console) {
   std::optional<Batch> sample = sample_of(data);
-  if (!sample) return console.say("Ids beyond a table are taken modulo its size.");
+  if (!sample) return console.say("Ids beyond an embedding table are taken modulo its size.");
   Batch& batch = *sample;
   std::vector<std::string> beyond;
   for (int64_t feature = 0; feature < kCriteoSparse; ++feature) {
@@ -146,11 +146,12 @@ void announce_modulo(const Dataset& data, const std::vector<int64_t>& table_rows
                                  format_count(smallest < 0 ? smallest : largest),
                                  format_count(table_rows[feature])));
   }
-  console.say("Ids beyond a table are taken modulo its size. In a sample of {} rows, {}.",
-              format_count(batch.rows),
-              beyond.empty() ? "none is"
-                             : fmt::format("{} of {} features have such ids: {}", beyond.size(),
-                                           kCriteoSparse, beyond.front()));
+  console.say(
+      "Ids beyond an embedding table are taken modulo its size. In a sample of {} rows, {}.",
+      format_count(batch.rows),
+      beyond.empty() ? "none is"
+                     : fmt::format("{} of {} features have such ids: {}", beyond.size(),
+                                   kCriteoSparse, beyond.front()));
 }
 
 }  // namespace

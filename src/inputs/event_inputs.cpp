@@ -83,7 +83,7 @@ void EventInputs::open_side_tables(const Columns& columns, EventData saved) {
                            {.bad_rows = bad_rows, .note = [&](const std::string& note) {
                               console_.say("Note: {}", note);
                             }});
-  report_skipped(bad_rows, "the side tables", console_);
+  report_skipped(bad_rows, "the user and item features", console_);
 }
 
 void EventInputs::check_joins(const ParsedTable& rows) const {

@@ -155,8 +155,10 @@ void add_statistics(Inputs& inputs, const Settings& settings, const TableInputs*
       std::make_shared<TrainingStatistics>(parsed.files, inputs.statistics->plan.inputs()));
   inputs.held_out.add_inputs = inputs_from(inputs.statistics);
   if (settings.update && !settings.update->relearns) use_earlier_statistics(inputs, settings);
-  console.say("Id statistics, in {} (--id_statistics=false turns them off): {}",
-              format_bytes(inputs.statistics->bytes()), inputs.statistics->plan.describe(schema));
+  console.say(
+      "Id statistics (counts and mean labels as extra inputs), in {} (--id_statistics=false turns "
+      "them off): {}",
+      format_bytes(inputs.statistics->bytes()), inputs.statistics->plan.describe(schema));
 }
 
 void forget_statistics(Inputs& inputs, const Settings& settings, Job& job) {
@@ -194,7 +196,8 @@ void count_held_out_rows(Inputs& inputs, const Settings& settings, const TableIn
              counting_options(settings, job, console));
   if (table != nullptr && job.is_leader()) table->name_ids(inputs.statistics->ids);
   console.say(
-      "The id statistics now count the held-out rows too. --val_fraction keeps those rows out.");
+      "The id statistics now count the held-out rows too. Give --val_fraction to keep those rows "
+      "out.");
 }
 
 }  // namespace hotrow

@@ -43,7 +43,7 @@ void check_tables(const EmbeddingConfig& embedding) {
   }
   if (embedding.total_rows() > kMostRows) {
     throw OptionError(
-        "The tables have {} rows together ({} of weights), and the limit is {}. Lower "
+        "The embedding tables have {} rows together ({} of weights), and the limit is {}. Lower "
         "--num_embeddings or --num_embeddings_per_feature.",
         format_count(embedding.total_rows()),
         format_bytes(1.0 * size_of(embedding.row_type) * embedding.total_rows() * embedding.dim),
@@ -98,8 +98,8 @@ void check_model_config(const ModelConfig& config) {
   const int64_t dim = config.embedding.dim;
   if (config.dense_features == 0 && config.embedding.features.empty()) {
     throw OptionError(
-        "The model has no dense features and no tables, so nothing to learn from. Name some "
-        "columns with --dense or --sparse.");
+        "The model has no dense features and no sparse features, so nothing to learn from. Name "
+        "some columns with --dense or --sparse.");
   }
   check_tables(config.embedding);
   if (config.embedding.expands_ids() && !config.embedding.histories().empty())
@@ -109,8 +109,7 @@ void check_model_config(const ModelConfig& config) {
   if (config.dense_layers.back() != dim) {
     throw OptionError(
         "--dense_arch_layer_sizes ends in {}, but --embedding_dim is {}. The dense features' "
-        "vector "
-        "joins the tables' vectors, so make the two equal.",
+        "vector is combined with the embedding vectors, so make the two equal.",
         config.dense_layers.back(), dim);
   }
   check_layers("over_arch_layer_sizes", config.over_layers);

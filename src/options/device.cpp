@@ -155,10 +155,10 @@ Device choose_precision(std::unique_ptr<Backend> backend, const DeviceOptions& o
   if (device.backend->is_native(wanted)) return device;
   if (wanted == Precision::kTf32) {
     device.precision = Precision::kFp32;
-    device.notes.emplace_back("This device has no TF32, so products are in full fp32.");
+    device.notes.emplace_back("This device has no TF32, so matmuls are in full fp32.");
   } else {
     device.notes.push_back(
-        fmt::format("This device has no {} products. They are emulated, which is slower than fp32.",
+        fmt::format("This device has no {} matmuls. They are emulated, which is slower than fp32.",
                     name_of(wanted)));
   }
   return device;

@@ -81,13 +81,13 @@ std::string describe_spill(const ModelConfig& model, const Optimizer& optimizer,
   }
   const SpillPlan& spill = first_spill(placement);
   const int64_t most_bytes = spill_bytes(model, optimizer, placement);
-  return fmt::format("{} of {} rows stay on the {} in {}, and other changed ones go to {}",
-                     format_count(placement.cached_rows()), format_count(rows),
-                     device == "cpu" ? "CPU" : "GPU", format_bytes(cached_bytes),
-                     spill.to_host_memory
-                         ? fmt::format("up to {} of host memory", format_bytes(most_bytes))
-                         : fmt::format("a file of up to {} in {}", format_bytes(most_bytes),
-                                       spill.directory.native()));
+  return fmt::format(
+      "{} of {} rows stay on the {} in {}, and other rows that training changes go to {}",
+      format_count(placement.cached_rows()), format_count(rows), device == "cpu" ? "CPU" : "GPU",
+      format_bytes(cached_bytes),
+      spill.to_host_memory ? fmt::format("up to {} of host memory", format_bytes(most_bytes))
+                           : fmt::format("a file of up to {} in {}", format_bytes(most_bytes),
+                                         spill.directory.native()));
 }
 
 void announce_fit(Job& job, const Workspace& work, const Optimizer& optimizer,
@@ -142,7 +142,8 @@ std::optional<SpillFigures> report_spill(Job& job, const Workspace& work, int64_
   }
   if (total.used_rows == 0) return std::nullopt;
   console.say(
-      "Spilling: {} rows were touched, and {} spilled. Batches fetched {:.1f}% of their rows back.",
+      "Spilling: {} embedding rows were touched, and {} spilled. Batches had to fetch {:.1f}% of "
+      "their rows back.",
       format_count(total.touched_rows), format_bytes(total.store_bytes),
       100.0 * total.fetched_rows / total.used_rows);
   if (steps > 0 && 2 * total.late_batches > steps) {
@@ -172,8 +173,9 @@ void note_grown_buffers(Job& job, const Workspace& work, Console& console) {
     return;
   }
   console.say(
-      "Note: rank {} got more than its share of a split table's ids, as it does if a few ids are "
-      "very common. Its buffers grew by {} ids for each batch. --sharding table splits no table.",
+      "Note: rank {} got more than its share of the ids of an embedding table that is split by "
+      "row, as it does if a few ids are very common. Its buffers grew by {} ids for each batch. "
+      "Use --sharding table to keep each table whole.",
       most - growth.begin(), format_count(*most));
 }
 

@@ -157,11 +157,12 @@ class RunPlanner {
     std::error_code error;
     const auto free = static_cast<int64_t>(std::filesystem::space(directory, error).available);
     if (error) {
-      console_.say("Note: rows cannot spill to {}: {}. Choose another --spill_dir.",
+      console_.say("Note: embedding rows cannot spill to {}: {}. Choose another --spill_dir.",
                    directory.native(), error.message());
     } else if (free < bytes) {
-      console_.say("Note: {} has {} free. That is too little if the run touches most rows.",
-                   directory.native(), format_bytes(free));
+      console_.say(
+          "Note: {} has {} free. That is too little if the run touches most embedding rows.",
+          directory.native(), format_bytes(free));
     }
   }
 
@@ -176,16 +177,19 @@ class RunPlanner {
     RankOptions changed = options_.ranks;
     changed.sharding = Sharding::kTable;
     if (ranks() > 1)
-      add("--sharding table", plan.shape, changed, "small tables' vectors are exchanged too");
+      add("--sharding table", plan.shape, changed,
+          "the vectors of small embedding tables are also sent between ranks");
     changed = options_.ranks;
     changed.memory_budget.reset();
-    if (add("no --memory_budget", plan.shape, changed, "the tables take what is free")) return;
+    if (add("no --memory_budget", plan.shape, changed, "the embedding tables take all free memory"))
+      return;
     changed = options_.ranks;
     changed.fsdp = true;
     if (ranks() > 1) add("--fsdp", plan.shape, changed, "dense weights are gathered for each step");
     for (WorkspaceShape smaller = plan.shape; (smaller.capacity.samples /= 2) > 0;) {
       if (add(fmt::format("--batch_size {0} --test_batch_size {0}", smaller.capacity.samples),
-              smaller, options_.ranks, "more and noisier steps, which may want a lower rate"))
+              smaller, options_.ranks,
+              "more and noisier steps, which may need a lower learning rate"))
         return;
     }
   }
@@ -198,14 +202,15 @@ class RunPlanner {
                                tables.holds(settings.model, settings.optimizer), cost});
     };
     if (tables.holds(settings_.model, settings_.optimizer))
-      return add("--fit auto", settings_,
-                 "tables are shared out in another way, which changes sums by rounding");
+      return add(
+          "--fit auto", settings_,
+          "embedding tables are sharded differently, which changes results only by rounding");
     if (plan.layout.refusal.empty()) {
       const bool is_sure = std::ranges::all_of(plan.layout.ranks, &RankPlan::holds_any_batch);
-      plan.remedies.push_back(
-          {"--fit spill", plan.layout.table_bytes(), is_sure,
-           is_sure ? "the same result, but slower, by how often batches need rows that have spilled"
-                   : "works only if a batch's ids repeat enough"});
+      plan.remedies.push_back({"--fit spill", plan.layout.table_bytes(), is_sure,
+                               is_sure ? "the same result, but slower the more often batches need "
+                                         "embedding rows that have spilled"
+                                       : "works only if a batch's ids repeat enough"});
     }
     add_more_devices(plan);
     const bool can_narrow = settings_.model.embedding.row_type == NumberType::kFloat32;
@@ -213,11 +218,13 @@ class RunPlanner {
     Settings narrow = settings_;
     narrow.model.embedding.row_type = NumberType::kBFloat16;
     if (can_narrow)
-      add("--embedding_dtype bf16", narrow, "rows keep 8 bits of precision, rounded without bias");
+      add("--embedding_dtype bf16", narrow,
+          "embedding rows keep 8 bits of precision, rounded without bias");
     Settings rowwise = settings_;
     narrow.optimizer.kind = rowwise.optimizer.kind = OptimizerKind::kRowwiseAdagrad;
     if (has_large_state)
-      add("--optimizer rowwise_adagrad", rowwise, "a row's weights share one step size");
+      add("--optimizer rowwise_adagrad", rowwise,
+          "the weights of an embedding row share one step size");
     if (can_narrow && has_large_state)
       add("--embedding_dtype bf16 --optimizer rowwise_adagrad", narrow, "both of those");
     if (options_.ranks.fit == Fit::kShrink || options_.init_from) return;
@@ -269,17 +276,17 @@ class RunPlanner {
 
 void add_plan_options(OptionTable& table, PlanOptions& options) {
   table.group("Plan");
-  table.add(
-      "devices", "SIZES",
-      "Imagined GPUs, such as 8x24GiB or 24GiB,16GiB; with --device cpu, hosts [this machine]",
-      [&options](const std::string& text) { options.devices = parse_devices(text); });
-  table.add(
-      "ranks_per_host", "N",
-      "Ranks on each host, for the traffic between hosts [all; with --device cpu and --devices, 1]",
-      [&options](const std::string& text) {
-        options.ranks_per_host = static_cast<int>(
-            parse_number("ranks_per_host", text, Range<int64_t>{1, kMostPlannedDevices}));
-      });
+  table.add("devices", "SIZES",
+            "Plan for GPUs with this much memory, such as 8x24GiB or 24GiB,16GiB. With --device "
+            "cpu, the sizes are those of hosts [this machine]",
+            [&options](const std::string& text) { options.devices = parse_devices(text); });
+  table.add("ranks_per_host", "N",
+            "The number of ranks on each host, which decides the traffic between hosts [all; with "
+            "--device cpu and --devices: 1]",
+            [&options](const std::string& text) {
+              options.ranks_per_host = static_cast<int>(
+                  parse_number("ranks_per_host", text, Range<int64_t>{1, kMostPlannedDevices}));
+            });
   table.flag("json", options.json, "Print the plan as JSON");
   add_train_options(table, options.train);
 }

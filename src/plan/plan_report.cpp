@@ -77,7 +77,8 @@ std::string describe_traffic(const RunPlan& plan) {
   if (hosts > 1)
     rows.push_back(row(fmt::format("between the {} hosts", hosts), plan.traffic.between_hosts));
   return align_columns(rows) +
-         "Each vector's gradient comes back. Bytes count those too, and the sums of gradients.\n";
+         "Each embedding vector's gradient is sent back. The bytes include those, and the "
+         "all-reduce of gradients.\n";
 }
 
 std::string verdict_of(const RunPlan& plan) {
@@ -87,7 +88,7 @@ std::string verdict_of(const RunPlan& plan) {
   const ModelConfig& tables = plan.shape.config;
   const Optimizer& optimizer = plan.shape.training.optimizer;
   const std::string sizes =
-      fmt::format("the tables need {}, and there is room for {}",
+      fmt::format("the embedding tables need {}, and there is room for {}",
                   format_bytes(table_bytes(tables, optimizer)), format_bytes(layout.table_room));
   if (layout.is_resident()) return fmt::format("It fits, with all rows resident: {}.", sizes);
   const Placement& first = std::ranges::find_if(layout.ranks, [](const RankPlan& rank) {
@@ -114,7 +115,7 @@ std::string verdict_of(const RunPlan& plan) {
 std::string plan_to_text(const RunPlan& plan) {
   const TrainingConfig& training = plan.shape.training;
   std::string text = fmt::format(
-      "Plan for {}: {} products, {} rows, {}, batches of {} over all ranks\n", plan.devices,
+      "Plan for {}: {} matmuls, {} embeddings, {}, batches of {} over all ranks\n", plan.devices,
       name_of(training.precision), name_of(plan.shape.config.embedding.row_type),
       name_of(training.optimizer.kind), format_count(plan.global_batch));
   text +=

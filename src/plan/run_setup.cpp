@@ -59,8 +59,9 @@ std::optional<HeldFile> id_values_of(const DataOptions& data, const Inputs& inpu
   if (numbering.empty() || numbering == kRawNumbering) return std::nullopt;
   if (const std::optional<Path> path = find_id_values(data)) {
     if (HeldFile file(*path); IdValues::numbering_of(file.tensors()) == numbering) return file;
-    throw DataError("{}: it is not of the data beside it. Remove it, or prepare the data again.",
-                    path->native());
+    throw DataError(
+        "{}: it does not belong to the data beside it. Remove it, or prepare the data again.",
+        path->native());
   }
   const Manifest* saved = start.manifest();
   if (saved == nullptr || saved->id_values_file.empty() || saved->id_numbering != numbering)
@@ -148,7 +149,7 @@ void RunSetup::keep_resumed_settings() {
   const TrainingState& resumed = *start.state;
   settings.extends_vocabularies = false;
   if (resumed.global_batch != settings.global_batch) {
-    console_.say("Note: the checkpoint's batches of {} over all ranks stay, in place of {}.",
+    console_.say("Note: the run keeps the checkpoint's global batch size of {}, instead of {}.",
                  format_count(resumed.global_batch), format_count(settings.global_batch));
     settings.global_batch = resumed.global_batch;
   }

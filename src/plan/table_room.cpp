@@ -185,16 +185,15 @@ void TableRoom::plan_spills(const Backend& backend, const WorkspaceShape& shape,
   if (fits) return;
   const bool is_budget = room.allowed < room.free;
   throw Error(
-      "The tables need {} with their optimiser state, and {} {}{}: too little for one batch's "
-      "rows{}. {}.",
+      "The embedding tables need {} with their optimiser state, and {} {}{}: too little for one "
+      "batch's rows{}. {}.",
       format_bytes(table_bytes(shape.config, optimizer)),
       is_budget ? "--memory_budget is" : "the rest of the model leaves", format_bytes(room.bytes()),
       placement.is_shared ? " on this rank" : "",
-      replicas == 0
-          ? ""
-          : fmt::format(
-                " beside {} of replicated tables, which cannot spill (--sharding table has none)",
-                format_bytes(replicas)),
+      replicas == 0 ? ""
+                    : fmt::format(" beside {} of replicated tables, which cannot spill (--sharding "
+                                  "table replicates none)",
+                                  format_bytes(replicas)),
       is_budget ? "Raise it" : "Use a smaller --batch_size");
 }
 

@@ -77,10 +77,10 @@ Vocabularies update_vocabularies(const TableSources& sources, const Settings& se
     const IdMap wanted =
         std::exchange(updated.ids, ids_that_fit(updated.ids, ledger, *sources.shrinker));
     if (const int64_t left_out = count_lacking(wanted, updated.ids); left_out > 0)
-      updated.loss =
-          fmt::format("no row for the {} ids that were used least lately", format_count(left_out));
+      updated.loss = fmt::format("no row for the {} ids that were used least recently",
+                                 format_count(left_out));
   }
-  updated.change = fmt::format("{} new ids get rows, and {} give theirs up.",
+  updated.change = fmt::format("{} new ids get embedding rows, and {} old ids lose theirs.",
                                format_count(count_lacking(updated.ids, saved)),
                                format_count(count_lacking(saved, updated.ids)));
   const DataClock& clock = sources.inputs->clock;
@@ -130,18 +130,19 @@ Vocabularies count_vocabularies(const TableSources& sources, const Settings& set
   }
   if (ids.empty() && ranking.eligible > 0) {
     throw Error(
-        "--fit shrink has {} for the tables, which gives no id a row of its own. Raise "
+        "--fit shrink has {} for the embedding tables, which gives no id a row of its own. Raise "
         "--memory_budget.",
         format_bytes(sources.shrinker->bytes()));
   }
   const auto add_count = [](int64_t sum, const CountedId& id) { return sum + id.count; };
   const double covered = std::accumulate(ids.begin(), ids.end(), int64_t{0}, add_count);
   return {known.extended(ids),
-          fmt::format("rows for the {} commonest of {} {}ids, which were seen {} times or more and "
-                      "make {:.1f}% of their uses, and one in each table for the others",
-                      format_count(std::ssize(ids)), format_count(ranking.distinct),
-                      sources.saved_ids ? "new " : "", ids.empty() ? min_count : ids.back().count,
-                      100 * covered / std::max<int64_t>(ranking.occurrences, 1))};
+          fmt::format(
+              "rows for the {} commonest of {} {}ids, which were seen {} times or more and make "
+              "{:.1f}% of all lookups, and one shared row in each embedding table for the others",
+              format_count(std::ssize(ids)), format_count(ranking.distinct),
+              sources.saved_ids ? "new " : "", ids.empty() ? min_count : ids.back().count,
+              100 * covered / std::max<int64_t>(ranking.occurrences, 1))};
 }
 
 Vocabularies count_on_leader(const TableSources& sources, const Settings& settings, Job& job,
@@ -179,7 +180,8 @@ Vocabularies fit_vocabularies(const TableSources& sources, Settings& settings, J
       sources.has_statistics && settings.min_count_with_statistics != settings.min_count;
   if (!settings.model.predicts_next_item())
     console.say(
-        "Counting ids: those seen {} times or more{} get rows of their own (--min_count){}.",
+        "Counting ids: those seen {} times or more{} get embedding rows of their own "
+        "(--min_count){}.",
         settings.min_count,
         has_two_counts ? fmt::format(", or {} times in a column with many rare ids,",
                                      settings.min_count_with_statistics)
@@ -215,14 +217,15 @@ Vocabularies choose_rows(TableSources& sources, Settings& settings, Job& job, Co
 
   const std::vector<int64_t> rows = sources.shrinker->capped(settings.table_rows());
   settings.set_table_rows(rows);
-  return {
-      IdMap::modulo(rows),
-      sources.train != nullptr
-          ? fmt::format("at most {} rows in a table, since no random id is commoner than another",
-                        format_count(std::ranges::max(rows)))
-          : fmt::format("rows for up to {} of the commonest ids. The data will share them out "
-                        "among the tables, and if it has fewer, a run keeps wider rows",
-                        format_count(settings.model.embedding.total_rows()))};
+  return {IdMap::modulo(rows),
+          sources.train != nullptr
+              ? fmt::format("at most {} rows in an embedding table, since no random id is commoner "
+                            "than another",
+                            format_count(std::ranges::max(rows)))
+              : fmt::format("rows for up to {} of the commonest ids. The data decides how they are "
+                            "divided among the embedding tables. If it has fewer ids, a run may "
+                            "keep a more precise number type",
+                            format_count(settings.model.embedding.total_rows()))};
 }
 
 }  // namespace
@@ -235,7 +238,9 @@ IdMap size_tables(TableSources sources, Settings& settings, Job& job, Console& c
   console.say("--fit shrink, for {}, picked {}.", format_bytes(sources.shrinker->bytes()),
               picked.empty() ? "no change" : picked);
   if (!sources.shrinker->can_keep(settings.table_rows()))
-    console.say("Note: that is not enough, and --fit shrink takes no rows from saved weights.");
+    console.say(
+        "Note: that is not enough, and --fit shrink does not remove embedding rows from saved "
+        "weights.");
   return std::move(chosen.ids);
 }
 

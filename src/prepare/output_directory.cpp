@@ -72,8 +72,9 @@ void OutputDirectory::refuse_strays(const std::function<bool(const Path&)>& is_w
     if (std::ranges::count(recorded, file) > 0 || is_written(file.lexically_relative(path_)))
       continue;
     throw OptionError(
-        "{} already exists, and would be taken for part of the prepared data. It is not of an "
-        "earlier run, so even --overwrite leaves it. Move it, or choose another --output_dir.",
+        "{} already exists, and would be taken for part of the prepared data. It was not written "
+        "by an earlier run, so even --overwrite leaves it. Move it, or choose another "
+        "--output_dir.",
         file.native());
   }
 }

@@ -261,7 +261,7 @@ void announce_inputs(const std::vector<RawLog>& logs, const PrepareOptions& opti
 void announce_result(const PreparedRecord& record, const PrepareOptions& options,
                      PrepareObserver& observer) {
   observer.say(fmt::format(
-      "Rows: {} for training, {}; the last of {} give {} for validation and {} for the test.",
+      "Rows: {} for training, {}; the last rows of {} give {} for validation and {} for the test.",
       format_count(record.train_rows), options.shuffle ? "shuffled" : "in order",
       record.stems.back(), format_count(record.val_rows), format_count(record.test_rows)));
   observer.say(fmt::format("Train on it with: hotrow train {}{}{}",

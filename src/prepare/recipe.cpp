@@ -55,10 +55,9 @@ void check_prepare_options(const PrepareOptions& options) {
   refuse_if(!options.contiguous_ids && !options.table_rows && layout != PreparedLayout::kNpy,
             "Raw ids do not fit this layout's int32. Give --num_embeddings_per_feature, or leave "
             "out --contiguous_ids=false.");
-  refuse_if(
-      options.holdout == 0.0,
-      "--holdout 0 leaves none for the test or for validation, which every layout has. Give a "
-      "small share, such as 0.001.");
+  refuse_if(options.holdout == 0.0,
+            "--holdout 0 leaves no rows for the test or for validation, which every layout has. "
+            "Give a small share, such as 0.001.");
   refuse_if(options.seed && !options.shuffle,
             "--random_seed is for the shuffle, which --shuffle=false turns off. Give one.");
 }
@@ -102,7 +101,7 @@ std::vector<NamedRows> split_days(std::span<const NamedRows> days, double holdou
   const int64_t train_end = last.end - held;
   if (held < 2 || train_end == 0) {
     throw DataError(
-        "{} has {} rows, and --holdout {} of them leaves none for {}. Change --holdout, or give "
+        "{} has {} rows, and --holdout {} of them leaves no rows for {}. Change --holdout, or give "
         "more rows.",
         last.name, format_count(last.rows()), holdout, held < 2 ? "the test" : "training");
   }

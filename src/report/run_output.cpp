@@ -97,8 +97,8 @@ void RunOutput::check_directory(const OutputOptions& options, std::vector<std::s
   if (directory_ && options.save_model && std::filesystem::exists(model_directory()) &&
       !holds_only_a_model(model_directory())) {
     throw OptionError(
-        "{} is not a hotrow model alone, so --overwrite will not delete it. Move it, or choose "
-        "another --output_dir.",
+        "{} is not a hotrow model, or holds other files too, so --overwrite will not delete it. "
+        "Move it, or choose another --output_dir.",
         model_directory().native());
   }
 }

@@ -87,7 +87,8 @@ ModelConfig parse_model(const Json& json, const Manifest& manifest) {
         {features.back(), whole_number(table.at("rows")), choice_at<Pooling>(table, "pooling"),
          whole_number(table.at("multi_hot_size")), static_cast<float>(bound)});
   }
-  if (features != schema.sparse) throw Error("its tables are not its schema's sparse features");
+  if (features != schema.sparse)
+    throw Error("its embedding tables are not its schema's sparse features");
   if (model.predicts_next_item() != (manifest.columns && manifest.columns->predicts_next_item()))
     throw Error("its labels do not fit its task");
   if (manifest.columns) model.take_roles(*manifest.columns);
@@ -131,7 +132,7 @@ ColumnSpelling parse_spelling(const Json& json) {
     if (json.value("date_order", "") == name) spelling.date_order = order;
   }
   if (spelling.list_separator.empty() || spelling.ticks_per_second < 1)
-    throw Error("a column's spelling is not one");
+    throw Error("a column's spelling is not valid");
   return spelling;
 }
 
@@ -217,7 +218,7 @@ void parse_event_fields(const Json& entry, Column& column) {
   column.vector_size = size_at("size");
   column.transform.scale = entry.at("scale");
   if (!(column.transform.scale > 1e-31))
-    throw Error("the scale of {} is not one", quote(column.name));
+    throw Error("the scale of {} is not valid", quote(column.name));
 }
 
 void require_sound_events(const Columns& columns) {
@@ -235,7 +236,8 @@ void require_sound_events(const Columns& columns) {
                 (&column == columns.used.data()) == (column.source < Source::kItemData);
     is_sound &= column.role != Role::kLabel || column.source == Source::kRow;
   }
-  if (!is_sound) throw Error("its histories and side tables do not fit its columns");
+  if (!is_sound)
+    throw Error("its histories, user features and item features do not fit its columns");
 }
 
 Columns parse_columns(const Json& json) {
@@ -258,7 +260,7 @@ Columns parse_columns(const Json& json) {
       column.transform = {entry.at("least"), entry.at("most"),  entry.at("center"),
                           entry.at("scale"), entry.at("edges"), whole_numbers(entry.at("shifts"))};
       if (!column.transform.is_valid())
-        throw Error("the transform of {} is not one", quote(column.name));
+        throw Error("the transform of {} is not valid", quote(column.name));
     }
     parse_event_fields(entry, column);
     columns.used.push_back(std::move(column));

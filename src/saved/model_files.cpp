@@ -249,8 +249,8 @@ EventData StartingPoint::event_data(const Columns* columns) const {
     return read_event_data(files_.at(manifest_->events_file).tensors(),
                            columns != nullptr ? *columns : *manifest_->columns);
   throw DataError(
-      "{}: it has the weights of one epoch, without the model's histories and side tables. Give "
-      "the run's model, or a checkpoint.",
+      "{}: it has the weights of one epoch, without the model's histories, user features and item "
+      "features. Give the run's model, or a checkpoint.",
       path_.native());
 }
 

@@ -71,8 +71,9 @@ void SavedWeights::add_rows(const SafetensorsReader& file, size_t group, int64_t
   for (int64_t i = 0; checks_rows && fits && i < stored.count(); ++i)
     fits = stored.id(i) > (i == 0 ? -1 : stored.id(i - 1)) && stored.id(i) < config.rows;
   if (!fits) {
-    throw DataError("{}: the rows of {} do not fit the manifest's table. Copy the model again.",
-                    file.path().native(), quote(name));
+    throw DataError(
+        "{}: the rows of {} do not fit the manifest's embedding table. Copy the model again.",
+        file.path().native(), quote(name));
   }
   rows_[config.number].push_back(stored);
   if (checks_rows) file.file().drop_pages();

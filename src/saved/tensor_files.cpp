@@ -129,7 +129,8 @@ class TensorLoader {
     if (tensor.shape == shape) return;
     throw DataError(
         "{}: tensor {} has shape [{}], but the model needs [{}]. Give the sizes that the file was "
-        "trained with; a table's rows are --num_embeddings or --num_embeddings_per_feature.",
+        "trained with; an embedding table's size is set by --num_embeddings or "
+        "--num_embeddings_per_feature.",
         file_.path().native(), quote(tensor.name), fmt::join(tensor.shape, ", "),
         fmt::join(shape, ", "));
   }
@@ -160,8 +161,8 @@ class TensorLoader {
     if (rows == nullptr || !in_range ||
         std::ranges::adjacent_find(ids, std::greater_equal()) != ids.end()) {
       throw DataError(
-          "{}: tensor {} must ascend within the table's {} rows, beside a tensor of those rows. "
-          "Give the table sizes that the file was trained with.",
+          "{}: tensor {} must ascend within the embedding table's {} rows, beside a tensor of "
+          "those rows. Give the table sizes that the file was trained with.",
           file_.path().native(), quote(stored_ids->name), config.rows);
     }
     load_rows(tables, table, ids, *rows);

@@ -40,8 +40,9 @@ std::vector<std::string> PackedTexts::read(const SafetensorsReader& file, const 
     start = end;
   }
   if (std::ssize(texts) == count) return texts;
-  throw DataError("{}: the texts of {} do not fit a table of {} rows. Copy the model again.",
-                  file.path().native(), quote(name), count + IdMap::kFirstIdRow);
+  throw DataError(
+      "{}: the texts of {} do not fit an embedding table of {} rows. Copy the model again.",
+      file.path().native(), quote(name), count + IdMap::kFirstIdRow);
 }
 
 std::vector<std::string> write_vocabularies(const Path& directory, const IdMap& ids,
@@ -66,8 +67,9 @@ IdMap read_vocabularies(const HeldFiles& files, const Manifest& manifest) {
   for (const FeatureConfig& table : manifest.model.embedding.features) {
     ids.push_back(file.integers(table.feature));
     if (std::ssize(ids.back()) + IdMap::kFirstIdRow != table.rows) {
-      throw DataError("{}: the {} ids of {} do not fit a table of {} rows. Copy the model again.",
-                      file.path().native(), ids.back().size(), quote(table.feature), table.rows);
+      throw DataError(
+          "{}: the {} ids of {} do not fit an embedding table of {} rows. Copy the model again.",
+          file.path().native(), ids.back().size(), quote(table.feature), table.rows);
     }
   }
   IdMap map = IdMap::from_vocabularies(std::move(ids));

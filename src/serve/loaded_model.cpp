@@ -136,8 +136,10 @@ void LoadedModel::save(const Path& path, bool overwrite, std::string_view estima
                        path.native());
   };
   if (!is_place_for_a_model(directory))
-    throw OptionError("{} is there, and is not a hotrow model alone. Choose another path.",
-                      path.native());
+    throw OptionError(
+        "{} already exists, and is not a hotrow model or holds other files too. Choose another "
+        "path.",
+        path.native());
   if (!overwrite && fs::exists(directory / Manifest::kFileName)) throw exists();
   AtomicDirectory output(directory);
   for (const auto& [name, file] : files()) {

@@ -195,7 +195,7 @@ std::unique_ptr<ScoreFile> ScoreFile::create(const Path& path, std::vector<std::
   if (path == "-" || extension == ".gz" || extension == ".zst" || extension.starts_with(".xls") ||
       extension.starts_with(".json"))
     throw OptionError(
-        "--output has {}, which is no form that is written. Use .csv, .tsv or .parquet.",
+        "--output has {}, which is not a format that hotrow writes. Use .csv, .tsv or .parquet.",
         quote(path.native()));
   if (extension == ".parquet" || extension == ".pq")
     return std::make_unique<ParquetScores>(std::move(columns));

@@ -33,7 +33,7 @@ void stream_table(const TableSource& source, ScoreStream& stream, ScoringWatch& 
       continue;
     stream.console.say_once(
         fmt::format("Note: the data's column {} is not read, since the model takes it from its "
-                    "side table. Give new values with --{}.",
+                    "saved user or item features. Give new values with --{}.",
                     quote(column.name), name_of(column.source)));
   }
   file->select(selection);
@@ -246,7 +246,8 @@ void ScoreStream::read(const std::vector<TableSource>& files,
     if (source.frame) require_named_columns(scorer.manifest(), source.name);
     if (columns && !source.frame && is_directory(source.path)) {
       throw DataError(
-          "{} is prepared Criteo data, and this model reads named columns. Give it a table.",
+          "{} is prepared Criteo data, and this model reads named columns. Give it a CSV, TSV or "
+          "Parquet file with those columns.",
           source.name);
     }
     for (const std::string& note : source.notes) console.say("{}", note);

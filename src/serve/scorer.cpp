@@ -67,11 +67,18 @@ void add_scorer_options(OptionTable& table, ScorerOptions& options) {
   add_device_options(table, options.device);
   add_memory_options(table, options.memory);
   table.flag("map_rows", options.map_rows,
-             "Leave the tables in their files, and open the model at once");
+             "Memory-map the embedding tables instead of loading them, so that a model of any size "
+             "opens at once. The scores are the same");
   table.group("Event logs");
-  table.paths("events", options.events, "Later events, which join the saved histories");
-  table.paths("user_data", options.users, "New and changed rows for the saved table of users");
-  table.paths("item_data", options.items, "New and changed rows for the saved table of items");
+  table.paths(
+      "events", options.events,
+      "Files of events since training, which are added to the users' saved histories [none]");
+  table.paths(
+      "user_data", options.users,
+      "A file of user features, whose rows add to or replace those saved with the model [none]");
+  table.paths(
+      "item_data", options.items,
+      "A file of item features, whose rows add to or replace those saved with the model [none]");
 }
 
 Scorer::Scorer(const Path& model, const ScorerOptions& options, bool outlives_files)
@@ -120,11 +127,10 @@ void Scorer::open_events(const ScorerOptions& options) {
     earlier_users += !saved.empty() && own.back().time < saved.back().time ? 1 : 0;
   });
   if (2 * earlier_users > known_users) {
-    notes_.push_back(
-        fmt::format("for {} of the {} users that the model knows, all --events come before their "
-                    "last saved event. Check that {} goes on from the "
-                    "training data's, in the same unit.",
-                    format_count(earlier_users), format_count(known_users), quote(columns.time)));
+    notes_.push_back(fmt::format(
+        "for {} of the {} users that the model knows, all --events come before their last saved "
+        "event. Check that {} continues from the times in the training data, in the same unit.",
+        format_count(earlier_users), format_count(known_users), quote(columns.time)));
   }
   events_.events = EventLog(events_.events.merged(later, parsing.cache_dir));
   events_.user_texts = texts;
@@ -182,18 +188,18 @@ void Scorer::plan_memory(const ScorerOptions& options) {
                                 options.memory.memory_budget.value_or(available));
   if (!maps_rows_ && plan.tables() > room) {
     notes_.push_back(
-        fmt::format("the tables need {}, and there is room for {}, so each batch reads its rows "
-                    "from the model's files. That changes no score.",
+        fmt::format("the embedding tables need {}, and there is room for {}, so each batch reads "
+                    "its rows from the model's files. That changes no score.",
                     format_bytes(plan.tables()), format_bytes(std::max<int64_t>(room, 0))));
     maps_rows_ = true;
     plan = fit_batch();
   }
   if (options.memory.spill_dir)
-    notes_.emplace_back("--spill_dir changes nothing: scoring writes no rows.");
+    notes_.emplace_back("--spill_dir changes nothing: scoring never spills embedding rows.");
   if (plan.total() <= available) return;
   throw Error(
-      "The model needs {} even without its rows, and the device has {} free. Score it on a larger "
-      "one.",
+      "The model needs {} even without its embedding tables, and the device has {} free. Score it "
+      "on a larger one.",
       format_bytes(plan.total()), format_bytes(available));
 }
 

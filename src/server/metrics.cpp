@@ -82,7 +82,7 @@ std::string ServerMetrics::text(const Gauges& gauges) const {
   Exposition out;
   out.start("hotrow_model_info", "gauge", "The checksum of the manifest of the model in service.");
   out.add(1, label("checksum", gauges.checksum));
-  out.start("hotrow_model_age_seconds", "gauge", "Since that model was saved.");
+  out.start("hotrow_model_age_seconds", "gauge", "Seconds since the model in service was saved.");
   out.add(gauges.model_age);
   out.start("hotrow_connections", "gauge", "Open connections.");
   out.add(gauges.connections);
@@ -101,7 +101,7 @@ std::string ServerMetrics::text(const Gauges& gauges) const {
       out.add(count, label("route", name) + ',' + label("code", std::to_string(status)));
   }
   out.start("hotrow_request_duration_seconds", "histogram",
-            "From a request's header to its answer.");
+            "Seconds from a request's header to its answer.");
   for (const auto& [name, route] : routes_) {
     int64_t count = 0;
     for (size_t i = 0; i < route.by_duration.size(); ++i) {
@@ -117,12 +117,13 @@ std::string ServerMetrics::text(const Gauges& gauges) const {
   for (const auto& [name, field, help] :
        {std::tuple{"hotrow_values_total", &ColumnCounts::values,
                    "A column's values, one for each row."},
-        {"hotrow_missing_values_total", &ColumnCounts::missing, "Those that were missing."},
+        {"hotrow_missing_values_total", &ColumnCounts::missing,
+         "A column's values that were missing."},
         {"hotrow_out_of_range_values_total", &ColumnCounts::out_of_range,
-         "Those that were far beyond the training's range."},
+         "A column's values that were far outside its range in training."},
         {"hotrow_ids_total", &ColumnCounts::ids, "A column's ids, with each item of a list."},
         {"hotrow_unknown_ids_total", &ColumnCounts::unknown,
-         "Those that have no row of their own."}}) {
+         "A column's ids that have no embedding row of their own."}}) {
     out.start(name, "counter", help);
     for (const auto& [column, counts] : columns_) out.add(counts.*field, label("column", column));
   }

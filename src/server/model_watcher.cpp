@@ -50,8 +50,8 @@ std::optional<std::string> ModelWatcher::try_to_switch() {
     return error.what();
   }
   if (retired_->is_ranker() != current_->is_ranker())
-    return "A ranker and a next-item model take other requests. Start the server again to change "
-           "between them.";
+    return "A ranker and a next-item model take different requests. Start the server again to "
+           "change between them.";
   const std::lock_guard lock(mutex_);
   current_.swap(retired_);
   return std::nullopt;

@@ -42,13 +42,16 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
        multi_task == MultiTask::kMmoe || multi_task == MultiTask::kPle,
        "--multi_task is neither mmoe nor ple");
   note(data.id_statistics == true, "id_statistics", settings.may_choose_statistics,
-       "only a new model of the recipe, without table sizes, can gain them");
+       "only a new model that uses hotrow's own defaults (the recipe), with no embedding table "
+       "sizes given, can have them");
   note(data.id_statistics == false, "id_statistics", !options.init_from,
        "a saved model keeps the inputs that it has");
-  constexpr const char* kForUpdates = "it is for an update of a saved model by the recipe";
+  constexpr const char* kForUpdates =
+      "it is for an update of a saved model (--init_from) that uses hotrow's own defaults (the "
+      "recipe)";
   note(data.forget_after.has_value(), "forget_after", settings.update.has_value(), kForUpdates);
   note(data.forget_after && settings.update, "forget_after", settings.extends_vocabularies,
-       "the tables' sizes are fixed");
+       "the embedding tables' sizes are fixed");
   note(options.accept_worse, "accept_worse", settings.update.has_value(), kForUpdates);
   note(options.given.contains("ranking_cutoff"), "ranking_cutoff",
        is_next_item || (is_table && !facts.columns->group.empty()), "there is no --group_column");
@@ -80,7 +83,7 @@ std::vector<std::string> options_without_effect(const TrainOptions& options,
   note(data.min_count.has_value(), "min_count",
        settings.fits_vocabularies || settings.extends_vocabularies ||
            options.ranks.fit == Fit::kShrink,
-       "the tables' sizes are already fixed");
+       "the embedding tables' sizes are already fixed");
   note(data.npy_layout.has_value(), "dataset_name", data.npy_directory || data.npz_directory,
        "it is the layout of --in_memory_binary_criteo_path");
   note(data.val_fraction > 0, "val_fraction", settings.holds_out,

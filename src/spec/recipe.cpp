@@ -39,15 +39,17 @@ std::optional<std::string> note_on_recipe(const TrainOptions& options, const Man
   const TrainOptions bare{.data = options.data, .init_from = options.init_from};
   if (options.loop.epochs == 0 || !follows_recipe(bare, saved, is_table)) return std::nullopt;
   if (options.preset)
-    return "--preset turns the recipe off: options that are not given have that script's defaults.";
+    return "--preset turns off hotrow's own defaults (the recipe): options that are not given have "
+           "that script's defaults.";
   if (follows_recipe(options, saved, is_table)) {
     if (!names_reference_model(options.model)) return std::nullopt;
     return fmt::format(
-        "--interaction_type turns the recipe off for the model and its optimiser, which get "
-        "TorchRec's defaults: far larger layers, and no dropout or regulariser. {}",
+        "--interaction_type turns off hotrow's own defaults (the recipe) for the model and its "
+        "optimiser, which get TorchRec's defaults: far larger layers, and no dropout or "
+        "regulariser. {}",
         options.model.network[&ModelConfig::interaction] == InteractionType::kDcn
             ? "The recipe's model is a dcn already, so leave the option out to keep it."
-            : "--help shows both, and any of them can be given.");
+            : "--help shows both sets of defaults, and you can set any of those options yourself.");
   }
   std::vector<std::string> flags;
   for (const auto& [name, values] : options.given) {
@@ -61,8 +63,8 @@ std::optional<std::string> note_on_recipe(const TrainOptions& options, const Man
   }
   if (flags.empty()) return std::nullopt;
   return fmt::format(
-      "{} turn{} the recipe off for Criteo's data, so options that are not given have TorchRec's "
-      "defaults. --help shows both.",
+      "{} turn{} off hotrow's own defaults (the recipe) for Criteo's data, so options that are not "
+      "given have TorchRec's defaults. --help shows both sets.",
       fmt::join(flags, ", "), flags.size() == 1 ? "s" : "");
 }
 

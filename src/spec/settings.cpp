@@ -178,7 +178,7 @@ void resolve_model(const TrainOptions& options, const Schema& schema, const Mani
   }
   if (saved != nullptr && sized && !saved->vocabulary_file.empty()) {
     throw OptionError(
-        "The saved model gives ids their rows by vocabularies, which fix its table sizes. "
+        "The saved model maps ids to embedding rows by vocabularies, which fix its table sizes. "
         "Leave out --num_embeddings and --num_embeddings_per_feature.");
   }
   const Labels labels = facts.columns ? facts.columns->labels() : Labels(schema.labels);
@@ -295,7 +295,7 @@ void settle_events(const TrainOptions& options, const Manifest* saved, Settings&
   refuse(options.output.collect_multi_hot_stats && !settings.model.embedding.histories().empty(),
          "--collect_multi_hot_freqs_stats", "histories");
   if (!settings.model.predicts_next_item()) return;
-  constexpr const char* kWhy = "--task next_item, which needs a row for every item";
+  constexpr const char* kWhy = "--task next_item, which needs an embedding row for every item";
   refuse(settings.has_table_sizes, "--num_embeddings", kWhy);
   refuse(options.ranks.fit == Fit::kShrink, "--fit shrink", kWhy);
   refuse(options.data.min_count > 1, "--min_count", kWhy);
@@ -325,9 +325,9 @@ void check_sources(const TrainOptions& options, const DataFacts& facts, const Se
   }
   if (data.train.empty() && data.is_text() && options.init_from && settings.fits_vocabularies) {
     throw OptionError(
-        "A lone file in --init_from does not say how ids become rows. Give the --num_embeddings "
-        "or --num_embeddings_per_feature that it was trained with; dlrm_main.py's default is "
-        "100000.");
+        "A single weights file in --init_from does not say how ids map to embedding rows. Give the "
+        "--num_embeddings or --num_embeddings_per_feature that it was trained with; dlrm_main.py's "
+        "default is 100000.");
   }
   if (data.is_text() && data.train.empty() &&
       (options.loop.epochs > 0 || settings.fits_vocabularies)) {
@@ -341,8 +341,8 @@ void check_sources(const TrainOptions& options, const DataFacts& facts, const Se
   }
   if (data.forget_after && settings.update && (!facts.is_table() || facts.columns->time.empty())) {
     throw OptionError(
-        "--forget_after goes by the data's own clock, and there is none. Give --time_column, or "
-        "bound the tables with --fit shrink and --memory_budget.");
+        "--forget_after measures time by the data's time column, and there is none. Give "
+        "--time_column, or limit the embedding tables with --fit shrink and --memory_budget.");
   }
   const LoopOptions& loop = options.loop;
   const bool validates = settings.has_validation && loop.limit_val_batches != 0 &&
@@ -364,8 +364,8 @@ void check_sources(const TrainOptions& options, const DataFacts& facts, const Se
   }
   if (options.init_from || options.output.resume || options.output.checkpoint_every > 0) {
     throw OptionError(
-        "--time_budget trains new models by the clock, so it cannot go with --init_from, --resume "
-        "or --checkpoint_every. Leave one of them out.");
+        "--time_budget trains new models until its time is up, so it cannot go with --init_from, "
+        "--resume or --checkpoint_every. Leave one of them out.");
   }
 }
 

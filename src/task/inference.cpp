@@ -88,7 +88,7 @@ class LabelChooser {
         share_of([&](const std::string& word) { return word == *odd || is_amount(word); }) < 0.9)
       return;
     throw refusal(fmt::format(
-        "Those look like quantities, but {} is no plain number. Write them as 1234.5, without "
+        "Those look like quantities, but {} is not a plain number. Write them as 1234.5, without "
         "units or signs such as $ and %. If they are classes, add --task multiclass.",
         quote(*odd)));
   }
@@ -105,7 +105,7 @@ class LabelChooser {
       return TaskKind::kBinary;
     if (hint_ == LabelHint::kNone) return TaskKind::kRegression;
     if (survey_.fractions == 0) return TaskKind::kMulticlass;
-    throw refusal("Those are no classes. Use a Regressor, or --task binary for soft labels.");
+    throw refusal("Those are not classes. Use a Regressor, or --task binary for soft labels.");
   }
 
   Label binary(bool is_given) const {
@@ -121,8 +121,8 @@ class LabelChooser {
       return {.is_soft = true};
     if (words_.size() < 2) {
       throw refusal(
-          "Training needs rows of two kinds. An empty cell counts as not known, so if it means no, "
-          "fill it with 0.");
+          "Training needs at least two different values. An empty cell counts as not known, so if "
+          "it means no, fill it with 0.");
     }
     // Any beyond the two commonest are bad rows, unless they are many.
     if (others() > std::max<int64_t>(2, survey_.values / 10)) {
@@ -137,7 +137,7 @@ class LabelChooser {
   }
 
   LabelChoice multiclass() const {
-    if (words_.size() < 2) throw refusal("Training needs rows of two kinds.");
+    if (words_.size() < 2) throw refusal("Training needs at least two different values.");
     if (std::ssize(words_) > Label::kMostClasses) {
       throw DataError(
           "{} has more than {} classes, which is the limit. Merge the rare ones, or for numbers "

@@ -84,7 +84,7 @@ Warnings check_leaks(const Labels& labels, const RowSample& train, const Schema&
       if (!share) return;
       findings[feature * labels.size() + label] = {
           "a feature seems to give the label away",
-          fmt::format("{} alone tells {} in {:.1f}% of rows", quote(name),
+          fmt::format("{} alone predicts {} in {:.1f}% of rows", quote(name),
                       quote(labels[label].name), 100 * *share),
           "If it is known only after the outcome, the model will fail in use: leave it out with "
           "--ignore."};
@@ -141,7 +141,7 @@ Warnings check_fit(const Labels& labels, const Metrics& val) {
       continue;
     const bool is_rate = task.predicts_probabilities();
     worse.emplace_back(Finding{
-        fmt::format("the model is worse than a constant, the label{}, on the validation rows",
+        fmt::format("the model is worse than always predicting the label{} on the validation rows",
                     is_rate ? " rate" : "'s mean"),
         fmt::format("{} ({} {:.4f} against {:.4f})", quote(task.name),
                     is_rate ? "log loss" : "scaled loss", loss, constant),

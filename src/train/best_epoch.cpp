@@ -94,12 +94,14 @@ void BestEpoch::restore(int64_t epochs, TrainSummary& summary) {
   if (epochs_ == 0) return;
   if (directory_.empty()) {
     return run_.console.say(
-        "Note: epoch {} was the best, but only --output_dir can keep one on several hosts.",
+        "Note: epoch {} was the best, but it was not kept. On several hosts, keeping it needs "
+        "--output_dir.",
         epochs_ - 1);
   }
   summary.best_epoch = epochs_ - 1;
-  run_.console.say("Keeping epoch {}, the best of {}. --epochs sets their number instead.",
-                   epochs_ - 1, epochs);
+  run_.console.say(
+      "Keeping epoch {}, the best of {}. Give --epochs to train for a fixed number instead.",
+      epochs_ - 1, epochs);
   if (epochs_ == epochs) return;
   Model& model = run_.work.model;
   model.initialize(*run_.work.stream, model.seed());

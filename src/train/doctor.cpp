@@ -68,10 +68,11 @@ void diagnose(const DeviceOptions& options, Job& job, Console& console) {
     for (const std::string& line : job.gather(own, "the ranks' devices")) console.say("{}", line);
     for (const std::string& note : device.notes) console.say("Note: {}", note);
     require_agreement(job, {{"hotrow's version", HOTROW_VERSION}, {"the device", backend.kind()}},
-                      "One job needs the same on all.");
+                      "All ranks of a job must have the same version and kind of device.");
     if (job.is_alone())
       return console.say(
-          "One rank exchanges nothing. Use a launcher or --nproc_per_node to measure that.");
+          "One rank exchanges nothing. To measure communication between ranks, use a launcher or "
+          "--nproc_per_node.");
     job.now_doing("measuring collectives");
     collectives = job.open_collectives(backend);
     measure_collectives(job, backend, *collectives, console);

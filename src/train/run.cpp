@@ -19,7 +19,7 @@ std::string describe_tables(const Run& run) {
     counts[group.dim] += std::ssize(group.tables);
     if (group.dim == dim) rows += group.total_rows();
   }
-  std::string text = fmt::format("{} table{} with {} rows of width {}", counts[dim],
+  std::string text = fmt::format("{} embedding table{} with {} rows of width {}", counts[dim],
                                  counts[dim] == 1 ? "" : "s", format_count(rows), dim);
   for (const auto& [width, count] : counts) {
     if (width != dim) text += fmt::format(", and {} more of width {}", count, width);
@@ -37,7 +37,7 @@ void announce_softmax(const Run& run) {
   const Catalogue& catalogue = *run.inputs.catalogue;
   const int64_t trained = std::ssize(catalogue.by_popularity()),
                 count = run.settings.model.candidates;
-  run.console.say("Catalogue: {} items, of which {} have training events. The softmax has {}.",
+  run.console.say("Catalogue: {} items, of which {} have training events. The softmax is over {}.",
                   format_count(catalogue.end_item() - Catalogue::kFirstItem), format_count(trained),
                   trained <= count ? "all of those" : format_count(count) + " samples of those");
 }
@@ -63,7 +63,7 @@ void announce_model(const Run& run) {
                                : ", and no --init_from, so the weights are RANDOM");
   }
   run.console.say(
-      "Training: {} at rate {}, batches of {} {}, {}{} epoch{} of {} step{}",
+      "Training: {} at learning rate {}, batches of {} {}, {}{} epoch{} of {} step{}",
       name_of(run.settings.optimizer.kind), run.settings.schedule.rate,
       format_count(run.settings.global_batch) + (run.job.is_alone() ? "" : " over all ranks,"),
       run.settings.shuffle ? "shuffled" : "in order",

@@ -166,7 +166,7 @@ void Search::print_trials() const {
 
 Run Search::finish(const MakeWorkspace& make_workspace, TrainSummary& summary) {
   const double budget = *base_.settings.loop.time_budget;
-  base_.console.say("--time_budget has {:.0f} s left for other settings.",
+  base_.console.say("--time_budget has {:.0f} s left for trying other settings.",
                     std::max(budget - base_.since_start.seconds(), 0.0));
   for (ProgressBar bar(base_.console, "Searching", "s");
        tried_.size() < kMostTrials && !labels_.empty();) {

@@ -54,7 +54,8 @@ void set_weights(const Run& run, const std::optional<StartingPoint>& start) {
 /// `kept` is the starting model, if that is to stay.
 void save(const Run& run, const TrainSummary& summary, const StartingPoint* kept) {
   const OutputOptions& options = run.settings.output;
-  if (!options.directory) return run.console.say("No model was saved: --output_dir keeps one.");
+  if (!options.directory)
+    return run.console.say("No model was saved. Give --output_dir to save one.");
   const Path directory = run.output.model_directory();
   const bool exists = run.job.leader_says(std::filesystem::exists(directory), "--output_dir");
   const bool is_untrained = summary.steps == 0 && !run.settings.has_first_weights;
@@ -132,11 +133,11 @@ void finish(const Run& run, TrainSummary& summary, const StartingPoint* kept) {
   }
   if (summary.stop_signal != 0) {
     run.details.end(run, summary, fmt::format("stopped by {}", signal_name(summary.stop_signal)));
-    return run.console.say("Stopped by {} after step {}. {}", signal_name(summary.stop_signal),
-                           summary.steps,
-                           run.settings.output.is_kept()
-                               ? "Add --resume to go on."
-                               : "Nothing was saved: --output_dir would have got a checkpoint.");
+    return run.console.say(
+        "Stopped by {} after step {}. {}", signal_name(summary.stop_signal), summary.steps,
+        run.settings.output.is_kept()
+            ? "Add --resume to go on."
+            : "Nothing was saved. With --output_dir, a checkpoint would have been saved.");
   }
   if (summary.skipped_steps > 0) {
     run.console.say("Note: loss scaling skipped {} of {} steps, whose gradients overflowed fp16.",
@@ -198,8 +199,10 @@ void learn_held_out_rows(const Run& run, RunSetup& setup, const BestEpoch* best,
     const double rate = std::ldexp(run.settings.schedule.at(summary.steps),
                                    best != nullptr ? -best->halvings() : 0);
     const int64_t earlier_rows = run.settings.update ? run.settings.update->earlier_rows : 0;
-    run.console.say("A last pass trains on the {} held-out rows. --val_fraction keeps them out.",
-                    format_count(pass.rows));
+    run.console.say(
+        "A last pass trains on the {} held-out rows. Give --val_fraction to keep them out of "
+        "training.",
+        format_count(pass.rows));
     if (train_one_pass(run, pass, rate, summary.steps + earlier_rows / pass.batch_size) != 0)
       run.console.say("Note: a signal cut that pass short.");
   }
@@ -313,8 +316,8 @@ auto make_workspace(const Settings& settings, const Inputs& inputs, const Device
   if (!std::ranges::equal(placement.groups, roomy.groups, {}, &GroupPlacement::plan,
                           &GroupPlacement::plan)) {
     console.say(
-        "Note: to stay resident, the tables are shared out in another way than with ample "
-        "memory. That changes sums by rounding, which --fit spill does not.");
+        "Note: to fit in memory, the embedding tables are sharded differently than they would be "
+        "with ample memory. That changes results by rounding, which --fit spill avoids.");
   }
   placement.collectives = collectives;
   return Workspace::make(*device.backend, shape, placement);

@@ -103,11 +103,12 @@ Updater::Updater(const Run& run, const StartingPoint& start)
   if (metrics_) rows_ = scored_rows(pass);
   if (!metrics_ || run.resumed != nullptr) return;
   if (const std::optional<double> before = lost_auc(*metrics_, *start.manifest(), run)) {
-    run.console.warn(fmt::format(
-        "the starting model has an AUC of {:.3f} on the new validation rows, where it had {:.3f} "
-        "on its own validation rows. If the new labels are wrong, so are those, and the update may "
-        "pass. Check them, or give --val_data that you trust.",
-        run.labels().standing(*metrics_).score, *before));
+    run.console.warn(
+        fmt::format("the starting model has an AUC of {:.3f} on the new validation rows, where it "
+                    "had {:.3f} on its own validation rows. If the new training labels are wrong, "
+                    "the new validation labels are too, and a bad update may be accepted. Check "
+                    "them, or give --val_data that you trust.",
+                    run.labels().standing(*metrics_).score, *before));
   }
 }
 
@@ -143,7 +144,8 @@ void Updater::estimate_optimizer_state() {
                    start_.path().native(), format_count(run_.settings.update->earlier_rows));
   if (has_optimizer_state_ || kind == OptimizerKind::kSgd) return;
   run_.console.say(
-      "Note: it was saved without the state of {}, so a pass at the rate 0 estimates that first.",
+      "Note: it was saved without the state of {}, so a first pass at learning rate 0 estimates "
+      "that state.",
       name_of(kind));
   const Pass& pass = run_.inputs.train;
   train_one_pass(run_, pass, 0, 0);
@@ -202,10 +204,9 @@ bool Updater::judge(TrainSummary& summary) {
     return true;
   }
   const bool is_saved = run_.settings.accepts_worse;
-  run_.console.warn(
-      fault + (is_saved
-                   ? " The update is saved, as --accept_worse asks."
-                   : " The starting model is kept unchanged, which --accept_worse overrules."));
+  run_.console.warn(fault + (is_saved ? " The update is saved, as --accept_worse asks."
+                                      : " The starting model is kept unchanged. Add --accept_worse "
+                                        "to save the update anyway."));
   std::ranges::move(run_.console.take_warnings(), std::back_inserter(summary.warnings));
   if (is_saved) return true;
   carry();

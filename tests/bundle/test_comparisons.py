@@ -53,7 +53,7 @@ def test_runs_that_learn_nothing_do_not_agree(tmp_path):
 
 
 def test_spilling_names_the_store_that_the_run_named():
-    start = "9 of 99 rows stay on the GPU in 1 KiB, and other changed ones go to"
+    start = "9 of 99 rows stay on the GPU in 1 KiB, and other rows that training changes go to"
     assert spill_store(f"{start} up to 2 GiB of host memory") == "host memory"
     assert spill_store(f"{start} a file of up to 4 GiB in /tmp") == "a file"
     with pytest.raises(CommandError, match="did not say"):

@@ -68,11 +68,11 @@ TEST_F(Arguments, ThoseThatChangeNothingAreMentioned) {
 }
 
 TEST_F(Arguments, ARateAloneMeansSgdAsInTorchRec) {
-  EXPECT_THAT(train("--learning_rate 0.5"), succeeds("sgd at rate 0.5"));
-  EXPECT_THAT(train("--learning_rate 0.5 --adagrad"), succeeds("adagrad at rate 0.5"));
-  EXPECT_THAT(train(""), succeeds("adagrad at rate 0.01"));
-  EXPECT_THAT(train("--adagrad=false"), succeeds("sgd at rate 1"));
-  EXPECT_THAT(train("--optimizer adam"), succeeds("adam at rate 0.001"));
+  EXPECT_THAT(train("--learning_rate 0.5"), succeeds("sgd at learning rate 0.5"));
+  EXPECT_THAT(train("--learning_rate 0.5 --adagrad"), succeeds("adagrad at learning rate 0.5"));
+  EXPECT_THAT(train(""), succeeds("adagrad at learning rate 0.01"));
+  EXPECT_THAT(train("--adagrad=false"), succeeds("sgd at learning rate 1"));
+  EXPECT_THAT(train("--optimizer adam"), succeeds("adam at learning rate 0.001"));
 }
 
 TEST_F(Arguments, AConfigFileGivesWayToTheCommandLine) {
@@ -133,9 +133,9 @@ TEST_F(Arguments, APresetHasItsScriptsDefaults) {
       "train --device cpu --limit_train_batches 1 --limit_val_batches 0 --limit_test_batches 0 "
       "--num_embeddings 9 --preset ";
   EXPECT_THAT(run(run_of + "mlperf"),
-              succeeds("fp32 on", "width 64", "sgd at rate 15, batches of 32 in order"));
+              succeeds("fp32 on", "width 64", "sgd at learning rate 15, batches of 32 in order"));
   EXPECT_THAT(run(run_of + "nvt --adagrad --batch_size 4"),
-              succeeds("width 128", "rowwise_adagrad at rate 15, batches of 4"));
+              succeeds("width 128", "rowwise_adagrad at learning rate 15, batches of 4"));
 }
 
 TEST_F(Arguments, SizesTakeTheUsualUnits) {

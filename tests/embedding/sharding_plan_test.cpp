@@ -167,7 +167,7 @@ TEST(ShardingPlan, RefusesWithTheFigures) {
   EXPECT_THAT([&] { plan_for(config, {24 * kGiB, 16 * kGiB}); },
               throws_with<Error>("need 194.9 GiB", "have 40.0 GiB", "more ranks"));
   EXPECT_THAT([&] { plan_for(config, std::vector(8, 30 * kGiB), Sharding::kTable); },
-              throws_with<Error>("fits whole on no rank", "--sharding auto"));
+              throws_with<Error>("does not fit whole on any rank", "--sharding auto"));
   EXPECT_THAT([&] { plan_for(config, std::vector(8, 80 * kGiB), Sharding::kReplicate); },
               throws_with<Error>("every rank"));
 }

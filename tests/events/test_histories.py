@@ -206,7 +206,10 @@ def test_an_update_keeps_the_earlier_histories(ranker):
     [
         ("--user_column user --item_column item --history 5", "Give --time_column"),
         ("--time_column at --history 5", "Give --user_column and --item_column"),
-        (f"{KEYS} --item_data twice.csv", 'twice.csv: line 4: "item" "i1" has an earlier row too'),
+        (
+            f"{KEYS} --item_data twice.csv",
+            'twice.csv: line 4: "item" "i1" appears in more than one row',
+        ),
         (f"{KEYS} --item_data others.csv", 'no value of "item" is in --item_data'),
         ("--history_of item", "Give LIST=COLUMN"),
         (

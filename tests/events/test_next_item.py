@@ -288,7 +288,11 @@ def test_one_long_history_and_one_common_item_cost_their_share(folder):
 @pytest.mark.parametrize(
     ("log", "options", "message"),
     [
-        ({}, "--user_column user --item_column item", "the order of the rows does not count"),
+        (
+            {},
+            "--user_column user --item_column item",
+            "does not take it from the order of the rows",
+        ),
         ({"at": [5] * 4}, KEYS, "so they have no order"),
         ({"user": list("abcd")}, KEYS, "no user has more than one event"),
         ({}, f"{KEYS} --label at", "Leave out --label"),

@@ -110,7 +110,9 @@ def test_a_model_without_tables(tmp_path):
         x = np.maximum(logits, 0)
     got = open_onnx(tmp_path / "m.onnx").run(["label"], {"dense": dense})[0]
     assert_scores_alike(got, 1 / (1 + np.exp(-logits[:, 0])))
-    assert "no model without tables" in hotrow(tmp_path, "export . --output m.safetensors")
+    assert "no model without embedding tables" in hotrow(
+        tmp_path, "export . --output m.safetensors"
+    )
 
 
 def test_a_model_past_two_gigabytes_is_streamed_to_external_data(tmp_path):

@@ -127,7 +127,8 @@ TEST(RankIds, IsExactInAnyMemory) {
 }
 
 TEST(IdMap, RefusesImpossibleTables) {
-  EXPECT_THAT([] { IdMap::modulo({3, 0}); }, throws_with<OptionError>("Table 1", "0 rows"));
+  EXPECT_THAT([] { IdMap::modulo({3, 0}); },
+              throws_with<OptionError>("Embedding table 1", "0 rows"));
   EXPECT_THAT([] { IdMap::modulo({int64_t{1} << 32}); }, throws_with<OptionError>("4294967296"));
   EXPECT_THAT([] { IdMap::from_vocabularies({{4, 5, 4}}); }, throws_with<DataError>("id 4"));
 }

@@ -82,7 +82,10 @@ def test_flags_and_a_config_override_roles(folder):
 def test_many_words_among_numbers_are_announced(folder, word, remedy):
     folder.write("train.csv", {"x": [1.5, 2, word, 4] * (ROWS // 4), "clicked": LABELS})
     said = folder.train(QUICK)
-    assert f'column "x" is a category, for words such as "{word}" (train.csv: line 4)' in said
+    assert (
+        f'column "x" is a category, because it has words such as "{word}" (train.csv: line 4)'
+        in said
+    )
     assert remedy in said
     folder.train(f"{QUICK} --missing_values {word} --overwrite")
     assert folder.roles()["x"] == "number"
@@ -111,7 +114,7 @@ def test_two_words_need_the_positive_one_stated(folder):
     [
         ("", 2, "Say which to predict with --label; it has: request, user_id"),
         ("--label click", 1, '--label names the column "click", but the header has only: request'),
-        ("--label clicked --positive_label yes", 2, "the positive value of no label"),
+        ("--label clicked --positive_label yes", 2, "not the positive value of any label"),
         ("--label clicked --time_column clicked", 2, "cannot be the --time_column"),
         ("--label price --task binary", 1, "A binary label has two"),
         ("--label clicked --ignore Clicked", 2, "by --label and again by --ignore"),

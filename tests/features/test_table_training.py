@@ -186,7 +186,7 @@ def test_retraining_keeps_learned_rows_and_extends_the_vocabularies(folder, tmp_
     folder.write("val.csv", new_users)
     start = f"--init_from {trained.path}/run --val_data val.csv"
 
-    assert "new ids get rows, and 0 give theirs up" in folder.train(
+    assert "new ids get embedding rows, and 0 old ids lose theirs" in folder.train(
         f"{start} {LABEL} --learning_rate 0 --epochs 1"
     )
     old, new = vocabularies(trained), vocabularies(folder)
@@ -197,7 +197,7 @@ def test_retraining_keeps_learned_rows_and_extends_the_vocabularies(folder, tmp_
     before = auc(new_users["clicked"], folder.scores("val.csv"))
     folder.train(f"{start} --overwrite")
     assert folder.json("run/summary.json")["val_auroc"] > before + 0.04
-    assert "not so in the saved model" in folder.train(
+    assert "does not match the saved model" in folder.train(
         f"{start} --sparse price --overwrite", status=2
     )
 

@@ -55,10 +55,22 @@ def test_help_shows_what_a_run_gets(folder, recipe):
     ("options", "said"),
     [
         (f"{TABLE} --interaction_type dcn", "is a dcn already"),
-        (f"{TABLE} --interaction_type original", "--interaction_type turns the recipe off"),
-        (f"{TABLE} --preset mlperf --num_embeddings 99", "--preset turns the recipe off"),
-        (f"{CRITEO} --adagrad --dropout 0.2 --seed 1", "Note: --adagrad turns the recipe off"),
-        (f"{CRITEO} --embedding_dim 16 --eps 1e-8", "--embedding_dim, --eps turn the recipe off"),
+        (
+            f"{TABLE} --interaction_type original",
+            "--interaction_type turns off hotrow's own defaults (the recipe)",
+        ),
+        (
+            f"{TABLE} --preset mlperf --num_embeddings 99",
+            "--preset turns off hotrow's own defaults (the recipe)",
+        ),
+        (
+            f"{CRITEO} --adagrad --dropout 0.2 --seed 1",
+            "Note: --adagrad turns off hotrow's own defaults (the recipe)",
+        ),
+        (
+            f"{CRITEO} --embedding_dim 16 --eps 1e-8",
+            "--embedding_dim, --eps turn off hotrow's own defaults (the recipe)",
+        ),
     ],
 )
 def test_a_flag_that_turns_the_recipe_off_is_named(folder, options, said):

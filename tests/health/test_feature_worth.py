@@ -83,7 +83,7 @@ def test_measuring_changes_no_bit_of_training(tmp_path):
         "--optimizer sgd --learning_rate 0.004 --ignore city --id_statistics=false"
     )
     on, off = train(tmp_path, options), train(tmp_path, f"{options} --feature_worth=false", "off")
-    assert "after 157 steps" in on.warning("worth nothing")
+    assert "after 157 steps" in on.warning("learned nothing from the ids")
     assert on.read("model/manifest.json")["files"] == off.read("model/manifest.json")["files"]
     assert "shuffling" not in off.said
     assert off.summary["feature_worth"] is off.summary["ids_worth"] is None
@@ -168,5 +168,5 @@ def test_the_final_figures_have_more_rows_than_the_first(tmp_path):
 def test_a_short_run_of_a_large_model_is_not_measured(tmp_path):
     write_splits(tmp_path, shop(64), shop(128, seed=1))
     run = train(tmp_path, f"{ONE_EPOCH} --over_arch_layer_sizes 4608,4608,1 --save_model=false")
-    assert "too short to measure each feature" in run.said
+    assert "too short to measure the importance of each feature" in run.said
     assert run.summary["feature_worth"] is run.summary["ids_worth"] is None

@@ -24,7 +24,7 @@ def test_a_feature_that_gives_the_label_away_is_named_without_any_validation(tmp
     write_splits(tmp_path, table | {"after": OUTCOMES[kind](table)})
     options = ONE_EPOCH.replace("--val_data val.csv", "--val_fraction 0")
     (warning,) = train(tmp_path, options).warnings
-    assert 'give the label away: "after" alone tells "bought"' in warning
+    assert 'give the label away: "after" alone predicts "bought"' in warning
 
 
 def test_two_features_that_give_it_away_together(tmp_path):
@@ -46,7 +46,7 @@ def test_a_model_that_learned_noise_is_worse_than_a_constant(tmp_path, more):
     val = noise(2000, 11)
     write_splits(tmp_path, noise(1500, 10), val)
     options = "--train_data train.csv --val_data val.csv --label bought --epochs 15"
-    warning = train(tmp_path, f"{options} {more}").warning("worse than a constant")
+    warning = train(tmp_path, f"{options} {more}").warning("worse than always predicting the label")
     rate = np.average(val["bought"], weights=val["w"] if "weight" in more else None)
     constant = -rate * np.log(rate) - (1 - rate) * np.log(1 - rate)
     # The weighted one counts a row of each label more.
@@ -77,4 +77,4 @@ def test_a_table_that_is_only_somewhat_too_small(tmp_path, rows, form):
         table["user_id"] = np.array([form.format(user) for user in table["user_id"]])
     write_splits(tmp_path, *tables)
     run = train(tmp_path, f"{ONE_EPOCH} --num_embeddings {rows}")
-    assert '"user_id" (200 ids on ' in run.warning("the modulo folds")
+    assert '"user_id" (200 ids on ' in run.warning("many ids share embedding rows")

@@ -38,7 +38,7 @@ def test_an_adagrad_rate_with_sgd_is_warned_of_before_the_first_validation(click
     options = f"--num_embeddings 100000 --learning_rate 0.004 --batch_size {64 // ranks} --epochs 2"
     run = train(clicks, f"{CRITEO} {options} --nproc_per_node {ranks}", f"sgd{ranks}")
     (warning,) = run.warnings
-    assert "the ids are worth nothing after 157 steps" in warning
+    assert "the model has learned nothing from the ids after 157 steps" in warning
     assert "Likely: the learning rate 0.004 suits Adagrad" in warning
     assert run.said.index(warning) < run.said.index("AUROC")
 
@@ -77,12 +77,12 @@ def test_ids_with_the_stride_of_a_large_table_fold_too(tmp_path):
     ]
     write_splits(tmp_path, *tables)
     run = train(tmp_path, f"{ONE_EPOCH} --num_embeddings 8192")
-    assert '"user_id" (200 ids on 2 rows' in run.warning("the modulo folds many")
+    assert '"user_id" (200 ids on 2 rows' in run.warning("many ids share embedding rows, because")
 
 
 def test_many_folded_tables_give_one_warning(clicks):
     run = train(clicks, f"{CRITEO} --num_embeddings 10 --adagrad", "folded")
-    warning = run.warning("the modulo folds many")
+    warning = run.warning("many ids share embedding rows, because")
     assert warning.count('"cat_') == 3
     assert figure(r"and (\d+) more", warning) > 15
 
@@ -117,7 +117,9 @@ def test_numbering_by_frequency_shows_though_the_commonest_ids_keep_their_number
         return columns | {"bought": coin(rng, effects[ids].sum(axis=1))}
 
     write_splits(tmp_path, skewed(25_000, 0, by_frequency), skewed(10_000, 1, by_frequency))
-    assert "the rarer ids of all tables" in train(tmp_path, ONE_EPOCH).warning("mean other things")
+    assert "the rarer ids of all features" in train(tmp_path, ONE_EPOCH).warning(
+        "mean other things"
+    )
     write_splits(tmp_path, skewed(25_000, 0, np.array), skewed(10_000, 1, np.array))
     assert not train(tmp_path, ONE_EPOCH, "sound").warnings
 
@@ -125,7 +127,9 @@ def test_numbering_by_frequency_shows_though_the_commonest_ids_keep_their_number
 def test_a_cause_that_the_data_shows_comes_first(tmp_path):
     val = shop(4000, seed=1)
     write_splits(tmp_path, val=val | {"user_id": val["user_id"] + 500})
-    warning = train(tmp_path, f"{ONE_EPOCH} --ignore city,colour").warning("worth nothing")
+    warning = train(tmp_path, f"{ONE_EPOCH} --ignore city,colour").warning(
+        "learned nothing from the ids"
+    )
     assert "Likely: the splits' ids do not match" in warning
 
 
@@ -187,9 +191,9 @@ def many_users(rows, seed, first=0):
 def test_folding_shows_in_ids_that_a_sample_seldom_has_twice(tmp_path):
     write_splits(tmp_path, many_users(500_000, 0), many_users(4000, 1))
     options = f"{ONE_EPOCH} --sparse user_id --batch_size 4096 --num_embeddings"
-    warning = train(tmp_path, f"{options} 10000").warning("the modulo folds many")
+    warning = train(tmp_path, f"{options} 10000").warning("many ids share embedding rows, because")
     assert figure(r"([\d,]+) ids on", warning) == pytest.approx(100_000, rel=0.1)
-    assert "modulo folds" not in train(tmp_path, f"{options} 100000", "roomy").said
+    assert "many ids share embedding rows" not in train(tmp_path, f"{options} 100000", "roomy").said
 
 
 def test_many_rare_ids_that_are_all_new_are_called_unseen(tmp_path):
@@ -205,7 +209,9 @@ def test_one_long_list_hides_no_fault(tmp_path):
         return table | {"tags": tags}
 
     write_splits(tmp_path, with_tags(shop()), with_tags(shop(4000, seed=1)))
-    warning = train(tmp_path, f"{ONE_EPOCH} --num_embeddings 20").warning("the modulo folds")
+    warning = train(tmp_path, f"{ONE_EPOCH} --num_embeddings 20").warning(
+        "many ids share embedding rows"
+    )
     assert "from 12,800 training rows" in warning
 
 

@@ -46,7 +46,9 @@ def test_random_labels_and_nearly_unique_ids_stay_at_chance(folder):
     table = {name: rng.integers(12_000, size=20_000).tolist() for name in ("a_id", "b_id")}
     folder.write("train.csv", table | {"clicked": coin(rng, np.zeros(20_000))})
     assert "Id statistics: none" in folder.train("--label clicked --epochs 1", run="chosen")
-    assert "Id statistics, in" in folder.train("--label clicked --id_statistics --epochs 3")
+    assert "Id statistics (counts and mean labels as extra inputs), in" in folder.train(
+        "--label clicked --id_statistics --epochs 3"
+    )
     summary = folder.json("run/summary.json")
     assert summary["train_loss"] > np.log(2) - 0.003
     assert summary["val_auroc"] == pytest.approx(0.5, abs=0.04)

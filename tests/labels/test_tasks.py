@@ -246,7 +246,7 @@ def test_warnings_and_worth(folder, label):
     after = [value - 1e9 for value in table[label]] if label == "price" else table[label]
     folder.write("leak.csv", table | {"after": after})
     said = folder.train(f"{options} --epochs 1", "leak.csv", "leak")
-    assert f'"after" alone tells "{label}"' in said
+    assert f'"after" alone predicts "{label}"' in said
 
     other = visits(2000, 1, [label])
     other[label] = ["dog" if label == "kind" else 3 * value + 1 for value in other[label]]
@@ -260,7 +260,7 @@ def test_formatted_numbers_are_no_classes(folder, form):
     amounts = np.random.default_rng(0).integers(20, size=300) * 100
     words = [(int(y) if y > 500 else "-") if form == "dash" else form.format(y) for y in amounts]
     folder.write("train.csv", {"x": [1, 2, 3] * 100, "y": words})
-    assert "is no plain number" in folder.train("--label y", status=1)
+    assert "is not a plain number" in folder.train("--label y", status=1)
     assert "(multiclass" in folder.train("--label y --task multiclass --epochs 1")
 
 

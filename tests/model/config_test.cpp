@@ -60,7 +60,7 @@ TEST(TrainingConfig, NamesTheFlagThatIsOutOfRange) {
 
 TEST(ModelConfig, NamesSizesThatDoNotFitTogether) {
   expect_refusal([](auto& c) { c.dense_features = 0, c.embedding.features = {}; },
-                 "no dense features and no tables");
+                 "no dense features and no sparse features");
   expect_refusal([](auto& c) { c.dense_layers = {9}; }, "ends in 9", "--embedding_dim is 8");
   expect_refusal([](auto& c) { c.over_layers = {1}; }, "needs a hidden layer");
   expect_refusal([](auto& c) { c.labels = binary_labels(2); }, "ends in 1", "512,256,2");

@@ -258,7 +258,7 @@ def test_ids_that_prepare_never_saw_count_as_rare_ones(here):
 def test_the_numbering_is_carried_on_but_never_guessed(here):
     values = here / "raw/id_values.safetensors"
     shutil.copy(here / "other/id_values.safetensors", values)
-    assert "not of the data beside it" in hotrow(here, f"{TRAIN} --binary_path raw", 1)
+    assert "does not belong to the data beside it" in hotrow(here, f"{TRAIN} --binary_path raw", 1)
     values.unlink()
     hotrow(here, f"{TRAIN} --binary_path raw --output_dir without")
     assert "this data has raw ids" in evaluate(here, "without", "logs/day_0", 1)

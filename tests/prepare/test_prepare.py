@@ -199,8 +199,8 @@ def test_nothing_is_replaced_unasked(prepare, tmp_path):
         ("--layout raw --contiguous_ids=false", 2, "do not fit this layout's int32"),
         ("--contiguous_ids=false --frequency_threshold 2", 2, "Give one"),
         ("--memory_budget 1MiB", 2, "needs 64"),
-        ("--holdout 0", 2, "leaves none for the test"),
-        ("--holdout 0.0001", 1, "leaves none for the test"),
+        ("--holdout 0", 2, "leaves no rows for the test"),
+        ("--holdout 0.0001", 1, "leaves no rows for the test"),
         ("--dataset_name criteo_kaggle", 1, "has no train.txt"),
     ],
 )

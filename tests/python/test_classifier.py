@@ -104,7 +104,7 @@ def test_saving_replaces_only_a_model_and_only_when_asked(fitted, tmp_path):
     with pytest.raises(hotrow.OptionError, match="add `overwrite`"):
         fitted.save(tmp_path / "model")
     fitted.save(tmp_path / "model", overwrite=True)
-    with pytest.raises(hotrow.OptionError, match="not a hotrow model alone"):
+    with pytest.raises(hotrow.OptionError, match="not a hotrow model or holds other files too"):
         fitted.save(tmp_path, overwrite=True)
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 

@@ -158,7 +158,7 @@ def test_a_matrix():
         (None, None, "There is no data"),
         (X["price"], Y, "X is a ndarray of 1 dimensions"),
         ("absent.csv", None, "no file has or matches this name"),
-        ("absent.csv", Y, "y goes with a table"),
+        ("absent.csv", Y, "y can only be given with data in memory"),
     ],
 )
 def test_bad_data(x, y, message):

@@ -57,7 +57,7 @@ def test_resuming_on_other_ranks_changes_only_rounding(jobs, other):
     jobs.train(f"{TWO} --checkpoint_every 5 --output_dir whole").wait()
     rewind(jobs, "whole", "moved", 5)
     log = jobs.train(f"{RUN} --batch_size 24 {other} --resume --output_dir moved").wait()
-    assert "the checkpoint's batches of 48 over all ranks stay" in log
+    assert "the run keeps the checkpoint's global batch size of 48," in log
     jobs.assert_same_run("moved", "whole", 1e-5)
 
 

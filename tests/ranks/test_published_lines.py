@@ -65,7 +65,7 @@ def test_the_single_node_benchmark_with_its_full_tables(jobs):
         --learning_rate 0.001 --lr_warmup_steps 8000 --lr_decay_start 8000 --lr_decay_steps 24000
         --print_progress --seed 1024""",
     )
-    assert "26 tables with 204,184,588 rows" in log
+    assert "26 embedding tables with 204,184,588 rows" in log
     losses = [float(loss) for loss in re.findall(r"Mean loss:\s*(\d+\.\d+)", log)]
     assert losses == pytest.approx([0.693] * 5, abs=0.02)
     assert re.search(r"Epoch 0: 100%.* 5/5 .*\b\d+\.\d+(it/s|s/it)\b", log)

@@ -64,7 +64,7 @@ def test_the_plan_is_shown_and_keeps_to_the_budget(jobs):
     log = jobs.train(f"{flags} 2.8MiB").wait()
     assert "whole on rank 2" in log
     assert "split by row: " in log
-    assert "changes sums by rounding" in log
+    assert "changes results by rounding" in log
     assert "by rounding" not in jobs.train(f"{flags} 1GiB").wait()
     assert all(float(size) <= 2.8 for size in re.findall(r"rank \d: .*tables ([\d.]+) MiB", log))
     assert "which spill on " in jobs.train(f"{flags} 2.5MiB").wait()

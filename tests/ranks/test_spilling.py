@@ -95,7 +95,7 @@ def test_a_failure_is_explained_and_loses_no_checkpoint(jobs, ranks, fault):
 
     options, limit, phrases = {
         "full disk": ("50KiB", limit_file_sizes, ("cannot spill", "File too large", "--spill_dir")),
-        "small budget": ("4KiB", None, ("different rows", "Raise --memory_budget by")),
+        "small budget": ("4KiB", None, ("different embedding rows", "Raise --memory_budget by")),
         "no directory": ("50KiB --spill_dir absent", None, ("absent", "--spill_dir")),
     }[fault]
     flags += " --output_dir run --resume"
@@ -119,7 +119,7 @@ def test_scoring_reads_rows_from_the_files_beyond_its_budget_or_if_asked(jobs):
 def test_an_evaluation_batch_that_cannot_fit_is_refused_before_training(jobs, ranks):
     flags = f"{ADAGRAD} --test_batch_size 100 --memory_budget 30KiB --nproc_per_node {ranks}"
     log = jobs.train(f"{flags} --print_lr").wait(1)
-    assert "different rows" in log
+    assert "different embedding rows" in log
     assert "lr: " not in log
 
 

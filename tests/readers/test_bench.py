@@ -50,7 +50,9 @@ def test_a_row_and_its_log(tmp_path, mode, ranks):
 
 def test_the_full_model_is_the_default(tmp_path):
     said = hotrow(tmp_path, "bench --device cpu --batch_size 8 --limit_train_batches 1")
-    assert "16,044,545 dense weights, 26 tables with 204,184,588 rows of width 128" in said
+    assert (
+        "16,044,545 dense weights, 26 embedding tables with 204,184,588 rows of width 128" in said
+    )
     assert len(rows_in(tmp_path)) == 1
 
 

@@ -194,7 +194,7 @@ def test_every_criteo_layout_is_compared_by_its_contents(folder, layout, option)
 
 def test_another_batch_size_changes_nothing_that_follows_from_it(cut):
     said = resume(cut, "--batch_size 128")
-    assert "batches of 40 over all ranks stay" in said
+    assert "keeps the checkpoint's global batch size of 40," in said
     assert_is_the_whole_run(cut)
 
 

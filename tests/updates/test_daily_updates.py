@@ -51,7 +51,7 @@ def test_updates_keep_up_with_training_from_scratch(shop, has_state):
         remove_state(shop.path / "first/model")
         assert shop.scores("4.csv", "first").tolist() == before.tolist()
     said = update(shop, "4.csv")
-    assert ("estimates that first" in said) != has_state
+    assert ("estimates that state" in said) != has_state
     for number in (5, 6, 7):
         update(shop, f"{number}.csv", start="next")
     shop.train(FIRST, " ".join(f"{number}.csv" for number in range(8)), "scratch")
@@ -84,8 +84,8 @@ def test_scoring_reads_none_of_the_state_and_an_update_checks_it(shop):
 def test_released_models_are_updated(folder, version, model):
     data = FIXTURES / version / ("val.csv" if version == "v2" else "table.csv")
     said = update(folder, data, "--accept_worse", FIXTURES / version / model)
-    assert "estimates that first" in said
-    assert "estimates that first" not in update(folder, data, start="next", run="again")
+    assert "estimates that state" in said
+    assert "estimates that state" not in update(folder, data, start="next", run="again")
 
 
 def test_a_released_model_with_statistics_and_several_tasks_is_updated(folder):

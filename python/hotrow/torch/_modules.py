@@ -41,8 +41,8 @@ class TableModule(nn.Module):
         is_symbolic = type(ids) is not Tensor and (isinstance(ids, torch.fx.Proxy) or is_fake(ids))
         if torch._C._get_tracing_state() or is_symbolic or get_proxy_mode():
             raise Error(
-                f"{self.table.name} is a hotrow table, and cannot be traced or exported. Load "
-                "state_dict() into a plain model, and use that."
+                f"{self.table.name} is a hotrow embedding table, and cannot be traced or exported. "
+                "Load state_dict() into a plain model, and use that."
             )
         own = self._parameters
         if own.get("gradient_norm") is not self._writes.stand_in or len(own) > 1 or self._buffers:
@@ -66,25 +66,27 @@ class TableModule(nn.Module):
     def __getattr__(self, name: str) -> Any:
         if name == "weight":
             raise AttributeError(
-                f"{self.table.name} is a hotrow table, and has no `weight` tensor. Look rows up "
-                "by calling it, or get all of them from state_dict()."
+                f"{self.table.name} is a hotrow embedding table, and has no `weight` tensor. Look "
+                "rows up by calling it, or get all of them from state_dict()."
             )
         return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "weight":
             raise Error(
-                f"{self.table.name} is a hotrow table, whose rows cannot be assigned. {REMEDY}"
+                f"{self.table.name} is a hotrow embedding table, whose rows cannot be assigned. "
+                f"{REMEDY}"
             )
         if name in ("max_norm", "scale_grad_by_freq") and value:
             raise Error(
-                f"{self.table.name} is a hotrow table, which has no {name}. Leave it unset."
+                f"{self.table.name} is a hotrow embedding table, which has no {name}. Leave it "
+                "unset."
             )
         super().__setattr__(name, value)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
-            f"{self.table.name} is a hotrow table, and cannot be copied or pickled. Use "
+            f"{self.table.name} is a hotrow embedding table, and cannot be copied or pickled. Use "
             "state_dict()."
         )
 

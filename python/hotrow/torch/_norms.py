@@ -25,8 +25,8 @@ def call_unless_other_norm(
         order = args[1] if len(args) > 1 else kwargs.get("ord", kwargs.get("p"))
         if order not in (2, "fro", None):
             raise Error(
-                f"A hotrow table's gradient has no norm of order {order}. Use norm_type=2, or "
-                "leave the tables' parameters out."
+                f"A hotrow embedding table's gradient has no norm of order {order}. Use "
+                "norm_type=2, or leave the tables' parameters out."
             )
     with torch._C.DisableTorchFunctionSubclass():
         return function(*args, **kwargs)

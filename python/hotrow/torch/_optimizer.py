@@ -40,14 +40,14 @@ UNSUPPORTED = (
 def refusal_for(optimizer: Optimizer, group: Group) -> str | None:
     if type(optimizer) not in RULES:
         return (
-            f"its optimizer is {type(optimizer).__name__}. Give the tables an SGD, Adagrad or "
-            "Adam of their own, and pass both optimizers in a list"
+            f"its optimizer is {type(optimizer).__name__}. Give the embedding tables an SGD, "
+            "Adagrad or Adam of their own, and pass both optimizers in a list"
         )
     for name in UNSUPPORTED:
         if group.get(name):
             return (
-                f"its optimizer has {name}={group[name]}. Give the tables a parameter group "
-                "without that"
+                f"its optimizer has {name}={group[name]}. Give the embedding tables a parameter "
+                "group without that"
             )
     return None
 

@@ -47,8 +47,8 @@ class Plan:
         )
         if list(shapes.items()) != list(first_shapes.items()):
             raise _native.OptionError(
-                f"Rank {ranks.own} has the tables {shapes}, and rank 0 has {first_shapes}. Give "
-                "all ranks one model."
+                f"Rank {ranks.own} has the embedding tables {shapes}, and rank 0 has "
+                f"{first_shapes}. Give all ranks one model."
             )
         self._configs = [
             _native.TableConfig(
@@ -105,7 +105,7 @@ class Plan:
             slots * config.row_bytes for slots, config in zip(self._slots, configs, strict=True)
         )
         rows = sum(config.rows for config in configs)
-        text = f"hotrow: {len(configs)} tables of {rows:,} rows on {ranks.device}"
+        text = f"hotrow: {len(configs)} embedding tables of {rows:,} rows on {ranks.device}"
         if ranks.count > 1:
             rest = "FSDP" if layout.shards > 1 else "DDP"
             text += f", sharded over {ranks.count} ranks, with the rest under {rest}"
@@ -115,7 +115,7 @@ class Plan:
         else:
             text += (
                 f". {sum(self._slots):,} of a rank's {held:,} rows are resident, in {size}, and "
-                f"other changed ones go to {self._spill_dir or 'host memory'}."
+                f"other changed rows go to {self._spill_dir or 'host memory'}."
             )
         if any(self._are_meta):
             text += (

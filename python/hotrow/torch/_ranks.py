@@ -36,7 +36,7 @@ class Ranks:
             sent[:, 1] = counts
         received = torch.empty_like(sent)
         remedy = (
-            "Each rank holds a part of every table, so all must make the same lookups, "
+            "Each rank holds a part of every embedding table, so all must make the same lookups, "
             "backward passes and calls of state_dict(), in the same order. Give them equally many "
             "batches."
         )

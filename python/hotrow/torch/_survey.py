@@ -28,7 +28,7 @@ class Found:
 def module_refusals(module: Plain) -> list[str]:
     kind, weight = type(module), module.weight
     checks = {
-        f"it is a {kind.__name__}, whose own code would be lost. Let it hold a plain table": (
+        f"it is a {kind.__name__}, whose own code would be lost. Make it hold an nn.Embedding": (
             kind not in (nn.Embedding, nn.EmbeddingBag) or "forward" in vars(module)
         ),
         "it has max_norm. Normalise the looked-up vectors instead": module.max_norm is not None,
@@ -72,7 +72,7 @@ def survey(model: nn.Module, optimizers: Sequence[Optimizer], fsdp: bool) -> lis
             "The model has no nn.Embedding or nn.EmbeddingBag, so nothing to replace."
         )
     refusals += [
-        f"{name}: only tables may be on the meta device. Make it on a real one"
+        f"{name}: only embedding tables may be on the meta device. Make it on a real one"
         for tensor, name in others.items()
         if tensor.is_meta and tensor not in found
     ]

@@ -25,8 +25,8 @@ def counting_writes(kind: type) -> type:
 
     def refuse_hook(*_: Any) -> NoReturn:
         raise Error(
-            "A hook on a table's parameter would not get the gradient of its rows. Put it on the "
-            "looked-up vectors, and step the optimizer after backward()."
+            "A hook on an embedding table's parameter would not get the gradient of its rows. Put "
+            "it on the looked-up vectors, and step the optimizer after backward()."
         )
 
     members = {

@@ -55,7 +55,8 @@ class CudaBackend final : public Backend {
     if (ran_out(cudaMalloc(&data, bytes))) {
       throw Error(
           "GPU {} is out of memory: {} more were needed, with {} free of {}; this run holds {}. "
-          "Use a smaller --batch_size or smaller tables, or stop other programs on the GPU.",
+          "Use a smaller --batch_size or smaller embedding tables, or stop other programs on the "
+          "GPU.",
           card_.ordinal, format_bytes(bytes), format_bytes(free_bytes()),
           format_bytes(facts_.total_bytes), format_bytes(*held_));
     }
@@ -72,8 +73,8 @@ class CudaBackend final : public Backend {
     void* data = nullptr;
     if (ran_out(cudaMallocHost(&data, bytes))) {
       throw Error(
-          "The host could not pin {} of memory. Use a smaller --batch_size or, if tables spill, "
-          "give --spill_dir.",
+          "The host could not pin {} of memory. Use a smaller --batch_size or, if embedding tables "
+          "spill, give --spill_dir.",
           format_bytes(bytes));
     }
     return card_.own(data, cudaFreeHost, "pinned memory");

@@ -28,7 +28,7 @@ void Products::queue_whole(const Product& product, Context& context) {
   if (blas_->queue(product, context)) return;
   if (declined_.insert({product.c.rows, product.c.cols, product.depth()}).second) {
     notes_.push_back(fmt::format(
-        "{} has no algorithm for a {} x {} x {} product here, so a slower kernel computes it.",
+        "{} has no algorithm for a {} x {} x {} matmul here, so a slower kernel computes it.",
         kVendor.blas, product.c.rows, product.c.cols, product.depth()));
   }
   queue_kernels(product, context);

@@ -214,7 +214,7 @@ std::unique_ptr<Dataset> open_prepared_file(const Path& path, const LayoutOption
     return open_numpy_stem(*stem, !options.multi_hot_sizes.empty());
   if (path.extension() == ".npy" || path.extension() == ".npz") {
     throw DataError(
-        "{}: this is none of a day's files, such as day_0_dense.npy. Give one of those, and the "
+        "{}: this is not one of a day's files, such as day_0_dense.npy. Give one of those, and the "
         "other two are found beside it.",
         path.native());
   }

@@ -210,7 +210,7 @@ std::string parse_any_line(std::string_view line, const LineFormat& format, Crit
     }
     if (fault.empty()) continue;
     if (criteo_column_named(field) && column < kFirstIdColumn) {
-      return "a header comes after the first row. Remove it, or give the files apart.";
+      return "a header comes after the first row. Remove it, or give the files separately.";
     }
     return fmt::format("column {}: {} {}", criteo_column_name(column), quote(field), fault);
   }

@@ -81,8 +81,9 @@ void map_multi_hot_ids(const std::string& path, StoredShard& shard) {
 /// The first half takes the odd row.
 std::pair<ShardRange, ShardRange> halve_shard(const ShardRange& whole) {
   if (whole.end < 2) {
-    throw DataError("{}: a single row cannot be halved for evaluation. Give more rows.",
-                    whole.shard->dense.file);
+    throw DataError(
+        "{}: a single row cannot be split into validation and test data. Give more rows.",
+        whole.shard->dense.file);
   }
   const int64_t middle = ceil_div(whole.end, 2);
   return {{whole.shard, 0, middle}, {whole.shard, middle, whole.end}};

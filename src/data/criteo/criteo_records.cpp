@@ -65,7 +65,8 @@ StoredColumn map_split_binary_file(const Path& path, StoredType type, int64_t wi
   if (bytes != rows * width * kWordBytes) {
     throw DataError(
         "{}: it has {} bytes, but the {} rows of label.bin need {}. Copy the files again, or make "
-        "them with `hotrow prepare`: a look-alike with values of under four bytes is not read.",
+        "them with `hotrow prepare`: similar formats that store values in fewer than four bytes "
+        "are not supported.",
         path.native(), format_count(bytes), format_count(rows),
         format_count(rows * width * kWordBytes));
   }

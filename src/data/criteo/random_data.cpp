@@ -53,12 +53,13 @@ class RandomData final : public CriteoDataset {
 std::unique_ptr<Dataset> make_random_data(const std::vector<int64_t>& table_rows, int64_t rows,
                                           uint64_t seed) {
   if (table_rows.size() != kCriteoSparse) {
-    throw OptionError("Random data has {} sparse features, but {} table sizes were given. Give {}.",
-                      kCriteoSparse, table_rows.size(), kCriteoSparse);
+    throw OptionError(
+        "Random data has {} sparse features, but {} embedding table sizes were given. Give {}.",
+        kCriteoSparse, table_rows.size(), kCriteoSparse);
   }
   if (const int64_t fewest = std::ranges::min(table_rows); fewest < 1) {
-    throw OptionError("Random data cannot draw ids for a table of {} rows. Give at least 1.",
-                      fewest);
+    throw OptionError(
+        "Random data cannot draw ids for an embedding table of {} rows. Give at least 1.", fewest);
   }
   return std::make_unique<RandomData>(table_rows, rows, seed);
 }

@@ -238,8 +238,9 @@ class FileFinder {
       }
       for (const auto& [within, partitions] : use.log->files) {
         if (std::error_code absent; exists(folder / within, absent)) continue;
-        throw DataError("{}: it is a part of {} {}, but is not there. Copy the whole table again.",
-                        (folder / within).native(), use.log->description, folder.native());
+        throw DataError(
+            "{}: it is a part of {} {}, but is not there. Copy the whole data set again.",
+            (folder / within).native(), use.log->description, folder.native());
       }
       found_.notes.push_back(fmt::format(
           "Reading {} {}.{}", use.log->description, folder.native(),

@@ -213,14 +213,15 @@ constexpr std::array kDepartures = {
     Departure{&ColumnJudge::respelled, "known values are spelt in another way, and count as new",
               "They differ only in letter case, spaces, Unicode form or leading zeros. Write them "
               "as in training."},
-    Departure{&ColumnJudge::rescaled, "numbers have another size",
+    Departure{&ColumnJudge::rescaled, "numbers are on a different scale",
               "The likely cause is another unit. Convert them, or train a new model on this data."},
     Departure{&ColumnJudge::far_numbers, "numbers lie far beyond the training's range",
-              "Scoring takes them for its nearest end. Check their unit, and for a code such as "
-              "-999 that means missing. If they are right, an update on them widens the range."},
-    Departure{&ColumnJudge::far_times, "times lie far outside the training's",
-              "Scoring takes them for its first or last. Check their unit and format, which "
-              "--time_format sets. If they are right, an update on them widens the range."},
+              "Scoring clips them to that range. Check their unit, and for a code such as -999 "
+              "that means missing. If they are right, an update on them widens the range."},
+    Departure{
+        &ColumnJudge::far_times, "times lie far outside the training's",
+        "Scoring clips them to the first or last time in training. Check their unit and format, "
+        "which --time_format sets. If they are right, an update on them widens the range."},
     Departure{&ColumnJudge::unknown, "many values are new",
               "They were likely numbered, hashed or written in another way. If they are really "
               "new, only an update or a new model can learn them."},

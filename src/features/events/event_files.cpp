@@ -86,7 +86,7 @@ std::shared_ptr<const SideTable> read_side_table(const std::vector<TableSource>&
         continue;
       }
       if (!met.insert(id).second) {
-        throw DataError("{}: {} {} has an earlier row too. Keep one row for each {}.",
+        throw DataError("{}: {} {} appears in more than one row. Keep one row for each {}.",
                         block.place(row), quote(key.name),
                         table->texts.contains(id) ? quote(table->texts.at(id)) : fmt::to_string(id),
                         source == Source::kUserData ? "user" : "item");

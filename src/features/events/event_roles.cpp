@@ -38,8 +38,8 @@ void require_keys(const ColumnOptions& options, const SideFiles& sides) {
                       wanting);
   if (builds_history(options) && options.time.empty()) {
     throw OptionError(
-        "{} needs the order of each user's events, and the order of the rows does not count. Give "
-        "--time_column, which may hold times or plain positions.",
+        "{} needs the order of each user's events, and does not take it from the order of the "
+        "rows. Give --time_column, which may hold times or plain positions.",
         wanting);
   }
   if ((!sides.users.empty() && options.user.empty()) ||
@@ -61,7 +61,7 @@ ColumnOptions options_of_side(const TableSource& source, const std::string& key,
   const auto file = TableFile::open(source, {key});
   ColumnOptions side{.missing_values = log.missing_values,
                      .has_default_missing_values = log.has_default_missing_values,
-                     .key = file->column_names()[file->require(key, "the table is joined on")]};
+                     .key = file->column_names()[file->require(key, "the features are joined on")]};
   const auto move = [&](std::vector<std::string>& from, std::vector<std::string>& to,
                         bool has_values) {
     std::erase_if(from, [&](const std::string& entry) {
@@ -78,7 +78,7 @@ ColumnOptions options_of_side(const TableSource& source, const std::string& key,
   for (const auto entries : {&SpellingOptions::time_formats, &SpellingOptions::list_separators})
     move(log.spellings.*entries, side.spellings.*entries, true);
   if (had_features && side.features.empty())
-    throw OptionError("{}: --features names none of its columns. Add some, or leave the table out.",
+    throw OptionError("{}: --features names none of its columns. Add some, or leave this file out.",
                       source.name);
   if (had_features && log.features.empty()) log.features = {key};
   return side;
@@ -157,8 +157,8 @@ ChosenRoles choose_event_roles(ColumnOptions options, const SideFiles& sides, bo
     for (Column& column : side.columns.used) {
       if (column_named(columns, column.name) != nullptr) {
         throw DataError(
-            "{}: column {} is in the log or in the other side table too. Rename it, or leave the "
-            "table's out with --ignore.",
+            "{}: column {} is also in the event log or in the other file of user or item features. "
+            "Rename it, or leave this file's column out with --ignore.",
             files->front().name, quote(column.name));
       }
       column.source = source;
@@ -173,7 +173,8 @@ void require_saved_event_roles(const Columns& saved, const ColumnOptions& option
   const auto require = [](bool holds, const char* option) {
     if (!holds)
       throw OptionError(
-          "--{} is not so in the saved model. Leave the option out, or train a new model.", option);
+          "--{} does not match the saved model. Leave the option out, or train a new model.",
+          option);
   };
   const auto has_column = [&](const auto& fits) { return std::ranges::any_of(saved.used, fits); };
   require(options.user.empty() || absl::EqualsIgnoreCase(options.user, saved.user.name),

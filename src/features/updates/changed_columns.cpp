@@ -30,7 +30,7 @@ void require_droppable(const Column& column, const Columns& saved) {
   const auto is_conversion = [](const Column& any) { return any.label.is_conversion; };
   const char* cause = nullptr;
   if (column.source != Source::kRow) {
-    cause = "it is part of the model's histories or side tables";
+    cause = "it is part of the model's histories, user features or item features";
   } else if (std::ranges::count(saved.used, column.name, &Column::history_of) > 0) {
     cause = "a history has its values";
   } else if (is_first_label && saved.keeps_events()) {

@@ -29,8 +29,9 @@ struct ExportFile {
   const char* contents;
 };
 constexpr ExportFile kExternalData{".data", "its weights, which must stay beside it"};
-constexpr ExportFile kVocabulary{".vocabulary.csv", "the table row of each value"};
-constexpr ExportFile kBags{".bags.safetensors", "the bag of rows to give for each row"};
+constexpr ExportFile kVocabulary{".vocabulary.csv", "the embedding row of each value"};
+constexpr ExportFile kBags{".bags.safetensors",
+                           "the bag of embedding rows that each id expands to"};
 constexpr ExportFile kStatistics{".statistics.safetensors",
                                  "the id statistics, which follow the numbers in the dense input"};
 constexpr ExportFile kItemVectors{".items.parquet", "the vector of each item, for an index"};
@@ -57,8 +58,8 @@ class Staging {
     const double room = free_disk_bytes(directory_);
     if (bytes <= room) return;
     throw Error(
-        "{}: whole tables take {}, but only {} is free. Free some space, or put --output on a "
-        "larger disk.",
+        "{}: the full embedding tables take {}, but only {} is free. Free some space, or put "
+        "--output on a larger disk.",
         output_.native(), format_bytes(bytes), format_bytes(room));
   }
 
@@ -135,7 +136,7 @@ std::vector<std::string> write_onnx(const ExportOptions& options, const Exported
   std::vector<std::string> notes = graph.renamings();
   if (takes_rows) {
     notes.emplace_back(
-        "It takes transformed numbers as `dense`, and table rows as `rows.FEATURE`.");
+        "It takes transformed numbers as `dense`, and embedding row indices as `rows.FEATURE`.");
   } else if (note_on_ids(model.manifest).empty()) {
     notes.emplace_back(
         "It takes raw columns by name, and transforms them and looks them up itself.");
@@ -145,7 +146,8 @@ std::vector<std::string> write_onnx(const ExportOptions& options, const Exported
   if (takes_rows || !model.manifest.columns) return notes;
   if (model.manifest.columns->has_event_data())
     notes.emplace_back(
-        "It has no saved histories or side tables, so their columns are inputs too.");
+        "It has no saved histories, user features or item features, so their columns are inputs "
+        "too.");
   if (!model.ids)
     notes.emplace_back("The model has no vocabularies, so give a word as its XXH3-64 hash.");
   for (const Column& column : model.manifest.columns->used) {

@@ -296,8 +296,9 @@ OnnxFeatures add_row_inputs(OnnxGraph& graph, const ExportedModel& model) {
                                  "The dense features, transformed.");
   }
   for (const FeatureConfig& config : model.tables()) {
-    const auto rows = graph.input("rows." + config.feature, OnnxType::kInt64,
-                                  bag_shape(config.feature), "Table rows, padded with -1.");
+    const auto rows =
+        graph.input("rows." + config.feature, OnnxType::kInt64, bag_shape(config.feature),
+                    "Embedding row indices, padded with -1.");
     const int64_t feature = std::ssize(features.pooled);
     features.pooled.push_back(
         config.history_of ? "" : OnnxTable(graph, model, feature).pool(rows, true));

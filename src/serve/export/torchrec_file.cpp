@@ -112,7 +112,9 @@ void write_bag_file(const Path& path, const ExportedModel& model) {
 std::vector<std::string> torchrec_notes(const ExportedModel& model) {
   const ModelConfig& config = model.config();
   if (model.tables().empty()) {
-    return {"TorchRec has no model without tables. The tensors have the names that its parts use."};
+    return {
+        "TorchRec has no model without embedding tables. The tensors have the names that its parts "
+        "use."};
   }
   std::vector<std::string> lacks;
   if (config.interaction == InteractionType::kDcn && config.dcn_rank == 0) {
@@ -138,8 +140,9 @@ std::vector<std::string> torchrec_notes(const ExportedModel& model) {
   for (size_t i = 0; const FeatureConfig& table : renamed_tables(model)) {
     const std::string& feature = model.tables()[i++].feature;
     if (feature == table.feature) continue;
-    notes.push_back(fmt::format("The table of {} is called {}, since PyTorch forbids the dot.",
-                                quote(feature), quote("t_" + table.feature)));
+    notes.push_back(
+        fmt::format("The embedding table of {} is called {}, since PyTorch forbids the dot.",
+                    quote(feature), quote("t_" + table.feature)));
   }
   return notes;
 }

@@ -142,10 +142,13 @@ Worth Health::at_end(int64_t step) {
   const bool is_known = first_worth_ && step == first_validation_step_;
   auto [worth, signal] =
       is_known ? MeasuredWorth{*first_worth_} : measure_worth(run_, worth_rows_.at_end());
-  if (signal != 0) run_.console.say("Note: a signal cut the measuring of the features short.");
+  if (signal != 0)
+    run_.console.say("Note: a signal interrupted the measurement of feature importance.");
   if (!is_known || has_validated_again_) print_worth(worth, run_.labels(), run_.console);
   if (worth_rows_.is_run_too_short)
-    run_.console.say("Note: the run is too short to measure each feature of so large a model.");
+    run_.console.say(
+        "Note: the run is too short to measure the importance of each feature in so large a "
+        "model.");
   judge_ids(worth, step, true);
   return worth;
 }
@@ -174,8 +177,8 @@ std::string Health::rate_cause() const {
   const OptimizerKind kind = run_.settings.optimizer.kind;
   if (kind == OptimizerKind::kSgd && rate < 0.1) {
     return fmt::format(
-        "the learning rate {:g} suits Adagrad, but the optimiser is SGD, whose rows hardly move at "
-        "that rate (add --adagrad)",
+        "the learning rate {:g} suits Adagrad, but the optimiser is SGD, which hardly changes the "
+        "embeddings at that learning rate (add --adagrad)",
         rate);
   }
   if (rate >= (kind == OptimizerKind::kAdam ? 1e-5 : 1e-4)) return "";
@@ -186,7 +189,7 @@ std::string Health::rate_cause() const {
 std::vector<std::string> Health::supported_causes() const {
   std::vector<std::string> causes;
   if (splits_disagree_) causes.emplace_back("the splits' ids do not match (see above)");
-  if (folds_ids_) causes.emplace_back("the modulo folds ids together (see above)");
+  if (folds_ids_) causes.emplace_back("many ids share embedding rows (see above)");
   if (std::string cause = rate_cause(); !cause.empty()) {
     causes.push_back(std::move(cause));
   } else if (loss_watch_ && loss_watch_->has_spiked() && relies_on_ids(run_)) {
@@ -209,19 +212,21 @@ void Health::judge_ids(const Worth& worth, int64_t step, bool is_final) {
   std::vector<std::string> others;
   if (rate_cause().empty()) {
     if (run_.settings.optimizer.kind == OptimizerKind::kSgd)
-      others.emplace_back("SGD, which moves rows slowly (try --adagrad --learning_rate 0.01)");
+      others.emplace_back(
+          "SGD, which trains embeddings slowly (try --adagrad --learning_rate 0.01)");
     others.emplace_back("a learning rate that is too low or too high");
   }
   if (!folds_ids_ && !run_.ids.has_vocabularies())
-    others.emplace_back("tables too small for their ids");
+    others.emplace_back("embedding tables too small for their ids");
   if (!splits_disagree_) others.emplace_back("splits that were numbered separately");
   others.emplace_back("ids that say nothing of the label");
   const std::string likely =
       causes.empty() ? "" : fmt::format("Likely: {}. ", fmt::join(causes, "; "));
-  run_.console.warn(fmt::format(
-      "the ids are worth nothing after {} steps: shuffling them all costs {:.4f} of {}. {}{}: {}.",
-      format_count(step), *worth.ids, run_.labels().score_name(), likely,
-      causes.empty() ? "Possible causes" : "Also possible", fmt::join(others, "; ")));
+  run_.console.warn(
+      fmt::format("the model has learned nothing from the ids after {} steps: shuffling them all "
+                  "costs {:.4f} of {}. {}{}: {}.",
+                  format_count(step), *worth.ids, run_.labels().score_name(), likely,
+                  causes.empty() ? "Possible causes" : "Also possible", fmt::join(others, "; ")));
 }
 
 }  // namespace hotrow

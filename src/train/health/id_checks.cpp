@@ -84,9 +84,9 @@ FaultyTable folding_of(const std::vector<int64_t>& ids, int64_t table_rows,
     return folding_of(own, table_rows, data_over_sample);
   }
   return {.severity = share,
-          .figures = fmt::format("{} ids on {} row{}, {:.0f}% of lookups on a commoner id's",
-                                 format_count(live), format_count(rows), rows == 1 ? "" : "s",
-                                 100 * share)};
+          .figures = fmt::format(
+              "{} ids on {} row{}, {:.0f}% of lookups share a row with a more common id",
+              format_count(live), format_count(rows), rows == 1 ? "" : "s", 100 * share)};
 }
 
 double mean_label(const RowSample& sample, int64_t label) {
@@ -246,7 +246,7 @@ std::string renumbered_tails(const RowSample& train, const RowSample& val,
   lost.reserve(views.size());
   for (const SplitViews& table : views)
     lost.push_back(link_of({&table, 1}, true).strength() - link_of({&table, 1}, false).strength());
-  return fmt::format("the rarer ids of all tables together ({}), most of all in {}",
+  return fmt::format("the rarer ids of all features together ({}), most of all in {}",
                      kept_link(*kept, 0).figures,
                      quote(names[std::ranges::max_element(lost) - lost.begin()]));
 }
@@ -277,9 +277,10 @@ std::string check_folding(const RowSample& train, int64_t data_rows, const Schem
   const std::string list = list_faulty(std::move(tables));
   if (list.empty()) return "";
   return fmt::format(
-      "the modulo folds many live ids together, so the model cannot tell them apart. Of the ids "
-      "that recur, as estimated from {} training rows: {}. Raise --num_embeddings or "
-      "--num_embeddings_per_feature, or leave them out to give common ids rows of their own.",
+      "many ids share embedding rows, because ids are taken modulo the table size, so the model "
+      "cannot tell them apart. Of the ids that recur, as estimated from {} training rows: {}. "
+      "Raise --num_embeddings or --num_embeddings_per_feature, or leave them out to give common "
+      "ids rows of their own.",
       format_count(train.rows()), list);
 }
 

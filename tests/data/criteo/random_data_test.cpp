@@ -48,7 +48,8 @@ TEST(RandomData, HasTheStatedDistributions) {
 }
 
 TEST(RandomData, NeedsASizeForEachTable) {
-  EXPECT_THAT([] { make_random_data({5, 5}, 1, 0); }, throws_with<OptionError>("2 table sizes"));
+  EXPECT_THAT([] { make_random_data({5, 5}, 1, 0); },
+              throws_with<OptionError>("2 embedding table sizes"));
 }
 
 }  // namespace
