@@ -1,6 +1,6 @@
 """Estimates MLPerf's model on 8 and 64 H100s from `hotrow plan`. It is arithmetic: nothing runs.
 
-docs/performance.md explains the assumptions, which are the constants below.
+docs/reference/gpu-estimates.md explains the assumptions, which are the constants below.
 """
 
 import argparse
@@ -31,7 +31,7 @@ LATENCY_INSIDE, LATENCY_BETWEEN = 0.02, 0.05
 # The thread that runs steps: its launches, and a call to NCCL for each peer of an all-to-all.
 LAUNCHES, LAUNCH, NCCL_CALL = 130, 0.005, 0.001
 READERS = 8
-# Rows a millisecond on each: half the rate that docs/prepare.md has for shuffled bags.
+# Rows a millisecond on each: half the rate measured for shuffled bags.
 READER_RATE = 500
 
 

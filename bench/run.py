@@ -90,10 +90,10 @@ def parse_arguments() -> argparse.Namespace:
         help="each takes 700 bytes of disk; default: %(default)s",
     )
     parser.add_argument("--spill_repeats", type=positive, default=1, help="default: %(default)s")
-    parser.add_argument("--tables", type=Path, help="a folder of tables; see docs/quality.md")
-    parser.add_argument("--logs", type=Path, nargs="+", default=[], help="see docs/next-item.md")
-    parser.add_argument("--impressions", type=Path, help="of KuaiRand; see docs/histories.md")
-    parser.add_argument("--flights", type=Path, help="nycflights13; see docs/updating.md")
+    parser.add_argument("--tables", type=Path, help="a folder of tables; see docs/reference/quality.md")
+    parser.add_argument("--logs", type=Path, nargs="+", default=[], help="see docs/reference/quality.md")
+    parser.add_argument("--impressions", type=Path, help="of KuaiRand; see docs/reference/quality.md")
+    parser.add_argument("--flights", type=Path, help="nycflights13; see docs/reference/quality.md")
     parser.add_argument("--soak_seconds", type=positive, default=600, help="default: %(default)s")
     parser.add_argument(
         "--recommending_python",

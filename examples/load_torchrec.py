@@ -1,6 +1,6 @@
 """Builds TorchRec's model from a file of `hotrow export`, and loads it: `model = load(path)`.
 
-Copy this beside your own code. docs/export.md says what the model takes.
+Copy this beside your own code. docs/guides/export.md says what the model takes.
 """
 
 import json

@@ -76,7 +76,7 @@ def compare_quality(
 ) -> list[Outcome]:
     tables = [Table.open(path.parent) for path in sorted(folder.glob("*/table.json"))]
     if not tables:
-        raise CommandError(f"No folder in {folder} has a table.json. See docs/quality.md.")
+        raise CommandError(f"No folder in {folder} has a table.json. See docs/reference/quality.md.")
     kept.mkdir(parents=True, exist_ok=True)
     outcomes = []
     for table in tables:

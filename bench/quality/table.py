@@ -1,4 +1,4 @@
-"""One table of the comparison. docs/quality.md describes its folder."""
+"""One table of the comparison. docs/reference/quality.md describes its folder."""
 
 import hashlib
 import json

@@ -22,7 +22,7 @@ Metrics = dict[str, Any]
 
 @dataclass
 class Record:
-    """estimator.json, which docs/model-format.md describes."""
+    """estimator.json, which docs/reference/model-format.md describes."""
 
     classes: list[
         Any

@@ -5,7 +5,7 @@
 
 #include "base/portable.h"
 
-// The tasks' losses, for both back ends and for evaluation. docs/labels.md has the formulas.
+// The tasks' losses, for both back ends and for evaluation. docs/guides/labels.md has the formulas.
 
 namespace hotrow {
 

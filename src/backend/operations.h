@@ -24,7 +24,7 @@ namespace hotrow {
 
 /// c = a b, after the transpositions. a and b have one type; c has that type or is fp32.
 struct Product {
-  static constexpr const char* kName = "products";
+  static constexpr const char* kName = "matmuls";
   Matrix a;
   Matrix b;
   Matrix c;

@@ -11,9 +11,9 @@ namespace hotrow {
 namespace {
 
 std::string_view product_role(const Product& product) {
-  if (product.count > 1) return "products, one per sample";
-  if (product.transpose_a) return "products, weight gradients";
-  return product.transpose_b ? "products, forward" : "products, input gradients";
+  if (product.count > 1) return "matmuls, one per sample";
+  if (product.transpose_a) return "matmuls, weight gradients";
+  return product.transpose_b ? "matmuls, forward" : "matmuls, input gradients";
 }
 
 class ProfiledStream final : public Stream {

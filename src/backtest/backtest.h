@@ -4,7 +4,7 @@
 #include "dist/job.h"
 #include "options/options.h"
 
-// `hotrow backtest`. docs/updating.md describes its options and its results.
+// `hotrow backtest`. docs/guides/updating.md describes its options and its results.
 
 namespace hotrow {
 

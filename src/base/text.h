@@ -7,6 +7,8 @@
 
 namespace hotrow {
 
+inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 /// "512 B", "1.5 MiB". Takes a double because a size that is refused may not fit an integer.
 std::string format_bytes(double bytes);
 

@@ -1,10 +1,13 @@
 #include "inputs/loader.h"
+#include "base/stopwatch.h"
 
 #include <algorithm>
 #include <vector>
 
 namespace hotrow {
 namespace {
+
+constexpr std::chrono::duration<double> kHeadStart(30e-6);
 
 int pending_signal() {
   return Job::takes_signals ? Job::stop_signal.load() : 0;
@@ -14,7 +17,7 @@ int pending_signal() {
 
 LoaderBuffers::LoaderBuffers(MemoryPool& pool, const Model& model)
     : slots{{{pool, model}, {pool, model}}},
-      spills(model.placement().cached_rows() > 0),
+      shares_cores(pool.backend().kind() == "cpu"), spills(model.placement().cached_rows() > 0),
       histories(model.config().embedding.histories()) {
   for (int i = 0; i < kParcels && model.placement().is_shared; ++i)
     parcels.emplace_back(pool, model);
@@ -126,7 +129,8 @@ void Loader::add_shares(const RowOrder& order, int64_t position, int64_t samples
 void Loader::load_share(int64_t first, const IdMap& ids, const RowOrder& order, bool for_training) {
   std::vector<int64_t> rows;
   Batch batch;
-  for (int64_t number = first; number < batches(); number += readers_) {
+ double seconds_loading = 0;
+ for (int64_t number = first; number < batches(); number += readers_) {
     try {
       const int64_t position = (pass_.first_batch + number) * pass_.batch_size;
       const int64_t samples = std::min(pass_.batch_size, pass_.rows - position);
@@ -143,7 +147,13 @@ void Loader::load_share(int64_t first, const IdMap& ids, const RowOrder& order, 
           pass_.add_choice(pass_.steps_before + pass_.first_batch + number, batch);
       });
       if ((is_shared() && !pack(number, batch, samples)) || !wait_for_turn(number)) return;
+      // This thread wakes as a step begins. If it took a core at once, the step's other threads
+      // would idle. A moment later they have their work, and take over that core's share.
+      if (buffers_.shares_cores && seconds_loading > 2 * kHeadStart.count())
+        std::this_thread::sleep_for(kHeadStart);
+      const Stopwatch loading;
       job_.guard([&] { load(number, batch, for_training); });
+      seconds_loading = loading.seconds();
     } catch (...) {
       // In its turn, so that the error is the first bad batch's whichever thread is fastest.
       if (!is_shared() && !wait_for_turn(number)) return;

@@ -53,6 +53,8 @@ struct LoaderBuffers {
   std::unique_ptr<Stream> stream;  ///< Of role kLoader.
   /// Threads that each read a whole batch. One cannot keep a GPU fed, least of all with a shuffle.
   int readers = 1;
+  /// Whether those compete with the step for the same cores.
+  bool shares_cores;
   std::deque<BatchParcel> parcels;  ///< For a shared model.
   bool spills;
   std::vector<int64_t> histories;  ///< The features that are such.

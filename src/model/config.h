@@ -19,10 +19,10 @@ enum class DcnStructure { kStacked, kParallel };
 /// Of the top MLP's hidden layers, before their ReLU.
 enum class Normalization { kNone, kBatch, kLayer };
 
-/// What several labels share of the top MLP. docs/labels.md has the formulas.
+/// What several labels share of the top MLP. docs/guides/labels.md has the formulas.
 enum class MultiTask { kShared, kTowers, kMmoe, kPle, kEsmm };
 
-/// What turns a history into a user's vector. docs/next-item.md has the formulas.
+/// What turns a history into a user's vector. docs/guides/next-item.md has the formulas.
 enum class Encoder { kHstu, kSasRec, kTwoTower };
 
 using LayerSizes = std::vector<int64_t>;

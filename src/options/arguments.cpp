@@ -44,9 +44,21 @@ void apply_config(const Path& path, const OptionTable& table, const CLI::App& ap
   }
 }
 
+/// In lines that fit a terminal beside the options' names.
+std::string wrapped(std::string text) {
+  constexpr size_t kWidth = 68;
+  for (size_t start = 0; text.size() - start > kWidth;) {
+    const size_t space = text.rfind(' ', start + kWidth);
+    if (space == std::string::npos || space < start) break;
+    text[space] = '\n';
+    start = space + 1;
+  }
+  return text;
+}
+
 void declare(CLI::App& app, const Option& option, bool positional) {
   const std::string name = "--" + option.name + (positional ? "," + option.name : "");
-  CLI::Option* declared = app.add_option(name, CLI::callback_t(), option.help);
+  CLI::Option* declared = app.add_option(name, CLI::callback_t(), wrapped(option.help));
   declared->group(option.group)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   declared->type_name(option.value_name);
   if (option.arity == Option::kSwitch) declared->expected(0);

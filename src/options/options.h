@@ -13,7 +13,7 @@
 #include "options/network_settings.h"
 
 // What the user asked for. An empty optional was not given; its default may depend on other
-// options, on the data or on a saved model. docs/options.md describes each one.
+// options, on the data or on a saved model. docs/reference/options.md describes each one.
 
 namespace hotrow {
 

@@ -4,7 +4,7 @@
 
 namespace hotrow {
 
-// Which ids have rows after an update. docs/updating.md has the rules.
+// Which ids have rows after an update. docs/guides/updating.md has the rules.
 
 /// A saved model's vocabularies for an update's columns. A new feature has no ids yet, and a number
 /// whose buckets have changed has a row for each.

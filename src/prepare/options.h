@@ -9,7 +9,7 @@
 #include "backend/batch_index.h"
 #include "base/file.h"
 
-// What the user asked of `hotrow prepare`. docs/prepare.md describes each option.
+// What the user asked of `hotrow prepare`. docs/guides/prepare.md describes each option.
 
 namespace hotrow {
 

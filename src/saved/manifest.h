@@ -14,7 +14,7 @@
 
 namespace hotrow {
 
-/// manifest.json of a saved model. docs/model-format.md is its specification.
+/// manifest.json of a saved model. docs/reference/model-format.md is its specification.
 struct Manifest {
   static constexpr const char* kFileName = "manifest.json";
   static constexpr int64_t kVersion = 6;

@@ -6,7 +6,7 @@
 #include "base/safetensors.h"
 #include "model/weights.h"
 
-// A model's tensors in safetensors files. docs/model-format.md names them.
+// A model's tensors in safetensors files. docs/reference/model-format.md names them.
 
 namespace hotrow {
 

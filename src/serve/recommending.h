@@ -3,7 +3,7 @@
 #include "serve/recommender.h"
 #include "serve/scoring.h"
 
-// `hotrow recommend`. docs/next-item.md describes its options.
+// `hotrow recommend`. docs/guides/next-item.md describes its options.
 
 namespace hotrow {
 

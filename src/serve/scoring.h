@@ -8,7 +8,7 @@
 #include "serve/score_file.h"
 #include "serve/scorer.h"
 
-// `hotrow predict` and `hotrow eval`. docs/scoring.md describes their options.
+// `hotrow predict` and `hotrow eval`. docs/guides/scoring.md describes their options.
 
 namespace hotrow {
 

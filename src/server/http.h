@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 namespace hotrow {
-/// What bounds a server's memory and its clients' waiting. docs/serving.md states them.
+/// What bounds a server's memory and its clients' waiting. docs/guides/serving.md states them.
 struct ServerLimits {
   static constexpr int64_t kHeaderBytes = 16 << 10;
   static constexpr int64_t kNesting = 8;

@@ -3,7 +3,7 @@
 #include "serve/scoring.h"
 #include "server/http.h"
 
-// `hotrow serve`. docs/serving.md describes its options and its routes.
+// `hotrow serve`. docs/guides/serving.md describes its options and its routes.
 
 namespace hotrow {
 

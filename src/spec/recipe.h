@@ -4,7 +4,7 @@
 #include "options/options.h"
 #include "saved/manifest.h"
 
-// hotrow's own defaults, which suit the size of the data. docs/options.md lists them.
+// hotrow's own defaults, which suit the size of the data. docs/guides/tuning.md lists them.
 
 namespace hotrow {
 

@@ -5,7 +5,7 @@
 
 #include "task/label.h"
 
-// Which task a label's column calls for. docs/labels.md has the rules.
+// Which task a label's column calls for. docs/guides/labels.md has the rules.
 
 namespace hotrow {
 

@@ -3,7 +3,7 @@
 #include "data/row_sample.h"
 #include "task/labels.h"
 
-// What can be wrong with labels and their results. docs/warnings.md has the rules.
+// What can be wrong with labels and their results. docs/guides/warnings.md has the rules.
 
 namespace hotrow {
 

@@ -4,7 +4,7 @@
 
 #include "task/task.h"
 
-// How a next-item model is judged. docs/next-item.md defines the figures.
+// How a next-item model is judged. docs/guides/next-item.md defines the figures.
 
 namespace hotrow {
 

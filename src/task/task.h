@@ -58,7 +58,7 @@ struct Headline {
 };
 
 /// What one label means: how it is read, learned, predicted and judged. Nothing outside this folder
-/// knows. docs/extending.md says how to add a task.
+/// knows. docs/guides/extending.md says how to add a task.
 class Task {
  public:
   static std::unique_ptr<Task> of(std::string name, Label label);

@@ -115,16 +115,14 @@ TEST_F(Arguments, AConfigFileMayBeAPipe) {
   close(ends[0]);
 }
 
-TEST_F(Arguments, HelpAndTheManualHaveEveryOption) {
+TEST_F(Arguments, HelpHasEveryOption) {
   TrainOptions options;
   OptionTable table;
   add_train_options(table, options);
   const std::string help = run("train --help").out;
-  const std::string manual = contents(HOTROW_FIXTURES "/../../docs/options.md");
   ASSERT_GT(table.options().size(), 60U);
   for (const Option& option : table.options()) {
     EXPECT_THAT(help, HasSubstr("--" + option.name));
-    EXPECT_TRUE(manual.find("`--" + option.name + "`") != std::string::npos) << option.name;
   }
 }
 

@@ -37,7 +37,7 @@ TEST_F(Training, IsNotDisturbedByEvaluationOrReports) {
   const Outcome busy = train(
       "--output_dir busy --epochs 2 --validation_freq_within_epoch 2 --test_batch_size 150 "
       "--test_data val.tsv --profile --log_params --throughput_check_freq_within_epoch 3");
-  EXPECT_THAT(busy, succeeds("AUROC over test set", "products, forward", "step 11: throughput",
+  EXPECT_THAT(busy, succeeds("AUROC over test set", "matmuls, forward", "step 11: throughput",
                              "over_arch.model.1.bias.grad: mean"));
   // After steps 2, 4, 6 and 8 of each epoch; the last is the epoch's end too.
   EXPECT_EQ(occurrences(busy.out, "AUROC over val set"), 8);

@@ -92,7 +92,7 @@ def dense_value(column, x):
 
 
 def bag_of(vocabulary, column, x):
-    """Going by docs/export.md alone."""
+    """Going by docs/guides/export.md alone."""
     name, role = column["name"], column["role"]
 
     def category(value):

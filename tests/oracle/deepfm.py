@@ -1,4 +1,4 @@
-"""DeepFM in plain PyTorch, by the formulas of docs/models.md."""
+"""DeepFM in plain PyTorch, by the formulas of docs/reference/models.md."""
 
 import torch
 from cases import Case

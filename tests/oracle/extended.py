@@ -16,7 +16,7 @@ def mix(x: int) -> int:
 
 
 def draw(column: int, key: int, *path: int) -> float:
-    """A number in [-1, 1), by the formulas of docs/model-format.md."""
+    """A number in [-1, 1), by the formulas of docs/reference/model-format.md."""
     for position in path:
         key = mix(mix(key + 0x9E3779B97F4A7C15) + position)
     x = (key + column * 0x9E3779B9) % 2**32
@@ -51,7 +51,7 @@ class HiddenLayer(nn.Module):
 
 
 class ExtendedDcn(nn.Module):
-    """DLRM_DCN, with the same tensor names, and every option of docs/models.md."""
+    """DLRM_DCN, with the same tensor names, and every option of docs/reference/models.md."""
 
     def __init__(self, case: Case, sparse_arch: nn.Module) -> None:
         super().__init__()

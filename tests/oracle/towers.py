@@ -1,4 +1,4 @@
-"""Towers, MMoE, PLE and ESMM in plain PyTorch, by the formulas of docs/labels.md."""
+"""Towers, MMoE, PLE and ESMM in plain PyTorch, by the formulas of docs/guides/labels.md."""
 
 from itertools import count
 

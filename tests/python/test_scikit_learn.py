@@ -19,7 +19,7 @@ X, Y = shoppers(2000)
 FRAME = pd.DataFrame(X)
 NUMBERS = np.stack([X["price"], X["user_id"] % 2], axis=1)
 
-# docs/python.md has the same list.
+# docs/guides/python.md has the same list.
 FAILS = {
     "check_sample_weight_equivalence_on_dense_data": "Repeating a row changes batches and splits.",
     # Its name before scikit-learn 1.6.

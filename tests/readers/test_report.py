@@ -93,7 +93,7 @@ def test_the_curves_are_the_runs(runs, show):
     predicted, real = drawn_points(card(page, "Calibration"))
     assert predicted == pytest.approx([scores[rows].mean() for rows in tenths], abs=0.02)
     assert real == pytest.approx([labels[rows].mean() for rows in tenths], abs=0.03)
-    assert "products, forward" in card(page, "Where a step's time goes").inner_text()
+    assert "matmuls, forward" in card(page, "Where a step's time goes").inner_text()
 
 
 def test_two_runs_overlay_and_names_stay_text(runs, show):

@@ -7,7 +7,7 @@
 namespace hotrow {
 
 /// The rules by which a table's values become ids and numbers. A model keeps those that it was
-/// trained under. docs/model-format.md lists what the second changed.
+/// trained under. docs/reference/model-format.md lists what the second changed.
 enum class ValueRules : uint8_t { kFirst = 1, kSecond };
 
 /// A set of the orders in which a date of three numbers can be read.

@@ -10,7 +10,7 @@
 
 namespace hotrow {
 
-inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
 
 struct TextHeader {
   char separator = ',';

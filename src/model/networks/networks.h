@@ -5,8 +5,8 @@
 #include "model/config.h"
 #include "model/primitives/primitives.h"
 
-// The networks that --interaction_type names. docs/models.md has their formulas, and
-// docs/extending.md says how to add one. Tensors have TorchRec's names where it has them.
+// The networks that --interaction_type names. docs/reference/models.md has their formulas, and
+// docs/guides/extending.md says how to add one. Tensors have TorchRec's names where it has them.
 
 namespace hotrow {
 

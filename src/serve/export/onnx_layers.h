@@ -6,7 +6,7 @@
 
 namespace hotrow {
 
-/// Adds the forward pass of docs/models.md, and each label's outputs.
+/// Adds the forward pass of docs/reference/models.md, and each label's outputs.
 void add_onnx_layers(OnnxGraph& graph, const ExportedModel& model, const OnnxFeatures& features);
 
 }  // namespace hotrow
