@@ -11,6 +11,7 @@ WORK_DIR/results.json. A missed target is reported, and is not an error.
 import argparse
 import json
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -90,9 +91,15 @@ def parse_arguments() -> argparse.Namespace:
         help="each takes 700 bytes of disk; default: %(default)s",
     )
     parser.add_argument("--spill_repeats", type=positive, default=1, help="default: %(default)s")
-    parser.add_argument("--tables", type=Path, help="a folder of tables; see docs/reference/quality.md")
-    parser.add_argument("--logs", type=Path, nargs="+", default=[], help="see docs/reference/quality.md")
-    parser.add_argument("--impressions", type=Path, help="of KuaiRand; see docs/reference/quality.md")
+    parser.add_argument(
+        "--tables", type=Path, help="a folder of tables; see docs/reference/quality.md"
+    )
+    parser.add_argument(
+        "--logs", type=Path, nargs="+", default=[], help="see docs/reference/quality.md"
+    )
+    parser.add_argument(
+        "--impressions", type=Path, help="of KuaiRand; see docs/reference/quality.md"
+    )
     parser.add_argument("--flights", type=Path, help="nycflights13; see docs/reference/quality.md")
     parser.add_argument("--soak_seconds", type=positive, default=600, help="default: %(default)s")
     parser.add_argument(
@@ -148,6 +155,20 @@ def compare(
                 file=sys.stderr,
             )
     return comparisons
+
+
+def profiles(
+    hotrow: Hotrow, workloads: list[Workload], precisions: list[str], data_dir: Path
+) -> str:
+    """Where a step's time goes, from one more run of each."""
+    return "\n\n".join(
+        f"{workload.name} {precision}\n{lines}"
+        for workload in workloads
+        for precision in precisions
+        for lines in re.findall(
+            r"^Profile.*(?:\n  .*)+", hotrow.profile(workload, precision, data_dir), re.MULTILINE
+        )
+    )
 
 
 def compare_ranks(
@@ -207,7 +228,8 @@ def run_training(
                 comparisons += compare(hotrow, peer, workloads, precision, args.repeats, data_dir)
             comparisons.sort(key=lambda comparison: comparison.workload)
             results["one_process"] = [asdict(comparison) for comparison in comparisons]
-            text = report.render(comparisons, args.threads, peer.versions())
+            text = report.render(comparisons, args.threads, peer.versions(), peer.settings())
+            text += f"\n\n{profiles(hotrow, workloads, args.precisions, data_dir)}"
             publish(args.work_dir, results, text)
 
         if "ranks" in args.parts:

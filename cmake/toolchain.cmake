@@ -38,7 +38,7 @@ list(PREPEND CMAKE_PREFIX_PATH ${TOOLCHAIN_DIR})
 add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--enable-new-dtags
   LINKER:-rpath-link,${TOOLCHAIN_DIR}/lib)
 # What an installed program carries with it.
-foreach(name dnnl fmt gcc_s_hwy gomp hwy hwy_contrib utf8proc xxhash)
+foreach(name dnnl fmt gcc_h gomp hwy hwy_contrib utf8proc xxhash)
   file(GLOB library ${TOOLCHAIN_DIR}/lib/lib${name}.so.?)
   list(APPEND TOOLCHAIN_LIBRARIES ${library})
 endforeach()

@@ -3,7 +3,8 @@
     statistics = IdStatistics("model.safetensors.statistics.safetensors")
     dense = [*numbers, *statistics.inputs({"user_id": 7, "city": "Oslo"})]
 
-A model that is exported as ONNX with its columns as inputs does this itself. docs/reference/model-format.md
+A model that is exported as ONNX with its columns as inputs does this itself.
+docs/reference/model-format.md
 has the formulas.
 """
 

@@ -21,7 +21,6 @@ import conda_forge
 PACKAGES = (
     "gxx_impl_linux-64 12.4.*",
     "sysroot_linux-64 2.28.*",
-    "patchelf",
     "cli11 2.3.*",
     "fmt 9.1.*",
     "libabseil-static ==20220623.0",
@@ -52,27 +51,28 @@ def cached(name: str, make: Callable[[Path], None]) -> Path:
     return folder
 
 
-def patch(prefix: Path, source: str, target: str, *change: str) -> None:
+def rewrite(source: Path, target: Path, changes: dict[bytes, bytes]) -> None:
     """Writes a new file, since installed ones are hard links into the cache of packages."""
-    patched = prefix / "lib/patched"
-    command = [prefix / "bin/patchelf", *change, "--output", patched, prefix / "lib" / source]
-    subprocess.run(list(map(str, command)), check=True)
-    patched.replace((prefix / "lib" / target).resolve())
+    data = source.read_bytes()
+    for pattern, replacement in changes.items():
+        data = re.sub(pattern, replacement, data)
+    target.unlink(missing_ok=True)
+    target.write_bytes(data)
 
 
 def make_toolchain(prefix: Path) -> None:
     conda_forge.create(prefix, PACKAGES)
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--ignore-installed"]
     subprocess.run([*pip, "--prefix", str(prefix), *WHEELS], check=True, stdout=sys.stderr)
-    # Highway takes two conversions of 16-bit numbers from libgcc, which older ones lack.
-    own_libgcc = "libgcc_s_hwy.so.1"
-    patch(prefix, "libgcc_s.so.1", own_libgcc, "--set-soname", own_libgcc)
-    patch(prefix, "libhwy.so", "libhwy.so", "--replace-needed", "libgcc_s.so.1", own_libgcc)
+    # Highway takes two conversions of 16-bit numbers from libgcc, and older systems lack them. It
+    # gets a copy of its own, whose name and new symbol versions cannot be taken for the system's.
+    private = {rb"libgcc_s\.so\.1\0": b"libgcc_h.so.1\0", rb"\0GCC_(1\d\.0\.0)": rb"\0HWY_\1"}
+    highway = (prefix / "lib/libhwy.so").resolve()
+    rewrite(prefix / "lib/libgcc_s.so.1", prefix / "lib/libgcc_h.so.1", private)
+    rewrite(highway, highway, private)
     # The compiler would have every program look for its libraries in this folder.
     (specs,) = prefix.glob("lib/gcc/*/*/specs")
-    text = re.sub(r"%\{!static:-rpath [^}]*\}", "", specs.read_text())
-    specs.unlink()
-    specs.write_text(text)
+    rewrite(specs, specs, {rb"%\{!static:-rpath [^}]*\}": b""})
 
 
 def python_headers() -> Path:

@@ -10,6 +10,7 @@ import os
 import statistics
 import time
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -25,6 +26,7 @@ from harness.workloads import (
 from torch.distributed._shard.sharded_tensor.api import ShardedTensor
 from torchrec import EmbeddingBagCollection, EmbeddingBagConfig, KeyedJaggedTensor
 from torchrec.models.dlrm import DLRM_DCN
+from torchrec.modules.crossnet import LowRankCrossNet
 from torchrec.modules.fused_embedding_modules import FusedEmbeddingBagCollection
 from torchrec.optim.keyed import KeyedOptimizer
 
@@ -59,8 +61,27 @@ def build_tables(workload: Workload) -> FusedEmbeddingBagCollection:
     return FusedEmbeddingBagCollection(table_configs(workload), torch.optim.Adagrad, options)
 
 
+class ParallelDcn(torch.nn.Module):
+    """Takes the place of TorchRec's interaction, which always has the top MLP after it."""
+
+    def __init__(self, workload: Workload) -> None:
+        super().__init__()
+        width = workload.embedding_dim * (1 + len(workload.table_rows))
+        self.cross = LowRankCrossNet(width, workload.dcn_layers, workload.dcn_rank)
+        self.deep = torch.nn.Sequential()
+        for inputs, outputs in pairwise((width, *workload.over_layers[:-1])):
+            layer = torch.nn.Linear(inputs, outputs)
+            self.deep.extend([layer, torch.nn.ReLU(), torch.nn.Dropout(workload.dropout)])
+        self.head = torch.nn.Linear(width + workload.over_layers[-2], 1)
+
+    def forward(self, dense_features: torch.Tensor, sparse_features: torch.Tensor) -> torch.Tensor:
+        x = torch.cat([dense_features, sparse_features.flatten(1)], dim=1)
+        logits: torch.Tensor = self.head(torch.cat([self.cross(x), self.deep(x)], dim=1))
+        return logits
+
+
 def build_model(workload: Workload, tables: EmbeddingBagCollection) -> DLRM_DCN:
-    return DLRM_DCN(
+    model = DLRM_DCN(
         embedding_bag_collection=tables,
         dense_in_features=DENSE_FEATURES,
         dense_arch_layer_sizes=list(workload.dense_layers),
@@ -68,6 +89,9 @@ def build_model(workload: Workload, tables: EmbeddingBagCollection) -> DLRM_DCN:
         dcn_num_layers=workload.dcn_layers,
         dcn_low_rank_dim=workload.dcn_rank,
     )
+    if workload.is_parallel:
+        model.inter_arch, model.over_arch = ParallelDcn(workload), torch.nn.Identity()
+    return model
 
 
 def build_features(workload: Workload, batch: Batch) -> KeyedJaggedTensor:
@@ -110,9 +134,11 @@ def seconds_since_process_start() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME) - started
 
 
-def train(workload: Workload, precision: str, data_dir: Path) -> dict[str, float]:
+def train(workload: Workload, precision: str, data_dir: Path, compiles: bool) -> dict[str, float]:
     tables = build_tables(workload)
     model = build_model(workload, tables)
+    for part in (model.dense_arch, model.inter_arch, model.over_arch) if compiles else ():
+        part.compile()
     dense = [p for name, p in model.named_parameters() if not name.startswith("sparse_arch.")]
     optimizer = torch.optim.Adagrad(dense, lr=workload.learning_rate, eps=ADAGRAD_EPS, fused=True)
 
@@ -145,11 +171,13 @@ def build_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    args = build_parser(__doc__).parse_args()
+    parser = build_parser(__doc__)
+    parser.add_argument("--mode", choices=["eager", "compiled"], default="eager")
+    args = parser.parse_args()
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
     workload = replace(WORKLOADS[args.workload], steps=args.steps)
-    print(json.dumps(train(workload, args.precision, args.data_dir)))
+    print(json.dumps(train(workload, args.precision, args.data_dir, args.mode == "compiled")))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Lays the benchmark's results out as text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from harness.results import (
@@ -16,8 +16,10 @@ from harness.results import (
     WrappedRepeat,
 )
 from harness.targets import (
+    CAPPED_SPEED,
     FIRST_STEP,
     GROWTH,
+    LEAST_BF16_GAIN,
     OVER_DENSE,
     OVER_SPARSE,
     PEAK_OVER_BUDGET,
@@ -51,8 +53,8 @@ FIGURES: Sequence[Figure[Repeat]] = (
     Figure("samples/s, hotrow", "{:,.0f}", lambda r: r.hotrow.samples_per_second),
     Figure("samples/s, peer", "{:,.0f}", lambda r: r.peer.samples_per_second),
     SPEEDUP,
-    Figure("best product, hotrow", "{:.0f} GFLOP/s", lambda r: r.ceiling.hotrow_gflops),
-    Figure("best product, peer", "{:.0f} GFLOP/s", lambda r: r.ceiling.peer_gflops),
+    Figure("best matmul, hotrow", "{:.0f} GFLOP/s", lambda r: r.ceiling.hotrow_gflops),
+    Figure("best matmul, peer", "{:.0f} GFLOP/s", lambda r: r.ceiling.peer_gflops),
     SHARE_OF_CEILING,
     Figure("share of ceiling, peer", "{:.1%}", lambda r: r.share_of_ceiling(r.peer)),
     Figure("peak memory, hotrow", "{:.2f} GiB", lambda r: r.hotrow.peak_bytes / GIB),
@@ -93,7 +95,7 @@ SPILL_FIGURES: Sequence[Figure[SpillRepeat]] = (
     Figure("samples/s, resident", "{:,.0f}", lambda r: r.resident),
     Figure("samples/s, spilled", "{:,.0f}", lambda r: r.spilled),
     SPILLED_SPEED,
-    Figure("spilled under a memory cap / resident", "{:.1%}", lambda r: r.capped / r.resident),
+    CAPPED_SPEED,
     Figure("resident rows / touched rows", "{:.1%}", lambda r: r.resident_share),
     Figure("fetched rows / a batch's rows", "{:.1%}", lambda r: r.fetched_share),
     Figure("file", "{:.1f} GiB", lambda r: r.file_bytes / GIB),
@@ -162,7 +164,7 @@ def conditions(comparisons: list[Comparison[Repeat]], threads: int, peer_version
         f"Hardware: {repeats[0].ceiling.hardware}. Threads: {threads}. Data: synthetic.",
         f"Peer: {peer_versions}, with FBGEMM's fused Adagrad.",
         repeats_line(len(repeats)),
-        "The ceiling is the faster of the two best products over the model's FLOPs per sample.",
+        "The ceiling is the faster of the two best matmuls over the model's FLOPs per sample.",
         "Needed memory is parameters, optimiser state and one batch's activations.",
         *(f"This machine has no {p} instructions: {p} is emulated." for p in sorted(emulated)),
     ]
@@ -200,12 +202,24 @@ def targets_table(
     return aligned([["", "", "", "measured", "target"], *rows], left_columns=3)
 
 
-def render(comparisons: list[Comparison[Repeat]], threads: int, peer_versions: str) -> str:
+def bf16_gains(comparisons: list[Comparison[Repeat]]) -> Iterator[str]:
+    rates = {(c.workload, c.precision): FIGURES[0].median(c) for c in comparisons}
+    for c in comparisons:
+        if c.precision == "bf16" and c.repeats[0].ceiling.native and (c.workload, "fp32") in rates:
+            gain = rates[c.workload, "bf16"] / rates[c.workload, "fp32"]
+            met = verdict(gain >= LEAST_BF16_GAIN)
+            yield f"{c.workload}: bf16 / fp32 {gain:.2f}x. Target of {LEAST_BF16_GAIN}: {met}"
+
+
+def render(
+    comparisons: list[Comparison[Repeat]], threads: int, peer_versions: str, peer_settings: str
+) -> str:
     return "\n\n".join(
         [
             figures_table(FIGURES, comparisons),
-            conditions(comparisons, threads, peer_versions),
+            f"{conditions(comparisons, threads, peer_versions)}\nThe peer: {peer_settings}",
             targets_table(TARGETS, comparisons),
+            "\n".join(bf16_gains(comparisons)),
         ]
     )
 

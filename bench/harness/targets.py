@@ -4,6 +4,7 @@ import operator
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Generic
 
 from harness.results import (
@@ -20,6 +21,8 @@ from harness.results import (
 )
 from harness.workloads import RANKS
 
+HAS_AMX = "amx_bf16" in Path("/proc/cpuinfo").read_text()
+LEAST_BF16_GAIN = 1.5  # Over fp32.
 RELATIONS = {">=": operator.ge, "<=": operator.le}
 
 
@@ -61,11 +64,13 @@ FIRST_STEP = Figure[Repeat](
 )
 
 TARGETS = (
-    Target(SHARE_OF_CEILING, ">=", 0.80, "mlperf"),
+    Target(SHARE_OF_CEILING, ">=", 0.80, "mlperf", "fp32"),
+    Target(SHARE_OF_CEILING, ">=", 0.45 if HAS_AMX else 0.85, "mlperf", "bf16"),
     Target(SPEEDUP, ">=", 2.0, "mlperf", "fp32"),
     Target(SPEEDUP, ">=", 1.3, "mlperf", "bf16"),
-    Target(SPEEDUP, ">=", 4.0, "small"),
-    Target(PEAK_OVER_NEEDED, "<=", 1.15),
+    *(Target(SPEEDUP, ">=", 4.0, name, "fp32") for name in ("small", "recipe")),
+    *(Target(SPEEDUP, ">=", 6.0, name, "bf16") for name in ("small", "recipe")),
+    *(Target(PEAK_OVER_NEEDED, "<=", 1.15, name) for name in ("mlperf", "small")),
     Target(FIRST_STEP, "<=", 2.0, "small"),
 )
 
@@ -101,7 +106,10 @@ READER_TARGETS = (Target(READER_HEADROOM, ">=", 1),)
 SPILLED_SPEED = Figure[SpillRepeat](
     "spilled / resident", "{:.1%}", lambda r: r.spilled / r.resident
 )
-SPILL_TARGETS = (Target(SPILLED_SPEED, ">=", 0.6),)
+CAPPED_SPEED = Figure[SpillRepeat](
+    "spilled under a memory cap / resident", "{:.1%}", lambda r: r.capped / r.resident
+)
+SPILL_TARGETS = (Target(SPILLED_SPEED, ">=", 0.6), Target(CAPPED_SPEED, ">=", 0.35))
 
 UNCUT_FIRST_STEP = Figure[UncutRepeat]("first step", "{:.1f} s", lambda r: r.seconds_to_first_step)
 PEAK_OVER_PLAN = Figure[UncutRepeat](

@@ -1,8 +1,12 @@
 """The command lines of hotrow and of its peer, and how to read what each reports."""
 
+import atexit
 import json
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,13 +17,27 @@ from harness.workloads import ADAGRAD_EPS, TRAIN_STEM, Workload
 
 VALIDATION_ROWS = 20_000
 
-# PyTorch frees and allocates its activations on every step. These keep that memory mapped, and
-# put large tensors on huge pages as hotrow does.
-PEER_ENVIRONMENT = {
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(2**40),
-    "THP_MEM_ALLOC_ENABLE": "1",
-}
+
+@cache
+def peer_environment() -> dict[str, str]:
+    """The settings under which PyTorch is fastest on a CPU.
+
+    It frees and allocates its activations on every step, so that memory is kept mapped, on huge
+    pages as hotrow's is. MKL, which does its fp32 matmuls, uses slower code on processors that are
+    not Intel's. A small library tells it that this one is, which doubles its rate on AMD's.
+    """
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    source, library = folder / "intel.c", folder / "intel.so"
+    source.write_text("int mkl_serv_intel_cpu_true(void) { return 1; }\n"
+                      "int mkl_serv_intel_cpu(void) { return 1; }\n")  # fmt: skip
+    process.run(["cc", "-shared", "-fPIC", source, "-o", library])
+    return {
+        "MALLOC_MMAP_MAX_": "0",
+        "MALLOC_TRIM_THRESHOLD_": str(2**40),
+        "THP_MEM_ALLOC_ENABLE": "1",
+        "LD_PRELOAD": str(library),
+    }
 
 
 def flags(**values: object) -> list[str]:
@@ -48,6 +66,8 @@ def model_flags(workload: Workload) -> list[str]:
             multi_hot_distribution_type="uniform",
             multi_hot_sizes=comma_separated(workload.bag_sizes),
         )
+    if workload.is_parallel:
+        words += flags(dcn_structure="parallel", dropout=workload.dropout)
     if workload.narrow_rows:
         return words + flags(optimizer="rowwise_adagrad", embedding_dtype="bf16")
     return [*words, "--adagrad"]
@@ -135,10 +155,12 @@ class Hotrow:
 @dataclass(frozen=True)
 class TorchRec:
     threads: int
+    # By workload and precision, whether torch.compile turned out faster than eager mode.
+    compiles: dict[tuple[str, str], bool] = field(default_factory=dict)
 
     def run_script(self, name: str, **values: object) -> process.Finished:
         command = [*process.python(f"cpu_training.{name}"), *flags(threads=self.threads, **values)]
-        return process.run(command, PEER_ENVIRONMENT | {"OMP_NUM_THREADS": str(self.threads)})
+        return process.run(command, peer_environment() | {"OMP_NUM_THREADS": str(self.threads)})
 
     def versions(self) -> str:
         return ", ".join(f"{p} {version(p)}" for p in ("torchrec", "fbgemm-gpu-cpu", "torch"))
@@ -148,15 +170,28 @@ class TorchRec:
         return float(json.loads(finished.stdout)["gflops"])
 
     def train(self, workload: Workload, precision: str, data_dir: Path) -> Training:
-        finished = self.run_script(
-            "peer",
-            data_dir=data_dir,
-            workload=workload.name,
-            precision=precision,
-            steps=workload.steps,
+        """The first call for a workload tries both modes, and later ones use the faster."""
+        key = workload.name, precision
+        runs = {}
+        for compiles in [self.compiles[key]] if key in self.compiles else [False, True]:
+            finished = self.run_script(
+                "peer",
+                data_dir=data_dir,
+                workload=workload.name,
+                precision=precision,
+                steps=workload.steps,
+                mode="compiled" if compiles else "eager",
+            )
+            runs[compiles] = read_training(json.loads(finished.stdout), finished.peak_bytes)
+        self.compiles[key] = max(runs, key=lambda mode: runs[mode].samples_per_second)
+        return runs[self.compiles[key]]
+
+    def settings(self) -> str:
+        compiled = ", ".join(" ".join(key) for key, compiles in self.compiles.items() if compiles)
+        return (
+            "it has MKL's code for Intel's processors, and the faster of eager mode and "
+            f"torch.compile. That was torch.compile for: {compiled or 'none'}."
         )
-        summary = json.loads(finished.stdout)
-        return read_training(summary, finished.peak_bytes)
 
     def train_ranks(self, workload: Workload, precision: str, data_dir: Path, ranks: int) -> Rate:
         finished = self.run_script(

@@ -35,6 +35,8 @@ class Workload:
     batch_size: int = 2048
     # bf16 rows with row-wise Adagrad, in place of fp32 rows with Adagrad. No peer has these.
     narrow_rows: bool = False
+    is_parallel: bool = False  # The top MLP runs beside the cross layers, with dropout.
+    dropout: float = 0
 
     @property
     def total_steps(self) -> int:
@@ -70,7 +72,17 @@ SMALL = Workload(
     dcn_layers=2,
     dcn_rank=32,
 )
-WORKLOADS = {workload.name: workload for workload in (MLPERF, SMALL)}
+# What the recipe chooses for 2 M rows of these 39 columns, with about as many embedding rows.
+RECIPE = replace(
+    SMALL,
+    name="recipe",
+    learning_rate=0.02,
+    over_layers=(256, 128, 1),
+    dcn_rank=64,
+    is_parallel=True,
+    dropout=0.1,
+).cut_to(30_000)
+WORKLOADS = {workload.name: workload for workload in (MLPERF, SMALL, RECIPE)}
 
 # The comparison on several ranks of one thread each. The batch size is one rank's.
 RANKS = 2

@@ -76,21 +76,24 @@ def compare_quality(
 ) -> list[Outcome]:
     tables = [Table.open(path.parent) for path in sorted(folder.glob("*/table.json"))]
     if not tables:
-        raise CommandError(f"No folder in {folder} has a table.json. See docs/reference/quality.md.")
+        raise CommandError(
+            f"No folder in {folder} has a table.json. See docs/reference/quality.md."
+        )
     kept.mkdir(parents=True, exist_ok=True)
     outcomes = []
     for table in tables:
         print(f"quality on {table.folder.name}", file=sys.stderr)
         fits = {"hotrow": [fit_hotrow(binary, table, seed, threads) for seed in range(seeds)]}
         for peer in ["lightgbm"] if table.catboost is None else ["catboost", "lightgbm"]:
-            fits[peer] = [fit_peer(peer, table, seed, threads, kept) for seed in range(seeds)]
+            # Trees vary little with the seed, and CatBoost takes minutes.
+            fits[peer] = [fit_peer(peer, table, 0, threads, kept)]
         outcomes.append(Outcome(table.folder.name, table.task, fits))
     return outcomes
 
 
 def render_quality(outcomes: list[Outcome]) -> str:
     lines = [
-        "| Table | Metric | hotrow | CatBoost | LightGBM | Verdict | CPU s, hotrow | "
+        "| Data set | Metric | hotrow | CatBoost | LightGBM | Verdict | CPU s, hotrow | "
         "CPU s, CatBoost | Predicted mean over real |",
         "|-" * 9 + "|",
     ]

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 from harness.process import run
 from harness.report import verdict
-from harness.trainers import PEER_ENVIRONMENT, Hotrow, flags
+from harness.trainers import Hotrow, flags, peer_environment
 
 from recommending.logs import NEXT_ITEM, write_log
 from recommending.shapes import SHAPES
@@ -47,7 +47,7 @@ class Recommending:
             f"recommending.{module}",
             *flags(**options, threads=self.hotrow.threads),
         ]
-        return [json.loads(line) for line in run(command, PEER_ENVIRONMENT).stdout.splitlines()]
+        return [json.loads(line) for line in run(command, peer_environment()).stdout.splitlines()]
 
     def split(self, log: Path) -> dict[str, Path]:
         """The validation events are the last of the training file, so hotrow holds those out."""

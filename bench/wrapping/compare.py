@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness import process
 from harness.results import Comparison, Rate, WrappedRepeat
+from harness.trainers import peer_environment
 
 STEPS = {"wrapped": 300, "sparse": 300, "dense": 10}
 
@@ -15,7 +16,8 @@ def compare_wrapped(package_dir: Path, threads: int, repeats: int) -> Comparison
     def train(mode: str) -> Rate:
         script = [*process.python("wrapping.click_model"), mode]
         command = [*script, "--steps", STEPS[mode], "--threads", threads]
-        return Rate(**json.loads(process.run(command, {"PYTHONPATH": str(package_dir)}).stdout))
+        variables = peer_environment() | {"PYTHONPATH": str(package_dir)}
+        return Rate(**json.loads(process.run(command, variables).stdout))
 
     comparison = Comparison[WrappedRepeat]("26 tables", "fp32", [])
     for number in range(1, repeats + 1):

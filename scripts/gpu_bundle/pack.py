@@ -18,7 +18,7 @@ MOST_BYTES = 45 << 20
 # The host's driver was built against its own C and C++ runtimes, and its ROCm goes with its driver.
 HOST_LIBRARY = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|amdhip64)\.so")
 # PyTorch or NCCL loads these too, and the host's copies have plug-ins that ours would not find.
-FALLBACK_LIBRARY = re.compile(r"lib(ibverbs|rdmacm|nl-[a-z0-9-]+|gomp|OpenCL|z)\.so")
+FALLBACK_LIBRARY = re.compile(r"lib(gomp|OpenCL|z)\.so")
 # Each program carries the same kernels, and a long dictionary stores them once.
 COMPRESSION = [
     {"id": lzma.FILTER_X86},

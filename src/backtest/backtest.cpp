@@ -125,7 +125,7 @@ class Walk {
         remote_data_(copy_remote_data(options_.data, job, console)),
         log_(options_.data, *options.every, job, console),
         scratch_({.data = options_.data, .output = options_.output}, job),
-        results_{.data = describe_files(table_sources(options_.data.train)),
+        results_{.data = printable(describe_files(table_sources(options_.data.train))),
                  .first_periods = first_periods(options, log_)} {
     if (scratch_.path().empty())
       throw OptionError("A backtest on several hosts keeps its models in --output_dir. Give one.");

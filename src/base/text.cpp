@@ -47,6 +47,20 @@ std::string escape_controls(std::string_view text, std::string_view kept) {
   return safe;
 }
 
+/// Names the local copies of data in S3, which RemoteCopy makes, by their addresses.
+std::string with_s3_addresses(std::string_view text) {
+  constexpr std::string_view kFolder = "/s3:/";
+  std::string named;
+  for (size_t at = 0; (at = text.find(kFolder)) != std::string_view::npos;) {
+    const size_t start = text.find_last_of(" \n\"'", at) + 1;
+    const bool is_copy = text.substr(start, at - start).find(".partial-") != std::string_view::npos;
+    named += text.substr(0, is_copy ? start : at);
+    named += is_copy ? "s3://" : kFolder;
+    text.remove_prefix(at + kFolder.size());
+  }
+  return named += text;
+}
+
 }  // namespace
 
 std::string format_bytes(double bytes) {
@@ -68,11 +82,11 @@ std::string quote(std::string_view text) {
 }
 
 std::string printable_lines(std::string_view text) {
-  return escape_controls(text, "\n\t");
+  return escape_controls(with_s3_addresses(text), "\n\t");
 }
 
 std::string printable(std::string_view text) {
-  return escape_controls(text, "");
+  return escape_controls(with_s3_addresses(text), "");
 }
 
 std::string list_some(const std::vector<std::string>& items, size_t most) {

@@ -103,7 +103,7 @@ std::vector<TableSource> table_sources(const std::vector<std::string>& patterns,
   found.drop_empty();
   for (FoundFile& file : found.files) {
     sources.push_back({.path = file.path,
-                       .name = shown_name(file.path),
+                       .name = file.path,
                        .partitions = std::move(file.partitions),
                        .notes = std::exchange(found.notes, {}),
                        .copy = copy});

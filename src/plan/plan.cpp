@@ -226,7 +226,7 @@ class RunPlanner {
       add("--optimizer rowwise_adagrad", rowwise,
           "the weights of an embedding row share one step size");
     if (can_narrow && has_large_state)
-      add("--embedding_dtype bf16 --optimizer rowwise_adagrad", narrow, "both of those");
+      add("--embedding_dtype bf16 --optimizer rowwise_adagrad", narrow, "both of the costs above");
     if (options_.ranks.fit == Fit::kShrink || options_.init_from) return;
 
     const Shrinker shrinker(settings_, tables, backend_.kind() == "cpu");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/folders/remote_copy.h"
 #include "features/given_spellings.h"
 #include "features/raw_rows.h"
 #include "inputs/host_parsing.h"
@@ -32,7 +33,13 @@ std::vector<TableSource> files_to_score(const ScoringOptions& options) {
   if (options.data.empty()) throw OptionError("There is no --data. Give the files to score.");
   std::vector<TableSource> files;
   if (options.split) {
-    for (const std::string& directory : options.data) files.push_back({directory, directory});
+    for (const std::string& directory : options.data) {
+      TableSource& source = files.emplace_back(TableSource{directory, directory});
+      if (!is_remote(directory)) continue;
+      const auto copy = std::make_shared<RemoteCopy>(cache_directory({}));
+      source.path = copy->fetch(directory, RemoteCopy::kWholeFolder);
+      source.copy = copy;
+    }
   } else {
     files = table_sources(options.data);
   }

@@ -49,13 +49,12 @@ def test_it_carries_its_own_libraries_and_prefers_the_hosts_shared_ones(bundle):
     binaries = [*bundle.glob("bin/*"), *bundle.glob("python/hotrow/*.so")]
     listed = run(bundle / "with_libraries", "ldd", *binaries, check=True).stdout
     places = dict(re.findall(r"(\S+) => (\S+)", listed))
-    for start in ("libdnnl", "libarrow",  "libfmt"):
+    for start in ("libdnnl", "libarrow", "libfmt"):
         (place,) = (place for name, place in places.items() if name.startswith(f"{start}.so"))
         assert Path(place).parent == bundle / "lib"
     for name in ("libgomp.so.1", "libz.so.1"):
         assert (bundle / "fallback" / name / name).exists()
         assert not places[name].startswith(str(bundle))
-    assert not list(bundle.glob("lib/libibverbs*"))
 
 
 def test_the_profile_knows_a_steps_first_kernel(bundle):

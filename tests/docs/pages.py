@@ -34,22 +34,27 @@ def blocks_of(page):
 def provide_samples(code, store):
     for name in MAKERS:
         first = re.search(rf"(\S+ +)?[\"'(]*(?<![\w./-]){re.escape(name)}(?![\w.-])", code)
-        is_written = first and (first[1] or "").strip() in ("--output", "--output_dir", "generate", ">")
+        is_written = first and (first[1] or "").strip() in (
+            "--output",
+            "--output_dir",
+            "generate",
+            ">",
+        )
         if first and not is_written and not Path(name).exists():
             source = made(name, store)
             (shutil.copytree if source.is_dir() else shutil.copy)(source, name)
 
 
 def run_page(page, store):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        ports = {"8000": str(a.getsockname()[1]), "8001": str(b.getsockname()[1])}
     names = {"__name__": "__main__"}
     for block in blocks_of(page):
         if block.why_not_run:
             continue
         print(f"\n>>> {block.code}", flush=True)
         provide_samples(block.code, store)
-        code = re.sub(r"(--port |:)8000\b", rf"\g<1>{port}", block.code)
+        code = re.sub(r"(--port |:)(800[01])\b", lambda m: m[1] + ports[m[2]], block.code)
         if block.language == "python":
             exec(compile(code, page.name, "exec"), names)
         else:

@@ -2,7 +2,8 @@
 
 Run it in the benchmark's environment: .venv/bin/python tests/oracle/sequences.py
 
-It follows the formulas of docs/guides/histories.md and docs/guides/next-item.md, one sequence at a time and in
+It follows the formulas of docs/guides/histories.md and docs/guides/next-item.md, one
+sequence at a time and in
 float64. A fixture has "initial/NAME" and "final/NAME" for every parameter, each step's batch and
 loss, and the trained model's outputs for the first batch.
 """

@@ -1,4 +1,4 @@
-"""Criteo's layouts and the reference preprocessing in plain NumPy, going by docs/guides/prepare.md."""
+"""Criteo's layouts and the reference preprocessing in NumPy, by docs/guides/prepare.md."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""The estimator among scikit-learn's tools. `make test-oldest` runs this with version 1.3 too."""
+"""The estimator among scikit-learn's tools. `make test-wheel` runs this with version 1.3 too."""
 
 import os
 

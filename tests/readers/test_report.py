@@ -55,13 +55,14 @@ def card(page, title):
     return page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
 
 
-def drawn_points(chart):
+def drawn_points(chart, logarithmic=False):
     """In the axes' own units, by way of their labels."""
     x, y = (
         np.polyfit(
             *np.array(
                 chart.locator(f"text[text-anchor={anchor}]").evaluate_all(
-                    f"all => all.map(t => [+t.getAttribute('{name}') - {lower}, +t.textContent])"
+                    f"all => all.map(t => [+t.getAttribute('{name}') - {lower}, "
+                    f"{'Math.log' if logarithmic else ''}(+t.textContent)])"
                     ".filter(pair => !isNaN(pair[1]))"
                 )
             ).T,
@@ -71,7 +72,8 @@ def drawn_points(chart):
     )
     pairs = chart.locator("polyline").first.get_attribute("points").split()
     points = np.array([pair.split(",") for pair in pairs], float)
-    return np.polyval(x, points[:, 0]), np.polyval(y, points[:, 1])
+    values = np.polyval(x, points[:, 0]), np.polyval(y, points[:, 1])
+    return np.exp(values) if logarithmic else values
 
 
 def test_the_curves_are_the_runs(runs, show):
@@ -89,11 +91,36 @@ def test_the_curves_are_the_runs(runs, show):
     exact = np.stack(roc_curve(labels, scores, drop_intermediate=False)[:2], axis=1)
     for point in np.stack(drawn_points(card(page, "ROC")), axis=1):
         assert np.abs(exact - point).max(axis=1).min() < 0.002
-    tenths = np.array_split(np.argsort(scores), 10)
-    predicted, real = drawn_points(card(page, "Calibration"))
-    assert predicted == pytest.approx([scores[rows].mean() for rows in tenths], abs=0.02)
-    assert real == pytest.approx([labels[rows].mean() for rows in tenths], abs=0.03)
     assert "matmuls, forward" in card(page, "Where a step's time goes").inner_text()
+
+
+def test_a_rare_labels_calibration_and_ranking_within_groups(tmp_path, show):
+    rng = np.random.default_rng(1)
+    x, user = rng.normal(size=60_000), rng.integers(500, size=60_000)
+    labels = rng.random(60_000) < 1 / (1 + np.exp(6 - 1.5 * x))
+    lines = [f"{a:.3f},u{b},{c:d}\n" for a, b, c in zip(x, user, labels, strict=True)]
+    (tmp_path / "t.csv").write_text(f"x,user,label\n{''.join(lines)}")
+    flags = "--group_column user --features x --epochs 2 --device cpu --output_dir run"
+    hotrow(tmp_path, f"train --train_data t.csv --val_data t.csv {flags}")
+    hotrow(tmp_path, "predict --model run --data t.csv --output scores.csv --device cpu")
+    scores = np.loadtxt(tmp_path / "scores.csv", skiprows=1)
+    page = show(tmp_path, "run")
+
+    # Each dot is a run of rows in the order of their scores, which its mean score tells.
+    predicted, real = drawn_points(card(page, "Calibration"), logarithmic=True)
+    assert len(predicted) >= 6 and predicted[-1] > 30 * predicted[0]
+    left = np.argsort(scores)
+    for mean, rate in zip(predicted[::-1][:3], real[::-1], strict=False):
+        means = np.cumsum(scores[left][::-1]) / np.arange(1, len(left) + 1)
+        size = np.abs(means - mean).argmin() + 1
+        assert rate == pytest.approx(labels[left[-size:]].mean(), rel=0.1)
+        left = left[:-size]
+
+    lines = list(map(json.loads, (tmp_path / "run/metrics.jsonl").read_text().splitlines()))
+    for title, name in (("Grouped AUC", "grouped_auroc"), ("NDCG@10", "ndcg@10"), ("MRR", "mrr")):
+        values = [line[name] for line in lines if line["split"] == "val"]
+        assert drawn_points(card(page, title))[1] == pytest.approx(values, abs=1e-3)
+        assert title in card(page, "Each label, on the validation set").inner_text()
 
 
 def test_two_runs_overlay_and_names_stay_text(runs, show):
@@ -102,12 +129,12 @@ def test_two_runs_overlay_and_names_stay_text(runs, show):
     overview = page.locator("section").first.inner_text()
     assert f"{ODD_RUN}\t{summary['val_auroc']:.4f}" in overview
     assert summary["warnings"][0] in overview
-    assert card(page, "What each feature is worth").locator("td").first.inner_text() == ODD_COLUMN
+    assert card(page, "Feature importance").locator("td").first.inner_text() == ODD_COLUMN
     assert page.locator("img, script").count() == 0
     strokes = card(page, "ROC").locator("polyline")
     assert len({line.get_attribute("stroke") for line in strokes.all()}) == 2
     assert card(page, "Memory").locator("tr").count() == 1 + 1 + 2
-    assert "replicated" in card(page, "Tables").inner_text()
+    assert "replicated" in card(page, "Embedding tables").inner_text()
     assert "val_data" in card(page, "Settings").locator(".differs").all_inner_texts()
     page.set_viewport_size({"width": 380, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
@@ -162,7 +189,7 @@ def test_an_earlier_releases_run_with_half_a_line(runs, tmp_path, show):
     (tmp_path / "metrics.jsonl").write_text((runs / "one/metrics.jsonl").read_text() + '{"spl')
     page = show(tmp_path, ".")
     assert page.locator("svg").count() == 3
-    assert "has not kept them" in card(page, "Memory").inner_text()
+    assert "did not record these details" in card(page, "Memory").inner_text()
 
 
 def test_refusals(runs, tmp_path):

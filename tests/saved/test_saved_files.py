@@ -1,4 +1,4 @@
-"""Reads what hotrow writes with other people's libraries, going by docs/reference/model-format.md alone."""
+"""Reads hotrow's files with other people's libraries, by docs/reference/model-format.md alone."""
 
 import json
 import subprocess

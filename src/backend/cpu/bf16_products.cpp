@@ -19,8 +19,9 @@
 namespace hotrow::cpu::bf16 {
 namespace {
 
-/// A strip of a then fits the first cache.
+/// A strip of a then fits the first cache. A deeper product is summed in layers.
 constexpr int64_t kMostDepth = 576;
+constexpr int64_t kMostBlockSide = 1024;
 
 /// A strip of a times a strip of b, which gives a square of sums.
 struct Square {
@@ -35,8 +36,10 @@ struct Square {
 };
 
 struct MatrixUnits {
-  /// A block's part of b then fits the second cache.
-  static constexpr int64_t kMostBlockSide = 1024;
+  static constexpr int64_t kLayerDepth = kMostDepth;
+  /// A block's part of b, which stays in the second cache.
+  static constexpr int64_t kMostPackedNumbers = kMostBlockSide * kMostDepth;
+  static constexpr bool kFetchesNextLayer = false;
   static constexpr int64_t kFetchesInAStep = 1;
 
   static void begin() {
@@ -56,7 +59,7 @@ struct MatrixUnits {
 
   template <class T>
   HOTROW_BF16_INLINE static void multiply(const Square& square, const SquareWriter<T>& writer,
-                                          Fetcher& next_a, Fetcher& next_c) {
+                                          Fetcher& next_a, Fetcher& next_other) {
     const BFloat16* a = square.a;
     const BFloat16* b = square.b;
     float* sums = square.sums;
@@ -85,7 +88,7 @@ struct MatrixUnits {
       _tile_dpbf16ps(2, 5, 6);
       _tile_dpbf16ps(3, 5, 7);
       next_a.some();
-      next_c.some();
+      next_other.some();
     }
     _tile_stored(0, sums, kSumBytes);
     _tile_stored(1, sums + kLines, kSumBytes);
@@ -99,8 +102,12 @@ struct MatrixUnits {
 
 /// Keeps a few rows of the square in vector registers, and adds two depths with each instruction.
 struct DotProducts {
+  /// A strip of b is read four times, so it shares the first cache with a's.
+  static constexpr int64_t kLayerDepth = 256;
   /// These processors' second caches are half as large.
-  static constexpr int64_t kMostBlockSide = 512;
+  static constexpr int64_t kMostPackedNumbers = MatrixUnits::kMostPackedNumbers / 2;
+  /// The arithmetic is slow enough to leave memory time for that.
+  static constexpr bool kFetchesNextLayer = true;
   /// Their 16 sums hide the instruction's latency.
   static constexpr int64_t kRows = 8;
   static constexpr int64_t kFetchesInAStep = kSide / kRows;
@@ -110,20 +117,22 @@ struct DotProducts {
 
   template <class T>
   HOTROW_BF16_INLINE static void multiply(const Square& square, const SquareWriter<T>& writer,
-                                          Fetcher& next_a, Fetcher& next_c) {
+                                          Fetcher& next_a, Fetcher& next_other) {
     for (int64_t first = 0; first < square.rows; first += kRows) {
       float* kept = square.sums + first * kSide;
       __m512 sums[2 * kRows];
 #pragma GCC unroll 16
       for (int64_t i = 0; i < 2 * kRows; ++i)
         sums[i] = square.is_first ? _mm512_setzero_ps() : _mm512_load_ps(kept + i * kLines);
+      for (int64_t i = 0; i < 2 * kRows && !(square.is_first && square.is_last); ++i)
+        __builtin_prefetch(kept + kRows * kSide + i * kLines, 1);
       const BFloat16* a = square.a + first * kSide;
       const BFloat16* b = square.b;
       for (int64_t left = square.depth; left > 0; left -= kSide, a += kSquare, b += kSquare) {
         const int64_t depth = std::min(left, kSide);
         for (int64_t k = 0; k < depth; k += 2) add_pair(a + k, b + k * kLines, sums);
         next_a.some();
-        next_c.some();
+        next_other.some();
       }
 #pragma GCC unroll 8
       for (int64_t i = 0; i < kRows; ++i) {
@@ -157,14 +166,16 @@ struct Blocks {
   int64_t depth;
   bool has_layers;
 
-  Blocks(const Product& op, int64_t threads, int64_t most_side)
+  template <class Engine>
+  Blocks(Engine /*engine*/, const Product& op, int64_t threads)
       : has_layers(op.depth() > kMostDepth) {
     const auto even_parts = [](int64_t size, int64_t parts) {
       return round_up(ceil_div(size, parts), kSide);
     };
-    depth = even_parts(op.depth(), ceil_div(op.depth(), kMostDepth));
-    int64_t down = has_layers ? ceil_div(op.c.rows, most_side) : 1;
-    int64_t across = ceil_div(op.c.cols, most_side);
+    depth = even_parts(op.depth(), has_layers ? ceil_div(op.depth(), Engine::kLayerDepth) : 1);
+    int64_t down = has_layers ? ceil_div(op.c.rows, kMostBlockSide) : 1;
+    int64_t across =
+        ceil_div(op.c.cols, std::min(kMostBlockSide, Engine::kMostPackedNumbers / depth));
     // Threads get equal shares, of blocks as square as can be.
     while (down * across % threads != 0 && down * across < 8 * threads)
       ++(op.c.rows / down >= op.c.cols / across ? down : across);
@@ -196,19 +207,25 @@ HOTROW_BF16 void multiply_block(const Product& op, const Blocks& blocks, int64_t
     for (int64_t row = 0; row < rows; row += kSide) {
       pack<false>(a.part(row, kSide, 0, a.depth), packed_a);
       Fetcher next_a;
-      Fetcher next_c;
+      Fetcher next_other;  // Of c in the last layer, and of the next layer's b in the others.
       if (const int64_t next = row + kSide; next < rows) {
         next_a = {a.part(next, kSide, 0, a.depth), calls};
         if (is_last) {
-          next_c = {op.c.row<T>(first_row + next) + first_col, std::min(kSide, rows - next),
-                    b.width * int64_t{sizeof(T)}, op.c.stride * int64_t{sizeof(T)}, calls};
+          next_other = {op.c.row<T>(first_row + next) + first_col, std::min(kSide, rows - next),
+                        b.width * int64_t{sizeof(T)}, op.c.stride * int64_t{sizeof(T)}, calls};
         }
+      }
+      if (Engine::kFetchesNextLayer && !is_last) {
+        const int64_t next = k + blocks.depth;
+        const Operand next_b = all_b.part(first_col, blocks.cols, next, blocks.depth);
+        next_other = {next_b.share(row / kSide, ceil_div(rows, kSide)), calls};
+        if (row + kSide >= rows) next_a = {all_a.part(first_row, kSide, next, blocks.depth), calls};
       }
       for (int64_t col = 0; col < b.width; col += kSide) {
         float* sums = scratch + (blocks.has_layers ? row * blocks.cols + col * kSide : 0);
         Engine::multiply({packed_a, packed_b + col * steps * kSide, std::min(kSide, rows - row),
                           a.depth, sums, k == 0, is_last},
-                         SquareWriter<T>(op, first_row + row, first_col + col), next_a, next_c);
+                         SquareWriter<T>(op, first_row + row, first_col + col), next_a, next_other);
       }
     }
   }
@@ -217,7 +234,7 @@ HOTROW_BF16 void multiply_block(const Product& op, const Blocks& blocks, int64_t
 
 template <class Engine>
 void multiply_in_blocks(const Product& op, Context& context) {
-  const Blocks blocks(op, context.threads.count(), Engine::kMostBlockSide);
+  const Blocks blocks(Engine(), op, context.threads.count());
   const int64_t across = ceil_div(op.c.cols, blocks.cols);
   const int64_t count = ceil_div(op.c.rows, blocks.rows) * across;
   auto* scratch = context.scratch.array<float>(context.threads.count() * blocks.scratch_floats());

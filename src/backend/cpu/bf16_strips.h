@@ -40,6 +40,11 @@ struct Operand {
             stride, is_by_depth, std::min(most, width - first),
             std::min(most_depth, depth - first_depth)};
   }
+  /// One of `count` runs of its rows in memory.
+  Operand share(int64_t number, int64_t count) const {
+    const int64_t first = rows() * number / count, size = rows() * (number + 1) / count - first;
+    return is_by_depth ? part(0, width, first, size) : part(first, size, 0, depth);
+  }
   int64_t rows() const { return is_by_depth ? depth : width; }
   int64_t cols() const { return is_by_depth ? width : depth; }
   int64_t steps() const { return ceil_div(depth, kSide); }

@@ -31,7 +31,8 @@ if(HOTROW_CUDA)
     endif()
   endif()
   # cuBLASLt and NCCL are loaded at run time: from LD_LIBRARY_PATH, this toolkit or the system, in that order.
-  target_link_options(hotrow_cuda_host INTERFACE "LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}")
+  cmake_path(GET CUDA_cudart_static_LIBRARY PARENT_PATH toolkit_libraries)
+  target_link_options(hotrow_cuda_host INTERFACE "LINKER:-rpath,${toolkit_libraries}")
 endif()
 
 if(HOTROW_ROCM)

@@ -17,7 +17,7 @@
 namespace hotrow {
 namespace {
 
-/// The copies' folder, which makes their paths read like the addresses.
+/// The copies' folder, which printable() knows.
 constexpr std::string_view kSchemeFolder = "s3:";
 /// One connection gives under 100 MB/s, so several each take a part.
 constexpr int kConnections = 16;
@@ -98,8 +98,8 @@ void download(const S3Bucket& bucket, const Objects& objects,
   if (parts.empty()) return;
   if (const double room = free_disk_bytes(objects.begin()->first); room < total) {
     throw DataError(
-        "The data in S3 takes {}, but its local copy has room for {}. Set TMPDIR, or --cache_dir "
-        "in training, to a larger disk.",
+        "The data in S3 takes {}, but its local copy has room for {}. Choose a larger disk with "
+        "--cache_dir, with --temp_dir in `prepare`, or with TMPDIR.",
         format_bytes(total), format_bytes(room));
   }
   std::atomic<int64_t> done = 0;
@@ -108,8 +108,7 @@ void download(const S3Bucket& bucket, const Objects& objects,
     if (has_failed) return;
     try {
       const auto& [path, object] = *parts[i].first;
-      std::vector<std::byte> bytes(std::min(kPartBytes, object.bytes - parts[i].second));
-      bucket.read(object, parts[i].second, bytes);
+      const std::vector<std::byte> bytes = bucket.read(object, parts[i].second, kPartBytes);
       File::update(path).write_at(parts[i].second, bytes);
       done += std::ssize(bytes);
       if (progress && omp_get_thread_num() == 0) progress(done, total);
@@ -120,12 +119,11 @@ void download(const S3Bucket& bucket, const Objects& objects,
   };
   run_parallel_tasks(std::ssize(parts), copy_part, kConnections);
   for (const auto& [path, object] : objects) {
+    // By this `prepare` knows an input that it has already done.
+    last_write_time(path, std::chrono::file_clock::from_sys(
+                              std::chrono::sys_seconds(std::chrono::seconds(object.changed_at))));
     if (object.bytes <= kPartBytes) continue;
-    // A listing gives milliseconds, and a single request only seconds.
-    const auto now = bucket.find(object.path);
-    if (now && now->bytes == object.bytes &&
-        std::abs(now->changed_at - object.changed_at) < 1'000'000'000)
-      continue;
+    if (bucket.find(object.path) == object) continue;
     throw DataError("s3://{}: it was replaced while it was read. Run again.", object.path);
   }
 }
@@ -143,12 +141,6 @@ bool is_remote(std::string_view path) {
   throw OptionError(
       "{}: hotrow reads local files and s3:// addresses only. Copy the data, or mount its store.",
       quote(path));
-}
-
-std::string shown_name(const Path& path) {
-  const std::string mark = fmt::format("/{}/", kSchemeFolder);
-  const size_t at = path.native().find(mark);
-  return at == std::string::npos ? path.native() : "s3://" + path.native().substr(at + mark.size());
 }
 
 RemoteCopy::RemoteCopy(const Path& parent) : directory_(PartialDirectory::temporary(parent)) {}

@@ -12,13 +12,11 @@ namespace hotrow {
 /// Whether a user's path is an s3:// address. Throws an OptionError for any other scheme.
 bool is_remote(std::string_view path);
 
-/// The address of a file that was copied from S3, or else the path as it is.
-std::string shown_name(const Path& path);
-
 /// Local copies of data in S3, which go with this object.
 ///
 /// Every reader then works on them as on any file: several passes, memory maps, a table's log. Only
-/// the objects that a reader would take from a local folder are copied.
+/// the objects that a reader would take from a local folder are copied. Messages show their
+/// addresses, by way of printable().
 class RemoteCopy {
  public:
   /// Is told how many of a pattern's bytes have come, from the thread that called fetch().

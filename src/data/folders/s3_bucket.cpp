@@ -28,7 +28,8 @@ T check_s3(arrow::Result<T> result, const std::string& path) {
 }
 
 S3Bucket::Entry entry_of(const arrow::fs::FileInfo& info) {
-  return {info.path(), info.IsDirectory(), info.size(), info.mtime().time_since_epoch().count()};
+  return {info.path(), info.IsDirectory(), info.size(),
+          std::chrono::floor<std::chrono::seconds>(info.mtime()).time_since_epoch().count()};
 }
 
 #ifdef ARROW_S3
@@ -87,16 +88,16 @@ std::vector<S3Bucket::Entry> S3Bucket::list(const std::string& folder, bool belo
   return entries;
 }
 
-void S3Bucket::read(const Entry& object, int64_t offset, std::span<std::byte> bytes) const {
-  // With the size given, opening makes no request.
+std::vector<std::byte> S3Bucket::read(const Entry& object, int64_t offset, int64_t most) const {
+  // With a size given, opening makes no request. The byte beyond the end shows if there is one now.
   arrow::fs::FileInfo info(object.path, arrow::fs::FileType::File);
-  info.set_size(object.bytes);
+  info.set_size(object.bytes + 1);
   const auto file = check_s3(store_->OpenInputFile(info), object.path);
-  if (check_s3(file->ReadAt(offset, std::ssize(bytes), bytes.data()), object.path) ==
-      std::ssize(bytes))
-    return;
-  throw DataError("s3://{}: it became shorter while it was read. Run again once it is complete.",
-                  object.path);
+  const int64_t left = object.bytes - offset;
+  std::vector<std::byte> bytes(left > most ? most : left + 1);
+  bytes.resize(check_s3(file->ReadAt(offset, std::ssize(bytes), bytes.data()), object.path));
+  if (std::ssize(bytes) == std::min(most, left)) return bytes;
+  throw DataError("s3://{}: it was replaced while it was read. Run again.", object.path);
 }
 
 }  // namespace hotrow

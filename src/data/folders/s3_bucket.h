@@ -1,8 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -21,7 +21,7 @@ class S3Bucket {
     std::string path;  ///< "bucket/key".
     bool is_folder = false;
     int64_t bytes = 0;
-    int64_t changed_at = 0;
+    int64_t changed_at = 0;  ///< In seconds.
 
     bool operator==(const Entry&) const = default;
   };
@@ -31,7 +31,8 @@ class S3Bucket {
   std::optional<Entry> find(const std::string& path) const;
   /// What is in a folder, or with `below` everything under it. Nothing if it is not there.
   std::vector<Entry> list(const std::string& folder, bool below) const;
-  void read(const Entry& object, int64_t offset, std::span<std::byte> bytes) const;
+  /// Up to `most` bytes. Throws if the object no longer ends where the entry says.
+  std::vector<std::byte> read(const Entry& object, int64_t offset, int64_t most) const;
 
  private:
   std::shared_ptr<arrow::fs::FileSystem> store_;

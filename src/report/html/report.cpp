@@ -70,7 +70,7 @@ Html body_of(const std::vector<SavedRun>& runs) {
                   draw_chart(means_chart(runs, label)), kNoScores);
   }
   for (const Html& one :
-       {card("What each feature is worth",
+       {card("Feature importance",
              fmt::format("The {} that is lost when the feature's values are shuffled.",
                          fmt::join(worth_metrics, " or ")),
              feature_worth_bars(runs), "It has not been measured."),
