@@ -43,7 +43,7 @@ void bias_gradient(const BiasGradient& op, Context& context) {
         if (output != nullptr) {
           values = hn::IfThenElseZero(hn::Gt(load(d, output + i), hn::Zero(d)),
                                       hn::Mul(values, hn::Set(d, scale)));
-          store(values, d, gradient + i);
+          store_activations(values, d, gradient + i);
         }
         store(hn::Add(load(d, sums + i), values), d, sums + i);
       });
@@ -59,7 +59,8 @@ void cross_forward(const CrossForward& op, Context& context) {
       const T* x = op.x.row<T>(row);
       T* next = op.next.row<T>(row);
       for_lanes(0, op.next.cols, [=](auto d, int64_t i) HWY_ATTR {
-        store(hn::MulAdd(load(d, x0 + i), load(d, mixed + i), load(d, x + i)), d, next + i);
+        store_activations(hn::MulAdd(load(d, x0 + i), load(d, mixed + i), load(d, x + i)), d,
+                          next + i);
       });
     });
   });
@@ -82,8 +83,8 @@ void cross_backward(const CrossBackward& op, Context& context) {
         auto so_far = overwrite ? hn::Zero(d) : load(d, x0_gradient + i);
         if (x_is_x0) so_far = hn::Add(so_far, upstream);
         const auto mixed_gradient = hn::Mul(upstream, load(d, x0 + i));
-        store(hn::MulAdd(upstream, load(d, mixed + i), so_far), d, x0_gradient + i);
-        store(mixed_gradient, d, mixed + i);
+        store_activations(hn::MulAdd(upstream, load(d, mixed + i), so_far), d, x0_gradient + i);
+        store_activations(mixed_gradient, d, mixed + i);
         store(hn::Add(load(d, sums + i), mixed_gradient), d, sums + i);
       });
     });

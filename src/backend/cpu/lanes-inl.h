@@ -73,6 +73,22 @@ HWY_NOINLINE void store(hn::Vec<D> values, D d, Float16* to) {
   for (size_t i = 0; i < hn::Lanes(d); ++i) to[i] = from_float<Float16>(lanes[i]);
 }
 
+/// As store(), for activations and their gradients. Where the processor rounds to bf16 itself, it
+/// makes subnormal numbers zero, as its matmuls do.
+template <class D, class T>
+HWY_INLINE void store_activations(hn::Vec<D> values, D d, T* to) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  if constexpr (std::is_same_v<T, BFloat16> && hn::MaxLanes(D()) == 16) {
+    if (__builtin_cpu_supports("avx512bf16")) {
+      __m256i halves;
+      asm("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(values.raw));
+      return _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), halves);
+    }
+  }
+#endif
+  store(values, d, to);
+}
+
 /// Calls body(d, i) over [first, size): whole vectors, then single lanes. Rows of 8 values are
 /// common, and would be all single lanes with wider vectors, so 8 at once come between.
 template <class Body>

@@ -45,7 +45,7 @@ void copy_rows(const W* weights, const uint32_t* slots, int64_t dim, int64_t sam
                int64_t stride) {
   for_lanes(0, dim, [=](auto d, int64_t i) HWY_ATTR {
     for (int64_t sample = 0; sample < samples; ++sample)
-      store(load(d, weights + slots[sample] * dim + i), d, to + sample * stride + i);
+      store_activations(load(d, weights + slots[sample] * dim + i), d, to + sample * stride + i);
   });
 }
 
