@@ -69,7 +69,7 @@ def test_every_task_at_once(folder, multi_task):
 
     folder.run("report run", device="")
     page = (folder.path / "report.html").read_text()
-    assert all(words in page for words in ("Calibration of spend", "macro_f1", "val/r2 of price"))
+    assert all(words in page for words in ("Calibration of spend", "Macro F1", "val/r2 of price"))
 
 
 def test_ranks_change_only_rounding(folder):

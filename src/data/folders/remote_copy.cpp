@@ -86,6 +86,20 @@ Objects lay_out(const std::vector<S3Bucket::Entry>& entries, const Path& root) {
   return objects;
 }
 
+/// After one has failed no more begin, since each might take all of its retries to fail too.
+void run_requests(int64_t count, const std::function<void(int64_t)>& request) {
+  std::atomic<bool> has_failed = false;
+  const auto run = [&](int64_t i) {
+    try {
+      if (!has_failed) request(i);
+    } catch (...) {
+      has_failed = true;
+      throw;
+    }
+  };
+  run_parallel_tasks(count, run, kConnections);
+}
+
 void download(const S3Bucket& bucket, const Objects& objects,
               const RemoteCopy::Progress& progress) {
   std::vector<std::pair<Objects::const_pointer, int64_t>> parts;
@@ -103,29 +117,24 @@ void download(const S3Bucket& bucket, const Objects& objects,
         format_bytes(total), format_bytes(room));
   }
   std::atomic<int64_t> done = 0;
-  std::atomic<bool> has_failed = false;
   const auto copy_part = [&](int64_t i) {
-    if (has_failed) return;
-    try {
-      const auto& [path, object] = *parts[i].first;
-      const std::vector<std::byte> bytes = bucket.read(object, parts[i].second, kPartBytes);
-      File::update(path).write_at(parts[i].second, bytes);
-      done += std::ssize(bytes);
-      if (progress && omp_get_thread_num() == 0) progress(done, total);
-    } catch (...) {
-      has_failed = true;
-      throw;
-    }
+    const auto& [path, object] = *parts[i].first;
+    const std::vector<std::byte> bytes = bucket.read(object, parts[i].second, kPartBytes);
+    File::update(path).write_at(parts[i].second, bytes);
+    done += std::ssize(bytes);
+    if (progress && omp_get_thread_num() == 0) progress(done, total);
   };
-  run_parallel_tasks(std::ssize(parts), copy_part, kConnections);
-  for (const auto& [path, object] : objects) {
+  run_requests(std::ssize(parts), copy_part);
+  const auto finish_object = [&](int64_t i) {
+    const auto& [path, object] = *parts[i].first;
+    if (parts[i].second > 0) return;
+    if (bucket.find(object.path) != object || static_cast<int64_t>(file_size(path)) != object.bytes)
+      throw DataError("s3://{}: it was replaced while it was read. Run again.", object.path);
     // By this `prepare` knows an input that it has already done.
     last_write_time(path, std::chrono::file_clock::from_sys(
                               std::chrono::sys_seconds(std::chrono::seconds(object.changed_at))));
-    if (object.bytes <= kPartBytes) continue;
-    if (bucket.find(object.path) == object) continue;
-    throw DataError("s3://{}: it was replaced while it was read. Run again.", object.path);
-  }
+  };
+  run_requests(std::ssize(parts), finish_object);
 }
 
 }  // namespace

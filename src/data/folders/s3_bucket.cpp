@@ -9,7 +9,7 @@
 
 #include <cstdlib>
 #include <filesystem>
-#include <mutex>
+#include <tuple>
 
 #include "base/error.h"
 
@@ -45,12 +45,17 @@ std::string trusted_certificates() {
   return "";
 }
 
+/// The AWS SDK must be shut down before its statics are destroyed. Requests make more of those, and
+/// what is registered last runs first, so this is called again after each use.
+void finalize_s3_at_exit() {
+  std::atexit([] { std::ignore = arrow::fs::EnsureS3Finalized(); });
+}
+
 arrow::Result<std::shared_ptr<arrow::fs::FileSystem>> open_s3(const std::string& bucket) {
   ARROW_RETURN_NOT_OK(arrow::fs::EnsureS3Initialized());
-  static std::once_flag once;
-  // The AWS SDK crashes at exit unless it is shut down before its own statics go.
-  std::call_once(once, [] { std::atexit([] { arrow::fs::EnsureS3Finalized().Warn(); }); });
-  ARROW_ASSIGN_OR_RAISE(auto options, arrow::fs::S3Options::FromUri("s3://" + bucket));
+  auto found = arrow::fs::S3Options::FromUri("s3://" + bucket);
+  finalize_s3_at_exit();
+  ARROW_ASSIGN_OR_RAISE(auto options, std::move(found));
   options.tls_ca_file_path = trusted_certificates();
   options.connect_timeout = 10;
   options.request_timeout = 30;  // Of silence, however long the request takes.
@@ -59,6 +64,8 @@ arrow::Result<std::shared_ptr<arrow::fs::FileSystem>> open_s3(const std::string&
   return arrow::fs::S3FileSystem::Make(options);
 }
 #else
+void finalize_s3_at_exit() {}
+
 arrow::Result<std::shared_ptr<arrow::fs::FileSystem>> open_s3(const std::string& bucket) {
   throw DataError(
       "s3://{}: the Apache Arrow in this build of hotrow has no S3 support. Copy the data to a "
@@ -70,6 +77,10 @@ arrow::Result<std::shared_ptr<arrow::fs::FileSystem>> open_s3(const std::string&
 }  // namespace
 
 S3Bucket::S3Bucket(const std::string& name) : store_(check_s3(open_s3(name), name)) {}
+
+S3Bucket::~S3Bucket() {
+  finalize_s3_at_exit();
+}
 
 std::optional<S3Bucket::Entry> S3Bucket::find(const std::string& path) const {
   const arrow::fs::FileInfo info = check_s3(store_->GetFileInfo(path), path);
@@ -89,15 +100,13 @@ std::vector<S3Bucket::Entry> S3Bucket::list(const std::string& folder, bool belo
 }
 
 std::vector<std::byte> S3Bucket::read(const Entry& object, int64_t offset, int64_t most) const {
-  // With a size given, opening makes no request. The byte beyond the end shows if there is one now.
+  // With the size given, opening makes no request.
   arrow::fs::FileInfo info(object.path, arrow::fs::FileType::File);
-  info.set_size(object.bytes + 1);
+  info.set_size(object.bytes);
   const auto file = check_s3(store_->OpenInputFile(info), object.path);
-  const int64_t left = object.bytes - offset;
-  std::vector<std::byte> bytes(left > most ? most : left + 1);
+  std::vector<std::byte> bytes(std::min(most, object.bytes - offset));
   bytes.resize(check_s3(file->ReadAt(offset, std::ssize(bytes), bytes.data()), object.path));
-  if (std::ssize(bytes) == std::min(most, left)) return bytes;
-  throw DataError("s3://{}: it was replaced while it was read. Run again.", object.path);
+  return bytes;
 }
 
 }  // namespace hotrow

@@ -27,11 +27,13 @@ class S3Bucket {
   };
 
   explicit S3Bucket(const std::string& name);
+  S3Bucket(const S3Bucket&) = delete;
+  ~S3Bucket();
 
   std::optional<Entry> find(const std::string& path) const;
   /// What is in a folder, or with `below` everything under it. Nothing if it is not there.
   std::vector<Entry> list(const std::string& folder, bool below) const;
-  /// Up to `most` bytes. Throws if the object no longer ends where the entry says.
+  /// Up to `most` bytes.
   std::vector<std::byte> read(const Entry& object, int64_t offset, int64_t most) const;
 
  private:

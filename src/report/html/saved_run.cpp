@@ -174,7 +174,7 @@ std::set<std::string> cutoffs_of(const std::vector<SavedRun>& runs, const std::s
 
 std::string title_of(const std::string& figure) {
   std::string title = absl::StrReplaceAll(figure, {{"auroc", "AUC"},
-                                                   {"auprc", "PR AUC"},
+                                                   {"f1", "F1"},
                                                    {"pr_auc", "PR AUC"},
                                                    {"logloss", "log loss"},
                                                    {"ndcg", "NDCG"},
