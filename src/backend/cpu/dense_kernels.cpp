@@ -110,7 +110,7 @@ void route_vectors(const RouteVectors& op, Context& context) {
 }
 
 const char* target_name() {
-  return hwy::TargetName(HWY_TARGET);
+  return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET);
 }
 
 }  // namespace hotrow::cpu::HWY_NAMESPACE

@@ -112,8 +112,11 @@ Html draw_series(const Series& series, const Axis& x, const Axis& y) {
   if (series.style == Series::kDots) return dots;
   if (!series.caption.empty()) {
     const ChartPoint& middle = series.points[series.points.size() / 2];
-    dots += Html(R"(<text x="{:.1f}" y="{:.1f}" style="fill:{}">{}</text>)", x.place(middle.x) + 6,
-                 y.place(middle.y) + 12, colour, series.caption);
+    // Near the right edge it goes before its point.
+    const bool is_far_right = x.place(middle.x) > kPlotRight - 80;
+    dots += Html(R"(<text x="{:.1f}" y="{:.1f}" style="fill:{};text-anchor:{}">{}</text>)",
+                 x.place(middle.x) + (is_far_right ? -6 : 6), y.place(middle.y) + 12, colour,
+                 is_far_right ? "end" : "start", series.caption);
   }
   return Html(R"(<polyline class="{}" stroke="{}" points="{}"><title>{}</title></polyline>{})",
               series.style == Series::kDashedAndDotted ? "dashed" : "", colour, path, series.name,

@@ -181,6 +181,8 @@ std::string title_of(const std::string& figure) {
                                                    {"hr@", "HR@"},
                                                    {"mrr", "MRR"},
                                                    {"rmse", "RMSE"},
+                                                   {"mse", "MSE"},
+                                                   {"normalized", "normalised"},
                                                    {"mae", "MAE"},
                                                    {"r2", "R2"},
                                                    {"_", " "}});

@@ -156,8 +156,7 @@ Html memory_table(const std::vector<SavedRun>& runs) {
                                  cached > 0 ? format_count(cached) : "all"}));
     }
   }
-  return table_of({"Rank", "Embedding tables", "Dense weights", "Batches", "Resident rows"}, 0,
-                  rows);
+  return table_of({"Rank", "Embeddings", "Dense", "Batches", "Resident rows"}, 0, rows);
 }
 
 Html sharding_table(const std::vector<SavedRun>& runs) {
