@@ -30,7 +30,7 @@ ifeq ($(HOTROW_TOOLCHAIN),system)
 build_tools = $(call install,$(BUILD_PACKAGES) $(1))
 else
 build_tools = .venv/bin/pip install -q -r scripts/requirements-toolchain.txt
-override CMAKE_FLAGS += -DHOTROW_TOOLCHAIN=$(HOTROW_TOOLCHAIN)
+all python: override CMAKE_FLAGS += -DHOTROW_TOOLCHAIN=$(HOTROW_TOOLCHAIN)
 all python: export PATH := $(CURDIR)/.venv/bin:$(PATH)
 endif
 
@@ -195,7 +195,7 @@ clean:
 	rm -rf build
 
 .venv/bin/pip:
-	$(call install,python3-venv)
+	@python3 -c "import ensurepip" 2>/dev/null || [ $(INSTALL) = no ] || scripts/install_packages python3-venv
 	python3 -m venv .venv
 
 .venv/requirements-dev.installed: .venv/requirements.installed

@@ -51,7 +51,7 @@ EarlierResults read_earlier_results(const Path& path) {
   // A spreadsheet may add a byte-order mark and quotes.
   const std::string header = absl::StrReplaceAll(
       std::string(text.substr(0, std::min<size_t>(text.find_first_of("\r\n"), 1000))),
-      {{"\xEF\xBB\xBF", ""}, {"\"", ""}});
+      {{std::string(kByteOrderMark), ""}, {"\"", ""}});
   for (const std::string_view ours : {std::string_view(whole_header), kKnownColumns}) {
     if (!(header + ",").starts_with(fmt::format("{},", ours))) continue;
     return {text.ends_with('\n') || text.ends_with('\r') ? "" : "\r\n", ours == whole_header,

@@ -25,5 +25,5 @@ if(missing_packages)
   list(JOIN missing_packages " " names)
   message(FATAL_ERROR "hotrow needs system packages that are missing. On Debian or Ubuntu:\n"
                       "  sudo apt-get install ${names}\n"
-                      "Without root, set HOTROW_TOOLCHAIN=conda-forge, and the build fetches its own.")
+                      "Without root, run `make clean` and set HOTROW_TOOLCHAIN=conda-forge, which fetches them.")
 endif()

@@ -23,7 +23,7 @@ execute_process(
   OUTPUT_VARIABLE folders OUTPUT_STRIP_TRAILING_WHITESPACE RESULT_VARIABLE failed)
 if(failed)
   message(FATAL_ERROR "The compiler and libraries could not be fetched from conda-forge and PyPI. Check "
-                      "the network, or set HOTROW_TOOLCHAIN=system to use this system's own.")
+                      "the network. To use this system's own, run `make clean` and set HOTROW_TOOLCHAIN=system.")
 endif()
 string(REPLACE "\n" ";" folders ${folders})
 list(POP_FRONT folders TOOLCHAIN_DIR python_headers)

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,7 +27,14 @@ def main() -> None:
     parser.add_argument("specs", nargs="+")
     parser.add_argument("--no_deps", action="store_true", help="install only the named packages")
     args = parser.parse_args()
-    create(args.prefix, args.specs, not args.no_deps)
+    is_new = not args.prefix.exists()
+    try:
+        create(args.prefix, args.specs, not args.no_deps)
+    except BaseException:
+        # make would take a folder that is half filled for a finished one.
+        if is_new:
+            shutil.rmtree(args.prefix, ignore_errors=True)
+        raise
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@
 namespace hotrow {
 
 /// The loss of some steps that each choose their next item among it and shared candidates.
-/// docs/guides/next-item.md has the formula. It gives the gradients by the scores and by the next items,
+/// docs/guides/next-item.md has the formula. It gives gradients by the scores and next items,
 /// and starts those by the queries, to which `score_gradient` times the candidates must be added.
 struct CandidateSoftmax {
   static constexpr const char* kName = "loss";

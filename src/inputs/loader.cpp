@@ -1,8 +1,9 @@
 #include "inputs/loader.h"
-#include "base/stopwatch.h"
 
 #include <algorithm>
 #include <vector>
+
+#include "base/stopwatch.h"
 
 namespace hotrow {
 namespace {
@@ -17,7 +18,8 @@ int pending_signal() {
 
 LoaderBuffers::LoaderBuffers(MemoryPool& pool, const Model& model)
     : slots{{{pool, model}, {pool, model}}},
-      shares_cores(pool.backend().kind() == "cpu"), spills(model.placement().cached_rows() > 0),
+      shares_cores(pool.backend().kind() == "cpu"),
+      spills(model.placement().cached_rows() > 0),
       histories(model.config().embedding.histories()) {
   for (int i = 0; i < kParcels && model.placement().is_shared; ++i)
     parcels.emplace_back(pool, model);
@@ -129,8 +131,8 @@ void Loader::add_shares(const RowOrder& order, int64_t position, int64_t samples
 void Loader::load_share(int64_t first, const IdMap& ids, const RowOrder& order, bool for_training) {
   std::vector<int64_t> rows;
   Batch batch;
- double seconds_loading = 0;
- for (int64_t number = first; number < batches(); number += readers_) {
+  double seconds_loading = 0;
+  for (int64_t number = first; number < batches(); number += readers_) {
     try {
       const int64_t position = (pass_.first_batch + number) * pass_.batch_size;
       const int64_t samples = std::min(pass_.batch_size, pass_.rows - position);

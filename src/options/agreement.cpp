@@ -43,6 +43,8 @@ void require_same_options(Job& job, const GivenOptions& given) {
   const std::set<std::string> paths = {"train_data",
                                        "val_data",
                                        "test_data",
+                                       "user_data",
+                                       "item_data",
                                        "in_memory_binary_criteo_path",
                                        "synthetic_multi_hot_criteo_path",
                                        "binary_path",

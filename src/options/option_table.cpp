@@ -1,5 +1,4 @@
 #include "options/option_table.h"
-#include "data/folders/remote_copy.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -13,6 +12,8 @@
 
 #include <regex>
 #include <utility>
+
+#include "data/folders/remote_copy.h"
 
 namespace hotrow {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/safetensors.h"
 #include "features/statistics/id_statistics.h"
 
-// A model's id statistics as one safetensors file. docs/reference/model-format.md is its specification.
+// A model's id statistics as one safetensors file. docs/reference/model-format.md specifies it.
 
 namespace hotrow {
 

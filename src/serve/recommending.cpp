@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "data/arrow_status.h"
+#include "data/folders/remote_copy.h"
 #include "features/given_spellings.h"
 #include "inputs/host_parsing.h"
 #include "inputs/table_inputs.h"
@@ -294,8 +295,12 @@ void recommend_to_file(const RecommendOptions& options, Console& console) {
   check_request(options);
   std::vector<TableSource> inputs;
   for (const auto* files : {&scoring.data, &options.allowed_items, &scoring.scorer.events,
-                            &scoring.scorer.users, &scoring.scorer.items})
-    std::ranges::move(table_sources(*files), std::back_inserter(inputs));
+                            &scoring.scorer.users, &scoring.scorer.items}) {
+    // The output cannot be in S3, and looking there would copy the data once more.
+    std::vector<std::string> local = *files;
+    std::erase_if(local, is_remote);
+    std::ranges::move(table_sources(local), std::back_inserter(inputs));
+  }
   check_output(*scoring.output, inputs, scoring.overwrite);
   const Scorer scorer(*scoring.model, scoring.scorer);
   ScoringSession session(scorer);

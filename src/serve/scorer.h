@@ -50,7 +50,6 @@ class Scorer {
   /// is read on the first call.
   const IdValues* id_values() const;
   const Graph& graph() const { return weights_->graph(); }
-  bool maps_rows() const { return maps_rows_; }
   /// What its user should be told at the start.
   const std::vector<std::string>& notes() const { return notes_; }
 

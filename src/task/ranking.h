@@ -33,7 +33,7 @@ constexpr const char* kMrr = "mrr";
 /// The cut-off follows.
 constexpr const char* kNdcgAt = "ndcg@";
 
-/// Adds NDCG at `cutoff` and MRR, and with `has_auc` the grouped AUC. docs/guides/labels.md defines them.
+/// Adds NDCG at `cutoff` and MRR, and with `has_auc` the grouped AUC. See docs/guides/labels.md.
 void add_ranking_figures(std::vector<RankedRow> rows, int64_t cutoff, bool has_auc,
                          Metrics& metrics);
 

@@ -110,6 +110,18 @@ def test_prepared_criteo_data_and_a_backtest(hotrow, events, upload, tmp_path):
     assert hotrow(f"backtest --train_data {upload('log.csv')} {options}").count("Copied") == 1
 
 
+def test_a_part_of_prepared_data_brings_the_files_around_it(hotrow, upload, tmp_path):
+    (tmp_path / "raw").mkdir()
+    hotrow("generate raw/day_0 --rows 2000")
+    hotrow("prepare --input_dir raw --output_dir split --layout split_binary")
+    for name, data in (("local", "split"), ("remote", upload("split"))):
+        said = hotrow(f"train --binary_path {data}/train --num_embeddings 99 --output_dir {name}")
+        assert "over val set" in said
+        hotrow(f"predict --model {name} --data {data} --output {name}.csv")
+    assert weights(tmp_path / "remote") == weights(tmp_path / "local")
+    assert (tmp_path / "remote.csv").read_text() == (tmp_path / "local.csv").read_text()
+
+
 def test_python_fits_and_predicts(hotrow, events, upload):
     program = (
         "import hotrow, sys\n"

@@ -22,7 +22,12 @@ def test_pip_installs_from_git_with_no_root_and_no_system_package(tmp_path):
     hidden = [word for path in DEVELOPMENT if Path(path).exists() for word in ("--tmpfs", path)]
     within = [BWRAP, "--unshare-user", "--uid", "4242", "--dev-bind", "/", "/", *hidden]
     # In a folder like that of `make wheel`, ccache has most of the objects.
-    said = user.run("pip install -v pandas", f"git+{ROOT.as_uri()}", within=within, SKBUILD_BUILD_DIR="build/wheel")
+    said = user.run(
+        "pip install -v pandas",
+        f"git+{ROOT.as_uri()}",
+        within=within,
+        SKBUILD_BUILD_DIR="build/wheel",
+    )
     assert "Building for the CPU only" in said
 
     # The package keeps nothing in the toolchain's folder.

@@ -197,7 +197,7 @@ void Products::run(const Product& product, Context& context) {
     matmul.run(product, context.scratch.array<std::byte>(matmul.scratch_bytes()),
                primitives_->stream);
   } catch (const dnnl::error& error) {
-    throw Error("oneDNN failed on a {} x {} x {} product: {} (status {}). Try --precision fp32.",
+    throw Error("oneDNN failed on a {} x {} x {} matmul: {} (status {}). Try --precision fp32.",
                 product.c.rows, product.c.cols, product.depth(), error.what(),
                 static_cast<int>(error.status));
   }

@@ -9,7 +9,7 @@
 #include "data/criteo/criteo_npy.h"
 #include "data/dataset.h"
 
-// Prepared Criteo data in the layouts of the reference pipelines, which docs/guides/prepare.md describes.
+// Prepared Criteo data in the reference pipelines' layouts, which docs/guides/prepare.md describes.
 // Sizes are checked on opening and values as they are read, so Dataset::read may throw a DataError.
 
 namespace hotrow {

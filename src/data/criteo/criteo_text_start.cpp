@@ -124,7 +124,6 @@ bool names_row_number(const std::string& name) {
 }  // namespace
 
 CriteoTextStart examine_criteo_text(std::string_view text) {
-  
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   CriteoTextStart start{.format = {.separator = commonest_separator(text)}, .rows = text};
   const CriteoTextStart untitled = start;

@@ -11,7 +11,7 @@ namespace hotrow {
 constexpr uint32_t kRareId = 1;
 constexpr uint32_t kFirstId = 2;
 
-/// Which value of the logs `hotrow prepare` gave each id. docs/guides/prepare.md has the file's format.
+/// Which value of the logs `hotrow prepare` gave each id. docs/guides/prepare.md has the format.
 class IdValues {
  public:
   static constexpr const char* kFileName = "id_values.safetensors";

@@ -14,7 +14,7 @@ constexpr std::string_view kPreparedRecordName = "prepared.json";
 constexpr std::string_view kUnfinishedName = ".hotrow-unfinished";
 constexpr std::string_view kWorkName = ".hotrow-work";
 
-/// What `hotrow prepare` says of the directory that it wrote. docs/guides/prepare.md has the format.
+/// What `hotrow prepare` says of the directory it wrote. docs/guides/prepare.md has the format.
 struct PreparedRecord {
   std::string layout;
   /// The labelled inputs. End to end, their rows are those of the three splits.

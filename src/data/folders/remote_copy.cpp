@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/parallel_tasks.h"
 #include "base/text.h"
+#include "data/criteo/prepared_record.h"
 #include "data/folders/path_names.h"
 #include "data/folders/paths.h"
 #include "data/folders/s3_bucket.h"
@@ -29,27 +30,50 @@ bool is_log_folder(const Path& name) {
   return name == "_delta_log" || name == "_spark_metadata";
 }
 
-/// The nearest folder from `start` up whose log says which of its files count. It looks past
+bool is_there(const S3Bucket& bucket, const Path& path) {
+  try {
+    return bucket.find(path).has_value();
+  } catch (const DataError&) {
+    // Access is often given to one prefix only. The data's own requests report other faults.
+    return false;
+  }
+}
+
+/// The nearest folder from `folder` up whose log says which of its files count. It looks past
 /// partition folders, and past the `data` folder of an Iceberg table.
 std::optional<Path> enclosing_table(const S3Bucket& bucket, Path folder) {
   for (; !folder.empty(); folder = folder.parent_path()) {
     for (const char* log : {"_delta_log", "_spark_metadata", ".hoodie", "metadata"}) {
-      try {
-        if (bucket.find(folder / log)) return folder;
-      } catch (const DataError&) {
-        // Access is often given to one prefix only. The data's own requests report other faults.
-        return std::nullopt;
-      }
+      if (is_there(bucket, folder / log)) return folder;
     }
     if (!partition_of_folder(folder.filename().native()) && folder.filename() != "data") break;
   }
   return std::nullopt;
 }
 
+/// The files of prepared Criteo data depend on others beside and above them. Gives the folder that
+/// has them all, if `pattern` is a part of such data.
+std::optional<Path> prepared_folder(const S3Bucket& bucket, const std::string& pattern,
+                                    RemoteCopy::Extent extent) {
+  constexpr int kDeepestSplit = 3;
+  const Path path = pattern;
+  Path folder = path;
+  for (int depth = 0; depth <= kDeepestSplit && !folder.empty();
+       ++depth, folder = folder.parent_path()) {
+    if (is_there(bucket, folder / kPreparedRecordName)) return folder;
+  }
+  const bool is_part = path.extension() == ".npy" || path.extension() == ".npz" ||
+                       path.extension() == ".bin" ||
+                       (extent == RemoteCopy::kWholeFolder && path.filename() == "train");
+  if (is_part && path.has_parent_path()) return path.parent_path();
+  if (extent == RemoteCopy::kWholeFolder || is_there(bucket, path / "label.bin")) return path;
+  return std::nullopt;
+}
+
 /// All that reading `pattern`, which is "bucket/key", would look at.
-std::vector<S3Bucket::Entry> list_around(const S3Bucket& bucket, const std::string& pattern) {
+std::vector<S3Bucket::Entry> list_around(const S3Bucket& bucket, const std::string& pattern,
+                                         const std::optional<S3Bucket::Entry>& exact) {
   const size_t wildcard = pattern.find_first_of("*?[");
-  const std::optional<S3Bucket::Entry> exact = bucket.find(pattern);
   if (!exact && wildcard == std::string::npos) return {};
   const bool is_object = exact && !exact->is_folder;
   const Path folder = !exact      ? Path(pattern.substr(0, wildcard)).parent_path()
@@ -167,7 +191,10 @@ std::string RemoteCopy::fetch(const std::string& address, Extent extent, const P
   const S3Bucket bucket(name);
   const Path root = absolute(directory_->path()).lexically_normal() / kSchemeFolder;
   const std::string local = root / pattern;
-  const Objects objects = lay_out(list_around(bucket, pattern), root);
+  const std::optional<S3Bucket::Entry> exact = bucket.find(pattern);
+  const std::optional<Path> whole = exact ? prepared_folder(bucket, pattern, extent) : std::nullopt;
+  const Objects objects =
+      lay_out(whole ? bucket.list(*whole, true) : list_around(bucket, pattern, exact), root);
   if (objects.empty()) {
     throw DataError("{}: no object has or matches this name. Check the bucket and the key.",
                     quote(address));
@@ -181,10 +208,8 @@ std::string RemoteCopy::fetch(const std::string& address, Extent extent, const P
     }
     download(bucket, wanted, progress);
   };
-  copy([&](const Path& path) {
-    return extent == kWholeFolder || is_log_folder(path.parent_path().filename());
-  });
-  if (extent == kWholeFolder) return local;
+  copy([&](const Path& path) { return whole || is_log_folder(path.parent_path().filename()); });
+  if (whole) return local;
   std::set<Path> chosen;
   for (const Path& path : find_files({local}).paths()) chosen.insert(path.lexically_normal());
   copy([&](const Path& path) { return chosen.contains(path); });

@@ -10,8 +10,6 @@
 
 namespace hotrow {
 
-
-
 struct TextHeader {
   char separator = ',';
   std::vector<std::string> names;

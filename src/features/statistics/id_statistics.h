@@ -4,7 +4,7 @@
 #include "task/labels.h"
 
 // Counts and smoothed label means of ids and of their combinations, which a model gets as more
-// dense inputs. docs/guides/tuning.md explains them, and docs/reference/model-format.md has the formulas.
+// dense inputs. docs/guides/tuning.md explains them, and docs/reference/model-format.md in full.
 
 namespace hotrow {
 

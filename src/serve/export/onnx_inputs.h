@@ -6,8 +6,8 @@
 #include "base/onnx_graph.h"
 #include "serve/export/exported_model.h"
 
-// The part of an ONNX model from its inputs to what the dense layers take. docs/guides/export.md has each
-// input's type.
+// The part of an ONNX model from its inputs to what the dense layers take. docs/guides/export.md
+// has each input's type.
 
 namespace hotrow {
 

@@ -18,8 +18,8 @@ struct OnnxNumber {
 /// From several [batch] to [batch, as many].
 OnnxGraph::Value stack_columns(OnnxGraph& graph, const std::vector<OnnxGraph::Value>& columns);
 
-/// Sets `features.dense` and these columns' pooled vectors, as columns/number_transform.h has them.
-/// All columns go through each operator together.
+/// Sets `features.dense` and these columns' pooled vectors, as features/number_transform.h has
+/// them. All columns go through each operator together.
 void add_number_features(OnnxGraph& graph, const ExportedModel& model,
                          const std::vector<OnnxNumber>& numbers, OnnxFeatures& features);
 

@@ -136,7 +136,8 @@ std::vector<std::string> torchrec_notes(const ExportedModel& model) {
                         torchrec_class(config), fmt::join(lacks, " and no "))};
   if (config.dense_features == 0) notes.emplace_back("Give it one dense feature that is always 0.");
   if (!config.labels.are_all_binary())
-    notes.emplace_back("It gives raw outputs. docs/guides/labels.md says how they become predictions.");
+    notes.emplace_back(
+        "It gives raw outputs. docs/guides/labels.md says how they become predictions.");
   for (size_t i = 0; const FeatureConfig& table : renamed_tables(model)) {
     const std::string& feature = model.tables()[i++].feature;
     if (feature == table.feature) continue;

@@ -4,7 +4,7 @@
 
 namespace hotrow {
 
-/// Writes which table row each value has, as docs/guides/export.md describes. The model has vocabularies.
+/// Writes each value's row, as docs/guides/export.md describes. The model has vocabularies.
 void write_vocabulary_csv(const Path& path, const ExportedModel& model);
 
 }  // namespace hotrow

@@ -6,7 +6,7 @@
 
 namespace hotrow {
 
-/// Says when a run is going wrong; docs/guides/warnings.md has the rules. It changes nothing that training
+/// Says when a run is going wrong; see docs/guides/warnings.md. It changes nothing that training
 /// depends on. Only rank 0 looks at the data and the loss, but all ranks call each method together.
 class Health {
  public:

@@ -1,6 +1,7 @@
 """Files for the pages on reading data."""
 
 import pandas as pd
+
 from samples import made, sample
 
 
