@@ -38,11 +38,11 @@ def speedups(results: dict[str, Any]) -> Iterator[tuple[str, list[float]]]:
 def draw(bars: dict[str, list[float]], hardware: str, output: Path) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "hotrow"})
     figure, axes = plt.subplots(figsize=(7, 0.9 + 0.5 * len(bars)), layout="constrained")
-    for name, repeats in bars.items():
+    for place, (name, repeats) in enumerate(bars.items()):
         median = statistics.median(repeats)
         axes.barh(name, median, color="tab:blue", height=0.65)
         axes.plot(repeats, [name] * len(repeats), "k|")
-        axes.text(0.05, axes.yaxis.convert_units(name), f"{median:.2f}x", va="center", color="w")
+        axes.text(0.05, place, f"{median:.2f}x", va="center", color="w")
     axes.axvline(1, color="gray", linewidth=0.8, linestyle="--")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)

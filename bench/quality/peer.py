@@ -38,7 +38,7 @@ def make(table: Table, peer: str, seed: int, threads: int) -> Any:
     import lightgbm
 
     kind = lightgbm.LGBMRegressor if is_regression else lightgbm.LGBMClassifier
-    stopping = {"early_stopping_round": 10} if "val" in table.splits() else {}
+    stopping: dict[str, Any] = {"early_stopping_round": 10} if "val" in table.splits() else {}
     return kind(random_state=seed, n_jobs=threads, verbose=-1, **stopping)
 
 
