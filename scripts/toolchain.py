@@ -21,6 +21,7 @@ import conda_forge
 PACKAGES = (
     "gxx_impl_linux-64 12.4.*",
     "sysroot_linux-64 2.28.*",
+    "patchelf",
     "cli11 2.3.*",
     "fmt 9.1.*",
     "libabseil-static ==20220623.0",
@@ -64,6 +65,9 @@ def make_toolchain(prefix: Path) -> None:
     conda_forge.create(prefix, PACKAGES)
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--ignore-installed"]
     subprocess.run([*pip, "--prefix", str(prefix), *WHEELS], check=True, stdout=sys.stderr)
+    # oneDNN must find the OpenMP runtime that is installed beside it, and not the system's.
+    rpath = [prefix / "bin/patchelf", "--set-rpath", "$ORIGIN", prefix / "lib/libdnnl.so.3"]
+    subprocess.run(list(map(str, rpath)), check=True)
     # Highway takes two conversions of 16-bit numbers from libgcc, and older systems lack them. It
     # gets a copy of its own, whose name and new symbol versions cannot be taken for the system's.
     private = {rb"libgcc_s\.so\.1\0": b"libgcc_h.so.1\0", rb"\0GCC_(1\d\.0\.0)": rb"\0HWY_\1"}
