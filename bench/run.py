@@ -297,8 +297,8 @@ def run_recommending(args: argparse.Namespace, hotrow: Hotrow, results: dict[str
         bench = Recommending(hotrow, Path(scratch), args.repeats, args.recommending_python)
         parts = [*map(bench.product_share, args.precisions), bench.search(), bench.million_events()]
         parts += map(bench.quality, args.logs)
-        parts += [bench.rectools(log, args.rectools_seconds) for log in args.logs[:1]]
         parts += [bench.histories(args.impressions)] if args.impressions else []
+        parts += [bench.rectools(log, args.rectools_seconds) for log in args.logs[:1]]
         publish_lines(args.work_dir, results, "recommend", parts)
 
 
