@@ -35,7 +35,7 @@ all python: export PATH := $(CURDIR)/.venv/bin:$(PATH)
 endif
 
 .PHONY: all python wheel docs demo test test-release test-sanitize test-launchers test-export \
-  test-torch test-docs test-s3 test-readers test-rocm test-wheel soak fuzz lint lint-cpp lint-python format bench \
+  test-torch test-docs test-s3 test-readers test-rocm test-wheel test-source soak fuzz lint lint-cpp lint-python format bench \
   speed-chart shrink-curve gpu-bundle test-packages other-packages clean
 .NOTPARALLEL:
 
@@ -134,7 +134,11 @@ test-s3: python build/tools
 
 test-wheel: wheel build/tools build/pythons/3.10 build/pythons/3.14 .venv/requirements-dev.installed \
   .venv/launchers.installed
-	.venv/bin/pytest -q tests/wheel
+	.venv/bin/pytest -q tests/wheel/test_wheel.py
+
+# It installs the last commit. After `make wheel`, ccache has most of its objects.
+test-source: wheel build/tools build/pythons/3.10 .venv/requirements-dev.installed
+	.venv/bin/pytest -q tests/wheel/test_source.py
 
 soak: all .venv/requirements-dev.installed
 	HOTROW_SOAK_KILLS=100 .venv/bin/pytest -q -k kills_at_random_moments
