@@ -35,8 +35,9 @@ all python: export PATH := $(CURDIR)/.venv/bin:$(PATH)
 endif
 
 .PHONY: all python wheel docs demo test test-release test-sanitize test-launchers test-export \
-  test-torch test-docs test-s3 test-readers test-rocm test-wheel test-source soak fuzz lint lint-cpp lint-python format bench \
-  speed-chart shrink-curve gpu-bundle test-packages other-packages clean
+  test-torch test-docs test-s3 test-readers test-rocm test-wheel test-source soak fuzz lint \
+  lint-cpp lint-python format bench speed-chart shrink-curve gpu-bundle test-packages \
+  other-packages clean
 .NOTPARALLEL:
 
 all: .venv/requirements.installed
@@ -175,7 +176,7 @@ format: .venv/requirements-dev.installed
 
 bench: python .venv/bench.installed .venv/export.installed .venv/quality.installed \
   .venv/serving.installed build/recommending/installed
-	$(call install,wrk)
+	$(call install,time wrk)
 	cmake --build build -j $(JOBS) --target predict_rate read_rate
 	.venv/bin/python bench/run.py --hotrow build/hotrow --work_dir build/bench \
 	  --recommending_python build/recommending/bin/python $(BENCH_FLAGS)

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,10 +36,13 @@ def environment_with(added: Mapping[str, str]) -> dict[str, str]:
 def run(command: Sequence[object], environment: Mapping[str, str] | None = None) -> Finished:
     """`environment` adds to this process's. Standard error is shown only on failure."""
     words = [str(word) for word in command]
+    # A child's peak memory starts at its parent's, which is large here. GNU time is a small parent.
+    time = shutil.which("time")
     with (
         tempfile.TemporaryFile("w+") as stderr,
+        tempfile.NamedTemporaryFile("r") as peak,
         subprocess.Popen(
-            words,
+            [time, "-f", "%M", "-o", peak.name, *words] if time else words,
             env=environment_with(environment or {}),
             stdout=subprocess.PIPE,
             stderr=stderr,
@@ -54,4 +58,5 @@ def run(command: Sequence[object], environment: Mapping[str, str] | None = None)
             raise CommandError(
                 f"{shlex.join(words)}\nended with status {child.returncode}:\n{stderr.read()}"
             )
-    return Finished(stdout, usage.ru_maxrss * 1024, usage.ru_utime + usage.ru_stime)
+        peak_kib = int(peak.read()) if time else usage.ru_maxrss
+    return Finished(stdout, peak_kib * 1024, usage.ru_utime + usage.ru_stime)
