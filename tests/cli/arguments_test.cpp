@@ -49,6 +49,7 @@ TEST_F(Arguments, BadOnesAreNamedWithARemedy) {
   }
   EXPECT_THAT(train_on("--val_data val.tsv"), fails(2, "none to train on"));
   EXPECT_THAT(run("fit"), fails(2, "\"fit\" is not a command"));
+  EXPECT_THAT(run("trian"), fails(2, "Did you mean train?"));
   EXPECT_THAT(run(""), fails(2, "Usage"));
 }
 

@@ -6,7 +6,7 @@ namespace {
 
 /// Whole numbers, whose sums are exact in any order.
 float value_of(int rank, int64_t i) {
-  return static_cast<float>((i * 7 + rank * 13) % 101);
+  return static_cast<float>((i * 7 + int64_t{rank} * 13) % 101);
 }
 
 float sum_of(int ranks, int64_t i) {
@@ -59,7 +59,7 @@ TEST_P(HostCollectivesTest, SumsAndGathersMatchPlainLoops) {
 
 TEST_P(HostCollectivesTest, EachPairOfRanksExchangesABlockOfItsOwnSize) {
   const auto block = [](int from, int to) {
-    return std::string((from + 2 * to) % 3 * 3'000'000, static_cast<char>('a' + 5 * from + to));
+    return std::string((from + 2 * to) % 3 * size_t{3'000'000}, static_cast<char>('a' + 5 * from + to));
   };
   on_each_rank([&](Collectives& link, Stream& stream) {
     AllToAll op;
