@@ -56,7 +56,7 @@ std::optional<Path> enclosing_table(const S3Bucket& bucket, Path folder) {
 std::optional<Path> prepared_folder(const S3Bucket& bucket, const std::string& pattern,
                                     RemoteCopy::Extent extent) {
   constexpr int kDeepestSplit = 3;
-  const Path path = pattern;
+  Path path = pattern;
   Path folder = path;
   for (int depth = 0; depth <= kDeepestSplit && !folder.empty();
        ++depth, folder = folder.parent_path()) {
