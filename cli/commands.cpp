@@ -196,7 +196,8 @@ int dispatch(const Arguments& arguments, Console& console, const JobHooks& hooks
     if (name.size() > 3 && edit_distance(name, command.syntax.name) <= 2)
       throw OptionError("{} is not a command. Did you mean {}?", quote(name), command.syntax.name);
   }
-  throw OptionError("{}\n{}", name.empty() ? "No command was given." : quote(name) + " is not a command.", usage);
+  throw OptionError(
+      "{}\n{}", name.empty() ? "No command was given." : quote(name) + " is not a command.", usage);
 }
 
 }  // namespace

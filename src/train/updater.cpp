@@ -192,11 +192,13 @@ bool Updater::judge(TrainSummary& summary) {
                      2 * std::sqrt(before.score * (1 - before.score) / metrics_->samples);
   const std::string figures = labels.compare(*metrics_, *summary.val);
   summary.start_val = metrics_;
-  const char* advice = run_.inputs.repeats_counted_rows
+  const char* advice =
+      run_.inputs.repeats_counted_rows
           ? "The model has learned from many of these rows already. Give only new rows."
           : "Check the new data, its labels above all, and any --learning_rate.";
   const std::string fault =
-      is_worse ? fmt::format("the update validates worse than the starting model: {}. {}", figures, advice)
+      is_worse ? fmt::format("the update validates worse than the starting model: {}. {}", figures,
+                             advice)
                : doubt(*summary.val);
   if (fault.empty()) {
     run_.console.say("On the validation rows, the update {} the starting model: {}.",

@@ -59,7 +59,8 @@ TEST_P(HostCollectivesTest, SumsAndGathersMatchPlainLoops) {
 
 TEST_P(HostCollectivesTest, EachPairOfRanksExchangesABlockOfItsOwnSize) {
   const auto block = [](int from, int to) {
-    return std::string((from + 2 * to) % 3 * size_t{3'000'000}, static_cast<char>('a' + 5 * from + to));
+    return std::string((from + 2 * to) % 3 * size_t{3'000'000},
+                       static_cast<char>('a' + 5 * from + to));
   };
   on_each_rank([&](Collectives& link, Stream& stream) {
     AllToAll op;
