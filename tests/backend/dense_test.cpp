@@ -19,7 +19,9 @@ void for_dense_shapes(MemoryPool& pool, Stream& stream, const Body& body) {
 TEST_P(EveryBackend, RunsTheInstructionSetThatItsSetupNames) {
   const int64_t target = GetParam().highway_target;
   const std::string text = backend().describe();
-  EXPECT_TRUE(target == 0 || text.ends_with(fmt::format(" {} kernels", hwy::TargetName(target))))
+  EXPECT_TRUE(target == 0 ||
+              text.ends_with(fmt::format(" {} kernels",
+                                         target == HWY_AVX3 ? "AVX-512" : hwy::TargetName(target))))
       << text;
 }
 
