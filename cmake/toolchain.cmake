@@ -37,6 +37,10 @@ list(PREPEND CMAKE_PREFIX_PATH ${TOOLCHAIN_DIR})
 # A private copy of this compiler's C++ runtime, which is newer than the system's may be.
 add_link_options(-static-libstdc++ LINKER:--exclude-libs,ALL LINKER:--enable-new-dtags
   LINKER:-rpath-link,${TOOLCHAIN_DIR}/lib)
+if(NOT SKBUILD)
+  # For programs that run from the build folder. CMake takes this one for a folder of the system's.
+  set(CMAKE_BUILD_RPATH ${TOOLCHAIN_DIR}/lib)
+endif()
 # What an installed program carries with it.
 foreach(name dnnl fmt gcc_h gomp hwy hwy_contrib utf8proc xxhash)
   file(GLOB library ${TOOLCHAIN_DIR}/lib/lib${name}.so.?)
